@@ -1,0 +1,1 @@
+"""From a catalogue name or a file to a `Dataset`."""

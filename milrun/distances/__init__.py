@@ -1,0 +1,1 @@
+"""Scaling, and distances and kernels between bags: arrays in, arrays out, no I/O."""

@@ -1,0 +1,17 @@
+"""Mistakes that a user can mend, as opposed to bugs."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Names the file, the place and the remedy. The command line prints it without a traceback."""
+
+
+def suggest(word: object, valid: Iterable[str]) -> str:
+    """A sentence offering the valid name nearest to `word`, or else the first few valid names."""
+    names = {name.lower(): name for name in valid}
+    if nearest := get_close_matches(str(word).lower(), names, n=1):
+        return f"Did you mean '{names[nearest[0]]}'?"
+    shown = list(names.values())
+    return f"Choose from: {', '.join(shown[:20])}{', ...' if len(shown) > 20 else ''}."

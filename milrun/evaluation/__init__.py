@@ -1,0 +1,1 @@
+"""Splitting, tuning, scoring and testing."""

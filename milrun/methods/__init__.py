@@ -1,0 +1,1 @@
+"""The classifiers, one file each: the mathematics, with no I/O."""

@@ -1,0 +1,1 @@
+"""The result format: plain, versioned, immutable files."""
