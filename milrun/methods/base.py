@@ -14,6 +14,7 @@ from milrun.bags import Floats, Ints
 from milrun.distances.measures import Distance, DistanceName
 from milrun.distances.scaling import Imputation, Scale, ScalingName
 from milrun.distances.views import BagView
+from milrun.errors import UserError
 from milrun.splits import assign_folds
 
 # Bounds on settings, checked for configs, the command line and the estimators alike.
@@ -115,6 +116,11 @@ class Method(ABC):
     def learn(self, training: Training) -> Model:
         """Learn from bags that are already scaled as `scaling` says."""
 
+    @classmethod
+    def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Check and complete settings that depend on one another. `given` lacks those left at default."""
+        return given
+
     def leaks(self) -> list[str]:
         """How these settings let test bags' labels in, a sentence each."""
         return []
@@ -126,6 +132,15 @@ class DistanceMethod(Method):
     rank: Count | None = None  # Of ranked-hausdorff.
 
     pairwise = True
+
+    @classmethod
+    def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        ranked = given.get("distance", cls.distance) == "ranked-hausdorff"
+        if ranked and given.get("rank") is None:
+            raise UserError(
+                "ranked-hausdorff needs a rank, as in {name: ranked-hausdorff, rank: 2} or rank=2."
+            )
+        return given if ranked else given | {"rank": None}
 
     @property
     def measure(self) -> Distance:

@@ -1,0 +1,36 @@
+"""Choosing among settings with the training bags alone."""
+
+from collections.abc import Sequence
+
+from milrun.distances.scaling import Scale
+from milrun.errors import UserError
+from milrun.methods.base import Method, Training
+from milrun.methods.fitting import fit
+
+INNER_FOLDS = 5
+
+
+def choose(candidates: Sequence[tuple[Method, Scale]], training: Training) -> int:
+    """The position of the candidate with most bags right in inner cross-validation; the first on a tie.
+
+    Inner folds keep the scale of all the training bags, so they share one matrix and no test bag gets in.
+    """
+    if len(candidates) == 1:
+        return 0
+    folds = [
+        (training.subset(train), training.subset(held)) for train, held in training.inner_folds(INNER_FOLDS)
+    ]
+    if not folds:
+        raise UserError("There are too few training bags or groups to tune on. Turn tuning off.")
+    correct, refusals = {}, []
+    for position, (method, scale) in enumerate(candidates):
+        try:
+            correct[position] = sum(
+                int((fit(method, inner, scale).predict(held.view).predicted == held.labels).sum())
+                for inner, held in folds
+            )
+        except UserError as refusal:  # Such as more neighbours than an inner fold has bags.
+            refusals.append(refusal)
+    if not correct:
+        raise refusals[0]
+    return max(correct, key=correct.__getitem__)

@@ -1,0 +1,80 @@
+"""Wang & Zucker's Bayesian-KNN."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from milrun.bags import Ints
+from milrun.distances.views import BagView
+from milrun.errors import UserError
+from milrun.methods.base import Count, Evidence, Model, Training, Verdicts
+from milrun.methods.lazy import LazyMethod, LazyModel, count_classes, require_bags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BayesianKNN(LazyMethod):
+    """Wang & Zucker's Bayesian-KNN: the commonest class of the training bags with the query's pattern.
+
+    k: a bag's pattern is the count of each class among this many nearest bags.
+    tie: what settles an even count or an unseen pattern: "vote" of the neighbours, "positive" or "negative".
+    neighbours_from: "train", or "all" to let a sweep's test bags and their labels into the training
+        bags' patterns, as the published figures need. Outside a sweep there are no such labels.
+    """
+
+    k: Count = 2
+    tie: Literal["vote", "positive", "negative"] = "vote"
+    neighbours_from: Literal["train", "all"] = "train"
+
+    tuning_grid: ClassVar = {"distance": ["min-hausdorff", "mean-min"], "k": [2, 1, 3, 4, 5]}
+
+    def leaks(self) -> list[str]:
+        if self.neighbours_from == "train":
+            return []
+        return ["Test bags' labels count in the training bags' patterns (neighbours_from: all)."]
+
+    def memorise(self, training: Training) -> Model:
+        require_bags("k", self.k, len(training.view) - 1)
+        if self.tie != "vote" and training.n_classes > 2:
+            raise UserError(
+                f"tie: {self.tie} needs two classes, and there are {training.n_classes}. Use vote."
+            )
+        view = training.view
+        if training.pool_labels is None:
+            neighbours = training.labels[view.nearest(self.measure, self.k)]
+        else:
+            everyone = view.pool.view().under(view.scale)
+            neighbours = training.pool_labels[everyone.nearest(self.measure, self.k)[view.positions]]
+        return _Patterns(self, training, count_classes(neighbours, training.n_classes))
+
+
+@dataclass(frozen=True, eq=False)
+class _Patterns(LazyModel[BayesianKNN]):
+    patterns: Ints
+
+    def classes_sharing(self, patterns: Ints) -> Ints:
+        """For each pattern, how many training bags of each class have it."""
+        distinct, which = np.unique(patterns, axis=0, return_inverse=True)
+        sharing = (self.training.labels[(self.patterns == pattern).all(axis=1)] for pattern in distinct)
+        return np.array([np.bincount(s, minlength=self.training.n_classes) for s in sharing])[which.ravel()]
+
+    def predict(self, query: BagView) -> Verdicts:
+        votes = self.class_counts(self.nearest(self.method.k, query))
+        counts = self.classes_sharing(votes)
+        preference: Ints = votes
+        if self.method.tie == "vote":
+            counts = np.where(counts.any(axis=1, keepdims=True), counts, votes)
+        else:
+            preference = np.array([0, 1] if self.method.tie == "positive" else [1, 0])
+        commonest = counts == counts.max(axis=1, keepdims=True)
+        return Verdicts(
+            np.where(commonest, preference, -1).argmax(axis=1), Verdicts.from_votes(counts).scores
+        )
+
+    def explain(self, query: BagView) -> list[list[Evidence]]:
+        neighbours = self.nearest(self.method.k, query)
+        counts = self.classes_sharing(self.class_counts(neighbours))
+        return [
+            voters + [Evidence("same pattern", code, values={"bags": n}) for code, n in enumerate(row)]
+            for voters, row in zip(self.voters("neighbour", query, neighbours), counts.tolist(), strict=True)
+        ]

@@ -1,0 +1,95 @@
+"""A user's own estimator, named as `package.module:Class`."""
+
+import hashlib
+import inspect
+import sys
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milrun.bags import Floats
+from milrun.distances.scaling import ScalingName
+from milrun.distances.views import BagView
+from milrun.errors import UserError
+from milrun.methods.base import Method, Model, Training, Verdicts
+
+
+def is_external(model: str) -> bool:
+    return ":" in model
+
+
+def search_in(folder: Path) -> None:
+    """Let a model's module be a plain file in this folder. Installed packages come first."""
+    if str(folder.resolve()) not in sys.path:
+        sys.path.append(str(folder.resolve()))
+
+
+def import_estimator(target: str) -> Any:
+    module, _, name = target.partition(":")
+    try:
+        estimator = getattr(import_module(module), name)
+    except Exception as error:
+        raise UserError(
+            f"Cannot import the model {target} ({type(error).__name__}: {error}). Its module must be "
+            "installed, or lie in the current folder or beside the config."
+        ) from error
+    if not callable(estimator) or (inspect.isclass(estimator) and not hasattr(estimator, "predict")):
+        raise UserError(f"The model {target} must be a class with fit(bags, labels) and predict(bags).")
+    return estimator
+
+
+def source_digest(target: str) -> str:
+    """Changes when the model's module is edited or its package upgraded, so old runs are not reused."""
+    module, package = target.partition(":")[0], target.partition(":")[0].partition(".")[0]
+    estimator = import_estimator(target)
+    ancestors = [base.__module__ for base in getattr(estimator, "__mro__", [estimator])]
+    digest = hashlib.sha256(str(getattr(sys.modules[package], "__version__", "")).encode())
+    for name in sorted({module, *(a for a in ancestors if a.partition(".")[0] == package)}):
+        if file := getattr(sys.modules[name], "__file__", None):
+            digest.update(Path(file).read_bytes())
+    return digest.hexdigest()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class External(Method):
+    """The estimator gets a list of arrays and class numbers from 0. Of two classes, 1 is positive."""
+
+    target: str
+    params: dict[str, Any] = field(default_factory=dict)
+    scaling: ScalingName = "none"
+
+    def learn(self, training: Training) -> Model:
+        estimator = import_estimator(self.target)(**self.params)
+        estimator.fit(_copies(training.view), training.labels.copy())
+        return _Estimator(self.target, estimator, np.unique(training.labels).tolist(), training.n_classes)
+
+
+def _copies(view: BagView) -> list[Floats]:
+    # An estimator that edits its input must not change what other folds and models see.
+    return [bag.copy() for bag in view.bags]
+
+
+@dataclass(frozen=True, eq=False)
+class _Estimator(Model):
+    target: str
+    estimator: Any
+    seen: list[int]
+    n_classes: int
+
+    def predict(self, query: BagView) -> Verdicts:
+        answers = np.asarray(self.estimator.predict(_copies(query))).ravel()
+        if len(answers) != len(query) or not np.isin(answers, range(self.n_classes)).all():
+            raise UserError(
+                f"{self.target}.predict must return one of the labels {self.seen} for each of the "
+                f"{len(query)} bags, but returned {len(answers)} values, starting {answers[:3].tolist()}."
+            )
+        predicted = answers.astype(np.intp)
+        scores = np.eye(self.n_classes)[predicted]
+        if hasattr(self.estimator, "predict_proba"):
+            scores[:, self.seen] = self.estimator.predict_proba(_copies(query))
+        elif hasattr(self.estimator, "decision_function") and self.n_classes == 2:
+            scores = Verdicts.from_margins(np.ravel(self.estimator.decision_function(_copies(query)))).scores
+        return Verdicts(predicted, scores)

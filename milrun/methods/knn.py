@@ -1,0 +1,32 @@
+"""The majority of the nearest bags."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from milrun.distances.views import BagView
+from milrun.methods.base import Count, Evidence, Model, Training, Verdicts
+from milrun.methods.lazy import LazyMethod, LazyModel, require_bags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KNN(LazyMethod):
+    """The majority of the `k` nearest training bags. An even vote is negative.
+
+    k: how many neighbours vote.
+    """
+
+    k: Count = 3
+
+    tuning_grid: ClassVar = {"distance": ["min-hausdorff", "mean-min"], "k": [3, 1, 5, 7]}
+
+    def memorise(self, training: Training) -> Model:
+        require_bags("k", self.k, len(training.view))
+        return _Neighbours(self, training)
+
+
+class _Neighbours(LazyModel[KNN]):
+    def predict(self, query: BagView) -> Verdicts:
+        return Verdicts.from_votes(self.class_counts(self.nearest(self.method.k, query)))
+
+    def explain(self, query: BagView) -> list[list[Evidence]]:
+        return self.voters("neighbour", query, self.nearest(self.method.k, query))

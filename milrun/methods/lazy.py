@@ -1,0 +1,73 @@
+"""What Wang & Zucker's three learners share: they keep the training bags, and neighbours vote."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from milrun.bags import Ints
+from milrun.distances.views import BagView
+from milrun.errors import UserError
+from milrun.methods.base import DistanceMethod, Evidence, Model, Training
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LazyMethod(DistanceMethod):
+    def learn(self, training: Training) -> Model:
+        return self.memorise(training)
+
+    @abstractmethod
+    def memorise(self, training: Training) -> Model: ...
+
+
+Settings = TypeVar("Settings", bound=LazyMethod)
+
+
+@dataclass(frozen=True, eq=False)
+class LazyModel(Model, Generic[Settings]):
+    method: Settings
+    training: Training
+
+    def nearest(self, k: int, query: BagView) -> Ints:
+        if k == 0:
+            return np.empty((len(query), 0), dtype=np.intp)
+        return self.training.view.nearest(self.method.measure, k, query)
+
+    def class_counts(self, neighbours: Ints) -> Ints:
+        return count_classes(self.training.labels[neighbours], self.training.n_classes)
+
+    def voters(
+        self, role: str, query: BagView, voters: Iterable[Ints], *, citing: bool = False
+    ) -> list[list[Evidence]]:
+        """Each query's voters, nearest first, with the pair of instances behind each distance.
+
+        A citer ranks by its own distance to the query, which differs if the measure is directed.
+        """
+        train, measure = self.training.view, self.method.measure
+        distances = train.pairwise(measure, query).T if citing else query.pairwise(measure, train)
+
+        def evidence(position: int, voter: int) -> Evidence:
+            asked, known = query.bags[position], train.bags[voter]
+            own, other = measure.witness(known, asked)[::-1] if citing else measure.witness(asked, known)
+            label = int(self.training.labels[voter])
+            return Evidence(role, label, own, voter, other, {"distance": float(distances[position, voter])})
+
+        return [
+            [evidence(position, voter) for voter in sorted(bags.tolist(), key=distances[position].item)]
+            for position, bags in enumerate(voters)
+        ]
+
+
+def count_classes(labels: Ints, n_classes: int) -> Ints:
+    """How many of each class each row holds: shape (rows, classes)."""
+    return (labels[:, :, None] == np.arange(n_classes)).sum(axis=1)
+
+
+def require_bags(setting: str, wanted: int, available: int) -> None:
+    if wanted > available:
+        raise UserError(
+            f"{setting} is {wanted}, but only {available} training bags can be neighbours. "
+            f"Lower it, as in --param {setting}={available} or params: {{{setting}: {available}}}."
+        )

@@ -1,0 +1,45 @@
+"""A stored file: JSON with a format version and a checksum around its content."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from milrun.errors import UserError
+from milrun.workspace import write_atomically
+
+FORMAT = 1
+
+
+class DamagedResult(UserError):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{path} is damaged: {reason}.")
+        self.path = path
+
+
+def digest_json(content: Any) -> str:
+    """Of the values and not the text, so that a change of line ends or indentation is no damage."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def seal(path: Path, content: dict[str, Any]) -> None:
+    envelope = {"format": FORMAT, "checksum": digest_json(content), "content": content}
+    write_atomically(path, json.dumps(envelope, separators=(",", ":")) + "\n")
+
+
+def unseal(path: Path) -> dict[str, Any]:
+    try:
+        envelope = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DamagedResult(path, "it is cut short or is not JSON") from error
+    version = envelope.get("format") if isinstance(envelope, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise UserError(
+            f"{path} has result format {version}, from a newer milrun; this one reads format {FORMAT}. "
+            "Upgrade milrun to open it."
+        )
+    if version != FORMAT:
+        raise DamagedResult(path, "it has no known format version")
+    if "content" not in envelope or envelope.get("checksum") != digest_json(envelope["content"]):
+        raise DamagedResult(path, "its content does not match its checksum")
+    return envelope["content"]
