@@ -1,12 +1,15 @@
 """The measures between two bags."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from numbers import Integral
+from typing import Literal, Protocol, get_args
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from milrun.bags import Bags, Floats
+from milrun.distances.engine import Rule, distance_matrices
+from milrun.distances.exact import all_distances
+from milrun.errors import UserError, suggest
 
 DistanceName = Literal["min-hausdorff", "directed-hausdorff", "max-hausdorff", "ranked-hausdorff", "mean-min"]
 
@@ -22,27 +25,58 @@ class Measure(Protocol):
 
 @dataclass(frozen=True)
 class Distance:
+    """The bits of a distance depend on its two bags alone."""
+
     name: DistanceName = "min-hausdorff"
     rank: int | None = None
 
+    def __post_init__(self) -> None:
+        names = get_args(DistanceName)
+        if self.name not in names:
+            raise UserError(f"There is no distance '{self.name}'. {suggest(self.name, names)}")
+        if self.name != "ranked-hausdorff":
+            if self.rank is not None:
+                raise UserError(f"{self.name} takes no rank. Leave it out, or use ranked-hausdorff.")
+        elif self.rank is None:
+            raise UserError(
+                "ranked-hausdorff needs a rank: 1 for a bag's nearest instance, 2 for the next..."
+            )
+        elif isinstance(self.rank, bool) or not isinstance(self.rank, Integral) or self.rank < 1:
+            raise UserError(f"The rank is {self.rank!r}; it must be a whole number, 1 or more.")
+        else:
+            object.__setattr__(self, "rank", int(self.rank))  # NumPy's integers have another repr.
+
+    @property
+    def symmetric(self) -> bool:
+        return self.name != "directed-hausdorff"
+
+    @property
+    def _rule(self) -> Rule:
+        ranks = {"min-hausdorff": 1, "ranked-hausdorff": self.rank, "mean-min": None}
+        return Rule(ranks.get(self.name, -1), self.symmetric)
+
     def within(self, bags: Bags, n_jobs: int = 1) -> Floats:
-        return self.between(bags, bags)[0]
+        return distance_matrices(bags, None, self._rule, n_jobs)[0]
 
     def between(self, left: Bags, right: Bags, n_jobs: int = 1) -> tuple[Floats, Floats]:
-        def one(a: Bags, b: Bags) -> Floats:
-            rows = []
-            for bag in a:
-                near = np.sort(np.minimum.reduceat(cdist(bag, b.instances), b.starts, axis=1), axis=0)
-                at = {"min-hausdorff": 0, "ranked-hausdorff": min(self.rank or 1, len(bag)) - 1}
-                rows.append(near.mean(axis=0) if self.name == "mean-min" else near[at.get(self.name, -1)])
-            return np.array(rows)
-
-        ab, ba = one(left, right), one(right, left)
-        if self.name == "directed-hausdorff":
-            return ab, ba
-        both = (ab + ba.T) / 2 if self.name == "mean-min" else np.maximum(ab, ba.T)
-        return both, both.T
+        """Of a symmetric distance, the second matrix is a transposed view of the first."""
+        return distance_matrices(left, right, self._rule, n_jobs)
 
     def witness(self, left: Floats, right: Floats) -> tuple[int, int]:
         """The instance of each bag behind their distance; for mean-min, the closest pair."""
-        raise NotImplementedError
+        rank = self._rule.rank or 1
+        distance, ours, theirs = _ranked_pair(left, right, rank)
+        if self.symmetric and rank != 1:
+            back, source, target = _ranked_pair(right, left, rank)
+            if back > distance:
+                return target, source
+        return ours, theirs
+
+
+def _ranked_pair(source: Floats, target: Floats, rank: int) -> tuple[float, int, int]:
+    """One direction's distance and its two instances, the earliest on a tie."""
+    whole = Bags.from_sizes(target, [len(target)])
+    nearest = Distance().between(Bags.singletons(source), whole)[0][:, 0]
+    distance = np.sort(nearest)[-1 if rank == -1 else min(rank, len(source)) - 1]
+    row = int(np.argmax(nearest == distance))
+    return distance, row, int(all_distances(source[row : row + 1], target).argmin())

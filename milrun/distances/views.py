@@ -83,4 +83,4 @@ class BagView:
         matrix = self.pairwise(distance)
         np.fill_diagonal(matrix, np.inf)
         radius = np.sort(matrix, axis=1)[:, min(count, len(self)) - 1]
-        return self.pairwise(distance, query).T <= radius
+        return radius >= self.pairwise(distance, query).T

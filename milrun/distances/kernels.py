@@ -1,0 +1,171 @@
+"""Kernels between bags, on the same tiles as the distances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import frexp, isfinite
+from typing import Literal, get_args
+
+import numpy as np
+
+from milrun.bags import Bags, Floats, Ints
+from milrun.distances.blocks import Block, central_point, cut, strips
+from milrun.distances.exact import all_distances
+from milrun.distances.screen import Frame, Points
+from milrun.distances.threads import run_tasks
+from milrun.errors import UserError, suggest
+
+Weighting = Literal["uniform", "migraph"]
+
+TILE_ROWS = 320
+_LARGEST_EXPONENT = 600  # Far enough above underflow that no slow subnormal number arises.
+_WORST_ERROR = 1e-7  # In an exponent, by the product's bound. The usual error is 10,000 times smaller.
+
+
+@dataclass(frozen=True)
+class RbfSetKernel:
+    """The weighted sum of exp(-gamma |a - b|^2) over two bags' instances, normalised to a unit diagonal.
+
+    Results have shape (gammas, bags, bags). Their bits do not depend on the threads, but the last few do
+    depend on the other bags. A gamma that is 2, 4, 8 or 16 times the next smaller one is nearly free.
+    """
+
+    gammas: tuple[float, ...]
+    weighting: Weighting = "uniform"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gammas", tuple(map(float, self.gammas)))
+        if not self.gammas or not all(gamma > 0 and isfinite(gamma) for gamma in self.gammas):
+            raise UserError(f"The kernel's gammas are {self.gammas}; give one or more positive numbers.")
+        if self.weighting not in (names := get_args(Weighting)):
+            raise UserError(f"There is no weighting '{self.weighting}'. {suggest(self.weighting, names)}")
+
+    def within(self, bags: Bags, n_jobs: int = 1) -> Floats:
+        blocks = self._prepare(bags, Frame(central_point(bags)), n_jobs)
+        matrix = np.empty((len(self.gammas), len(bags), len(bags)))
+
+        def fill(strip: tuple[int, range]) -> None:
+            ours = blocks[strip[0]]
+            for theirs in (blocks[index] for index in strip[1]):
+                sums = self._sums(ours, theirs)
+                if ours is theirs:
+                    sums = (sums + sums.mT) / 2
+                matrix[:, ours.positions[:, None], theirs.positions] = sums
+                matrix[:, theirs.positions[:, None], ours.positions] = sums.mT
+
+        run_tasks(fill, strips(len(blocks), None), n_jobs)
+        own = matrix.diagonal(axis1=1, axis2=2).copy()
+        return _normalised(matrix, own, own)
+
+    def between(self, left: Bags, right: Bags, n_jobs: int = 1) -> tuple[Floats, Floats]:
+        frame = Frame(central_point(left, right))
+        lefts, rights = self._prepare(left, frame, n_jobs), self._prepare(right, frame, n_jobs)
+        matrix = np.empty((len(self.gammas), len(left), len(right)))
+
+        def fill(strip: tuple[int, range]) -> None:
+            ours = lefts[strip[0]]
+            for theirs in (rights[index] for index in strip[1]):
+                matrix[:, ours.positions[:, None], theirs.positions] = self._sums(ours, theirs)
+
+        run_tasks(fill, strips(len(lefts), len(rights)), n_jobs)
+        _normalised(matrix, self._own_sums(lefts, n_jobs), self._own_sums(rights, n_jobs))
+        return matrix, matrix.mT
+
+    def _prepare(self, bags: Bags, frame: Frame, n_jobs: int) -> list[_Weighted]:
+        def prepare(block: Block) -> _Weighted:
+            weights = migraph_weights(block) if self.weighting == "migraph" else np.ones(len(block.rows))
+            return _Weighted(frame.place(block, np.float64), weights)
+
+        return run_tasks(prepare, cut(bags, TILE_ROWS), n_jobs)
+
+    def _own_sums(self, blocks: list[_Weighted], n_jobs: int) -> Floats:
+        sums = run_tasks(lambda block: self._sums(block, block).diagonal(0, 1, 2).copy(), blocks, n_jobs)
+        return np.hstack(sums)[:, np.argsort(np.concatenate([block.positions for block in blocks]))]
+
+    def _sums(self, left: _Weighted, right: _Weighted) -> Floats:
+        sums = np.zeros((len(self.gammas), len(left.positions), len(right.positions)))
+        ours, theirs = left.points, right.points
+        trusted = max(ours.slack.max(), theirs.slack.max()) * max(self.gammas) < _WORST_ERROR
+        for rows in ours.block.pieces(TILE_ROWS):
+            partners = ours.partners(rows)
+            for others in theirs.block.pieces(TILE_ROWS):
+                if trusted:
+                    squares = theirs.table[others] @ partners.T
+                else:
+                    squares = all_distances(theirs.block.instances(others), ours.block.instances(rows)) ** 2
+                for layer, values in self._exponentials(squares):
+                    by_bag = right.add_rows(values, others) * left.weights[rows]
+                    sums[layer] += np.add.reduceat(by_bag, ours.block.starts, axis=1).T
+        return sums
+
+    def _exponentials(self, squares: Floats) -> Iterator[tuple[int, Floats]]:
+        """Each gamma's index and exp(-gamma * squares), in one reused array."""
+        values, largest, previous = np.empty_like(squares), squares.max(), 0.0
+        for layer in np.argsort(self.gammas).tolist():
+            gamma = self.gammas[layer]
+            fraction, power = frexp(gamma / previous) if previous else (0, 0)
+            underflows = gamma * largest > _LARGEST_EXPONENT
+            if fraction == 0.5 and power <= 5 and not underflows:
+                for _ in range(power - 1):
+                    np.square(values, out=values)
+            else:
+                np.multiply(squares, -gamma, out=values)
+                if underflows:
+                    np.maximum(values, -_LARGEST_EXPONENT, out=values)
+                np.exp(values, out=values)
+            previous = gamma
+            yield layer, values
+
+
+@dataclass(frozen=True, eq=False)
+class _Weighted:
+    points: Points
+    weights: Floats
+
+    @property
+    def positions(self) -> Ints:
+        return self.points.block.positions
+
+    def add_rows(self, table: Floats, piece: slice) -> Floats:
+        """Each bag's weighted sum of its rows."""
+        block = self.points.block
+        if len(block) == 1:
+            return self.weights[None, piece] @ table
+        sums = np.empty((len(block), table.shape[1]))
+        for bags, rows, size in block.runs:
+            run = table[rows].reshape(-1, size, table.shape[1])
+            np.matmul(self.weights[rows].reshape(-1, 1, size), run, out=sums[bags, None])
+        return sums
+
+
+def migraph_weights(block: Block) -> Floats:
+    """One over the count of a bag's instances, itself included, within the bag's mean squared distance.
+
+    The mean is over all size^2 ordered pairs. This is the weighting of Zhou, Sun and Li's miGraph.
+    """
+    counts = []
+    for _, run in block.by_size(block.instances()):
+        run -= run[:, :1].copy()  # Exact for equal values, however large, as subtracting the mean is not.
+        run -= run.mean(axis=1, keepdims=True)
+        run /= np.maximum(np.abs(run).max(axis=(1, 2), keepdims=True), np.finfo(float).tiny)
+        halves = np.einsum("bif,bif->bi", run, run) / 2
+        # On a lattice a pair can lie exactly at the mean; rounding must not decide whether it counts.
+        reach = 2 * halves.mean(axis=1, keepdims=True) * (1 + 1e-9)
+        near = np.zeros(halves.shape)
+        pieces = block.pieces(TILE_ROWS) if len(block) == 1 else [slice(None)]
+        for rows in pieces:
+            for others in pieces:
+                products = run[:, rows] @ run[:, others].mT
+                products -= halves[:, None, others]
+                near[:, rows] += np.count_nonzero(products >= (halves[:, rows] - reach)[..., None], axis=2)
+        counts.append(near.ravel())
+    return 1 / np.concatenate(counts)
+
+
+def _normalised(sums: Floats, left_own: Floats, right_own: Floats) -> Floats:
+    """In place, a few rows at a time, so that no second matrix is held."""
+    for first in range(0, sums.shape[1], 64):
+        rows = slice(first, first + 64)
+        sums[:, rows] /= np.sqrt(left_own[:, rows, None] * right_own[:, None])
+    return sums

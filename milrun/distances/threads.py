@@ -1,0 +1,64 @@
+"""Spreading independent tasks over threads, with BLAS held to one thread in each."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+from milrun.errors import UserError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 all cores, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise UserError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs))
+
+
+def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int) -> list[Outcome]:
+    threads = min(thread_count(n_jobs), len(tasks))
+    with _one_blas_thread():
+        if threads <= 1:
+            return [work(task) for task in tasks]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads) as executor:
+            # On an error or Ctrl-C, map cancels the tasks that have not begun.
+            return list(executor.map(work, tasks))
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so of overlapping callers the first sets it and the last lifts it."""
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _limit.enter_context(_blas().limit(limits=1))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limit.close()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
