@@ -9,7 +9,7 @@ from milrun.bags import Ints
 from milrun.distances.views import BagView
 from milrun.errors import UserError
 from milrun.methods.base import Count, Evidence, Model, Training, Verdicts
-from milrun.methods.lazy import LazyMethod, LazyModel, count_classes, require_bags
+from milrun.methods.lazy import SPACES, LazyMethod, LazyModel, count_classes, require_bags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -26,7 +26,7 @@ class BayesianKNN(LazyMethod):
     tie: Literal["vote", "positive", "negative"] = "vote"
     neighbours_from: Literal["train", "all"] = "train"
 
-    tuning_grid: ClassVar = {"distance": ["min-hausdorff", "mean-min"], "k": [2, 1, 3, 4, 5]}
+    tuning_grid: ClassVar = {**SPACES, "k": [2, 1, 3, 4, 5]}
 
     def leaks(self) -> list[str]:
         if self.neighbours_from == "train":

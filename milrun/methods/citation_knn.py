@@ -9,7 +9,7 @@ from milrun.bags import Bools
 from milrun.distances.views import BagView
 from milrun.errors import UserError
 from milrun.methods.base import Evidence, Model, Natural, Training, Verdicts
-from milrun.methods.lazy import LazyMethod, LazyModel, require_bags
+from milrun.methods.lazy import SPACES, LazyMethod, LazyModel, require_bags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -26,7 +26,7 @@ class CitationKNN(LazyMethod):
     extra_citers: Natural | None = None
 
     tuning_grid: ClassVar = {
-        "distance": ["min-hausdorff", "mean-min"],
+        **SPACES,
         "references": [2, 1, 4],
         "citers": [4, 2, 6],
     }

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from milrun.distances.views import BagView
 from milrun.methods.base import Count, Evidence, Model, Training, Verdicts
-from milrun.methods.lazy import LazyMethod, LazyModel, require_bags
+from milrun.methods.lazy import SPACES, LazyMethod, LazyModel, require_bags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -17,7 +17,7 @@ class KNN(LazyMethod):
 
     k: Count = 3
 
-    tuning_grid: ClassVar = {"distance": ["min-hausdorff", "mean-min"], "k": [3, 1, 5, 7]}
+    tuning_grid: ClassVar = {**SPACES, "k": [3, 1, 5, 7]}
 
     def memorise(self, training: Training) -> Model:
         require_bags("k", self.k, len(training.view))

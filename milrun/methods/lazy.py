@@ -12,6 +12,8 @@ from milrun.distances.views import BagView
 from milrun.errors import UserError
 from milrun.methods.base import DistanceMethod, Evidence, Model, Training
 
+SPACES = {"scaling": ["range", "standard"], "distance": ["min-hausdorff", "mean-min"]}  # To tune over.
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LazyMethod(DistanceMethod):
