@@ -8,7 +8,7 @@ import numpy as np
 from milrun.bags import Floats, Ints
 from milrun.distances.scaling import ScalingName
 from milrun.distances.views import BagView
-from milrun.methods.base import Method, Model, Training, Verdicts
+from milrun.methods.base import Evidence, Method, Model, Training, Verdicts
 
 ROUNDING = 1e-9  # Relative slack in a bound, far above what its sums can lose.
 
@@ -60,6 +60,16 @@ class PooledModel(Model):
         widened[:, self.classes] = scores
         return Verdicts(predicted, widened)
 
+    def per_class(self, role: str, values: dict[str, Floats]) -> list[list[Evidence]]:
+        """A reason for each group and class, from named arrays of shape (groups, classes)."""
+        return [
+            [
+                Evidence(role, label, values=dict(zip(values, numbers, strict=True)))
+                for label, numbers in zip(self.classes.tolist(), group, strict=True)
+            ]
+            for group in np.stack(list(values.values()), axis=2).tolist()
+        ]
+
 
 def sum_groups(summands: Floats, rows: Ints, offsets: Ints) -> Floats:
     """Group i is `rows[offsets[i]:offsets[i + 1]]`, added in that order."""
@@ -69,11 +79,11 @@ def sum_groups(summands: Floats, rows: Ints, offsets: Ints) -> Floats:
     return members @ summands
 
 
-def samples_by_class(training: Training) -> dict[int, Floats]:
-    """The instances of each class that has any."""
+def labelled_samples(training: Training) -> tuple[Floats, Ints, Ints]:
+    """The instances, the classes that have any, and each instance's position among those classes."""
+    classes, columns = np.unique(training.labels, return_inverse=True)
     bags = training.view.bags
-    labels = training.labels[bags.owners]
-    return {code: bags.instances[labels == code] for code in np.unique(training.labels).tolist()}
+    return bags.instances, classes, columns[bags.owners]
 
 
 def shares(logarithms: Floats) -> Floats:
