@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.bags import Bags, Floats, Ints
+from milrun.data.table import Columns
 from milrun.labels import as_number
 
 
@@ -23,6 +24,9 @@ class Dataset:
     groups: list[str] | None = None  # Bags of one group never straddle a split.
     plain_samples: bool = False  # There was no bag column, so each row is a bag of one.
     notes: tuple[str, ...] = ()  # What the user should know of how it was read.
+    format: str = ""  # The kind of file, in words.
+    columns: Columns | None = None  # Those of its file, if it was a table.
+    named_features: bool = False  # The file gave `feature_names`; otherwise milrun did.
 
     @cached_property
     def bags(self) -> list[Floats]:

@@ -1,0 +1,80 @@
+"""The flags that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from milrun.data.dataset import Dataset
+    from milrun.data.spec import DataSpec
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_READING_OPTIONS = (
+    click.option("--bag", metavar="COLUMN", help="The bags' column: its header, or its position from 1."),
+    click.option("--label", metavar="COLUMN", help="The labels' column."),
+    click.option(
+        "--group", metavar="COLUMN", help="Keep bags that share this, such as a patient, in one fold."
+    ),
+    click.option(
+        "--drop", metavar="COLUMN", multiple=True, help="Leave out a column. Repeat it, or give A,B."
+    ),
+    click.option("--positive", metavar="LABEL", help="The positive one of two classes."),
+    click.option("--labels", metavar="FILE", help="The label table of a folder of bags."),
+    click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if it is unclear."
+    ),
+    click.option(
+        "--header/--no-header", default=None, help="Whether a table has a header, if it is unclear."
+    ),
+)
+
+format_option = click.option(
+    "--format",
+    "fmt",
+    type=click.Choice(["text", "markdown", "latex", "html", "csv", "json"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="The form of the output.",
+)
+
+
+def reading_options(command: Command) -> Command:
+    for add_option in reversed(_READING_OPTIONS):
+        command = add_option(command)
+    return command
+
+
+def data_options(command: Command) -> Command:
+    """The reading flags and --impute. The command takes them as `**options`, for `spec_from`."""
+    add_impute = click.option(
+        "--impute",
+        type=click.Choice(["mean", "median"]),
+        help="Fill empty cells with this statistic of the training bags.",
+    )
+    return reading_options(add_impute(command))
+
+
+def spec_from(path: object, options: Mapping[str, Any]) -> DataSpec:
+    from milrun.data.spec import DataSpec
+
+    given = {key: options[key] for key in DataSpec.__dataclass_fields__.keys() & options.keys()}
+    given |= {"path": str(path), "drop": tuple(options.get("drop") or ())}
+    return DataSpec(**given | {"keep_empty": bool(options.get("impute"))})
+
+
+def read_with_notes(spec: DataSpec, train: Dataset | None = None) -> Dataset:
+    """Read labelled bags or, given `train`, bags to predict. What the user should know goes to standard error."""
+    from milrun.data.loading import read_dataset, read_queries
+    from milrun.progress import note
+    from milrun.workspace import Workspace
+
+    dataset = read_dataset(spec, Workspace()) if train is None else read_queries(spec, Workspace(), train)
+    for remark in dataset.notes:
+        note(f"{spec.path}: {remark}")
+    return dataset

@@ -1,0 +1,131 @@
+"""From a table of instances to a data set: the one place where any format's content is judged."""
+
+import numpy as np
+
+from milrun.bags import Bags, Floats, Ints
+from milrun.data.classes import classify_bags
+from milrun.data.dataset import Dataset
+from milrun.data.features import choose_features, feature_names
+from milrun.data.spec import option
+from milrun.data.table import InstanceTable, Request, encode, listed, quoted
+
+_FEWEST_TO_SUSPECT = 12  # In fewer rows, a measurement can look like a counter or a label by chance.
+
+
+def assemble(name: str, table: InstanceTable, request: Request) -> Dataset:
+    if len(table.values) == 0:
+        raise request.error("it has no rows of data.")
+    ids, owners = _bags(table, request)
+    chosen = choose_features(table, request)
+    classes, codes = classify_bags(table, owners, ids, request)
+    groups = _groups(table, owners, ids, request)
+    features = [table.features[k] for k in chosen]
+    order = np.argsort(owners, kind="stable")
+    values = table.values
+    if chosen != list(range(values.shape[1])) or (np.diff(owners) < 0).any():
+        values = values[np.ix_(order, chosen)]
+    packed = Bags.from_sizes(np.ascontiguousarray(values), np.bincount(owners))
+    like = request.like
+    names = like.feature_names if like else feature_names(features)
+    if not like:
+        _note_suspects(table, chosen, names, owners, codes, request)
+    if "bag" not in table.texts:
+        request.note("There is no bag column, so each row is a sample of its own.")
+    return Dataset(
+        name=name,
+        packed=packed,
+        ids=ids,
+        classes=classes,
+        codes=codes,
+        feature_names=names,
+        rows=table.rows[order],
+        groups=groups,
+        plain_samples="bag" not in table.texts,
+        notes=tuple(request.notes),
+        format=table.format,
+        columns=table.columns,
+        named_features=like.named_features if like else any(feature.name for feature in features),
+    )
+
+
+def _bags(table: InstanceTable, request: Request) -> tuple[list[str], Ints]:
+    if "bag" not in table.texts:
+        return [str(k + 1) for k in range(len(table.values))], np.arange(len(table.values))
+    ids, owners = _filled(table, "bag", request)
+    hollow = np.flatnonzero(np.isnan(table.values[:, :1]).all(axis=1))
+    hollow = hollow[np.isnan(table.values[hollow]).all(axis=1)]
+    empty = np.bincount(owners[hollow], minlength=len(ids)) == np.bincount(owners)
+    if empty.any() and not empty.all() and not any(feature.first_text for feature in table.features):
+        bag = int(empty.argmax())
+        raise request.error(
+            f"bag {quoted(ids[bag])} is empty: all its feature cells are. Give it an instance, or remove it.",
+            table.place(int((owners == bag).argmax())),
+        )
+    return ids, owners
+
+
+def _filled(table: InstanceTable, role: str, request: Request) -> tuple[list[str], Ints]:
+    names, codes = encode(table.texts[role])
+    if "" in names:
+        raise request.error(
+            f"the {role} is empty. Give every row its {role}, or name another column with "
+            f"{option(role, 'COLUMN')}.",
+            table.place(int((codes == names.index("")).argmax()), role),
+        )
+    return names, codes
+
+
+def _groups(table: InstanceTable, owners: Ints, ids: list[str], request: Request) -> list[str] | None:
+    if "group" not in table.texts or (request.like and "" in table.texts["group"]):
+        return None
+    names, codes = _filled(table, "group", request)
+    firsts = np.unique(owners, return_index=True)[1]
+    if len(odd := np.flatnonzero(codes != codes[firsts][owners])):
+        first = firsts[owners[odd[0]]]
+        raise request.error(
+            f"bag {quoted(ids[owners[first]])} is in group {quoted(names[codes[odd[0]]])} here and in "
+            f"{quoted(names[codes[first]])} in {table.place(first)}. A bag belongs to one group: mend the "
+            "rows, or give bags of different groups different names.",
+            table.place(odd[0], "group"),
+        )
+    return [names[code] for code in codes[firsts]]
+
+
+def _note_suspects(
+    table: InstanceTable,
+    chosen: list[int],
+    names: tuple[str, ...],
+    owners: Ints,
+    codes: Ints,
+    request: Request,
+) -> None:
+    """Warn of features that, whatever their header, hold row numbers, bag numbers or the label."""
+    if len(owners) < _FEWEST_TO_SUSPECT or not len(codes):
+        return
+    head = table.values[:200, chosen]
+    same_bag = np.diff(owners[:200]) == 0
+    steps = np.diff(head, axis=0)
+    plausible = (head % 1 == 0).all(axis=0) & (
+        (steps[same_bag] == 1).all(axis=0) | (steps[same_bag] == 0).all(axis=0)
+    )
+    suspects: dict[str, list[str]] = {}
+    for k in np.flatnonzero(plausible):
+        if not table.features[chosen[k]].one_hot and (
+            kind := _resemblance(table.values[:, chosen[k]], owners, codes)
+        ):
+            suspects.setdefault(kind, []).append(f"'{names[k]}'")
+    for kind, found in suspects.items():
+        request.note(f"Used as a feature, but looks like {kind}: {listed(found)}. If so, use --drop.")
+
+
+def _resemblance(column: Floats, owners: Ints, codes: Ints) -> str | None:
+    steps = np.diff(column)
+    within_bags = steps[np.diff(owners) == 0]
+    if (steps == 1).all() or (len(within_bags) >= _FEWEST_TO_SUSPECT and (within_bags == 1).all()):
+        return "a row number"
+    for kind, parts in (("the label", codes[owners]), ("a bag's number", owners)):
+        of_part = np.zeros(parts.max() + 1)
+        of_part[parts] = column
+        if (of_part[parts] == column).all() and len(np.unique(of_part)) == len(of_part):
+            return kind
+    return None

@@ -1,0 +1,126 @@
+"""Reading a data set by name or path: the same for every command, for configs and for Python."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from milrun.data.assembly import assemble
+from milrun.data.catalogue import CATALOGUE
+from milrun.data.copies import copy_path, read_copy, store_on_first_use
+from milrun.data.dataset import Dataset
+from milrun.data.formats import read_cells, read_table, stem
+from milrun.data.spec import Column, DataSpec
+from milrun.data.table import Request
+from milrun.data.text import open_text
+from milrun.workspace import Workspace
+
+_NOT_NEEDED_TO_PREDICT = frozenset({"label", "group", "drop"})
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    bag: Column | None = None,
+    label: Column | None = None,
+    group: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+    positive: object = None,
+    labels: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    header: bool | None = None,
+    keep_empty: bool = False,
+    like: Dataset | None = None,
+) -> Dataset:
+    """Read a catalogue data set, a file, or a folder with one file per bag. Nothing is written.
+
+    The result has `bags` (a list of arrays, instances by features), `labels`, `ids`, `groups`,
+    `feature_names`, `positive`, and `notes` on how it was read. A mistake raises a `ValueError`.
+
+    bag, label, group: a column's header, or its position from 1. `bag` and `label` are found unnamed.
+    drop: columns to leave out.
+    positive: the positive one of two classes.
+    labels: the label table of a folder of bags.
+    encoding, sheet, decimal, header: how to read a table, where milrun cannot tell.
+    keep_empty: read empty cells as NaN, for an estimator with `impute`, instead of refusing them.
+    like: the training data, when reading bags to predict. Features are matched to it; labels are optional.
+    """
+    spec = DataSpec(
+        os.fspath(path),
+        bag=bag,
+        label=label,
+        group=group,
+        drop=(drop,) if isinstance(drop, str | int) else tuple(drop),
+        positive=None if positive is None else str(positive),
+        labels=None if labels is None else os.fspath(labels),
+        encoding=encoding,
+        keep_empty=keep_empty,
+        sheet=sheet,
+        decimal=decimal,
+        header=header,
+    )
+    return _read(spec, Workspace(), like)
+
+
+def read_dataset(spec: DataSpec, workspace: Workspace) -> Dataset:
+    """Labelled bags. A shipped data set is put under data/ on first use."""
+    dataset = _read(spec, workspace, None)
+    if spec.path in CATALOGUE:
+        store_on_first_use(spec.path, workspace)
+    return dataset
+
+
+def read_queries(spec: DataSpec, workspace: Workspace, train: Dataset) -> Dataset:
+    """Bags to predict, with the features of `train` in its order. Its classes come first; labels are optional."""
+    return _read(spec, workspace, train)
+
+
+def source_files(spec: DataSpec, workspace: Workspace) -> list[Path]:
+    """Every file whose content the data set depends on."""
+    if spec.path in CATALOGUE:
+        return [path for path in [copy_path(spec.path, workspace)] if path.exists()]
+    path = _located(spec.path, workspace)
+    if not path.is_dir():
+        return [path]
+    from milrun.data.readers.folder import folder_files
+
+    bag_files, label_table = folder_files(path, _request(spec, workspace, None))
+    return [*bag_files, *([label_table] if label_table else [])]
+
+
+def read_text(path: Path) -> str:
+    with open_text(path, Request(DataSpec(str(path)), str(path))) as text:
+        return text.read()
+
+
+def read_text_table(path: Path) -> dict[str, list[str]]:
+    """A small table's cells as text, by lower-case header."""
+    names, _, records = read_cells(path, Request(DataSpec(str(path), header=True), str(path)))
+    return {name.lower(): [cells[k] for cells in records] for k, name in enumerate(names) if name}
+
+
+def _read(spec: DataSpec, workspace: Workspace, like: Dataset | None) -> Dataset:
+    request = _request(spec, workspace, like)
+    if spec.path in CATALOGUE:
+        return assemble(spec.path, read_copy(spec.path, workspace, request), request)
+    path = _located(spec.path, workspace)
+    return assemble(stem(path), read_table(path, request), request)
+
+
+def _request(spec: DataSpec, workspace: Workspace, like: Dataset | None) -> Request:
+    notes = []
+    if spec.path in CATALOGUE:
+        # One command's flags serve all its data, and these can only be meant for a user's file.
+        if unused := [f"--{role}" for role in ("bag", "label", "group") if getattr(spec, role) is not None]:
+            notes.append(f"Not used for a catalogue data set: {', '.join(unused)}.")
+        spec = replace(spec, bag=None, label=None, group=None)
+    if spec.labels is not None:
+        spec = replace(spec, labels=str(_located(spec.labels, workspace)))
+    return Request(spec, spec.path, like, _NOT_NEEDED_TO_PREDICT if like else frozenset(), notes)
+
+
+def _located(path: str, workspace: Workspace) -> Path:
+    return workspace.root / os.path.expanduser(path)  # noqa: PTH111 (Path's raises on an unknown ~name)

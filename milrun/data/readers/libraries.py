@@ -1,0 +1,36 @@
+"""Calling other people's parsers."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from milrun.data.table import Request
+from milrun.errors import UserError
+
+
+def import_extra(module: str, request: Request) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise request.error(
+            f"reading this format needs {module.partition('.')[0]}, which is in milrun's `formats` extra. "
+            'In milrun\'s folder, run: pip install ".[formats]"'
+        ) from error
+
+
+@contextmanager
+def parsing(kind: str, request: Request) -> Iterator[None]:
+    """Libraries meet a damaged file with almost any exception, so each becomes one message."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise request.error(
+            f"it cannot be read as {kind} ({reason}). It is damaged, cut short or of another kind: "
+            "copy or save it again."
+        ) from error

@@ -1,0 +1,67 @@
+"""Opening a text file, plain or gzipped."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from milrun.data.limits import check_unpacked_size
+from milrun.data.spec import option
+from milrun.data.table import Request
+
+_SAMPLE_BYTES = 1 << 20
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+@contextmanager
+def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
+    """The file's text with "\\n" for any line end, at its start."""
+    remedy = f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1252')}."
+    try:
+        with _open_bytes(path, request) as binary:
+            encoding = request.spec.encoding or _encoding(binary, request)
+            if encoding is None:
+                raise request.error(f"it is not text in a usual encoding. {remedy}")
+            with io.TextIOWrapper(binary, encoding) as text:
+                yield text
+    except UnicodeError as error:
+        raise request.error(f"it is not {encoding} text ({error}). {remedy}") from error
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise request.error(f"the gzip file is damaged or cut short ({error}). Copy it again.") from error
+    except OSError as error:
+        raise request.error(f"it cannot be read: {error.strerror or error}.") from error
+
+
+def _encoding(binary: IO[bytes], request: Request) -> str | None:
+    from charset_normalizer import from_bytes
+
+    sample = binary.read(_SAMPLE_BYTES)
+    binary.seek(0)
+    if len(sample) == _SAMPLE_BYTES:  # End it between characters.
+        sample = sample[: next((end for end in range(len(sample) - 4, 0, -4) if sample[end] < 128), None)]
+    best = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS, preemptive_behaviour=False).best()
+    if best and best.encoding == "cp1252":
+        request.note("The text is read as Windows-1252 (--encoding changes that).")
+    return best and best.encoding.replace("utf_8", "utf-8-sig")
+
+
+def _open_bytes(path: Path, request: Request) -> Any:
+    if path.suffix.lower() != ".gz":
+        return path.open("rb")
+    return io.BufferedReader(_BoundedGzip(path, request), 1 << 18)
+
+
+class _BoundedGzip(gzip.GzipFile):
+    def __init__(self, path: Path, request: Request) -> None:
+        super().__init__(path, "rb")
+        self._check = lambda size: check_unpacked_size(size, path.stat().st_size, request)
+
+    def read(self, size: int | None = -1) -> bytes:
+        pieces = [super().read(size if size and size > 0 else 1 << 24)]
+        self._check(self.tell())
+        while (size is None or size < 0) and pieces[-1]:
+            pieces.append(self.read(1 << 24))
+        return b"".join(pieces)
