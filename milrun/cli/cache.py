@@ -1,0 +1,30 @@
+import click
+
+
+@click.command("cache")
+@click.argument("action", type=click.Choice(["size", "clear"]), default="size")
+@click.option("--clear", is_flag=True, help="The same as `milrun cache clear`.")
+def command(action: str, clear: bool) -> None:
+    """Show the cache's size, or clear it.
+
+    The cache holds distance matrices and the finished folds of unfinished runs. Clearing it loses no
+    result. MILRUN_CACHE moves it.
+
+    \b
+    Examples:
+      milrun cache
+      milrun cache clear
+    """
+    from milrun.distances.budget import format_bytes
+    from milrun.experiments.cache import Cache
+    from milrun.workspace import Workspace
+
+    cache = Cache(Workspace().cache)
+    files = cache.files()
+    amount = f"{len(files):,} files, {format_bytes(sum(stat.st_size for stat in files.values()))}"
+    if clear or action == "clear":
+        for file in files:
+            file.unlink(missing_ok=True)
+        click.echo(f"Cleared {cache.folder}: {amount}")
+    else:
+        click.echo(f"{cache.folder}: {amount}")

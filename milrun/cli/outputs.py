@@ -1,0 +1,17 @@
+"""Guarding the user's data from --out."""
+
+from pathlib import Path
+
+from milrun.data.loading import source_files
+from milrun.data.spec import DataSpec
+from milrun.errors import UserError
+from milrun.workspace import Workspace
+
+
+def refuse_overwriting(out: Path | None, *inputs: DataSpec) -> None:
+    if out is None or not out.exists():
+        return
+    if any(
+        file.exists() and out.samefile(file) for spec in inputs for file in source_files(spec, Workspace())
+    ):
+        raise UserError(f"--out {out} would overwrite the data that is being read. Choose another name.")

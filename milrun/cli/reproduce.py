@@ -1,0 +1,39 @@
+import click
+
+from milrun.cli.running import cluster_at, jobs_option, refuse_failures, scheduler_option
+from milrun.progress import note
+
+PAPER_SWEEPS = ("neighbours", "bayesian", "citation", "strict", "groups")
+
+
+@click.command("reproduce")
+@click.option("--full", is_flag=True, help="Measure Table 7's other five systems too: some minutes more.")
+@jobs_option
+@scheduler_option
+def command(full: bool, jobs: int, scheduler: str | None) -> None:
+    """Compute both papers' tables and figures.
+
+    Runs the shipped configs, then writes every table and figure under results/report, with one page that
+    holds them all. Needs no network.
+
+    \b
+    Examples:
+      milrun reproduce
+      milrun reproduce --full
+    """
+    from milrun.experiments.config import find_config, read_config, shipped_configs
+    from milrun.experiments.plan import make_plan
+    from milrun.experiments.runner import run_plan
+    from milrun.report.reproduction import write_report
+    from milrun.workspace import Workspace
+
+    workspace = Workspace()
+    with cluster_at(scheduler) as cluster:
+        for name in (*PAPER_SWEEPS, *(["baselines"] if full else [])):
+            path, own = shipped_configs()[name], find_config(name, workspace)
+            if own.read_bytes() != path.read_bytes():
+                note(f"Using the shipped {name} config, not {own}. For yours: milrun sweep {own}")
+            tally = run_plan(make_plan(read_config(path), workspace), workspace, jobs, cluster)
+            note(f"{name}: {tally}")
+            refuse_failures(tally)
+    click.echo(write_report(workspace))

@@ -1,0 +1,58 @@
+"""What the commands that run sweeps share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from milrun.errors import UserError
+from milrun.progress import note
+
+if TYPE_CHECKING:
+    from milrun.experiments.executors import Executor
+    from milrun.experiments.runner import Tally
+
+
+def _cores(_context: click.Context, _parameter: click.Parameter, jobs: int) -> int:
+    from milrun.experiments.executors import available_cores
+
+    if jobs == 0 or jobs < -1:
+        raise click.BadParameter("give 1 or more, or -1 for all cores.")
+    return available_cores() if jobs == -1 else jobs
+
+
+jobs_option: Callable[[Any], Any] = click.option(
+    "-j",
+    "--jobs",
+    type=int,
+    default=-1,
+    callback=_cores,
+    metavar="N",
+    help="Cores to use. The results do not depend on it.  [default: all]",
+)
+scheduler_option: Callable[[Any], Any] = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://HOST:8786."
+)
+dry_run_option: Callable[[Any], Any] = click.option(
+    "--dry-run", is_flag=True, help="Show the tasks, what is stored, and the likely time and memory."
+)
+
+
+def cluster_at(address: str | None) -> AbstractContextManager[Executor | None]:
+    if address is None:
+        return nullcontext()
+    from milrun.experiments.cluster import connect
+
+    return connect(address)
+
+
+def refuse_failures(tally: Tally) -> None:
+    for failure in tally.failures:
+        note(f"Failed: {failure}")
+    if tally.failures:
+        total = len(tally.failures) + tally.computed + tally.reused
+        rest = " The others are stored." if total > len(tally.failures) else ""
+        raise UserError(f"{len(tally.failures)} of {total} tasks failed.{rest}")

@@ -1,0 +1,44 @@
+import shlex
+
+import click
+
+from milrun.cli.running import cluster_at, dry_run_option, jobs_option, refuse_failures, scheduler_option
+from milrun.progress import note
+
+
+@click.command("sweep")
+@click.argument("config")
+@jobs_option
+@scheduler_option
+@dry_run_option
+def command(config: str, jobs: int, scheduler: str | None, dry_run: bool) -> None:
+    """Run a config's experiments that are not yet stored.
+
+    CONFIG is a YAML file, or the name of one under configs/ or shipped with milrun. An interrupted sweep
+    resumes when run again.
+
+    \b
+    Examples:
+      milrun sweep citation
+      milrun sweep my-sweep.yaml --dry-run
+      milrun sweep my-sweep.yaml --scheduler tcp://HOST:8786
+    """
+    from milrun.experiments.config import find_config, read_config
+    from milrun.experiments.plan import make_plan
+    from milrun.experiments.runner import run_plan
+    from milrun.workspace import Workspace
+
+    workspace = Workspace()
+    plan = make_plan(read_config(find_config(config, workspace)), workspace)
+    if dry_run:
+        from milrun.experiments.preview import preview
+        from milrun.report.formats import show
+
+        show(preview(plan, workspace, jobs), "text")
+        return
+    with cluster_at(scheduler) as cluster:
+        tally = run_plan(plan, workspace, jobs, cluster)
+    click.echo(f"{plan.config.name}: {tally}")
+    if tally.computed or tally.reused:
+        note(f"For the scores: milrun report --sweep {shlex.quote(plan.config.name)}")
+    refuse_failures(tally)

@@ -1,0 +1,93 @@
+"""Running on a Dask scheduler. Workers get all they need over the wire, and only the driver writes."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import milrun
+from milrun.errors import UserError
+from milrun.experiments.executors import Calls, Result
+from milrun.progress import note
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 60
+
+
+class Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+
+    def map(self, function: Callable[[Any, Any], Result], calls: Calls) -> Iterator[tuple[int, Result]]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker, as_completed
+
+        with warnings.catch_warnings():
+            # Sent as a task and not scattered, the data survives the death of the workers that hold it.
+            warnings.filterwarnings("ignore", message="Sending large graph")
+            distinct = {id(shared): shared for shared, _ in calls}
+            sent = {name: self.client.submit(_same, shared, pure=False) for name, shared in distinct.items()}
+        futures = {
+            self.client.submit(
+                _on_worker, milrun.__version__, function, sent[id(shared)], own, pure=False
+            ): position
+            for position, (shared, own) in enumerate(calls)
+        }
+        try:
+            for future in as_completed(futures):
+                yield futures.pop(future), future.result()
+        except (KilledWorker, CancelledError, OSError) as error:
+            raise UserError(
+                f"The cluster at {self.address} lost its scheduler, or its workers keep dying "
+                f"({type(error).__name__}). Finished work is kept: run the command again."
+            ) from error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UserError('--scheduler needs Dask. In milrun\'s folder: pip install ".[cluster]"') from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its failures are reported here, once.
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, such as "
+            "tcp://HOST:8786, and that `dask scheduler` runs there."
+        ) from None
+    with client:
+        _await_worker(client, address)
+        for worker, found in client.get_versions(packages=["milrun"])["workers"].items():
+            _require_version(f"The worker {worker}", found["packages"].get("milrun"), milrun.__version__)
+        yield Cluster(client, address)
+
+
+def _await_worker(client: Any, address: str) -> None:
+    if client.nthreads():
+        return
+    note(f"The scheduler has no worker yet. Waiting up to {WORKER_SECONDS} seconds for one.")
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        raise UserError(f"No worker has joined {address}. Start one with `dask worker {address}`.") from None
+
+
+def _require_version(who: str, found: str | None, wanted: str) -> None:
+    if found != wanted:
+        raise UserError(
+            f"{who} has {f'milrun version {found}' if found else 'no milrun'}, but this command is version "
+            f"{wanted}. Install the same version on every worker."
+        )
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _on_worker(version: str, function: Callable[[Any, Any], Result], shared: Any, own: Any) -> Result:
+    _require_version("A worker that joined later", milrun.__version__, version)
+    return function(shared, own)

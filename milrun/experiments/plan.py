@@ -1,0 +1,233 @@
+"""From a config's rows to tasks: the data read, the splits drawn, and each task keyed by all it depends on."""
+
+import hashlib
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from milrun.bags import Bags, Ints
+from milrun.data.catalogue import CATALOGUE
+from milrun.data.dataset import Dataset
+from milrun.data.fingerprint import fingerprint
+from milrun.data.loading import read_dataset, read_queries, source_files
+from milrun.data.spec import DataSpec
+from milrun.distances.scaling import Scale, fit_scale
+from milrun.errors import UserError, suggest
+from milrun.evaluation.splitting import Splits, k_fold, leave_one_out
+from milrun.evaluation.subsets import counts_groups
+from milrun.evaluation.supplied import read_folds, with_test_set
+from milrun.experiments.config import Config, CrossValidation, Row, locate_data
+from milrun.experiments.grid import Candidate
+from milrun.methods.base import Method
+from milrun.methods.external import is_external, source_digest
+from milrun.progress import note
+from milrun.store.envelope import digest_json
+from milrun.store.records import DataInfo
+from milrun.store.results import digest_file
+from milrun.workspace import Workspace
+
+PAPER_GROUP_SIZES = (1, 2, 3, 4, 5, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A data set with its splits: all that a worker needs of them."""
+
+    bags: Bags
+    labels: Ints
+    groups: Ints | None
+    splits: Splits
+    info: DataInfo
+    leaks: list[str]
+
+    @cached_property
+    def key(self) -> str:
+        # The name and path are left out, so that a copied or moved file keeps its runs.
+        return digest_json([vars(self.info) | {"name": None, "spec": None}, vars(self.splits.validation)])
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    key: str
+    model: str
+    candidates: list[Candidate]
+    scales: list[Scale | None]  # Per candidate: its scale, unless each fold's training bags give it.
+    tuned: bool
+    group_sizes: tuple[int, ...]
+    group_samples: int
+    leaks: list[str]
+    title: str
+
+    @property
+    def methods(self) -> list[Method]:
+        return [candidate.method for candidate in self.candidates]
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    tasks: list[tuple[Problem, Task]]
+    inputs: dict[str, str]  # The user's files, with their digests.
+
+
+def make_plan(config: Config, workspace: Workspace) -> Plan:
+    planner = _Planner(config, workspace)
+    tasks = {}
+    for row in config.rows:
+        problem = planner.problem(row)
+        task = planner.task(row, problem)
+        tasks[problem.info.name, task.key] = (problem, task)
+    return Plan(config, list(tasks.values()), planner.inputs)
+
+
+def split(data: Dataset, cv: CrossValidation, workspace: Workspace) -> tuple[Dataset, Splits, list[str]]:
+    """The data with any test set joined to it, its splits, and how they let test bags in."""
+    if cv.test is not None:
+        return with_test_set(data, read_queries(cv.test, workspace, data))
+    if cv.file is not None:
+        return data, read_folds(Path(cv.file), data), []
+    return data, leave_one_out(data) if cv.folds is None else k_fold(data, cv.folds, cv.repeats, cv.seed), []
+
+
+class _Planner:
+    def __init__(self, config: Config, workspace: Workspace) -> None:
+        self.config, self.workspace = config, workspace
+        self.inputs: dict[str, str] = {}
+        self.names: dict[DataSpec, str] = {}
+        self.dataset, self.split = cache(self._read), cache(self._split)
+        self.scale, self.source_digest = cache(fit_scale), cache(source_digest)
+        # A config that `compare` has yet to save is known by the bytes that it will have.
+        saved = config.path.read_bytes() if config.path.is_file() else config.text.encode()
+        self.inputs[config.path.as_posix()] = hashlib.sha256(saved).hexdigest()
+
+    def _record(self, files: list[Path]) -> None:
+        self.inputs |= {file.as_posix(): digest_file(file) for file in files}
+
+    def _read(self, spec: DataSpec) -> Dataset:
+        data = read_dataset(spec, self.workspace)
+        if spec.path not in CATALOGUE:
+            self._record(source_files(spec, self.workspace))
+            for remark in data.notes:
+                note(f"{data.name}: {remark}")
+        return replace(data, name=self._unique_name(spec, data.name))
+
+    def _unique_name(self, spec: DataSpec, name: str) -> str:
+        spec = replace(spec, keep_empty=False)
+        if spec not in self.names:
+            numbered = (name if n == 1 else f"{name} ({n})" for n in range(1, len(self.names) + 2))
+            self.names[spec] = next(n for n in numbered if n not in self.names.values())
+        return self.names[spec]
+
+    def problem(self, row: Row) -> Problem:
+        with row.entries["dataset"].blamed():
+            self.dataset(row.data)
+        with row.entries.get("cv", row.entries["dataset"]).blamed():
+            return self.split(row.data, row.cv)
+
+    def _split(self, spec: DataSpec, cv: CrossValidation) -> Problem:
+        data, splits, leaks = split(self.dataset(spec), cv, self.workspace)
+        if cv.test is not None:
+            self._record(source_files(cv.test, self.workspace))
+        if cv.file is not None:
+            self._record([Path(cv.file)])
+        info = DataInfo(
+            name=data.name,
+            spec=asdict(spec),
+            digest=data.packed.digest,
+            fingerprint=fingerprint(data),
+            ids=data.ids,
+            classes=list(data.classes),
+            labels=data.codes.tolist(),
+            sizes=data.packed.sizes.tolist(),
+            features=data.packed.n_features,
+            groups=data.groups,
+            plain_samples=data.plain_samples,
+        )
+        return Problem(data.packed, data.codes, data.group_codes, splits, info, leaks)
+
+    def task(self, row: Row, problem: Problem) -> Task:
+        scales = [self._fixed_scale(row, candidate, problem) for candidate in row.candidates]
+        leaks = problem.leaks + [leak for candidate in row.candidates for leak in _leaks(candidate)]
+        sizes = _group_sizes(row, problem)
+        identity = {
+            "problem": problem.key,
+            "model": row.model,
+            "revision": self.source_digest(row.model)
+            if is_external(row.model)
+            else row.candidates[0].method.revision,
+            "settings": [vars(candidate.setting) for candidate in row.candidates],
+            "scales": [scale and scale.key for scale in scales],
+            "tuned": row.tuned,
+            "groups": [sizes, row.group_samples] if sizes else None,
+        }
+        key, title = digest_json(identity)[:32], _title(row, problem)
+        leaks = list(dict.fromkeys(leaks))
+        return Task(key, row.model, row.candidates, scales, row.tuned, sizes, row.group_samples, leaks, title)
+
+    def _fixed_scale(self, row: Row, candidate: Candidate, problem: Problem) -> Scale | None:
+        if candidate.fit_on == "train":
+            return None
+        with row.entries.get("scaling", row.entries["model"]).blamed():
+            bags = problem.bags if candidate.fit_on == "all" else self._reference(row, candidate.fit_on)
+            return self.scale(bags, candidate.method.scaling, None, candidate.method.impute)
+
+    def _reference(self, row: Row, name: str) -> Bags:
+        """Another data set's bags, with their features in this one's order."""
+        path, own = locate_data(name, self.config.path), self.dataset(row.data)
+        if path in CATALOGUE:
+            other = self.dataset(DataSpec(path))
+        elif Path(path).exists():
+            spec = replace(row.data, path=path)
+            other = read_queries(spec, self.workspace, own)
+            self._record(source_files(spec, self.workspace))
+        else:
+            raise UserError(f"fit_on: '{name}' is no data set. {suggest(name, ['train', 'all', *CATALOGUE])}")
+        if other.packed.n_features != own.packed.n_features:
+            raise UserError(
+                f"fit_on: {name} has {other.packed.n_features} features, but {own.name} has {own.packed.n_features}."
+            )
+        return other.packed
+
+
+def _leaks(candidate: Candidate) -> list[str]:
+    leaks = candidate.method.leaks()
+    if candidate.fit_on == "all":
+        return ["The scaling was fitted on all bags, test bags included (fit_on: all).", *leaks]
+    if candidate.fit_on != "train":
+        return [
+            f"The scaling was fitted on {candidate.fit_on}, so it saw any test bag which that set holds.",
+            *leaks,
+        ]
+    return leaks
+
+
+def _group_sizes(row: Row, problem: Problem) -> tuple[int, ...]:
+    if not counts_groups(row.candidates[0].method):
+        return ()
+    if row.group_sizes is not None and not problem.info.plain_samples:
+        raise row.entries["group_sizes"].error(f"this needs plain samples, but {problem.info.name} has bags.")
+    if not problem.info.plain_samples:
+        return ()
+    splits = problem.splits
+    cells = Counter(
+        (r, f, c)
+        for r, folds in enumerate(splits.assignment.tolist())
+        for f, c in zip(folds, problem.info.labels, strict=True)
+        if f >= 0
+    )
+    if row.group_sizes is None and max(cells.values()) == 1:
+        return ()
+    if row.group_sizes is not None and row.group_sizes[0] > max(cells.values()):
+        raise row.entries["group_sizes"].error(
+            f"no fold has {row.group_sizes[0]} test samples of one class. Use fewer folds, as in cv: {{folds: 5}}."
+        )
+    return tuple(size for size in row.group_sizes or PAPER_GROUP_SIZES if size <= max(cells.values()))
+
+
+def _title(row: Row, problem: Problem) -> str:
+    if row.tuned:
+        return f"{row.model} on {problem.info.name}, tuned over {len(row.candidates)} settings"
+    setting = row.candidates[0].setting
+    parts = [setting.distance, f"scaling={setting.scaling}", *(f"{k}={v}" for k, v in setting.params.items())]
+    return f"{row.model} on {problem.info.name} ({', '.join(filter(None, parts))})"
