@@ -29,6 +29,9 @@ class Scale:
     def key(self) -> str:
         return digest_arrays(self.kept, self.widths, np.empty(0) if self.fill is None else self.fill)
 
+    def same_features(self, other: "Scale") -> bool:
+        return np.array_equal(self.kept, other.kept)
+
     def apply(self, bags: Bags) -> Bags:
         values = bags.instances if self.fill is None else _filled(bags.instances, self.fill)
         if len(self.kept) < bags.n_features:
