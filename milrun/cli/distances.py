@@ -14,7 +14,7 @@ from milrun.progress import note
     "--distance",
     default="min-hausdorff",
     show_default=True,
-    help="min-hausdorff, max-hausdorff, directed-hausdorff (from the row's bag), ranked-hausdorff or mean-min.",
+    help="One from `milrun list distances`. A directed one is from the row's bag.",
 )
 @click.option("--rank", type=click.IntRange(1), help="Of ranked-hausdorff: 1 is the nearest instance.")
 @click.option(

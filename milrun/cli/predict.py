@@ -39,7 +39,6 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
       milrun predict new.csv --train musk1 --model citation-knn --param references=3 --explain
       milrun predict slides.csv --train cells.csv --model gbc --bag slide --label type
     """
-    from milrun.data.loading import read_queries
     from milrun.experiments.cache import Cache
     from milrun.experiments.config import model_name
     from milrun.experiments.explanation import explained, verdict_table
@@ -55,9 +54,7 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
     methods = candidate_methods(model, parse_params(model, options["params"], flags), options["tune"])
     spec = spec_from(train, options | {"impute": methods[0].impute})
     training = read_with_notes(spec)
-    queries = read_queries(replace(spec, path=new, labels=None), workspace, training)
-    for remark in queries.notes:
-        note(f"{queries.name}: {remark}")
+    queries = read_with_notes(replace(spec, path=new, labels=None), training)
     with redirect_stdout(sys.stderr):  # A user's model may print.
         prediction = predict(methods, training, queries, explain, Cache(workspace.cache), jobs)
     settings = ", ".join(f"{k}={v}" for k, v in settings_of(prediction.method).items() if v is not None)

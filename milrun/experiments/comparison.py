@@ -49,7 +49,7 @@ class Comparison:
 
     def _text(self, path: Path) -> str:
         lines = [
-            "# Written by `milrun compare`. Edit it, and run it again with `milrun sweep` and this file's path.",
+            "# Written by `milrun compare`. Edit it, then give its path to `milrun sweep`.",
             f"name: {_yaml(self.name or path.stem)}",
             "dataset:",
             *(f"  - {_yaml(_dataset(spec, path.parent))}" for spec in self.datasets),
@@ -94,7 +94,7 @@ def _relative(path: str, folder: Path) -> str:
 
 
 def _yaml(value: Any) -> str:
-    """One line of YAML. PyYAML's writer would leave bare some text, such as 09, that configs read as a number."""
+    """One line of YAML. PyYAML would leave bare some text, such as 09, that configs read as a number."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {_yaml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):

@@ -32,7 +32,7 @@ class Candidate:
 
 
 class Axes:
-    """Reads grids, and remembers settings that no model took: a key may serve several models or experiments."""
+    """Reads grids, and remembers settings that no model took: one key may serve several models."""
 
     def __init__(self) -> None:
         self._offered: dict[tuple[int, str], tuple[Entry, list[str]]] = {}

@@ -1,4 +1,4 @@
-"""From a config's rows to tasks: the data read, the splits drawn, and each task keyed by all it depends on."""
+"""From a config's rows to tasks: data read, splits drawn, and each task keyed by all that it depends on."""
 
 import hashlib
 from collections import Counter
@@ -185,7 +185,8 @@ class _Planner:
             raise UserError(f"fit_on: '{name}' is no data set. {suggest(name, ['train', 'all', *CATALOGUE])}")
         if other.packed.n_features != own.packed.n_features:
             raise UserError(
-                f"fit_on: {name} has {other.packed.n_features} features, but {own.name} has {own.packed.n_features}."
+                f"fit_on: {name} has {other.packed.n_features} features, "
+                f"but {own.name} has {own.packed.n_features}."
             )
         return other.packed
 
@@ -220,7 +221,8 @@ def _group_sizes(row: Row, problem: Problem) -> tuple[int, ...]:
         return ()
     if row.group_sizes is not None and row.group_sizes[0] > max(cells.values()):
         raise row.entries["group_sizes"].error(
-            f"no fold has {row.group_sizes[0]} test samples of one class. Use fewer folds, as in cv: {{folds: 5}}."
+            f"no fold has {row.group_sizes[0]} test samples of one class. "
+            "Use fewer folds, as in cv: {{folds: 5}}."
         )
     return tuple(size for size in row.group_sizes or PAPER_GROUP_SIZES if size <= max(cells.values()))
 

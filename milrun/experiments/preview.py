@@ -37,9 +37,10 @@ def preview(plan: Plan, workspace: Workspace, n_jobs: int) -> Table:
     if pending:
         without = f", not counting {', '.join(untimed)}" if untimed else ""
         notes += [
-            f"Estimated time: {_time(seconds / n_jobs).text} with --jobs {n_jobs}{without}. The table's times "
-            "are for one core, scaled up from a small trial fit, and can be off by a factor of three.",
-            f"Estimated memory: {format_bytes(memory)} a process, of a budget of {format_bytes(memory_budget())}.",
+            f"Estimated time: {_time(seconds / n_jobs).text} with --jobs {n_jobs}{without}. "
+            "The table's times are for one core, scaled up from a small trial fit, and rough.",
+            f"Estimated memory: {format_bytes(memory)} a process, "
+            f"of a budget of {format_bytes(memory_budget())}.",
         ]
     if memory > memory_budget():
         warnings.append("This exceeds the memory budget, so the sweep would be refused. See MILRUN_MEMORY.")
