@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import betainc, betaln
 
-from milrun.bags import Floats
+from milrun.bags import Floats, Ints
 
 _SMALLEST_EXACT = 1e-280
 _TERMS = 40  # Of a continued fraction that, this far into a tail, settles within ten.
 
 
-def log_odds_above(statistic: Floats, numerator: Floats | float, denominator: Floats | float) -> Floats:
+def log_odds_above(statistic: Floats, numerator: Ints | int, denominator: Ints | int) -> Floats:
     """log P(F > statistic) - log P(F < statistic), on these degrees of freedom.
 
     It ranks as the upper tail does, and keeps that order where the tail rounds to 0 or to 1.

@@ -132,7 +132,7 @@ class _VarianceTest(_Test):
         return (1 + growth) * (self.freedom / (self.freedom + size))
 
     def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
-        return log_odds_above(statistics, self.freedom + sizes[:, None] + 0.0, self.freedom + 0.0)
+        return log_odds_above(statistics, self.freedom + sizes[:, None], self.freedom)
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
         # A group's growth is at most the sum of its `most` and, by Cauchy-Schwarz, at least that of `least`.
@@ -152,7 +152,7 @@ class _VarianceTest(_Test):
     def _ceilings(self, largest: Floats, size: int, own: int, other: int) -> tuple[Floats, Floats]:
         """Lines: `other` wins only if its growth is at most slope * the growth of `own` + intercept.
 
-        The tails fall as growth rises, so comparing them at the ends of each step of a grid covers all between.
+        The tails fall as growth rises, so the ends of each step of a grid bound all that lies between.
         """
         growth = np.concatenate([[0], np.geomspace(1e-4, 1, 1000)])[:, None] * largest
         sizes = np.full(len(growth), size)
@@ -174,11 +174,11 @@ class _MeanTest(_Test):
     def statistics(self, sums: Floats, sizes: Ints) -> Floats:
         means = sums / sizes[:, None]
         pairs = zip(self.centroids, self.whiteners, strict=True)
-        return sizes[:, None] * np.column_stack([_squared_lengths((means - c) @ w) for c, w in pairs])
+        return np.column_stack([_squared_lengths((means - c) @ w) for c, w in pairs]) * sizes[:, None]
 
     def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
         dimensions = self.centroids.shape[1]
-        remaining = self.freedom - dimensions + 1.0
+        remaining = self.freedom - dimensions + 1
         return log_odds_above(statistics * remaining / (dimensions * self.freedom), dimensions, remaining)
 
 
