@@ -47,7 +47,7 @@ def fit_scale(
     """Learn a scale from the bags at `positions`, or from all."""
     positions = np.arange(len(bags)) if positions is None else positions
     fill = None
-    if impute is not None and np.isnan(bags.lows).any():
+    if impute is not None:
         bags, positions = bags.take(positions), np.arange(len(positions))
         fill = _typical_values(bags.instances, impute)
         bags = Bags(_filled(bags.instances, fill), bags.offsets)
