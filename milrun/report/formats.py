@@ -59,6 +59,10 @@ class Table:
     def records(self) -> list[dict[str, Value]]:
         return [dict(zip(self.header, map(_value, row), strict=True)) for row in self.rows]
 
+    def document(self) -> dict[str, object]:
+        remarks = {"notes": list(self.notes), "warnings": list(self.warnings)}
+        return {"title": self.title, "rows": self.records(), **remarks}
+
     @property
     def remarks(self) -> list[str]:
         return [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
@@ -69,8 +73,7 @@ def render(table: Table, fmt: str) -> str:
     if fmt == "csv":
         return _csv(table)
     if fmt == "json":
-        remarks = {"notes": list(table.notes), "warnings": list(table.warnings)}
-        return to_json({"title": table.title, "rows": table.records(), **remarks})
+        return to_json(table.document())
     return render_all([table], fmt)
 
 
@@ -90,8 +93,12 @@ def show(table: Table, fmt: str) -> None:
     """Print the table. The notes of a CSV go to standard error, which leaves the output a clean table."""
     sys.stdout.write(render(table, fmt))
     if fmt == "csv":
-        for remark in table.remarks:
-            note(one_line(remark))
+        note_remarks(table)
+
+
+def note_remarks(table: Table) -> None:
+    for remark in table.remarks:
+        note(one_line(remark))
 
 
 def to_json(document: object) -> str:

@@ -1,0 +1,47 @@
+"""One of a sweep's plots by name, for a file of its own."""
+
+from matplotlib.figure import Figure
+
+from milrun.errors import UserError
+from milrun.report.contests import contests_of
+from milrun.report.figures import draw_groups, group_datasets
+from milrun.report.overall import overall_of
+from milrun.report.plots import parameter_plot, rank_plot, roc_plot
+from milrun.report.wording import listed
+from milrun.store.records import Sweep
+from milrun.workspace import Workspace
+
+_NEEDS = {
+    "parameters": "an untuned grid: a list of values for a setting",
+    "roc": "test bags of two or more classes",
+    "ranks": "two or more models on two or more data sets",
+}
+
+
+def draw_plot(sweep: Sweep, name: str, workspace: Workspace) -> Figure:
+    if name == "group-size":
+        return draw_groups(sweep, group_dataset(sweep))
+    contests = contests_of(sweep)
+    if name == "map":
+        from milrun.report.bag_map import map_plot
+
+        return map_plot(contests, workspace)
+    if name == "ranks":
+        figure = rank_plot(overall_of(contests))
+    else:
+        figure = {"parameters": parameter_plot, "roc": roc_plot}[name](contests)
+    if figure is None:
+        raise UserError(
+            f"The sweep '{sweep.name}' has nothing for --plot {name}, which needs {_NEEDS[name]}."
+        )
+    return figure
+
+
+def group_dataset(sweep: Sweep) -> str:
+    """The one data set to plot against group size."""
+    names = group_datasets(sweep) or [sweep.runs[0].data.name]
+    if len(names) > 1:
+        raise UserError(
+            f"The sweep '{sweep.name}' has group sizes for {listed(names)}. Pick one with --dataset."
+        )
+    return names[0]
