@@ -18,7 +18,7 @@ Finding = tuple[str, str]  # A verdict and its evidence.
 Curves = dict[str, Curve]
 
 _NOTES = [
-    f"Near zero means under {percent(NEAR_ZERO)}. Level means within two standard errors of the difference. "
+    f"Near zero means under {percent(NEAR_ZERO)}. Level means within two standard errors of the gap. "
     "The other rules compare mean errors, as a reader of the figures would, and are not tests of significance.",
     "Undecided means that the errors compared are equal, as when neither method makes any.",
     "The paper's baselines see one sample where its classifier sees the group. The rows marked 'not claimed' "
@@ -43,11 +43,12 @@ def claims_table(sweep: Sweep) -> Table:
 
 def _claims(figures: dict[int, Curves]) -> Iterator[tuple[str, str, str, Callable[[], Finding]]]:
     iris = figures[_IRIS]
-    for claim, rule in {
+    rules: dict[str, Callable[[Curves], Finding]] = {
         "The error nears zero by size 6": _nears_zero,
         "GBC beats both baselines from size 2": partial(_beats_baselines, sizes=_SIZES[1:]),
         "Zero error is reached": _reaches_zero,
-    }.items():
+    }
+    for claim, rule in rules.items():
         for case in _CASES:
             yield "4.1", claim, SUBJECTS[case], partial(rule, figures[case])
     yield "4.1", "Correlated features are hardest", "Cases 1 to 3", partial(_third_is_worst, figures)

@@ -87,8 +87,8 @@ def _count(value: int) -> Cell:
 def _notes(curves: list[Curve]) -> list[str]:
     points = [(size, point) for curve in curves for size, point in curve.points.items()]
     notes = [
-        "A group is a subset of one class's test samples. The error is the mean over folds, with its standard "
-        "error; within a fold, each class weighs as its share of the test samples. Groups and errors are "
+        "A group is a subset of one class's test samples. The error is the mean over folds, with its "
+        "standard error; within a fold, each class weighs as its share of the test samples. Groups and errors are "
         "summed over folds and classes."
     ]
     if any(curve.run.model in BASELINES for curve in curves):
@@ -102,7 +102,7 @@ def _notes(curves: list[Curve]) -> list[str]:
         )
     if short := [size for size, point in points if not point.complete]:
         notes.append(
-            f"From size {min(short)}, some classes have too few samples in some folds, and are left out there."
+            f"From size {min(short)}, a class with too few samples in a fold is left out of that fold."
         )
     splits = list(dict.fromkeys(curve.run.validation for curve in curves))
     for number, split in enumerate(splits, 1):

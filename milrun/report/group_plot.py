@@ -9,23 +9,25 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from milrun.report.group_errors import BASELINES, PAPERS_OWN, Curve, Point
 
+Style = tuple[str, str, LineStyleType]
+
 # Okabe and Ito's colours suit colour-blind readers, and the markers and dashes suit a page without colour.
-_STYLES = {
+_STYLES: dict[str, Style] = {
     "gbc": ("#000000", "o", "-"),
     "naive-bayes": ("#0072B2", "s", "--"),
     "nearest-neighbour": ("#D55E00", "^", ":"),
 }
-_MORE_STYLES = [
+_MORE_STYLES: list[Style] = [
     ("#009E73", "D", "-."),
     ("#CC79A7", "v", "-"),
     ("#E69F00", "P", "--"),
     ("#56B4E9", "X", ":"),
     ("#777777", "<", "-."),
 ]
-Style = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class _ErrorAxis:
     @classmethod
     def around(cls, points: list[Point]) -> "_ErrorAxis":
         errors = [point.error for point in points if point.error > 0] or [0.01]
+        errors += [limit for point in points if (limit := _upper_limit(point))]
         highest = max(*errors, *(point.error + (point.standard_error or 0) for point in points))
         bottom = math.floor(math.log10(100 * min(errors)) - 0.15)
         return cls(bottom, max(math.log10(100 * highest) + 0.1, bottom + 1))
@@ -73,7 +76,8 @@ class _ErrorAxis:
         axes.set_axisbelow(True)
         axes.plot(
             [0, 0], [zero + self.gap * 0.45, zero + self.gap * 0.6], transform=axes.get_yaxis_transform(),
-            marker=[(-1, -0.45), (1, 0.45)], markersize=8, markeredgewidth=0.8, linestyle="", color="black", clip_on=False,
+            marker=[(-1, -0.45), (1, 0.45)], markersize=8, markeredgewidth=0.8, linestyle="",
+            color="black", clip_on=False,
         )  # fmt: skip
 
 
@@ -112,6 +116,8 @@ def plot_curves(curves: list[Curve], title: str, warnings: list[str]) -> Figure:
     remarks.append(
         "All subsets counted." if exact else "Filled markers: all subsets counted. Hollow: sampled."
     )
+    if any(map(_upper_limit, points)):
+        remarks.append("Arrows: no error in the sample, so a 95% upper limit.")
     remarks += [f"Warning: {warning}" for warning in warnings]
     caption = textwrap.fill(" ".join(remarks), int(17 * width))
     figure.supxlabel(caption, fontsize=7.5, color="0.3", parse_math=False)
@@ -135,15 +141,10 @@ def _draw_panel(
             continue
         shift = step * (lines.index(curve) - (len(lines) - 1) / 2)
         places = [sizes.index(size) + shift for size in curve.points]
-        heights = [scale.height(point.error) for point in curve.points.values()]
+        heights = [math.nan if _upper_limit(p) else scale.height(p.error) for p in curve.points.values()]
         axes.plot(places, heights, color=colour, linestyle=dashes, linewidth=1.1)
-        for place, height, point in zip(places, heights, curve.points.values(), strict=True):
-            low, high = scale.span(point)
-            axes.errorbar(
-                place, height, [[height - low], [high - height]] if point.standard_error else None,
-                color=colour, marker=marker, markersize=4, markerfacecolor=colour if point.exact else "white",
-                markeredgewidth=0.8, elinewidth=0.8, capsize=2, zorder=3,
-            )  # fmt: skip
+        for place, point in zip(places, curve.points.values(), strict=True):
+            _draw_point(axes, place, point, colour, marker, scale)
         handles.append(
             Line2D(
                 [],
@@ -164,6 +165,22 @@ def _draw_panel(
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
     return handles
+
+
+def _draw_point(axes: Axes, place: float, point: Point, colour: str, marker: str, scale: _ErrorAxis) -> None:
+    limit = _upper_limit(point)
+    height = scale.height(limit or point.error)
+    low, high = (height - scale.gap * 0.6, height) if limit else scale.span(point)
+    axes.errorbar(
+        place, height, [[height - low], [high - height]] if high > low else None, uplims=bool(limit),
+        color=colour, marker=marker, markersize=4, markerfacecolor=colour if point.exact else "white",
+        markeredgewidth=0.8, elinewidth=0.8, capsize=2, zorder=3,
+    )  # fmt: skip
+
+
+def _upper_limit(point: Point) -> float | None:
+    """A sample without an error does not show that there is none, so it is not drawn at 0."""
+    return point.interval[1] if point.interval and not point.errors else None
 
 
 def _is_level(curve: Curve) -> bool:
