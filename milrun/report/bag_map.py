@@ -1,6 +1,7 @@
 """A map of the bags by their distances. The one part of a report that reads the data again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def _setting(contest: Contest) -> Setting:
 
 
 def spec_of(data: DataInfo) -> DataSpec:
-    return DataSpec(**data.spec | {"drop": tuple(data.spec.get("drop", ()))})
+    return replace(DataSpec(**data.spec), drop=tuple(data.spec.get("drop", ())))
 
 
 def _reload(contest: Contest, workspace: Workspace) -> Bags:
@@ -95,13 +96,12 @@ def _draw(panel: Axes, contest: Contest, points: Floats) -> None:
     for code, name in enumerate(data.classes):
         colour, marker = COLOURS[code % len(COLOURS)], MARKERS[code % len(MARKERS)]
         label = literal(name, 24) if code < 12 else None
-        panel.scatter(
-            *points[labels == code].T, s=size, c=colour, marker=marker, alpha=0.75, lw=0, label=label
-        )
+        x, y = points[labels == code].T
+        panel.scatter(x, y, s=size, c=colour, marker=marker, alpha=0.75, lw=0, label=label)
     wrong, tested = error_counts(contest)
     if (missed := 2 * wrong > tested).any():
         ring: dict[str, Any] = {"facecolors": "none", "edgecolors": "#222", "linewidths": 0.8}
-        panel.scatter(*points[missed].T, s=4 * size, label="usually misclassified", **ring)
+        panel.scatter(points[missed, 0], points[missed, 1], s=4 * size, label="usually misclassified", **ring)
     named: list[Floats] = []
     for bag in np.argsort(-wrong / tested.clip(1), kind="stable")[:_NAMED_BAGS]:
         apart = all(
@@ -112,6 +112,6 @@ def _draw(panel: Axes, contest: Contest, points: Floats) -> None:
             panel.annotate(
                 literal(data.ids[bag], 20), points[bag], (6, 5), textcoords="offset points", size=7.5
             )
-    panel.legend(fontsize=8, framealpha=0.7, edgecolor="none")
+    panel.legend(fontsize=8, framealpha=0.8)
     panel.set(xticks=[], yticks=[])
     panel.set_aspect("equal", adjustable="datalim")

@@ -15,7 +15,7 @@ _LATEX = str.maketrans(
     }
 )  # fmt: skip
 # Beyond ASCII, what pdfLaTeX typesets with no package.
-_BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĚ-ģĹ-ľŁ-ňŌ-ťŨ-űŴ-ž°±µ·\u2013\u2014\u2018\u2019“”†]+")
+_BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĚ-ģĹ-ľŁ-ňŌ-ťŨ-űŴ-ž°±µ·\u2013\u2014\u2018\u2019“”†‡]+")
 
 
 def is_number(text: str) -> bool:

@@ -3,12 +3,14 @@
 import csv
 import io
 import math
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 
 from milrun.progress import note
 from milrun.report.escaping import for_latex, for_markdown, for_spreadsheet, one_line
@@ -25,7 +27,8 @@ FORMATS = tuple(ENDINGS)
 
 Value = str | int | float | bool | None
 
-_LATEX_ROWS_PER_PAGE = 42
+_CODE = re.compile("`((?:milrun |tune: )[^`]+)`")  # What a note tells the reader to type.
+_LATEX_LINES_PER_PAGE = 36
 _LATEX_SIZE_FOR_WIDTH = {72: "", 82: r"\small", 92: r"\footnotesize", 104: r"\scriptsize"}
 _HTML_STYLE = (
     "body{font:15px/1.5 system-ui,sans-serif;margin:2rem}table{border-collapse:collapse;margin-top:1.5rem}"
@@ -127,9 +130,18 @@ def html_table(table: Table) -> str:
             *(f"<tr>{row_of(row, 'td')}</tr>" for row in table.rows),
             "</tbody></table></div>",
         ]
-    lines += [f'<p class="note">{escape(one_line(text))}</p>' for text in table.notes]
-    lines += [f'<p class="warning">Warning: {escape(one_line(text))}</p>' for text in table.warnings]
+    lines += [f'<p class="note">{_html_prose(text)}</p>' for text in table.notes]
+    lines += [f'<p class="warning">Warning: {_html_prose(text)}</p>' for text in table.warnings]
     return "\n".join(lines)
+
+
+def _prose(text: str, plain: Callable[[str], str], code: Callable[[str], str]) -> str:
+    parts = _CODE.split(one_line(text))
+    return "".join(code(part) if position % 2 else plain(part) for position, part in enumerate(parts))
+
+
+def _html_prose(text: str) -> str:
+    return _prose(text, escape, lambda code: f"<code>{escape(code)}</code>")
 
 
 def _value(cell: Cell) -> Value:
@@ -158,58 +170,96 @@ def _numeric_columns(table: Table) -> list[bool]:
     return [all(numeric(row[column]) for row in table.rows) for column in range(len(table.header))]
 
 
-def _tabulated(table: Table, layout: str, escaped: Callable[[str], str]) -> list[str]:
-    from tabulate import tabulate
+def _fitted_widths(table: Table, room: int, gap: int) -> list[int]:
+    """Each column's width in characters. If they exceed `room`, the widest columns of text give way."""
+    columns = list(zip(*([_words(cell) for cell in row] for row in [table.header, *table.rows]), strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    least = [
+        width if numeric else max([len(column[0]), *(len(word) for text in column for word in text.split())])
+        for column, width, numeric in zip(columns, widths, _numeric_columns(table), strict=True)
+    ]
+    for _ in range(min(sum(widths) + gap * (len(widths) - 1) - room, sum(widths) - sum(least))):
+        widths[max((c for c, floor in enumerate(least) if widths[c] > floor), key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _tabulated(
+    table: Table, layout: str, escaped: Callable[[str], str], room: int | None = None
+) -> list[str]:
+    import tabulate
 
     if not table.header:
         return []
     sides = ["right" if numeric else "left" for numeric in _numeric_columns(table)] if table.rows else None
     rows = [[escaped(_words(cell)) for cell in row] for row in table.rows]
+    if room is not None:
+        widths = _fitted_widths(table, room, gap=2)
+        rows = [[_wrapped(text, width) for text, width in zip(row, widths, strict=True)] for row in rows]
     header = [escaped(one_line(name)) for name in table.header]
-    return [tabulate(rows, header, layout, colalign=sides, disable_numparse=True)]
+    tabulate.MIN_PADDING = 0  # type: ignore[attr-defined]
+    return [tabulate.tabulate(rows, header, layout, colalign=sides, disable_numparse=True)]
+
+
+def _wrapped(text: str, width: int, indent: str = "") -> str:
+    if len(text) <= width:
+        return text
+    return textwrap.fill(
+        text, width, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
+    )
 
 
 def _text(table: Table) -> str:
-    width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else 110
-    remarks = [
-        textwrap.fill(
-            one_line(text), width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
-        )
-        for text in table.remarks
-    ]
-    return "\n\n".join(
-        filter(None, [one_line(table.title), *_tabulated(table, "simple", str), "\n".join(remarks)])
-    )
+    """Rows wrap on a terminal only: a pipe gets each on one line."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    remarks = [_wrapped(one_line(text), min(room or 110, 110), "  ") for text in table.remarks]
+    parts = [one_line(table.title), *_tabulated(table, "simple", str, room), "\n".join(remarks)]
+    return "\n\n".join(filter(None, parts))
 
 
 def _markdown(table: Table) -> str:
     title = [f"### {for_markdown(table.title)}"] if table.title else []
-    return "\n\n".join([*title, *_tabulated(table, "pipe", for_markdown), *map(for_markdown, table.remarks)])
+    remarks = [_prose(text, for_markdown, "`{}`".format) for text in table.remarks]
+    return "\n\n".join([*title, *_tabulated(table, "pipe", for_markdown), *remarks])
 
 
 def _latex(table: Table) -> str:
     """A float per pageful of rows, as a float cannot break across pages."""
-    title, remarks = for_latex(table.title), [for_latex(text) + r"\par" for text in table.remarks]
+    title = for_latex(table.title)
+    remarks = [
+        _prose(text, for_latex, lambda code: rf"\texttt{{{for_latex(code)}}}") + r"\par"
+        for text in table.remarks
+    ]
     if not table.header:
         return "\n".join([rf"\paragraph{{{title}}}", *remarks])
-    words = [[_words(cell) for cell in row] for row in [table.header, *table.rows]]
-    width = sum(max(map(len, column)) + 2 for column in zip(*words, strict=True))
-    size = next((size for most, size in _LATEX_SIZE_FOR_WIDTH.items() if width <= most), r"\tiny")
+    widths = _fitted_widths(table, max(_LATEX_SIZE_FOR_WIDTH), gap=2)
+    width = sum(widths) + 2 * (len(widths) - 1)
+    size = next((size for most, size in _LATEX_SIZE_FOR_WIDTH.items() if width <= most), r"\scriptsize")
     sides = "".join("r" if numeric else "l" for numeric in _numeric_columns(table))
-    header, *rows = [" & ".join(map(for_latex, row)) + r" \\" for row in words]
+    (header,), *rows = [_latex_lines(row, widths) for row in [table.header, *table.rows]]
+    pages: list[list[str]] = [[]]
+    for lines in rows:
+        if len(pages[-1]) + len(lines) > _LATEX_LINES_PER_PAGE:
+            pages.append([])
+        pages[-1] += lines
     floats = []
-    for start in range(0, max(len(rows), 1), _LATEX_ROWS_PER_PAGE):
-        end = start + _LATEX_ROWS_PER_PAGE
+    for page in pages:
+        body = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *page]
+        body += [r"\bottomrule", r"\end{tabular}"]
         lines = [r"\begin{table}[htbp]", r"\centering"]
-        lines += [rf"\caption{{{title}{' (continued)' if start else ''}}}\smallskip"] if title else []
+        lines += [rf"\caption{{{title}{' (continued)' * (page is not pages[0])}}}\smallskip"] if title else []
         lines += [size + r"\setlength{\tabcolsep}{4pt}"] if size else []
-        lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows[start:end]]
-        lines += [r"\bottomrule", r"\end{tabular}"]
+        # What is still too wide spreads into both margins, and does not run off the right of the page.
+        lines += [r"\makebox[\linewidth]{%", *body, "}"] if width > max(_LATEX_SIZE_FOR_WIDTH) else body
         lines += (
-            [r"\par\smallskip\raggedright\footnotesize", *remarks] if end >= len(rows) and remarks else []
+            [r"\par\smallskip\raggedright\footnotesize", *remarks] if page is pages[-1] and remarks else []
         )
         floats.append("\n".join([*lines, r"\end{table}"]))
     return "\n\\clearpage\n".join(floats)
+
+
+def _latex_lines(row: Sequence[Cell], widths: list[int]) -> list[str]:
+    cells = [_wrapped(_words(cell), width).split("\n") for cell, width in zip(row, widths, strict=True)]
+    return [" & ".join(map(for_latex, line)) + r" \\" for line in zip_longest(*cells, fillvalue="")]
 
 
 def _csv(table: Table) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -13,8 +14,12 @@ _UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf":
 def image_bytes(figure: Figure, kind: str, *, live_text: bool = False) -> bytes:
     """`live_text` leaves an SVG's letters to the browser, which has fonts for every script."""
     content = io.BytesIO()
-    fonts = {"svg.fonttype": "none" if live_text else "path", "pdf.fonttype": 42}  # Journals refuse Type 3.
-    with rc_context({"svg.hashsalt": "milrun", **fonts}), warnings.catch_warnings():
+    style: Any = {
+        "svg.hashsalt": "milrun",
+        "svg.fonttype": "none" if live_text else "path",
+        "pdf.fonttype": 42,  # Many journals refuse the default, Type 3.
+    }
+    with rc_context(style), warnings.catch_warnings():
         if live_text:
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure.savefig(content, format=kind, dpi=300, metadata=_UNDATED[kind])

@@ -3,17 +3,22 @@
 import numpy as np
 
 from milrun.bags import Ints
-from milrun.report.contests import Contest
+from milrun.report.contests import Contest, Entrant
 from milrun.report.formats import Cell, Shown, Table
 from milrun.report.wording import counted
 
 _BAGS_SHOWN = 15
 
 
+def _voters(contest: Contest) -> list[Entrant]:
+    """Each model's best run, so that no large grid outvotes the rest; of a lone model, every run."""
+    return contest.finalists if len(contest.finalists) > 1 else contest.ranked
+
+
 def votes_on_bags(contest: Contest) -> Ints:
-    """How often each bag was called each class, by each model's best run: shape (bags, classes)."""
+    """How often each bag was called each class: shape (bags, classes)."""
     votes = np.zeros((len(contest.data.ids), len(contest.data.classes)), dtype=np.intp)
-    for entrant in contest.finalists:
+    for entrant in _voters(contest):
         np.add.at(votes, (entrant.predictions.bags, entrant.predictions.predicted), 1)
     return votes
 
@@ -42,12 +47,10 @@ def mistakes_table(contest: Contest) -> Table:
         for bag in worst[:_BAGS_SHOWN]
     ]
     title = "The bags most often misclassified"
+    over = "Over each model's best run" if len(contest.finalists) > 1 else "Over all settings"
     if not rows:
-        return Table(title, [], [], ["Each model's best run got every bag right."])
+        return Table(title, [], [], [f"{over}, no bag was misclassified."])
     header = ["bag", *["group"] * bool(data.groups), "label", "mistaken for", "instances", "wrong"]
     always = int(((wrong == tested) & (tested > 0)).sum())
-    notes = [
-        f"Over each model's best run and all repeats. {counted(len(worst), 'bag')} went wrong at least once, "
-        f"and {always} every time."
-    ]
+    notes = [f"{over}, {counted(len(worst), 'bag')} went wrong at least once, and {always} every time."]
     return Table(title, header, rows, notes)

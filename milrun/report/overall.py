@@ -34,6 +34,8 @@ def overall_of(contests: list[Contest]) -> Overall | None:
             name = entrant.model + " (tuned)" * bool(entrant.run and entrant.run.tuned)
             row = entrants.setdefault(name, [None] * len(first))
             row[column] = row[column] or entrant
+    if len(entrants) < 2:
+        return None
     complete = {name: [e.scores.accuracy for e in row if e] for name, row in entrants.items() if all(row)}
     ranks = rank_test(np.array(list(complete.values())).T) if len(complete) > 1 else None
     means = sorted(zip(complete, ranks.means, strict=True), key=lambda pair: pair[1]) if ranks else []
@@ -56,13 +58,13 @@ def overall_table(overall: Overall) -> Table:
         notes.append("A model that did not run on every data set is not ranked.")
     leaks = dict.fromkeys(leak for entrant in shown for leak in entrant.leaks)
     header = ["model", *(contest.data.name for contest in overall.contests), "mean", "mean rank"]
-    return Table("Accuracy in % across data sets", header, rows, notes, [f"! {leak}" for leak in leaks])
+    return Table("Accuracy in % across data sets", header, rows, notes, [f"‡ {leak}" for leak in leaks])
 
 
 def _cell(entrant: Entrant | None) -> Shown:
     if entrant is None:
         return percent(None)
-    marks = "†" * entrant.optimistic + "!" * bool(entrant.leaks)
+    marks = "†" * entrant.optimistic + "‡" * bool(entrant.leaks)
     cell = percent(entrant.scores.accuracy)
     return Shown(cell.value, marks + cell.text)
 
@@ -82,7 +84,9 @@ def overall_verdict(overall: Overall) -> list[str]:
     elif len(ranks.means) == 2:
         sentences.append(f"The two models differ over these {n_sets} data sets by more than noise ({test}).")
     elif beaten:
-        sentences.append(f"The models differ ({test}): {listed(beaten)} lag by more than {critical}.")
+        sentences.append(
+            f"The models differ ({test}): the best leads {listed(beaten)} by more than {critical}."
+        )
     else:
         sentences.append(f"The models differ ({test}), but no two are further apart than {critical}.")
     if n_sets < _FEW_DATA_SETS:

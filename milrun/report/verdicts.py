@@ -1,57 +1,65 @@
 """What a contest shows, in plain words."""
 
 from milrun.report.contests import Contest, Entrant
-from milrun.report.wording import listed, p_clause
+from milrun.report.wording import TUNED, counted, listed, p_clause
+
+_MOST_NAMED = 6  # In a larger field, only each model's best run is named.
 
 
 def verdict(contest: Contest) -> list[str]:
-    leader, rivals = contest.leader, contest.ranked[1:]
-    level = [rival for rival in rivals if rival.scores.correct == leader.scores.correct]
-    behind = rivals[len(level) :]
-    accuracy = f"{100 * leader.scores.accuracy:.1f}%"
-    if not rivals:
-        sentences = [f"{leader.name} scores {accuracy}."]
-    elif level:
-        names = listed([entrant.name for entrant in [leader, *level]], 4)
-        sentences = [f"{names} tie for the highest accuracy, {accuracy}."]
-        if all((rival.predictions.predicted == leader.predictions.predicted).all() for rival in level):
-            sentences[0] += " Their predictions are identical."
-    else:
-        sentences = [f"{leader.name} has the highest accuracy, {accuracy}."]
-    subject = leader.name if level else "It"
+    leader = contest.leader
+    rivals = (contest.ranked if len(contest.ranked) <= _MOST_NAMED else contest.finalists)[1:]
+    level = [rival for rival in contest.ranked[1:] if rival.scores.correct == leader.scores.correct]
+    behind = [rival for rival in rivals if rival not in level]
+    sentences = [_headline(contest, level)]
     if beaten := [rival for rival in behind if contest.duels[rival].won]:
-        sentences.append(f"{subject} is better than {_margins(contest, beaten)}: more than noise explains.")
+        sentences.append(f"It is better than {_margins(contest, beaten)}: more than noise explains.")
     if close := [rival for rival in behind if not contest.duels[rival].won]:
-        owner = f"The lead of {leader.name}" if level else "Its lead"
-        sentences.append(f"{owner} over {_margins(contest, close)} could be noise.")
+        sentences.append(f"Its lead over {_margins(contest, close)} could be noise.")
+    if unnamed := [rival for rival in contest.ranked[1:] if rival not in behind and rival not in level]:
+        won = sum(contest.duels[rival].won for rival in unnamed)
+        others = counted(len(unnamed), "other setting")
+        sentences.append(f"Of {others}, it beats {won or 'none'} by more than noise.")
     sentences.append(_against_baseline(contest))
     if leader.optimistic:
-        sentences.append(f"The {accuracy} is optimistic: it is the best cell of an untuned grid.")
+        sentences.append("Its score is optimistic, as the best cell of an untuned grid.")
     if leader.leaks:
-        sentences.append(f"Test bags leaked into {leader.name}, so its score is no fair estimate.")
+        sentences.append("Its settings let test bags in, so its score is no fair estimate.")
     return sentences
 
 
-def _margins(contest: Contest, rivals: list[Entrant]) -> str:
-    def margin(rival: Entrant) -> str:
-        setting = f" with {rival.setting}" if rival.setting not in ("", "tuned") else ""
-        both = rival.setting == "tuned" and sum(e.model == rival.model for e in contest.ranked) > 1
-        return f"{'tuned ' * both}{rival.model}{setting} ({_gap(contest, rival)})"
+def _headline(contest: Contest, level: list[Entrant]) -> str:
+    leader = contest.leader
+    name, accuracy = _name(contest, leader), f"{100 * leader.scores.accuracy:.1f}%"
+    if len(contest.ranked) == 1:
+        return f"{name} scores {accuracy}."
+    if not level:
+        return f"{name} has the highest accuracy, {accuracy}."
+    same = all((rival.predictions.predicted == leader.predictions.predicted).all() for rival in level)
+    others = listed([_name(contest, rival) for rival in level], 3)
+    return f"{name} shares the highest accuracy, {accuracy}, with {others}{'; they predict alike' * same}."
 
-    return listed([margin(rival) for rival in rivals], 5)
+
+def _name(contest: Contest, entrant: Entrant) -> str:
+    alone = sum(other.model == entrant.model for other in contest.ranked) == 1
+    return entrant.model if alone and entrant.setting == TUNED else entrant.name
+
+
+def _margins(contest: Contest, rivals: list[Entrant]) -> str:
+    return listed([f"{_name(contest, rival)} ({_gap(contest, rival)})" for rival in rivals], _MOST_NAMED)
 
 
 def _gap(contest: Contest, rival: Entrant) -> str:
     points = 100 * (contest.leader.scores.accuracy - rival.scores.accuracy)
-    return f"{points:.{1 if points >= 0.05 else 2}f} points, {p_clause(contest.duels[rival].adjusted)}"
+    return f"by {points:.{1 if points >= 0.05 else 2}f} points, {p_clause(contest.duels[rival].adjusted)}"
 
 
 def _against_baseline(contest: Contest) -> str:
     baseline = contest.baseline
     label = contest.data.classes[baseline.predictions.predicted[0]]
-    guess = f"always answering '{label}', which scores {100 * baseline.scores.accuracy:.1f}%"
+    guess = f"the {100 * baseline.scores.accuracy:.1f}% of always answering '{label}'"
     if contest.leader.scores.correct <= baseline.scores.correct:
-        return f"No model does better than {guess}."
+        return f"It does no better than {guess}."
     if contest.duels[baseline].won:
         return f"It beats {guess} ({_gap(contest, baseline)})."
-    return f"No model is clearly better than {guess} ({_gap(contest, baseline)})."
+    return f"Its lead over {guess} could be noise ({_gap(contest, baseline)})."
