@@ -1,8 +1,9 @@
 """Which column of a table is the bag, the label or the group."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from milrun.data.limits import check_shape
 from milrun.data.spec import Column, option
@@ -11,6 +12,7 @@ from milrun.errors import suggest
 
 ROLES = ("bag", "label", "group")
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "species", "diagnosis", "bag label")
+_POSITION = re.compile(r"-?[0-9]{1,9}")
 _BAG_NAME = re.compile(
     r"(bags?|molecule|mol|compound|slide|image|patient|subject|case|document|doc|scaffold|group|sample)"
     r"( ?(name|number|no|nr|num|index|idx|id))?|(.* )?id"
@@ -24,7 +26,7 @@ _INSTANCE_NAME = re.compile(
 
 def name_key(name: str) -> str:
     """What two spellings of one header share: case, padding and the word separator do not count."""
-    return re.sub(r"[\s_.]+", " ", name).strip().casefold()
+    return re.sub(r"[\s_.]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
 
 
 def may_name_bags(name: str) -> bool:
@@ -47,28 +49,22 @@ def assign_roles(offered: Columns, request: Request) -> Columns:
     check_shape(0, len(offered.names) - len(ROLES), request)
     _refuse_equal_headers(offered, request)
     spec, trained = request.spec, request.like.columns if request.like else None
-    roles = {}
+    wanted = {role: column for role in ROLES if (column := getattr(spec, role)) is not None}
+    found = {role: _find_given(column, role, offered, trained, request) for role, column in wanted.items()}
+    roles = {role: position for role, position in found.items() if position is not None}
     for role in ROLES:
-        wanted = getattr(spec, role)
-        if trained and role in trained.roles and not (offered.named and isinstance(wanted, str)):
-            found = _as_in_training(trained.roles[role], trained, offered)
-        else:
-            found = None if wanted is None else _find(wanted, role, offered, request)
-        if found is None and role != "group":
-            found = _find(role, role, offered, request, required=False)
-            found = offered.roles.get(role) if found is None else found
-            if found in roles.values() or _is_training_feature(found, offered, request):
-                found = None
-        if found is not None:
-            roles[role] = found
+        guesses = () if role in roles else _guesses(role, offered, trained, request)
+        free = (p for p in guesses if p is not None and p not in roles.values())
+        if (position := next(free, None)) is not None:
+            roles[role] = position
     if "bag" in roles and roles["bag"] == roles.get("label"):
         raise request.error(f"{offered.title(roles['bag'])} cannot be both the bag and the label.")
     if "label" not in roles and "label" not in request.optional:
         raise request.error(_no_label(offered))
-    if trained and (trained.named or not offered.named):
-        dropped = {_as_in_training(position, trained, offered) for position in trained.dropped}
-    else:
-        dropped = {_find(column, "drop", offered, request) for column in spec.drop}
+    dropped = {_find_given(column, "drop", offered, trained, request) for column in _drops(offered, request)}
+    if trained and (trained.named == offered.named or not offered.roles):
+        dropped |= {_as_in_training(position, trained, offered) for position in trained.dropped}
+    roles = {role: p for role, p in roles.items() if role in wanted or role == "label" or p not in dropped}
     return Columns(
         offered.names,
         dropped=frozenset(p for p in dropped if p is not None) | offered.dropped,
@@ -77,12 +73,58 @@ def assign_roles(offered: Columns, request: Request) -> Columns:
     )
 
 
+def _drops(offered: Columns, request: Request) -> list[Column]:
+    """A,B is two columns, unless one has that header."""
+    drops: list[Column] = []
+    for column in request.spec.drop:
+        whole = isinstance(column, int) or find_name(column, offered.names)
+        drops += [column] if whole else [part.strip() for part in str(column).split(",") if part.strip()]
+    return drops
+
+
+def _find_given(
+    column: Column, role: str, offered: Columns, trained: Columns | None, request: Request
+) -> int | None:
+    """A flag that served the training file means the same column among new bags, wherever it now is."""
+    if trained:
+        served = trained.dropped if role == "drop" else {trained.roles.get(role)}
+        position = _position(column, len(trained.names))
+        if position is None and not offered.named:
+            position = next(iter(find_name(str(column), trained.names)), None)
+        if position is not None and position in served:
+            found = _as_in_training(position, trained, offered)
+            if found is not None or role != "bag":
+                return found
+    return _find(column, role, offered, request)
+
+
+def _guesses(role: str, offered: Columns, trained: Columns | None, request: Request) -> Iterator[int | None]:
+    """Where a column that no flag names may be, the likeliest first."""
+    as_trained = (
+        _as_in_training(trained.roles[role], trained, offered) if trained and role in trained.roles else None
+    )
+    if offered.named and trained and trained.named:
+        yield as_trained
+    if role != "group":
+        for position in (_find(role, role, offered, request, required=False), offered.roles.get(role)):
+            if not _is_training_feature(position, offered, request):
+                yield position
+    if not offered.roles:
+        yield as_trained
+
+
+def _position(column: Column, width: int) -> int | None:
+    number = int(column) if _POSITION.fullmatch(str(column)) else 0
+    return (number - 1 if number > 0 else width + number) if 0 < abs(number) <= width else None
+
+
 def _find(column: Column, role: str, offered: Columns, request: Request, required: bool = True) -> int | None:
     width = len(offered.names)
     by_name = find_name(str(column), offered.names)
-    position = int(column) if re.fullmatch(r"-?[0-9]{1,9}", str(column)) else None
-    if position and abs(position) <= width and (isinstance(column, int) or not by_name):
-        return position - 1 if position > 0 else width + position
+    if (position := _position(column, width)) is not None:
+        if by_name and by_name != [position]:
+            request.note(f"--{role} {column} is read as a position, so it means {offered.title(position)}.")
+        return position
     if len(by_name) == 1:
         return by_name[0]
     if by_name:
@@ -92,7 +134,7 @@ def _find(column: Column, role: str, offered: Columns, request: Request, require
         )
     if not required or role in request.optional:
         return None
-    if position is not None:
+    if _POSITION.fullmatch(str(column)):
         raise request.error(f"--{role} is {column}, but the columns are numbered from 1 to {width}.")
     if not offered.named:
         raise request.error(
@@ -141,7 +183,7 @@ def _refuse_equal_headers(offered: Columns, request: Request) -> None:
     for name, count in Counter(filter(None, offered.names)).items():
         if count > 1:
             positions = [p + 1 for p in find_name(name, offered.names)]
-            if len(set(positions) - set(request.spec.drop)) > 1:
+            if len(set(map(str, positions)) - set(map(str, _drops(offered, request)))) > 1:
                 raise request.error(
                     f"columns {listed(positions)} are all headed '{name}'. "
                     f"Rename one, or leave it out with {option('drop', positions[-1])}."

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from milrun.data.limits import check_unpacked_size
+from milrun.data.limits import MAX_LINE, check_unpacked_size
 from milrun.data.spec import option
 from milrun.data.table import Request
 
@@ -33,6 +33,21 @@ def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
         raise request.error(f"the gzip file is damaged or cut short ({error}). Copy it again.") from error
     except OSError as error:
         raise request.error(f"it cannot be read: {error.strerror or error}.") from error
+
+
+def checked_lines(text: IO[str], request: Request) -> Iterator[str]:
+    while line := text.readline(MAX_LINE + 1):
+        if len(line) > MAX_LINE:
+            raise request.error(f"a line is over the limit of {MAX_LINE:,} characters. Use fewer features.")
+        yield check_text(line, request)
+
+
+def check_text(text: str, request: Request) -> str:
+    if "\0" in text:
+        raise request.error(
+            "it holds zero bytes, so it is damaged or is not text. If it is UTF-16, add --encoding utf-16-le."
+        )
+    return text
 
 
 def _encoding(binary: IO[bytes], request: Request) -> str | None:

@@ -1,0 +1,165 @@
+"""Text tables: CSV, TSV and their kin, and UCI's .data."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from milrun.data.columns import assign_roles
+from milrun.data.readers.frames import block_rows, from_frames
+from milrun.data.readers.header import HEAD_ROWS, Records, feature_cells, find_header, too_many_cells
+from milrun.data.readers.numbers import MISSING, decimal_mark, is_number
+from milrun.data.table import Columns, InstanceTable, Request, as_text
+from milrun.data.text import check_text, checked_lines, open_text
+
+_KINDS = {"\t": "tab-separated text", ";": "CSV with semicolons", "|": "text separated by |", ",": "CSV"}
+_UCI = "UCI .data"
+_HEAD_CHARACTERS = 200_000
+
+
+def read_delimited(path: Path, request: Request) -> InstanceTable:
+    return _read(path, request, lambda names, _body: Columns(names))
+
+
+def read_uci(path: Path, request: Request) -> InstanceTable:
+    """With no header, the class is last, and a first column of text names the bags."""
+
+    def implied(names: tuple[str, ...], body: Records) -> Columns:
+        if any(names) or (request.like and request.like.format == _UCI):
+            return Columns(names)
+        first = next((record for record in body if "".join(record).strip()), [""])[0].strip()
+        return Columns(names, bag=None if is_number(first) or first in MISSING else 0, label=len(names) - 1)
+
+    table = _read(path, request, implied)
+    if table.columns and not table.columns.named:
+        table.format = _UCI
+        if "label" in table.texts:  # A record may end with a full stop.
+            table.texts["label"] = [label.removesuffix(".") for label in table.texts["label"]]
+    return table
+
+
+def read_records(path: Path, request: Request) -> Records:
+    with open_text(path, request) as text:
+        lines = list(checked_lines(text, request))
+    return _split(lines, _separator(lines[:HEAD_ROWS]), request)[0]
+
+
+def _read(
+    path: Path, request: Request, implied: Callable[[tuple[str, ...], Records], Columns]
+) -> InstanceTable:
+    with open_text(path, request) as text:
+        lines = _head(checked_lines(text, request))
+        separator = _separator(lines)
+        head, ends = _split(lines, separator, request)
+        names, start = find_header(head, request)
+        columns = assign_roles(implied(names, head[start:]), request)
+        mark = decimal_mark(feature_cells(head, start, columns), request, "," if separator == ";" else ".")
+        text.seek(0)
+        for _ in range(ends[start - 1] if start else 0):
+            text.readline()
+        # A spare column catches surplus cells, which pandas drops unseen from the first row of a block.
+        width = max([len(names), *map(len, head[start:])]) + 1
+        frames = _frames(text, separator, mark, start, width, columns, request)
+        return from_frames(_KINDS.get(separator, "space-separated text"), frames, columns, request, mark)
+
+
+def _head(lines: Iterable[str]) -> list[str]:
+    head, size = [], 0
+    for line in lines:
+        head.append(line)
+        size += len(line)
+        if len(head) >= HEAD_ROWS or (size > _HEAD_CHARACTERS and len(head) >= 10):
+            break
+    return head
+
+
+def _reader(lines: list[str], separator: str) -> Any:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _split(lines: list[str], separator: str, request: Request) -> tuple[Records, list[int]]:
+    """The records, and the line that each ends on."""
+    reader, records, ends = _reader(lines, separator), [], [0]
+    try:
+        for record in reader:
+            records.append(record)
+            ends.append(reader.line_num)
+    except csv.Error as error:
+        raise request.error(
+            f"a cell is far too long ({error}). Look for a quotation mark left open.", f"row {ends[-1] + 1}"
+        ) from error
+    return records, ends[1:]
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that gives rows of one width, and numbers in their cells. Space is the last resort."""
+
+    def fitness(separator: str) -> float:
+        try:
+            records = [record for record in _reader(lines, separator) if "".join(record).strip()]
+        except csv.Error:
+            return 0
+        widths = Counter(len(record) for record in records if len(record) > 1)
+        if 2 * widths.total() <= len(records):
+            return 0
+        cells = [cell for record in records[-10:] for cell in record]
+        return max(widths.values()) / len(records) + sum(map(is_number, cells)) / len(cells)
+
+    scores = {separator: fitness(separator) for separator in _KINDS}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    last = next((line for line in reversed(lines) if line.strip()), "")
+    return next((separator for separator in _KINDS if separator in last), " " if fitness(" ") else ",")
+
+
+def _frames(
+    text: IO[str], separator: str, mark: str, start: int, width: int, columns: Columns, request: Request
+) -> Iterator[pd.DataFrame]:
+    numeric = set(columns.features) - set(columns.nominal)
+    # Before 3.1, pandas' default parser is off by a bit for some numbers.
+    old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    try:
+        with pd.read_csv(
+            _Checked(text, request),
+            sep=r"\s+" if separator == " " else separator,
+            decimal=mark,
+            header=None,
+            names=range(width),
+            index_col=False,
+            dtype={position: object for position in range(width) if position not in numeric},
+            na_values=dict.fromkeys(numeric, MISSING),
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=block_rows(width),
+            low_memory=False,
+            **({"float_precision": "round_trip"} if old else {}),
+        ) as blocks:
+            for frame in blocks:
+                frame.index += start + 1
+                yield frame
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise too_many_cells(start + int(found[1]), len(columns.names), request) from error
+        if found := re.search(r"inside string starting at row (\d+)", str(error)):
+            place = f"row {start + int(found[1]) + 1}"
+            raise request.error("a quotation mark is never closed. Close or remove it.", place) from error
+        raise request.error(f"it cannot be read as a table ({as_text(error)}). Save it again.") from error
+
+
+class _Checked(io.TextIOBase):
+    """The text for pandas, which would end a cell at a zero byte, and hold a line of any length."""
+
+    def __init__(self, text: IO[str], request: Request) -> None:
+        self._text, self._request = text, request
+
+    def read(self, size: int | None = -1, /) -> str:
+        piece = self._text.read(-1 if size is None else size)
+        return check_text(piece, self._request) + next(checked_lines(self._text, self._request), "")
