@@ -1,7 +1,7 @@
 """Wang & Zucker's Bayesian-KNN."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -20,6 +20,9 @@ class BayesianKNN(LazyMethod):
     tie: what settles an even count or an unseen pattern: "vote" of the neighbours, "positive" or "negative".
     neighbours_from: "train", or "all" to let a sweep's test bags and their labels into the training
         bags' patterns, as the published figures need. Outside a sweep there are no such labels.
+    weigh_features: weigh each feature by how well it tells the training bags' classes apart.
+    keep_features: use only this share of the features, the best by that measure.
+    prune: remove from positive training bags the instances that look negative.
     """
 
     k: Count = 2
@@ -27,6 +30,12 @@ class BayesianKNN(LazyMethod):
     neighbours_from: Literal["train", "all"] = "train"
 
     tuning_grid: ClassVar = {**SPACES, "k": [2, 1, 3, 4, 5]}
+
+    @classmethod
+    def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("prune") and given.get("neighbours_from") == "all":
+            raise UserError("prune works on the training bags alone, so it needs neighbours_from: train.")
+        return super().reconcile(given)
 
     def leaks(self) -> list[str]:
         if self.neighbours_from == "train":

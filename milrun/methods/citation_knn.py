@@ -19,6 +19,9 @@ class CitationKNN(LazyMethod):
     references: how many of the query's nearest training bags vote.
     citers: a training bag votes if the query would be among this many nearest to it.
     extra_citers: if given, `citers` is `references` plus this.
+    weigh_features: weigh each feature by how well it tells the training bags' classes apart.
+    keep_features: use only this share of the features, the best by that measure.
+    prune: remove from positive training bags the instances that look negative.
     """
 
     references: Natural = 2

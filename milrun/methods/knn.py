@@ -13,6 +13,9 @@ class KNN(LazyMethod):
     """The majority of the `k` nearest training bags. An even vote is negative.
 
     k: how many neighbours vote.
+    weigh_features: weigh each feature by how well it tells the training bags' classes apart.
+    keep_features: use only this share of the features, the best by that measure.
+    prune: remove from positive training bags the instances that look negative.
     """
 
     k: Count = 3

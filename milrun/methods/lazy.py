@@ -3,22 +3,40 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import numpy as np
+from annotated_types import Gt, Le
 
 from milrun.bags import Ints
 from milrun.distances.views import BagView
 from milrun.errors import UserError
 from milrun.methods.base import DistanceMethod, Evidence, Model, Training
+from milrun.methods.pruning import learn_pruned
 
+Share = Annotated[float, Gt(0), Le(1)]
 SPACES = {"scaling": ["range", "standard"], "distance": ["min-hausdorff", "mean-min"]}  # To tune over.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LazyMethod(DistanceMethod):
+    weigh_features: bool = False
+    keep_features: Share = 1.0
+    prune: bool = False
+
     def learn(self, training: Training) -> Model:
-        return self.memorise(training)
+        if not self.weigh_features and self.keep_features == 1:
+            return self._learn_instances(training)
+        from milrun.methods.relevance import WithFeatures, refine_scale, relevance
+
+        view = training.view
+        scores = relevance(view.bags, training.labels)
+        scale = refine_scale(view.scale, scores, self.weigh_features, self.keep_features)
+        model = self._learn_instances(training.under(scale))
+        return WithFeatures(scale, model, scores[np.isin(view.scale.kept, scale.kept)])
+
+    def _learn_instances(self, training: Training) -> Model:
+        return learn_pruned(self.memorise, training) if self.prune else self.memorise(training)
 
     @abstractmethod
     def memorise(self, training: Training) -> Model: ...

@@ -19,7 +19,7 @@ Curves = dict[str, Curve]
 
 _NOTES = [
     f"Near zero means under {percent(NEAR_ZERO)}. Level means within two standard errors of the gap. "
-    "The other rules compare mean errors, as a reader of the figures would, and are not tests of significance.",
+    "The other rules compare mean errors, and are not tests of significance.",
     "Undecided means that the errors compared are equal, as when neither method makes any.",
     "The paper's baselines see one sample where its classifier sees the group. The rows marked 'not claimed' "
     "give the baselines the group too.",

@@ -88,8 +88,8 @@ def _notes(curves: list[Curve]) -> list[str]:
     points = [(size, point) for curve in curves for size, point in curve.points.items()]
     notes = [
         "A group is a subset of one class's test samples. The error is the mean over folds, with its "
-        "standard error; within a fold, each class weighs as its share of the test samples. Groups and errors are "
-        "summed over folds and classes."
+        "standard error; within a fold, each class weighs as its share of the test samples. "
+        "Groups and errors are summed over folds and classes."
     ]
     if any(curve.run.model in BASELINES for curve in curves):
         notes.append("A baseline sees one sample at a time, as in Samsudin & Bradley, unless it is pooled.")
