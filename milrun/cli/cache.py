@@ -21,7 +21,8 @@ def command(action: str, clear: bool) -> None:
 
     cache = Cache(Workspace().cache)
     files = cache.files()
-    amount = f"{len(files):,} files, {format_bytes(sum(stat.st_size for stat in files.values()))}"
+    size = format_bytes(sum(stat.st_size for stat in files.values()))
+    amount = f"{len(files):,} {'file' if len(files) == 1 else 'files'}, {size}"
     if clear or action == "clear":
         for file in files:
             file.unlink(missing_ok=True)

@@ -36,7 +36,7 @@ class Cluster:
             for position, (shared, own) in enumerate(calls)
         }
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=self.client.loop):
                 yield futures.pop(future), future.result()
         except (KilledWorker, CancelledError, OSError) as error:
             raise UserError(

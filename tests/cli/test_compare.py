@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sweeping import stored_runs
+from synthetic_bags import planted_bags, write_csv
+
+from milrun.experiments.comparison import BAG_MODELS, SAMPLE_MODELS
+
+QUICK = ["--folds", 3, "--repeats", 1, "--jobs", 1]
+
+
+@pytest.fixture(autouse=True)
+def data(empty_folder):
+    write_csv(Path("bags.csv"), *planted_bags(0, 24)[:2])
+
+
+def test_the_default_models_are_tuned_on_shared_folds_and_the_saved_config_is_what_ran(cli):
+    shown = cli("compare", "bags.csv", *QUICK).stdout
+    runs = stored_runs("compare-bags")
+    assert [(run.model, run.tuned, run.leaks) for run in runs] == [(model, True, []) for model in BAG_MODELS]
+    assert len({run.validation.digest for run in runs}) == 1
+    assert all(name in shown for name in [*BAG_MODELS, "majority"])
+    assert "0 computed, 5 already stored" in cli("sweep", "configs/compare-bags.yaml").stdout
+    assert "stale" not in cli("report", "--sweep", "compare-bags").output
+
+
+def test_plain_samples_get_the_models_for_samples(cli):
+    cli("compare", "iris", *QUICK)
+    assert tuple(run.model for run in stored_runs("compare-iris")) == SAMPLE_MODELS
+
+
+def test_an_edited_config_is_never_overwritten(cli):
+    command = ["compare", "bags.csv", "--models", "knn", "--name", "mine", *QUICK]
+    cli(*command)
+    cli(*command)
+    saved = Path("configs/mine.yaml")
+    assert list(saved.parent.iterdir()) == [saved]
+    saved.write_text(edited := saved.read_text() + "# my note\n")
+    assert "configs/mine-2.yaml" in cli(*command).stderr
+    assert saved.read_text() == edited
+
+
+def test_awkward_names_and_flags_survive_the_saved_config(cli):
+    bags, labels, _ = planted_bags(0, 24)
+    path = write_csv(Path("my data: #1.csv"), bags, np.where(labels, "09", "no"), np.arange(24) // 2)
+    path.write_text(path.read_text().replace("bag,label,patient,f1", "null,a: b,patient,'f1'", 1))
+    flags = ["--bag", "null", "--label", "a: b", "--group", "3", "--drop", "'f1'", "--positive", "09"]
+    cli("compare", path, *flags, "--models", "knn,own_models:Centroid", "--name", "007", *QUICK)
+    knn, own = stored_runs("007")
+    assert (knn.data.classes, knn.data.features, knn.validation.grouped) == (["no", "09"], 3, True)
+    assert own.model == "own_models:Centroid"
+
+
+@pytest.mark.parametrize(
+    ("flags", "kind"),
+    [
+        (["--leave-one-out"], "leave-one-out"),
+        (["--folds-from", "f.csv"], "file"),
+        (["--test", "t.csv"], "test-set"),
+    ],
+)
+def test_other_splits(cli, flags, kind):
+    write_csv(Path("t.csv"), *planted_bags(1, 8)[:2])
+    cli("folds", "bags.csv", "--folds", 3, "--out", "f.csv")
+    cli("compare", "bags.csv", "--models", "knn,gbc", "--jobs", 1, *flags)
+    assert {run.validation.kind for run in stored_runs("compare-bags")} == {kind}
+    assert "different splits" in cli("compare", "bags.csv", *flags, "--folds", 3, fails=True).stderr
+
+
+def test_a_mistake_saves_no_config(cli):
+    assert "'set-kernel'" in cli("compare", "bags.csv", "--models", "knn,setkernel", fails=True).stderr
+    assert "shipped config" in cli("compare", "bags.csv", "--name", "citation", fails=True).stderr
+    assert not Path("configs").exists()

@@ -1,0 +1,150 @@
+"""Processes and a real Dask cluster on loopback give what one process gives."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sweeping import logged_fits, outcomes, start, stored_runs, sweep, wait_until, write_config
+from synthetic_bags import planted_bags, write_csv
+
+import milrun
+from milrun.experiments import cluster, matrices
+
+MIXED = """
+    dataset: bags.csv
+    cv: {folds: 3}
+    experiments:
+      - {model: citation-knn, params: {references: [1, 2]}, distance: [mean-min, directed-hausdorff]}
+      - {model: [knn, set-kernel], tune: true}
+      - {model: relic}
+    """
+
+
+@pytest.fixture(autouse=True)
+def data(empty_folder):
+    write_csv(Path("bags.csv"), *planted_bags(0, 24)[:2])
+
+
+def forget():
+    for folder in ("results", ".milrun-cache"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def dask(folder, *arguments):
+    """In a folder of its own, so that it shares no file with the driver."""
+    folder.mkdir(exist_ok=True)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = start(
+        "dask",
+        *arguments,
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        cwd=folder,
+        **quiet,
+    )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def worker(folder, address):
+    return dask(folder, "worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", folder)
+
+
+@contextmanager
+def scheduler(folder, n_workers):
+    distributed = pytest.importorskip("distributed")
+    found = folder / "scheduler.json"
+    with ExitStack() as stack:
+        stack.enter_context(dask(folder, "scheduler", "--port", 0, "--scheduler-file", found))
+        wait_until(lambda: found.exists() and found.read_text().rstrip().endswith("}"))
+        address = json.loads(found.read_text())["address"]
+        for number in range(n_workers):
+            stack.enter_context(worker(folder / f"worker{number}", address))
+        with distributed.Client(address, set_as_default=False) as client:
+            wait_until(lambda: len(client.nthreads()) == n_workers)
+        yield address
+
+
+def test_processes_give_the_same_results(cli):
+    expected = outcomes(sweep(cli, MIXED))
+    forget()
+    cli("sweep", "study.yaml", "--jobs", 2)
+    assert outcomes(stored_runs()) == expected
+
+
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_path, monkeypatch):
+    slow = f"{{dataset: bags.csv, model: 'own_models:Centroid', params: {{log: '{tmp_path}/log'}}, cv: {{folds: 8}}}}"
+    expected, expected_slow = outcomes(sweep(cli, MIXED)), outcomes(sweep(cli, slow, "slow"))
+    forget()
+    Path("log").unlink()
+    with scheduler(tmp_path / "cluster", 2) as address:
+        cli("sweep", "study.yaml", "--scheduler", address)
+        assert outcomes(stored_runs()) == expected
+
+        with monkeypatch.context() as patch:
+            patch.setattr(matrices, "BLOCK_INSTANCES", 40)
+            cli(
+                "distances",
+                "bags.csv",
+                "--distance",
+                "directed-hausdorff",
+                "--scaling",
+                "none",
+                "--out",
+                "d.npy",
+                "--scheduler",
+                address,
+            )
+        assert np.array_equal(
+            np.load("d.npy"), milrun.bag_distances(planted_bags(0, 24)[0], distance="directed-hausdorff")
+        )
+
+        Path("hold").touch()
+        driver = start("milrun", "sweep", "slow.yaml", "--scheduler", address)
+        wait_until(lambda: len(logged_fits()) > 3 and len(set(logged_fits())) == 2)
+        assert driver.pid not in logged_fits()
+        os.kill(logged_fits()[-1], signal.SIGKILL)
+        Path("hold").unlink()
+        errors = driver.communicate(timeout=120)[1]
+        assert driver.returncode == 0, errors
+        assert len(logged_fits()) > 8
+        assert outcomes(stored_runs("slow")) == expected_slow
+
+        forget()
+        monkeypatch.setattr(milrun, "__version__", "0.0.1")
+        assert (
+            "Install the same version"
+            in cli("sweep", "study.yaml", "--scheduler", address, fails=True).stderr
+        )
+        assert not Path("results").exists()
+    assert [file for name in ("*.milrun", "results") for file in (tmp_path / "cluster").rglob(name)] == []
+
+
+def test_a_scheduler_with_no_worker_is_an_error(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.2)
+    with scheduler(tmp_path / "cluster", 0) as address:
+        assert "dask worker" in cli("sweep", write_config(MIXED), "--scheduler", address, fails=True).stderr
+
+
+def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # Held, and not listening.
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        errors = cli("sweep", write_config(MIXED), "--scheduler", address, fails=True).stderr
+    assert f"Cannot reach a Dask scheduler at {address}" in errors

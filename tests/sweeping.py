@@ -1,0 +1,65 @@
+"""Running a config in the current folder, and reading what it stored."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from textwrap import dedent
+
+from milrun.store.results import read_sweep
+from milrun.workspace import Workspace
+
+
+def write_config(text, name="study"):
+    path = Path(f"{name}.yaml")
+    path.write_text(dedent(text))
+    return path
+
+
+def stored_runs(name="study", folder="."):
+    return read_sweep(Workspace(Path(folder)), name).runs
+
+
+def sweep(cli, text, name="study"):
+    cli("sweep", write_config(text, name), "--jobs", 1)
+    return stored_runs(name)
+
+
+def predictions(run):
+    """(predicted, scores) by (repeat, bag)."""
+    return {
+        (fold.repeat, bag): (predicted, scores)
+        for fold in run.folds
+        for bag, predicted, scores in zip(fold.bags, fold.predicted, fold.scores, strict=True)
+    }
+
+
+def accuracy(run):
+    hits = [predicted == run.data.labels[bag] for (_, bag), (predicted, _) in predictions(run).items()]
+    return sum(hits) / len(hits)
+
+
+def outcomes(runs):
+    """All that must be equal between two ways of running one sweep: everything but the times."""
+    return [(run.key, predictions(run), [fold.chosen for fold in run.folds]) for run in runs]
+
+
+def start(*command, cwd=".", **options):
+    """A process of its own that can import the tests' models."""
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-m", *map(str, command)]
+    return subprocess.Popen(command, cwd=cwd, env=environment, start_new_session=True, **streams | options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def logged_fits():
+    """The process of each fit that own_models.Centroid has begun."""
+    return [int(pid) for pid in Path("log").read_text().split()] if Path("log").exists() else []
