@@ -85,7 +85,7 @@ def command(
         _refuse_overwriting(out, stored)
         content = subjects.sweep_report(workspace, stored, fmt, predictions=predictions, plot=plot)
     if out is None:
-        click.echo(content, nl=False)
+        print(content, end="")  # Not click.echo, which would strip escape codes from a bag's name.
     else:
         write_atomically(out, content)
         note(f"Wrote {out}")

@@ -45,7 +45,7 @@ def render_comparison(
 
 def _tables(contest: Contest, details: bool) -> list[Table]:
     if details:
-        return [ranked_table(contest), *choices_table(contest, most=None), *detail_tables(contest)]
+        return [ranked_table(contest), *choices_table(contest, every=True), *detail_tables(contest)]
     return [ranked_table(contest), *choices_table(contest)]
 
 

@@ -29,7 +29,8 @@ Value = str | int | float | bool | None
 
 _CODE = re.compile("`((?:milrun |tune: )[^`]+)`")  # What a note tells the reader to type.
 _LATEX_LINES_PER_PAGE = 36
-_LATEX_SIZE_FOR_WIDTH = {72: "", 82: r"\small", 92: r"\footnotesize", 104: r"\scriptsize"}
+_LATEX_SIZE_FOR_WIDTH = {66: "", 74: r"\small", 82: r"\footnotesize"}  # In characters.
+_LATEX_WIDEST = 124
 _HTML_STYLE = (
     "body{font:15px/1.5 system-ui,sans-serif;margin:2rem}table{border-collapse:collapse;margin-top:1.5rem}"
     "caption{font-weight:600;text-align:left}td,th{padding:.2em .7em;border-bottom:1px solid #ccc;"
@@ -231,7 +232,7 @@ def _latex(table: Table) -> str:
     ]
     if not table.header:
         return "\n".join([rf"\paragraph{{{title}}}", *remarks])
-    widths = _fitted_widths(table, max(_LATEX_SIZE_FOR_WIDTH), gap=2)
+    widths = _fitted_widths(table, _LATEX_WIDEST, gap=2)
     width = sum(widths) + 2 * (len(widths) - 1)
     size = next((size for most, size in _LATEX_SIZE_FOR_WIDTH.items() if width <= most), r"\scriptsize")
     sides = "".join("r" if numeric else "l" for numeric in _numeric_columns(table))
@@ -248,8 +249,8 @@ def _latex(table: Table) -> str:
         lines = [r"\begin{table}[htbp]", r"\centering"]
         lines += [rf"\caption{{{title}{' (continued)' * (page is not pages[0])}}}\smallskip"] if title else []
         lines += [size + r"\setlength{\tabcolsep}{4pt}"] if size else []
-        # What is still too wide spreads into both margins, and does not run off the right of the page.
-        lines += [r"\makebox[\linewidth]{%", *body, "}"] if width > max(_LATEX_SIZE_FOR_WIDTH) else body
+        # A table wider than the text spreads into both margins, and does not run off the right of the page.
+        lines += [r"\makebox[\linewidth]{%", *body, "}"]
         lines += (
             [r"\par\smallskip\raggedright\footnotesize", *remarks] if page is pages[-1] and remarks else []
         )

@@ -9,7 +9,7 @@ from milrun.evaluation.significance import LEVEL, Ranks, rank_test
 from milrun.report.contests import BASELINE, Contest, Entrant
 from milrun.report.formats import Cell, Shown, Table
 from milrun.report.ranking import percent
-from milrun.report.wording import OPTIMISTIC, listed, p_clause
+from milrun.report.wording import OPTIMISTIC, listed, p_clause, splits_text
 
 _FEW_DATA_SETS = 6  # With fewer, a model that wins on all of them still has p > 0.05 against a rival.
 
@@ -52,7 +52,9 @@ def overall_table(overall: Overall) -> Table:
     rows = [row_of(name, overall.entrants[name]) for name in names]
     rows.append(row_of(BASELINE, [contest.baseline for contest in overall.contests]))
     shown = [entrant for row in overall.entrants.values() for entrant in row if entrant]
-    notes = [f"Splits: {'; '.join(contest.title for contest in overall.contests)}."]
+    splits = {splits_text(contest.validation) for contest in overall.contests}
+    each = splits if len(splits) == 1 else [contest.title for contest in overall.contests]
+    notes = [f"Splits: {'; '.join(each)}."]
     notes += [f"† {OPTIMISTIC}"] * any(entrant.optimistic for entrant in shown)
     if not all(map(all, overall.entrants.values())):
         notes.append("A model that did not run on every data set is not ranked.")

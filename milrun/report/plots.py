@@ -142,14 +142,8 @@ def rank_plot(overall: Overall | None) -> Figure | None:
         left = position < half
         depth, edge = top + (position if left else n_models - 1 - position), 0.95 if left else n_models + 0.05
         panel.plot([rank, rank, edge], [0, depth, depth], color="#333", linewidth=0.9, clip_on=False)
-        panel.text(
-            edge,
-            depth,
-            f" {literal(name, 36)}, {rank:.2f} ",
-            ha="right" if left else "left",
-            va="center",
-            size=9,
-        )
+        label, side = f"{literal(name, 36)}, {rank:.2f}", "right" if left else "left"
+        panel.text(edge - 0.015 * n_models * (1 if left else -1), depth, label, ha=side, va="center", size=9)
     for position, (low, high) in enumerate(bars):
         panel.plot([low, high], [0.5 + 0.35 * position] * 2, color=COLOURS[0], linewidth=4, clip_on=False)
     panel.set(xlim=(1, n_models), ylim=(top + half - 0.5, 0), xticks=range(1, n_models + 1), yticks=[])
@@ -161,6 +155,7 @@ def rank_plot(overall: Overall | None) -> Figure | None:
         f"({overall.ranks.test}, {p_clause(overall.ranks.p)})\n"
         f"A bar joins models within the critical difference, {critical:.2f}",
         size=10,
+        pad=10,
     )
     _footnote(
         figure, [entrant for name in overall.mean_ranks for entrant in overall.entrants[name] if entrant]

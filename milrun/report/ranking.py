@@ -18,8 +18,6 @@ from milrun.report.wording import (
     settings_text,
 )
 
-_CHOICES_SHOWN = 3
-
 
 def percent(share: float | None) -> Shown:
     return Shown(None, "-") if share is None else Shown(100 * share, f"{100 * share:.1f}")
@@ -81,9 +79,9 @@ def _scores_note(contest: Contest) -> str:
     )
     if repeats > 1:
         words += f" Counts add up the {repeats} repeats and AUC is their mean."
-        words += f" The interval counts each {noun} once."
+        words += " Repeats do not narrow the intervals."
     if contest.data.groups:
-        words += f" The interval allows for a group's {noun}s erring together."
+        words += f" Intervals allow for a group's {noun}s erring together."
     if len(contest.data.classes) == 2:
         return f"{words} The positive class is '{contest.data.classes[1]}'."
     return f"{words} AUC and F1 are means over the classes, each against the rest."
@@ -106,19 +104,17 @@ def one_class_warnings(contest: Contest) -> list[str]:
     ]
 
 
-def choices_table(contest: Contest, most: int | None = _CHOICES_SHOWN) -> list[Table]:
-    """What tuning chose, if anything was tuned."""
+def choices_table(contest: Contest, *, every: bool = False) -> list[Table]:
+    """Each tuned run's commonest choice, or every one. No table if nothing was tuned."""
     rows: list[list[Cell]] = []
     for entrant in contest.ranked:
         if entrant.run is None or len(entrant.run.settings) == 1:
             continue
-        counts, n_folds = choice_counts(entrant.run), len(entrant.run.folds)
-        if most is not None and len(counts) > most + 1:
-            counts[most:] = [(f"{len(counts) - most} other settings", sum(n for _, n in counts[most:]))]
         name = entrant.model if entrant.setting == TUNED else entrant.name
-        rows += [["" if i else name, Shown(n, f"{n}/{n_folds}"), text] for i, (text, n) in enumerate(counts)]
-    title = f"{contest.title}: settings chosen inside the training folds"
-    return [Table(title, ["model", "folds", "chosen"], rows)] if rows else []
+        counts, n_folds = choice_counts(entrant.run), len(entrant.run.folds)
+        rows += [[name, text, Shown(n, f"{n}/{n_folds}")] for text, n in (counts if every else counts[:1])]
+    title = f"{contest.title}: {'all' if every else 'commonest'} choices of tuning inside the training folds"
+    return [Table(title, ["model", "chosen", "folds"], rows)] if rows else []
 
 
 def detail_tables(contest: Contest) -> list[Table]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from milrun.report.claims import claims_table
+from milrun.report.claims import HOLDS, claims_table
 from milrun.report.figures import FIGURES, SWEEP, draw_figure, figure_table
 from milrun.report.formats import ENDINGS, Table, render
 from milrun.report.images import image_bytes
@@ -85,5 +85,6 @@ def _agreement(tables: dict[int, PaperTable]) -> str:
 
 def _verdicts(claims: Table) -> str:
     verdicts = [str(row["verdict"]) for row in claims.records() if row["section"] != "not claimed"]
-    tally = [f"{verdict}, {verdicts.count(verdict)}" for verdict in dict.fromkeys(verdicts)]
-    return f"Verdicts on Samsudin & Bradley's {len(verdicts)} claims: {'; '.join(tally)}."
+    others = [f'{verdicts.count(v)} "{v}"' for v in dict.fromkeys(verdicts) if v != HOLDS]
+    rest = f"; the other verdicts are {listed(others)}" * bool(others)
+    return f"Of {len(verdicts)} checks of Samsudin & Bradley's claims, {verdicts.count(HOLDS)} hold{rest}."

@@ -5,10 +5,19 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from milrun.report.contests import Contest, Entrant
+from milrun.report.contests import Contest, Entrant, varied_settings
 from milrun.report.formats import Cell, Table, Value
 from milrun.report.ranking import has_optimistic, one_class_warnings
-from milrun.report.wording import OPTIMISTIC, choice_counts, choices, leaks_of, run_values, splits_text
+from milrun.report.wording import (
+    OPTIMISTIC,
+    choice_counts,
+    choices,
+    leaks_of,
+    model_name,
+    run_values,
+    settings_text,
+    splits_text,
+)
 from milrun.store.records import Run, Sweep
 
 _SCORE_COLUMNS = (
@@ -77,9 +86,10 @@ def _scores(contest: Contest, entrant: Entrant) -> dict[str, Value]:
     }
 
 
-def prediction_rows(sweep: Sweep) -> Table:
-    header, settings = _setting_columns(sweep.runs)
-    any_tuned = any(run.tuned for run in sweep.runs)
+def prediction_rows(sweep: Sweep, *, brief: bool = False) -> Table:
+    """`brief` is for people: one column of what tells a model's runs apart, in place of all the settings."""
+    header, settings = (_brief_columns if brief else _setting_columns)(sweep.runs)
+    any_tuned = any(run.tuned for run in sweep.runs) and not brief
     rows: list[list[Cell]] = []
     for run, setting in zip(sweep.runs, settings, strict=True):
         data, words = run.data, choices(run)
@@ -111,6 +121,18 @@ def _setting_columns(runs: Sequence[Run]) -> tuple[list[str], list[list[Value]]]
             run.tuned,
             splits_text(run.validation),
         ]
+        for run, point in zip(runs, points, strict=True)
+    ]
+
+
+def _brief_columns(runs: Sequence[Run]) -> tuple[list[str], list[list[Value]]]:
+    points = [run_values(run) | {"cv": splits_text(run.validation), "tuned": run.tuned} for run in runs]
+    varied = {
+        model: varied_settings([point for run, point in zip(runs, points, strict=True) if run.model == model])
+        for model in {run.model for run in runs}
+    }
+    return ["dataset", "model", "setting"], [
+        [run.data.name, model_name(run.model), settings_text(point, varied[run.model])]
         for run, point in zip(runs, points, strict=True)
     ]
 

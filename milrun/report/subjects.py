@@ -67,7 +67,7 @@ def sweep_report(
     from milrun.report.rows import prediction_rows, sweep_warnings
 
     if predictions:
-        return _rendered(prediction_rows(sweep), fmt)
+        return _rendered(prediction_rows(sweep, brief=fmt not in ("csv", "json")), fmt)
     if fmt in FORMATS and plot is None:
         return render_comparison(sweep, fmt, details=True, workspace=workspace)
     from milrun.report.images import image_bytes

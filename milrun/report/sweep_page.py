@@ -15,6 +15,10 @@ from milrun.report.verdicts import verdict
 from milrun.store.records import Sweep
 from milrun.workspace import Workspace
 
+_NO_GRID = (
+    "A tuned run tests only the setting that each fold chose. To plot accuracy against a parameter, list its "
+    "values in the config below and leave out tune: true."
+)
 _MAP_CAPTION = (
     "Bags that are near by this distance lie near here, as far as two axes allow (classical scaling). "
     "It is drawn from all bags, and no model sees it."
@@ -47,10 +51,12 @@ def _contest_section(contest: Contest, workspace: Workspace) -> Section:
         ranked_table(contest),
         *choices_table(contest),
     ]
-    details = [*detail_tables(contest), *choices_table(contest, most=None)]
+    details = [*detail_tables(contest), *choices_table(contest, every=True)]
     blocks.append(Folded("Confusion matrices, times and all settings", details))
     if figure := parameter_plot([contest]):
         blocks.append([Picture.of("Accuracy against each swept parameter", figure)])
+    elif any(run.tuned for run in contest.runs):
+        blocks.append(Text(_NO_GRID, "note"))
     pictures: list[Picture] = []
     blocks.append(pictures)
     if figure := roc_plot([contest]):

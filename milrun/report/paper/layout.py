@@ -35,7 +35,7 @@ class Pair:
     def shown(self) -> Shown:
         # The marks lead, so that the figures line up in a column that is set flush right.
         marks = "†" * self.optimistic + "*" * bool(self.difference)
-        text = f"{marks}{_figure(self.measured)} ({_figure(self.published)})"
+        text = f"{marks} {_figure(self.measured)} ({_figure(self.published)})".lstrip()
         return Shown(self.measured, text, marked=bool(self.difference))
 
 
@@ -77,7 +77,11 @@ class PaperTable:
         for row in self.rows:
             parts = [[p.measured, p.published, p.difference] if split else [p.shown] for p in row.pairs]
             rows.append([*row.stub, *(cell for part in parts for cell in part), *row.remarks])
-        return Table(self.title, header, rows, [*self._legend(marks=not split), *self.notes], self.warnings)
+        title = self.title
+        if fmt == "latex":  # LaTeX numbers its tables itself.
+            number, subject = title.split(". ", 1)
+            title = f"{subject}; Wang & Zucker's {number}"
+        return Table(title, header, rows, [*self._legend(marks=not split), *self.notes], self.warnings)
 
     def render(self, fmt: str) -> str:
         if fmt != "json":

@@ -1,10 +1,11 @@
 """Finding a table's runs in a sweep whose config a user may have edited."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from milrun.report.wording import counted, differing, leaks_of, run_values, settings_text, splits_text
+from milrun.report.wording import counted, differing, leaks_of, listed, run_values, settings_text, splits_text
 from milrun.store.records import Run, Sweep
 
 _PAPER_NAMES = {"min-hausdorff": "minHD", "directed-hausdorff": "maxHD", "max-hausdorff": "maxHD"}
@@ -55,8 +56,11 @@ def settings_notes(rows: Sequence[tuple[str, Series]]) -> list[str]:
     points = [{"cv": series.splits} | series.values for _, series in rows]
     varied = differing(points)
     shared = settings_text(points[0], [name for name in points[0] if name not in varied])
-    own = [f"{name}: {settings_text(point, varied)}." for (name, _), point in zip(rows, points, strict=True)]
-    return [f"Settings: {shared}." if shared else "Settings:", *(own if varied else [])]
+    alike = defaultdict(list)
+    for (name, _), point in zip(rows, points, strict=True):
+        alike[settings_text(point, varied)].append(name)
+    own = [f"{listed(names, len(names))}: {text}." for text, names in alike.items() if text]
+    return [f"Settings: {shared}." if shared else "Settings:", *own]
 
 
 def warnings_of(sweep: Sweep, shown: Iterable[Series]) -> list[str]:
