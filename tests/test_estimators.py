@@ -57,7 +57,8 @@ def test_scikit_learns_conventions(model):
     estimator = estimator_of(model)
     for check in (
         "check_no_attributes_set_in_init", "check_parameters_default_constructible", "check_set_params",
-        "check_get_params_invariance", "check_estimator_cloneable", "check_estimator_repr", "check_mixin_order",
+        "check_get_params_invariance", "check_estimator_cloneable", "check_estimator_repr",
+        "check_mixin_order",
     ):  # fmt: skip
         getattr(estimator_checks, check)(type(estimator).__name__, estimator)
     assert is_classifier(estimator)

@@ -7,8 +7,9 @@ from milrun.labels import order_classes
 @pytest.mark.parametrize(
     ("labels", "positive"),
     [
-        ("1 1 2", "2"), ("10 10 9", "10"), ("+1 +1 -1", "+1"), ("TRUE TRUE FALSE", "TRUE"), ("yes yes no", "yes"),
-        ("musk musk non-musk", "musk"), ("active active inactive", "active"), ("cat dog dog", "cat"), ("cat dog", "dog"),
+        ("1 1 2", "2"), ("10 10 9", "10"), ("+1 +1 -1", "+1"), ("TRUE TRUE FALSE", "TRUE"),
+        ("yes yes no", "yes"), ("musk musk non-musk", "musk"), ("active active inactive", "active"),
+        ("cat dog dog", "cat"), ("cat dog", "dog"),
     ],
 )  # fmt: skip
 def test_the_positive_class(labels, positive):

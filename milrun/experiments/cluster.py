@@ -61,7 +61,8 @@ def connect(address: str) -> Iterator[Cluster]:
         ) from None
     with client:
         _await_worker(client, address)
-        for worker, found in client.get_versions(packages=["milrun"])["workers"].items():
+        versions: Any = client.get_versions(packages=["milrun"])
+        for worker, found in versions["workers"].items():
             _require_version(f"The worker {worker}", found["packages"].get("milrun"), milrun.__version__)
         yield Cluster(client, address)
 

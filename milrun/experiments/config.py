@@ -105,7 +105,8 @@ def parse_config(text: str, path: Path) -> Config:
     name = defaults["name"].text() if "name" in defaults else path.stem
     with defaults.get("name", root).blamed():
         checked_name(name)
-    axes, rows = Axes(), []
+    axes = Axes()
+    rows: list[Row] = []
     for experiment in defaults["experiments"].axis() if "experiments" in defaults else [root]:
         keys = defaults if experiment is root else defaults | experiment.mapping(_KEYS)
         if absent := [key for key in ("dataset", "model") if key not in keys]:
@@ -163,7 +164,8 @@ def _cross_validation(entry: Entry, data: DataSpec) -> CrossValidation:
         "repeats": Annotated[int, Ge(1), Le(MAX_REPEATS)],
         "seed": Natural,
     }
-    return CrossValidation(**{"folds": 10} | {name: value.typed(types[name]) for name, value in keys.items()})
+    given = {name: value.typed(types[name]) for name, value in keys.items()}
+    return CrossValidation(given.pop("folds", 10), **given)
 
 
 def _data_spec(entry: Entry, inherited: dict[str, Any]) -> DataSpec:

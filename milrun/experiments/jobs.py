@@ -40,8 +40,9 @@ _worker = threading.local()
 def run_on_worker(problem: Problem, order: tuple[Job, Cache | None]) -> Outcome:
     """Keeps the last problem's pool, whose matrices the next job is likely to need."""
     job, cache = order
+    threadpool_limits(1)  # For good: a worker's threads would otherwise restore it under one another.
     if getattr(_worker, "key", None) != problem.key:
-        _worker.key, _worker.pool = problem.key, Pool(problem.bags, 1, cache and MatrixMaker(cache))
+        _worker.key, _worker.pool = problem.key, Pool(problem.bags, 1, MatrixMaker(cache) if cache else None)
     return run_job(problem, job, _worker.pool)
 
 

@@ -19,7 +19,8 @@ def preview(plan: Plan, workspace: Workspace, n_jobs: int) -> Table:
         batches[problem, task.model].append(task)
     rows: list[list[Cell]] = []
     warnings: list[str] = []
-    pending, seconds, memory, untimed = 0, 0.0, 0, {}
+    untimed: dict[str, None] = {}
+    pending, seconds, memory = 0, 0.0, 0
     for (problem, model), tasks in batches.items():
         todo = [task for task in tasks if not _stored(workspace, task, warnings)]
         counts = [len(tasks), sum(len(task.candidates) for task in tasks), len(problem.splits.folds)]
@@ -27,11 +28,9 @@ def preview(plan: Plan, workspace: Workspace, n_jobs: int) -> Table:
         if todo:
             cost = estimate(problem, todo)
             rows[-1][-2:] = [_time(cost.seconds), Shown(cost.memory, format_bytes(cost.memory))]
-            pending, seconds, memory = (
-                pending + len(todo),
-                seconds + (cost.seconds or 0),
-                max(memory, cost.memory),
-            )
+            pending += len(todo)
+            seconds += cost.seconds or 0
+            memory = max(memory, cost.memory)
             untimed |= {model: None} if cost.seconds is None else {}
     notes = [f"{len(plan.tasks)} tasks: {len(plan.tasks) - pending} already stored, {pending} to run."]
     if pending:

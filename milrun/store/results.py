@@ -82,7 +82,7 @@ def read_run(workspace: Workspace, key: str) -> Run | None:
     run = unseal(path)
     if run.get("key") != key:
         raise DamagedResult(path, "it holds another run")
-    parts = {
+    parts: dict[str, Any] = {
         "data": DataInfo(**run["data"]),
         "settings": [Setting(**setting) for setting in run["settings"]],
         "validation": Validation(**run["validation"]),
@@ -110,7 +110,8 @@ def read_manifest(workspace: Workspace, name: str) -> Manifest | None:
     manifest = unseal(path)
     if "runs" not in manifest:
         raise DamagedResult(path, "it is not a sweep's list of runs")
-    return Manifest(**manifest | {"runs": [Listing(**listing) for listing in manifest["runs"]]})
+    listings = [Listing(**listing) for listing in manifest.pop("runs")]
+    return Manifest(runs=listings, **manifest)
 
 
 def sweep_names(workspace: Workspace) -> list[str]:

@@ -24,7 +24,7 @@ def test_help_has_an_example(cli, command):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from milrun.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = "import sys, milrun.cli as c; c.main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()

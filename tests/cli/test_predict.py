@@ -98,7 +98,8 @@ def test_groups_of_samples_are_classified_from_plain_samples(cli):
         predict(cli, "--model", "gbc", "--bag", "slide", "--label", "type", "--explain", "--format", "csv")
     )
     assert [(row["bag"], row["predicted"], row["class"]) for row in rows] == [
-        ("s1", "tumour", "normal"), ("s1", "tumour", "tumour"), ("s2", "normal", "normal"), ("s2", "normal", "tumour"),
+        ("s1", "tumour", "normal"), ("s1", "tumour", "tumour"),
+        ("s2", "normal", "normal"), ("s2", "normal", "tumour"),
     ]  # fmt: skip
     assert {"statistic", "probability"} <= rows[0].keys()
 

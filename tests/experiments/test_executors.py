@@ -87,7 +87,7 @@ def test_processes_give_the_same_results(cli):
 
 
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_path, monkeypatch):
-    slow = f"{{dataset: bags.csv, model: 'own_models:Centroid', params: {{log: '{tmp_path}/log'}}, cv: {{folds: 8}}}}"
+    slow = f"dataset: bags.csv\nmodel: own_models:Centroid\nparams: {{log: {tmp_path}/log}}\ncv: {{folds: 8}}"
     expected, expected_slow = outcomes(sweep(cli, MIXED)), outcomes(sweep(cli, slow, "slow"))
     forget()
     Path("log").unlink()

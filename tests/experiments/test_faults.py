@@ -206,7 +206,11 @@ def test_an_edited_model_is_run_again():
 
 
 def test_one_failing_setting_is_reported_and_the_rest_finish(cli):
-    config = "{dataset: bags.csv, model: [knn, 'own_models:Centroid'], params: {k: [99, 1], broken: [true, false]}}"
+    config = """
+        dataset: bags.csv
+        model: [knn, own_models:Centroid]
+        params: {k: [99, 1], broken: [true, false]}
+        """
     errors = cli("sweep", write_config(config), "--jobs", 1, fails=True).stderr
     assert "k is 99" in errors
     assert "RuntimeError: the solver diverged" in errors

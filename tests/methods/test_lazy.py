@@ -127,5 +127,5 @@ def test_a_prediction_does_not_depend_on_the_other_queries(model):
 
 
 def test_more_neighbours_than_bags_names_the_remedy():
-    with pytest.raises(UserError, match="only 4 training bags.*--param k=4"):
+    with pytest.raises(UserError, match=r"only 4 training bags.*--param k=4"):
         fit_on(build_method("knn", {"k": 5}), lattice_bags(0, 4), [0, 1, 0, 1])
