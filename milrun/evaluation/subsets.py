@@ -17,6 +17,7 @@ from milrun.methods.pooled import PooledMethod, PooledModel, sum_groups
 from milrun.store.records import GroupCount
 
 MAX_LISTED = 12_000_000  # Members of the subsets listed for one class, size and fold: 2 million of size 6.
+_MAX_COUNTED = 10**300  # Readers of JSON and CSV could not hold a larger count.
 _BATCH_VALUES = 1 << 18
 
 
@@ -49,7 +50,7 @@ def _count(model: PooledModel, own: Floats, label: int, size: int, samples: int,
         everything = subsets_at_most_zero(np.zeros(len(own)), size, total)
         assert everything is not None
         return GroupCount(label, size, total, int((_classify(model, own, everything) != label).sum()), True)
-    if (errors := _bounded_errors(model, own, label, size)) is not None:
+    if total <= _MAX_COUNTED and (errors := _bounded_errors(model, own, label, size)) is not None:
         return GroupCount(label, size, total, errors, True)
     drawn = random_subsets(len(own), size, samples, np.random.default_rng([seed, label, size]))
     errors = sum(int((_classify(model, own, subsets) != label).sum()) for subsets in drawn)
@@ -91,6 +92,8 @@ def subsets_at_most_zero(values: Floats, size: int, limit: int) -> Ints | None:
         choices = np.maximum(np.searchsorted(best, -sums, side="right") - last - 1, 0)
         if choices.sum() > limit:
             return None
+        if not choices.any():
+            return np.empty((0, size), dtype=np.intp)
         parents = np.repeat(np.arange(len(sums)), choices)
         last = np.arange(len(parents)) + (last + 1 - (np.cumsum(choices) - choices))[parents]
         sums = sums[parents] + ascending[last]
@@ -106,7 +109,7 @@ def random_subsets(n: int, size: int, count: int, rng: np.random.Generator) -> I
     step = max(1, _BATCH_VALUES // size)
     for start in range(0, count, step):
         rows = min(step, count - start)
-        if size > 100:  # Floyd's algorithm, below, is quadratic in the size.
+        if size > 200:  # Floyd's algorithm, below, is quadratic in the size.
             yield np.array([rng.choice(n, size, replace=False) for _ in range(rows)])
             continue
         members = np.empty((size, rows), dtype=np.intp)

@@ -19,6 +19,8 @@ from milrun.methods.pooled import ROUNDING, PooledMethod, PooledModel, labelled_
 class GroupClassifier(PooledMethod):
     """Samsudin & Bradley's classifier: a bag is a group of samples, tested as a whole against each class.
 
+    The F-test favours small, widely spread classes. If the classes differ in size, try statistic "mean".
+
     statistic: "variance", the paper's F-test of a class's spread with and without the group, or "mean",
         Hotelling's T-squared test of the group's mean.
     tail: the class with the largest "upper" or "two-sided" tail probability wins.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from milrun.errors import UserError, suggest
@@ -93,6 +94,12 @@ def _notes(curves: list[Curve]) -> list[str]:
     ]
     if any(curve.run.model in BASELINES for curve in curves):
         notes.append("A baseline sees one sample at a time, as in Samsudin & Bradley, unless it is pooled.")
+    sizes = Counter(curves[0].run.data.labels).values()
+    if any(curve.method == "gbc" for curve in curves) and max(sizes) > 1.5 * min(sizes):
+        notes.append(
+            "The classes differ in size, and gbc's F-test favours small, widely spread ones. "
+            "Compare it with params: {statistic: mean}."
+        )
     if all(point.exact for _, point in points):
         notes.append("Every subset was counted.")
     else:

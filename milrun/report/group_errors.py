@@ -3,13 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, variance
+from statistics import fmean, variance
 
+from milrun.evaluation.metrics import wilson_interval
 from milrun.store.records import FoldResult, GroupCount, Run, Sweep
 
 BASELINES = {"naive-bayes": "Naive Bayes", "nearest-neighbour": "1-NN"}
 PAPERS_OWN = ("gbc", *BASELINES)
-_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,6 @@ def _sampling_interval(error: float, sampled: list[tuple[float, GroupCount]]) ->
     """Wilson's interval for the sampled part, at the effective size of its weighted draws."""
     share = sum(weight for weight, _ in sampled)
     rate = min(_weighted_error(sampled) / share, 1)
-    width = _Z**2 * sum(weight**2 / count.groups for weight, count in sampled) / share**2
-    centre = (rate + width / 2) / (1 + width)
-    half = math.sqrt(width * rate * (1 - rate) + width**2 / 4) / (1 + width)
-    low = error + share * (centre - half - rate) if rate else error
-    return max(low, 0), min(error + share * (centre + half - rate), 1)
+    low, high = wilson_interval(rate, share**2 / sum(weight**2 / count.groups for weight, count in sampled))
+    counted = max(error - share * rate, 0)
+    return counted + share * low if rate else error, min(counted + share * high, 1)

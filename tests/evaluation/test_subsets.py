@@ -90,7 +90,7 @@ def test_listed_subsets_are_those_that_sum_to_at_most_zero(values, size):
     assert subsets_at_most_zero(np.array(values) / 4, size, len(expected) - 1) is None
 
 
-@pytest.mark.parametrize(("n", "size"), [(6, 3), (102, 101)])
+@pytest.mark.parametrize(("n", "size"), [(6, 3), (202, 201)])
 def test_random_subsets_are_uniform(n, size):
     drawn = Counter(
         frozenset(row)

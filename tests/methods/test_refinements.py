@@ -153,8 +153,9 @@ def test_nothing_is_refined_without_evidence():
     bags = lattice_bags(0, 1) * 6
     settings = {"k": 1, "weigh_features": True, "keep_features": 0.5, "prune": True, "scaling": "none"}
     model = fit_on(build_method("knn", settings), bags, [0, 0, 0, 0, 0, 1])
-    (line,) = model.describe(["a", "b"], ["no", "yes"])
-    assert line.startswith("Uses 2 of 2 features")
+    features, instances = model.describe(["a", "b"], ["no", "yes"])
+    assert features.startswith("Uses 2 of 2 features")
+    assert instances.startswith("Pruned 0 of")
 
 
 def test_pruning_refuses_what_it_cannot_mean():
