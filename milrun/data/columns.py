@@ -106,7 +106,7 @@ def _guesses(role: str, offered: Columns, trained: Columns | None, request: Requ
     if offered.named and trained and trained.named:
         yield as_trained
     if role != "group":
-        for position in (_find(role, role, offered, request, required=False), offered.roles.get(role)):
+        for position in (offered.roles.get(role), _find(role, role, offered, request, required=False)):
             if not _is_training_feature(position, offered, request):
                 yield position
     if not offered.roles:

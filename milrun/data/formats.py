@@ -50,6 +50,8 @@ def stem(path: Path) -> str:
 
 
 def read_table(path: Path, request: Request) -> InstanceTable:
+    if request.spec.labels and not path.is_dir():
+        request.note("--labels is not used, as it is for a folder of bags. For a column, use --label.")
     reader = "folder.read_folder" if path.is_dir() else _reader(path, request)
     module, _, function = reader.partition(".")
     return getattr(import_module(f"milrun.data.readers.{module}"), function)(path, request)

@@ -35,10 +35,10 @@ def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
         raise request.error(f"it cannot be read: {error.strerror or error}.") from error
 
 
-def checked_lines(text: IO[str], request: Request) -> Iterator[str]:
-    while line := text.readline(MAX_LINE + 1):
-        if len(line) > MAX_LINE:
-            raise request.error(f"a line is over the limit of {MAX_LINE:,} characters. Use fewer features.")
+def checked_lines(text: IO[str], request: Request, longest: int = MAX_LINE) -> Iterator[str]:
+    while line := text.readline(longest + 1):
+        if len(line) > longest:
+            raise request.error(f"a line is over the limit of {longest:,} characters. Use fewer features.")
         yield check_text(line, request)
 
 

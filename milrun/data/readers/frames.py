@@ -145,15 +145,20 @@ class _Gatherer:
     def _encode(self, frame: pd.DataFrame, position: int, values: Floats) -> None:
         levels, texts = self.columns.nominal[position], _texts(frame.iloc[:, position])
         codes = pd.Index(levels, dtype=object).get_indexer(texts)
-        if (unknown := (codes < 0) & ~pd.Series(texts).isin(MISSING).to_numpy()).any():
-            raise self.request.error(
-                f"{quoted(texts[unknown.argmax()])} is not among the values declared for it: {listed(levels)}. "
-                "Mend the cell or the declaration.",
-                self._place(frame, unknown, position),
+        missing = (codes < 0) & pd.Series(texts).isin(MISSING).to_numpy()
+        if (unknown := (codes < 0) & ~missing).any():
+            value, place = quoted(texts[unknown.argmax()]), self._place(frame, unknown, position)
+            if not self.request.like:
+                problem = (
+                    f"{value} is not among the declared values: {listed(levels)}. Mend one or the other."
+                )
+                raise self.request.error(problem, place)
+            self.request.note(
+                f"A value that the training data lacks is encoded as zeros: {value} in {place}."
             )
         hot = values[:, self.slots[position] : self.slots[position] + len(levels)]
         hot[:] = codes[:, None] == np.arange(len(levels))
-        hot[codes < 0] = np.nan
+        hot[missing] = np.nan
 
     def _place(self, frame: pd.DataFrame, cells: Bools, position: int) -> str:
         return f"row {frame.index[cells.argmax()]}, {self.columns.title(position)}"

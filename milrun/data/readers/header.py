@@ -50,6 +50,12 @@ def text_rows(records: Records, request: Request) -> tuple[tuple[str, ...], list
     return names, list(rows), [cells + [""] * (len(names) - len(cells)) for cells in rows.values()]
 
 
+def names_wanted(cells: list[str], request: Request) -> int:
+    """How many headers of a bag or label column this row has."""
+    given = (name_key(column) for column in (request.spec.bag, request.spec.label) if isinstance(column, str))
+    return len({"bag", "label", *(name for name in given if not is_number(name))} & set(map(name_key, cells)))
+
+
 def too_many_cells(row: int, width: int, request: Request) -> Exception:
     return request.error(
         f"it has more cells than the table's {width} columns. Remove the surplus, give every column a "
@@ -91,10 +97,8 @@ def _locate(rows: dict[int, list[str]], request: Request) -> tuple[int | None, i
     above = [k for k in rows if k < first and filled(k) > half]
     if spec.header is False:
         return None, above[0] if above else first
-    wanted = {"bag", "label", *(name_key(c) for c in (spec.bag, spec.label) if isinstance(c, str))}
-    wanted = {name for name in wanted if not is_number(name)}
     for candidates in ([k for k in rows if k < first], [k for k in rows if k == first]):
-        hits = {k: len(wanted.intersection(map(name_key, rows[k]))) for k in candidates if filled(k) > half}
+        hits = {k: names_wanted(rows[k], request) for k in candidates if filled(k) > half}
         if any(hits.values()):
             header = max(hits, key=lambda k: (hits[k], filled(k)))
             return header, header + 1
