@@ -101,6 +101,11 @@ class Bags:
         shifts = self.starts[positions] - (np.cumsum(sizes) - sizes)
         return np.arange(sizes.sum()) + np.repeat(shifts, sizes)
 
+    def span(self, start: int, stop: int) -> Bags:
+        """Consecutive bags, with no copy of their instances."""
+        offsets = self.offsets[start : stop + 1]
+        return Bags(self.instances[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def take(self, positions: Ints) -> Bags:
         if len(positions) == len(self) and np.array_equal(positions, np.arange(len(self))):
             return self

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import milrun
@@ -13,36 +14,46 @@ from milrun.progress import note
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
+TASKS_IN_FLIGHT = 4000
 
 
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
 
-    def map(self, function: Callable[[Any, Any], Result], calls: Calls) -> Iterator[tuple[int, Result]]:
+    def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker, as_completed
 
-        with warnings.catch_warnings():
-            # Sent as a task and not scattered, the data survives the death of the workers that hold it.
-            warnings.filterwarnings("ignore", message="Sending large graph")
-            distinct = {id(shared): shared for shared, _ in calls}
-            sent = {name: self.client.submit(_same, shared, pure=False) for name, shared in distinct.items()}
-        futures = {
-            self.client.submit(
-                _on_worker, milrun.__version__, function, sent[id(shared)], own, pure=False
-            ): position
-            for position, (shared, own) in enumerate(calls)
-        }
+        sent: dict[int, Any] = {}
+        positions: dict[Any, int] = {}
+        running, waiting = as_completed(loop=self.client.loop), enumerate(calls)
+
+        def submit(count: int) -> None:
+            for position, (*shared, own) in islice(waiting, count):
+                sent.update({id(value): self._send(value) for value in shared if id(value) not in sent})
+                arguments = [*(sent[id(value)] for value in shared), own]
+                future = self.client.submit(_on_worker, milrun.__version__, function, *arguments, pure=False)
+                positions[future] = position
+                running.add(future)
+
         try:
-            for future in as_completed(futures, loop=self.client.loop):
-                yield futures.pop(future), future.result()
+            submit(TASKS_IN_FLIGHT)
+            for future in running:
+                yield positions.pop(future), future.result()
+                submit(1)
         except (KilledWorker, CancelledError, OSError) as error:
             raise UserError(
                 f"The cluster at {self.address} lost its scheduler, or its workers keep dying "
                 f"({type(error).__name__}). Finished work is kept: run the command again."
             ) from error
+
+    def _send(self, value: Any) -> Any:
+        """As a task and not scattered, so that the data outlives the workers that hold it."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Sending large graph")
+            return self.client.submit(_same, value, pure=False)
 
 
 @contextmanager
@@ -89,6 +100,6 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _on_worker(version: str, function: Callable[[Any, Any], Result], shared: Any, own: Any) -> Result:
+def _on_worker(version: str, function: Callable[..., Result], *arguments: Any) -> Result:
     _require_version("A worker that joined later", milrun.__version__, version)
-    return function(shared, own)
+    return function(*arguments)

@@ -10,11 +10,12 @@ from typing import Any, Protocol, TypeVar
 from milrun.errors import UserError
 
 Result = TypeVar("Result")
-Calls = Sequence[tuple[Any, Any]]  # Each is (large and shared between calls, small and its own).
+# Each call's arguments: large ones that calls share, then a small one of its own.
+Calls = Sequence[tuple[Any, ...]]
 
 
 class Executor(Protocol):
-    def map(self, function: Callable[[Any, Any], Result], calls: Calls) -> Iterator[tuple[int, Result]]:
+    def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
         """Each call's position and result, as they finish."""
 
 
@@ -23,7 +24,7 @@ def available_cores() -> int:
 
 
 class InProcess:
-    def map(self, function: Callable[[Any, Any], Result], calls: Calls) -> Iterator[tuple[int, Result]]:
+    def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
         return ((position, function(*call)) for position, call in enumerate(calls))
 
 
@@ -31,7 +32,7 @@ class Processes:
     def __init__(self, workers: int) -> None:
         self.workers = workers
 
-    def map(self, function: Callable[[Any, Any], Result], calls: Calls) -> Iterator[tuple[int, Result]]:
+    def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
         import multiprocessing
         from concurrent.futures import ProcessPoolExecutor, as_completed
         from concurrent.futures.process import BrokenProcessPool

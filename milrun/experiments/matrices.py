@@ -32,7 +32,8 @@ class MatrixMaker:
     cluster: Executor | None = None
 
     def __call__(self, bags: Bags, measure: Measure) -> Floats:
-        parts = list(combinations_with_replacement(blocks_of(bags), 2))
+        blocks = {block: bags.span(block.start, block.stop) for block in blocks_of(bags)}
+        parts = list(combinations_with_replacement(blocks, 2))
         matrix = _Assembly(len(bags))
 
         def key(part: Part) -> str:
@@ -45,7 +46,7 @@ class MatrixMaker:
             else:
                 matrix.place(part, values)
         executor, threads = (InProcess(), self.n_jobs) if self.cluster is None else (self.cluster, 1)
-        calls = [(bags, (measure, part, threads)) for part in missing]
+        calls = [(blocks[part[0]], blocks[part[1]], (measure, part, threads)) for part in missing]
         with progress(len(missing), "distances", "part") as advance:
             for position, values in executor.map(_compute, calls):
                 self.cache.put(key(missing[position]), values)
@@ -54,10 +55,9 @@ class MatrixMaker:
         return matrix.values
 
 
-def _compute(bags: Bags, order: tuple[Measure, Part, int]) -> Floats:
+def _compute(left: Bags, right: Bags, order: tuple[Measure, Part, int]) -> Floats:
     """A block on the diagonal; or one above it, stacked on the transpose of its mirror image."""
     measure, (rows, columns), threads = order
-    left, right = (bags.take(np.arange(block.start, block.stop)) for block in (rows, columns))
     if rows == columns:
         return measure.within(left, threads)
     forth, back = measure.between(left, right, threads)

@@ -97,6 +97,7 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_pa
 
         with monkeypatch.context() as patch:
             patch.setattr(matrices, "BLOCK_INSTANCES", 40)
+            patch.setattr(cluster, "TASKS_IN_FLIGHT", 2)
             cli(
                 "distances",
                 "bags.csv",

@@ -104,11 +104,11 @@ def test_a_long_matrix_resumes_from_its_finished_parts(cli, monkeypatch):
     monkeypatch.setattr(matrices, "BLOCK_INSTANCES", 20)
     compute, computed = matrices._compute, []
 
-    def interrupted_once(bags, order):
+    def interrupted_once(left, right, order):
         computed.append(order[1])
         if len(computed) == 4:
             raise KeyboardInterrupt
-        return compute(bags, order)
+        return compute(left, right, order)
 
     monkeypatch.setattr(matrices, "_compute", interrupted_once)
     command = [
