@@ -19,7 +19,7 @@ from milrun.methods.pooled import ROUNDING, PooledMethod, PooledModel, labelled_
 class GroupClassifier(PooledMethod):
     """Samsudin & Bradley's classifier: a bag is a group of samples, tested as a whole against each class.
 
-    The F-test favours small, widely spread classes. If the classes differ in size, try statistic "mean".
+    The F-test favours small, widely spread classes. If the classes differ in size, try naive-bayes too.
 
     statistic: "variance", the paper's F-test of a class's spread with and without the group, or "mean",
         Hotelling's T-squared test of the group's mean.

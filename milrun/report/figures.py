@@ -98,7 +98,7 @@ def _notes(curves: list[Curve]) -> list[str]:
     if any(curve.method == "gbc" for curve in curves) and max(sizes) > 1.5 * min(sizes):
         notes.append(
             "The classes differ in size, and gbc's F-test favours small, widely spread ones. "
-            "Compare it with params: {statistic: mean}."
+            "Compare it with pooled naive-bayes, or with params: {statistic: mean}."
         )
     if all(point.exact for _, point in points):
         notes.append("Every subset was counted.")
