@@ -69,7 +69,7 @@ def _write_figure(groups: Sweep, number: int, folder: Path) -> list[Block]:
     for kind in ("png", "svg", "pdf"):
         images[kind] = image_bytes(figure, kind)
         write_atomically(folder / f"figure-{number}.{kind}", images[kind])
-        figure.set_layout_engine("none")  # It is laid out now, and doing so takes longer than drawing.
+        figure.set_layout_engine(None)  # It is laid out now, and doing so again would double the time.
     picture = Picture(table.title, images["svg"], " ".join(table.notes))
     return [[picture], Folded(f"The numbers in Figure {number}", [table])]
 
