@@ -35,23 +35,27 @@ def map_plot(contests: Sequence[Contest], workspace: Workspace) -> Figure:
     figure, axes = panels(len(contests), 5.2, 5)
     for panel, contest in zip(axes, contests, strict=True):
         setting = _setting(contest)
-        points, share = embed(_distances(_reload(contest, workspace), setting))
+        points, fidelity = embed(_distances(_reload(contest, workspace), setting))
         _draw(panel, contest, points)
-        how = f"{setting.distance}, scaling={setting.scaling}; two axes hold {share:.0%} of the structure"
+        how = f"{setting.distance}, scaling={setting.scaling}"
+        how += "" if fidelity is None else f"\nDrawn and true distances correlate at {fidelity:.2f}"
         panel.set_title(literal(contest.title), size=10)
         panel.set_xlabel(how, size=8)
     return figure
 
 
-def embed(distances: Floats) -> tuple[Floats, float]:
-    """Classical scaling: points in a plane, and the share of the squared eigenvalues that the plane holds."""
+def embed(distances: Floats) -> tuple[Floats, float | None]:
+    """Classical scaling: points in a plane, and how well their distances correlate with the given ones."""
     from scipy.linalg import eigh
+    from scipy.spatial.distance import pdist, squareform
 
-    squares = ((distances + distances.T) / 2) ** 2
+    symmetric = (distances + distances.T) / 2
+    squares = symmetric**2
     products = (squares.mean(axis=0) + squares.mean(axis=1, keepdims=True) - squares - squares.mean()) / 2
     values, vectors = eigh(products, subset_by_index=[len(products) - 2, len(products) - 1])
-    values, whole = values[::-1].clip(0), np.sum(products**2)
-    return vectors[:, ::-1] * np.sqrt(values), float(np.sum(values**2) / whole) if whole else 1.0
+    points = vectors[:, ::-1] * np.sqrt(values[::-1].clip(0))
+    true, drawn = squareform(symmetric, checks=False), pdist(points)
+    return points, float(np.corrcoef(true, drawn)[0, 1]) if np.ptp(true) and np.ptp(drawn) else None
 
 
 def _setting(contest: Contest) -> Setting:

@@ -38,7 +38,8 @@ def render_comparison(
         ranks = overall and overall.ranks and vars(overall.ranks) | {"means": overall.mean_ranks}
         return to_json(score_rows(sweep, contests).document() | {"verdicts": sentences, "ranks": ranks})
     tables = [table for contest in contests for table in _tables(contest, details)]
-    tables += [group_table(sweep, name) for name in group_datasets(sweep)] if details else []
+    if details:
+        tables += [group_table(replace(sweep, warnings=[]), name) for name in group_datasets(sweep)]
     tables += [overall_table(overall)] if overall else []
     return render_all([*tables, Table("Verdict", [], [], sentences, sweep.warnings)], fmt)
 

@@ -74,7 +74,7 @@ def _cell(entrant: Entrant | None) -> Shown:
 def overall_verdict(overall: Overall) -> list[str]:
     ranks, n_sets = overall.ranks, len(overall.contests)
     if ranks is None:
-        return ["Fewer than two models ran on every data set, so there is nothing to rank across them."]
+        return ["No two models ran on every data set, so there is nothing to rank."]
     best = min(ranks.means)
     leaders = [name for name, rank in overall.mean_ranks.items() if rank == best]
     sentences = [f"{listed(leaders)} {'share' if leaders[1:] else 'has'} the best mean rank, {best:.2f}."]

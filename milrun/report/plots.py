@@ -9,6 +9,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from milrun.evaluation.metrics import roc_curve
 from milrun.report.contests import Contest, Entrant, varied_settings
@@ -33,7 +34,9 @@ def literal(text: str, longest: int = 60) -> str:
 def panels(count: int, width: float, height: float, across: int = 2) -> tuple[Figure, list[Axes]]:
     columns = min(count, across)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = Figure(
+        figsize=(width * columns, height * rows), layout=ConstrainedLayoutEngine(hspace=0.06, wspace=0.04)
+    )
     axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)

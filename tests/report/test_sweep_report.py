@@ -121,9 +121,9 @@ def test_stale_results_say_so(report):
 
 def test_the_map_recovers_points_in_a_plane():
     points = np.random.default_rng(0).normal(size=(12, 2))
-    found, share = bag_map.embed(squareform(pdist(points)))
+    found, fidelity = bag_map.embed(squareform(pdist(points)))
     assert pdist(found) == pytest.approx(pdist(points))
-    assert share == pytest.approx(1)
+    assert fidelity == pytest.approx(1)
 
 
 def test_a_sweep_is_found_by_its_config_and_a_plot_goes_in_a_file(report, cli):
