@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from milrun.bags import Bags, Floats, Ints
+from milrun.bags import Bags, Bools, Floats, Ints
 
 Reals = NDArray[np.floating[Any]]
 
@@ -108,3 +108,11 @@ def central_point(*collections: Bags) -> Floats:
     """A point amid the instances that outliers do not drag. Products about it lose the fewest digits."""
     sample = np.concatenate([bags.instances[:: 1 + len(bags.instances) // 64] for bags in collections])
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+
+
+def true_cells(mask: Bools) -> tuple[Ints, Ints]:
+    """`np.nonzero` of a table, several times faster."""
+    cells = np.flatnonzero(mask)
+    rows = cells // mask.shape[1]
+    cells -= rows * mask.shape[1]
+    return rows, cells

@@ -14,9 +14,7 @@ _FEATURES_BOUNDED_BY_PAIR = 32
 
 def stretches(known: Scale, wanted: Scale) -> Floats | None:
     """By how much each wanted feature's differences exceed the known ones, if they are in proportion."""
-    if not len(wanted.kept) or not np.array_equal(
-        () if known.fill is None else known.fill, () if wanted.fill is None else wanted.fill
-    ):
+    if not (len(known.kept) and len(wanted.kept)) or (known.fill is None) != (wanted.fill is None):
         return None
     widths = np.zeros(max(known.kept.max(), wanted.kept.max()) + 1)
     widths[known.kept] = known.widths
@@ -41,13 +39,16 @@ class Bounds:
         self.dropped = (
             known.kept[:0] if known.same_features(wanted) else np.setdiff1d(known.kept, wanted.kept)
         )
-        if wanted.fill is not None:
-            reach = np.fmax(reach, np.abs(wanted.fill))
+        moved = 0.0  # How far another filling of the empty cells can move one instance from another.
+        if wanted.fill is not None and known.fill is not None:
+            reach = np.fmax(reach, np.maximum(np.abs(wanted.fill), np.abs(known.fill)))
+            shifts = np.where(np.isnan(bags.lows).any(axis=0), wanted.fill - known.fill, 0)
+            moved = np.hypot.reduce(np.abs(shifts[wanted.kept]) / wanted.widths) * (1 + _ROUNDING)
         # Values are divided before they are subtracted, so a large offset costs digits of every difference.
         lost = (
             self.most * (reach[known.kept] / known.widths).sum() + (reach[wanted.kept] / wanted.widths).sum()
         )
-        self.slack = 4 * (np.finfo(float).eps * lost + np.finfo(float).tiny)
+        self.slack = moved + 4 * (np.finfo(float).eps * lost + np.finfo(float).tiny)
 
         order = np.argsort(-ratios)
         self._usual = ratios[order[min(_FEATURES_BOUNDED_BY_PAIR, len(order) - 1)]]

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from milrun.bags import Bags, Floats
-from milrun.distances.blocks import Block, Reals, cut, strips
+from milrun.distances.blocks import Block, Reals, cut, strips, true_cells
 from milrun.distances.exact import all_distances
 from milrun.distances.nearest import Nearest, TooCoarse, screen
 from milrun.distances.screen import Frame, Points, Precision, error_rate
 from milrun.distances.threads import run_tasks
 
-TILE_ROWS = 768
+TILE_ROWS = 792  # Rows that are a multiple of a large power of two collide in the cache.
+_LONG_BAG = 32
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def distance_matrices(left: Bags, right: Bags | None, rule: Rule, n_jobs: int) -
         backward = forward.T if rule.symmetric else np.zeros((len(right), len(left)))
     if not forward.size:
         return forward, backward
-    tiles = _Tiles(Frame.around(left, others), rule, TILE_ROWS)
+    tiles = _Tiles(Frame.around(left, others), rule, _tile_rows(left, others))
     lefts = tiles.place_all(left, n_jobs)
     rights = lefts if right is None else tiles.place_all(right, n_jobs)
 
@@ -69,6 +70,12 @@ def distance_matrices(left: Bags, right: Bags | None, rule: Rule, n_jobs: int) -
 
     run_tasks(fill, strips(len(lefts), None if right is None else len(rights)), n_jobs)
     return forward, backward
+
+
+def _tile_rows(*collections: Bags) -> int:
+    """Long bags leave a tile few pairs to settle, so larger tiles spread its fixed cost better."""
+    plenty = all(len(bags.instances) >= max(10 * TILE_ROWS, _LONG_BAG * len(bags)) for bags in collections)
+    return 2 * TILE_ROWS if plenty else TILE_ROWS
 
 
 @dataclass(frozen=True)
@@ -139,13 +146,13 @@ class _Tiles:
             wanted = not_below = way.screened >= source.spread(estimate - margin)
             if rank != -1:
                 wanted = not_below & (way.screened <= source.spread(estimate + margin))
-        rows, bags = np.divmod(np.flatnonzero(wanted), estimate.shape[1])
+        rows, bags = true_cells(wanted)
         distances = way.exact(rows, bags)
         if rank not in (1, -1):
             table = np.where(not_below, np.inf, 0.0)
             table[rows, bags] = distances
-            return self.rule.summarise(source, table)
+            return np.asarray(self.rule.summarise(source, table), np.float64)
         settled = np.full(estimate.shape, np.inf if rank == 1 else 0.0)
         extreme = np.minimum if rank == 1 else np.maximum
-        extreme.at(settled.reshape(-1), source.owners[rows] * estimate.shape[1] + bags, distances)
+        extreme.at(settled.reshape(-1), source.owners.take(rows) * estimate.shape[1] + bags, distances)
         return settled

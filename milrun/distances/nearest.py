@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from milrun.bags import Floats, Ints
-from milrun.distances.blocks import Block, Reals
+from milrun.distances.blocks import Block, Reals, true_cells
 from milrun.distances.exact import paired_distances
 from milrun.distances.screen import Points
 
-# With few features, multiplying again is cheaper than reading a tile across its rows.
+# Reading a tile across its rows has a cost for each bag. For short bags it is cheaper to transpose the
+# tile or, with few features, to multiply again.
 _FEW_FEATURES = 24
-_LONG_BAG = 24
+_SHORT_BAG, _LONG_BAG = 12, 48
 
 
 class TooCoarse(Exception):
@@ -33,24 +34,15 @@ class Nearest:
 
     def exact(self, rows: Ints, bags: Ints) -> Floats:
         """The distance from each of these source rows to the nearest instance of its target bag."""
-        screened = self.screened[rows, bags]
-        limits = screened + self.source.margin(screened, self.source.slack[rows])
+        screened = self.screened.take(rows * self.screened.shape[1] + bags)
+        limits = screened + self.source.margin(screened, self.source.slack.take(rows))
         if self.tile is None or len(rows) == self.screened.size:
             table = np.full(self.screened.shape, -np.inf, limits.dtype)
             table[rows, bags] = limits
             return self.exact_table(table)[rows, bags]
-        target = self.target.block
-        sizes = target.sizes[bags]
-        asked = np.repeat(np.arange(len(rows)), sizes)
-        others = np.arange(len(asked)) + (target.starts[bags] - np.cumsum(sizes) + sizes)[asked]
-        down, across = (stride // self.tile.itemsize for stride in self.tile.strides)
-        products = self.tile.ravel("K").take(others * down + (rows * across)[asked])
-        close = np.flatnonzero(products <= limits[asked])
-        self._check_crowding(len(close), self.tile.size, len(self.source.block) * len(target))
-        asked = asked[close]
-        distances = self._measure(rows[asked], others[close])
-        if len(asked) == len(rows):
-            return distances
+        asked, others = self._candidates(self.tile, rows, bags, limits)
+        self._check_crowding(len(asked), self.tile.size, len(self.source.block) * len(self.target.block))
+        distances = self._measure(rows.take(asked), others)
         nearest = np.full(len(rows), np.inf)
         np.minimum.at(nearest, asked, distances)
         return nearest
@@ -64,15 +56,33 @@ class Nearest:
         for rows, piece, tile in self._tiles(np.flatnonzero((limits > -np.inf).any(axis=1))):
             if tile.flags.c_contiguous:
                 close = tile <= target.spread(np.ascontiguousarray(limits[rows].T))
-                others, ours = np.divmod(np.flatnonzero(close), len(rows))
+                others, ours = true_cells(close)
             else:
                 close = np.repeat(limits[rows], target.sizes, axis=1) >= tile.T
-                ours, others = np.divmod(np.flatnonzero(close), len(tile))
+                ours, others = true_cells(close)
             self._check_crowding(len(ours), tile.size, len(rows) * len(target))
             ours, others = rows[ours], others + piece.start
             cells = ours * len(target) + target.owners[others]
             np.minimum.at(nearest.reshape(-1), cells, self._measure(ours, others))
         return nearest
+
+    def _candidates(self, tile: Reals, rows: Ints, bags: Ints, limits: Reals) -> tuple[Ints, Ints]:
+        """Each pair of a question and a row of its bag whose product is within the question's limit."""
+        target, products = self.target.block, tile.ravel("K")
+        down, across = (stride // tile.itemsize for stride in tile.strides)
+        if len(target.runs) == 1:
+            size = target.runs[0][2]
+            firsts = bags * size
+            cells = (firsts * down + rows * across)[None] + (np.arange(size) * down)[:, None]
+            steps, asked = true_cells(products.take(cells) <= limits)
+            return asked, firsts.take(asked) + steps
+        sizes = target.sizes[bags]
+        asked = np.repeat(np.arange(len(rows)), sizes)
+        others = np.arange(len(asked)) + (target.starts[bags] - np.cumsum(sizes) + sizes).take(asked)
+        close = np.flatnonzero(
+            products.take(others * down + (rows * across).take(asked)) <= limits.take(asked)
+        )
+        return asked.take(close), others.take(close)
 
     def _tiles(self, wanted: Ints) -> Iterator[tuple[Ints, slice, Reals]]:
         if self.tile is not None:
@@ -91,7 +101,7 @@ class Nearest:
     def _measure(self, rows: Ints, others: Ints) -> Floats:
         source, target = self.source.block, self.target.block
         return paired_distances(
-            source.bags.instances, source.rows[rows], target.bags.instances, target.rows[others]
+            source.bags.instances, source.rows.take(rows), target.bags.instances, target.rows.take(others)
         )
 
 
@@ -103,10 +113,11 @@ def screen(left: Points, right: Points, partners: Reals | None, both: bool, tile
     tile = right.table @ partners.T
     directions = [Nearest(left, right, _minima(right.block, tile), tile, tile_rows)]
     if both:
-        if partners.shape[1] <= _FEW_FEATURES:
-            tile = partners @ right.table.T
+        few_features = partners.shape[1] <= _FEW_FEATURES
+        if len(left.table) >= len(left.block) * (_LONG_BAG if few_features else _SHORT_BAG):
+            tile = tile.T
         else:
-            tile = tile.T if left.block.sizes.mean() >= _LONG_BAG / 2 else np.ascontiguousarray(tile.T)
+            tile = partners @ right.table.T if few_features else np.ascontiguousarray(tile.T)
         directions.append(Nearest(right, left, _minima(left.block, tile), tile, tile_rows))
     return directions
 

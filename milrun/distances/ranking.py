@@ -55,7 +55,8 @@ class Ranking:
         if 4 * len(members) < size:
             return self._scan(rows, members, k)
         depth = min(k + size - len(members), 2 * k * size // len(members) + 8, size - 1)
-        order, distances = (table[:, :depth][rows] for table in self._ranked(depth))
+        order, distances = self._ranked(depth)
+        order, distances = order[rows, :depth], distances[rows, :depth]
         inside = self.mask(members)[order]
         counts = inside.cumsum(axis=1)
         short = np.flatnonzero(counts[:, -1] < k)
@@ -68,7 +69,8 @@ class Ranking:
 
     def within_reach(self, rows: Ints, members: Ints, reach: Floats) -> Iterator[tuple[Ints, Ints]]:
         """In parts, the pairs (index into `rows`, member) that are no farther apart than the row's reach."""
-        order, distances = (table[rows] for table in self._ranked(1))
+        order, distances = self._ranked(1)
+        order, distances = order[rows], distances[rows]
         listed = distances[:, -1] > reach
         which, places = np.nonzero(
             (distances <= reach[:, None]) & listed[:, None] & self.mask(members)[order]

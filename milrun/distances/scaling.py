@@ -29,6 +29,10 @@ class Scale:
     def key(self) -> str:
         return digest_arrays(self.kept, self.widths, np.empty(0) if self.fill is None else self.fill)
 
+    @cached_property
+    def without_fill(self) -> "Scale":
+        return Scale(self.kept, self.widths)
+
     def same_features(self, other: "Scale") -> bool:
         return np.array_equal(self.kept, other.kept)
 

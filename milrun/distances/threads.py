@@ -8,6 +8,8 @@ from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
+
 from milrun.errors import UserError
 
 Task = TypeVar("Task")
@@ -30,6 +32,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int) -> list[Outcome]:
     threads = min(thread_count(n_jobs), len(tasks))
+    _reuse_freed_memory()
     with _one_blas_thread():
         if threads <= 1:
             return [work(task) for task in tasks]
@@ -55,6 +58,15 @@ def _one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limit.close()
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Until glibc has seen a block this large freed, it returns each tile's pages and faults them in again.
+
+    That takes up to a third of a matrix's time. The block is never touched, so it costs nothing.
+    """
+    np.empty(24 << 20, np.uint8)
 
 
 @cache

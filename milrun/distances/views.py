@@ -23,7 +23,7 @@ Answer = TypeVar("Answer")
 
 # A scale gets its own matrix once single pairs have cost this share of one, so little is ever wasted.
 PAIR_ALLOWANCE = 0.7
-LEAST_ALLOWANCE_SECONDS = 0.004
+LEAST_ALLOWANCE_SECONDS = 0.002
 _LEAST_SHARE_OF_POOL = 0.85  # Smaller views are inner folds, which ask enough to be worth a matrix.
 _SCALES_WITH_PAIRS = 64
 _USUAL_NEIGHBOURS = 10
@@ -51,6 +51,7 @@ class Pool:
         return self.held(scale, measure).matrix
 
     def held(self, scale: Scale, measure: Measure) -> Held:
+        scale = self._in_effect(scale)
         held = self._matrices.get(scale, measure)
         if held is None:
             n_bytes = matrix_bytes(len(self.bags), len(self.bags), measure)
@@ -66,6 +67,7 @@ class Pool:
         self, scale: Scale, distance: Distance, members: Ints, queries: Ints | None
     ) -> Rescaled | None:
         """A way to these members' neighbours with no new matrix, if they need one and there is a way."""
+        scale = self._in_effect(scale)
         if self._matrices.get(scale, distance) or len(members) < _LEAST_SHARE_OF_POOL * len(self.bags):
             return None
         pairs, known = self._pairs_under(scale, distance), None
@@ -81,6 +83,14 @@ class Pool:
             if not (lows.min(axis=0) == highs.max(axis=0)).all():
                 return None
         return Rescaled(known.ranking, bounds, pairs, members)
+
+    def _in_effect(self, scale: Scale) -> Scale:
+        """With no cell to fill, folds that differ only in their fill values share a matrix."""
+        return scale if scale.fill is None or self._has_empty_cells else scale.without_fill
+
+    @cached_property
+    def _has_empty_cells(self) -> bool:
+        return bool(np.isnan(self.bags.lows).any())
 
     def _pairs_under(self, scale: Scale, distance: Distance) -> Pairs | None:
         pairs = self._pairs.pop((scale.key, distance), None)

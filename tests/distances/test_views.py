@@ -94,7 +94,7 @@ def folds(pool, size, scaling):
     for first in range(0, len(everyone), size):
         test = everyone[first : first + size]
         train = pool.view(np.setdiff1d(everyone, test))
-        scale = train.fit_scale(scaling, "median")
+        scale = train.fit_scale(scaling, "mean")
         yield train.under(scale), pool.view(test).under(scale)
 
 
@@ -118,7 +118,7 @@ def test_folds_get_the_neighbours_of_their_own_matrix(
         assert_as_by_definition(train, query, distance, distance.within(train.scale.apply(bags)), [1, 4])
 
 
-@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "empty cells"])
+@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("scaling", ["range", "standard"])
 def test_leave_one_out_needs_one_matrix(pairs_are_free, scaling, shape):
     bags, source, distance = make_bags(shape, 24), CountingSource(), Distance()
