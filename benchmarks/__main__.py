@@ -1,0 +1,60 @@
+import os
+import platform
+from collections.abc import Callable
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import psutil
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from benchmarks import commands, growth, matrices
+from benchmarks.timing import Bench
+from milrun import __version__
+from milrun.distances.threads import thread_count
+
+SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
+    "matrices": ("One matrix", matrices.main),
+    "commands": ("Whole commands", commands.main),
+    "growth": ("Ten times the size", growth.main),
+    "reading": ("Reading", lambda _: import_module("benchmarks.reading").main()),
+}
+
+
+@click.command()
+@click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
+@click.option("--cpu-time", is_flag=True, help="Time commands by CPU time, for a machine with other work.")
+def main(sections: tuple[str, ...], cpu_time: bool) -> None:
+    """Measure the named sections, or all, and print Markdown. Nothing is written outside a temporary folder.
+
+    \b
+    Examples:
+      python -m benchmarks
+      python -m benchmarks matrices commands
+    """
+    print(_machine(), flush=True)
+    with TemporaryDirectory(prefix="milrun-bench-") as folder, threadpool_limits(1):
+        bench = Bench(Path(folder), cpu_time)
+        for name in sections or SECTIONS:
+            title, measure = SECTIONS[name]
+            print(f"\n### {title}\n", flush=True)
+            measure(bench)
+
+
+def _machine() -> str:
+    processor, cpuinfo = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    processor = next((line.partition(":")[2].strip() for line in lines if "model name" in line), processor)
+    blas = [f", {i['internal_api']} {i['version']}" for i in threadpool_info() if i["user_api"] == "blas"]
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
+    load = f" Load average at the start: {os.getloadavg()[0]:.1f}." if hasattr(os, "getloadavg") else ""
+    return (
+        f"{processor}, {thread_count(-1)} cores, {psutil.virtual_memory().total / 1e9:.0f} GB.{load}\n"
+        f"milrun {__version__}, Python {platform.python_version()}, {libraries}{''.join(blas[:1])}."
+    )
+
+
+if __name__ == "__main__":
+    main()
