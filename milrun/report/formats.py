@@ -193,8 +193,8 @@ def _tabulated(
         return []
     sides = ["right" if numeric else "left" for numeric in _numeric_columns(table)] if table.rows else None
     rows = [[escaped(_words(cell)) for cell in row] for row in table.rows]
-    if room is not None:
-        widths = _fitted_widths(table, room, gap=2)
+    # Rows that would overflow even so are left whole, or the terminal would break each of their lines again.
+    if room and sum(widths := _fitted_widths(table, room, gap=2)) + 2 * (len(widths) - 1) <= room:
         rows = [[_wrapped(text, width) for text, width in zip(row, widths, strict=True)] for row in rows]
     header = [escaped(one_line(name)) for name in table.header]
     tabulate.MIN_PADDING = 0  # type: ignore[attr-defined]

@@ -32,8 +32,10 @@ def ranked_table(contest: Contest) -> Table:
     leaks = _leak_labels(contest)
     rows = [_ranked_row(contest, entrant, leaks) for entrant in field]
     used = [name for name in rows[0] if any(row[name] != "" for row in rows)]
+    if all_tuned := all(entrant.setting == TUNED for entrant in contest.ranked):
+        used.remove("setting")
     return Table(
-        title=f"{contest.title}: ranked by accuracy",
+        title=f"{contest.title}: {'tuned models, ' * all_tuned}ranked by accuracy",
         header=used,
         rows=[[row[name] for name in used] for row in rows],
         notes=[_scores_note(contest), _tests_note(contest), *[OPTIMISTIC] * has_optimistic(contest)],
@@ -62,7 +64,7 @@ def _ranked_row(contest: Contest, entrant: Entrant, leak_labels: dict[str, str])
         "setting": entrant.setting,
         "correct": Shown(scores.correct, f"{scores.correct}/{scores.total}"),
         "accuracy": percent(scores.accuracy),
-        "95% interval": Shown(None, f"{100 * low:.1f}-{100 * high:.1f}"),
+        "95% CI": Shown(None, f"{100 * low:.1f}-{100 * high:.1f}"),
         "balanced": percent(scores.balanced_accuracy),
         "AUC": _fraction(scores.auc),
         "F1": _fraction(scores.f1),

@@ -26,7 +26,8 @@ def table_7(sweeps: Mapping[str, Sweep], sources: Mapping[str, str]) -> PaperTab
         source = sources.get(model, BASELINES)
         if model in _GRIDS and _any(as_in_paper := _quoted_runs(sweeps.get(source), _GRIDS[model])):
             if _any(cells):
-                same_folds.append((replace(_row(model, cells), supplement=True), cells))
+                rerun = replace(_row(model, cells), stub=[f"{METHODS[model].title}, rerun"], supplement=True)
+                same_folds.append((rerun, cells))
             cells = as_in_paper
         elif model in _GRIDS or not _any(cells):
             to_run.append(source)
@@ -86,21 +87,18 @@ def _notes(rows: list[tuple[Row, Cells]], to_run: list[str]) -> list[str]:
     if any(row.stub[0].endswith("-style") for row, _ in rows):
         notes.append('A "-style" row is a reconstruction from an outline, not its authors\' program.')
     if any(row.supplement for row, _ in rows):
-        notes.append("The last rows rerun the lazy learners on the same folds as the other systems.")
+        notes.append("A rerun is on the same folds as the other systems.")
     if to_run:
         commands = listed([f"`milrun sweep {name}`" for name in to_run])
         notes.append(f"A quoted row has not been measured here. To fill the table, run {commands}.")
+    seeds = {run.validation.seed for _, cells in rows for run, _ in cells if run} - {None}
+    notes += [f"The folds' seed is {listed(sorted(map(str, seeds)))}."] * bool(seeds)
     for row, cells in rows:
-        texts = {run.data.name: _settings(run) for run, _ in cells if run}
+        texts = {run.data.name: settings_text(run_values(run)) for run, _ in cells if run}
         each = [f"{published.DATA_SETS[name]}, {text}" for name, text in texts.items()]
         words = "; ".join(each) if len(set(texts.values())) > 1 else next(iter(texts.values()), "")
-        notes += [f"{row.stub[0]}{', rerun' * row.supplement}: {words}."] * bool(words)
+        notes += [f"{row.stub[0]}: {words}."] * bool(words)
     return notes
-
-
-def _settings(run: Run) -> str:
-    seed = f", folds' seed {run.validation.seed}" * (run.validation.seed is not None)
-    return settings_text(run_values(run)) + seed
 
 
 def _leaks(runs: list[Run]) -> list[str]:
