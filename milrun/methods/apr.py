@@ -8,6 +8,7 @@ import numpy as np
 from milrun.bags import Bags, Floats, Ints
 from milrun.methods.base import Fraction, Method, Positive, Training
 from milrun.methods.box import Box
+from milrun.methods.starts import telling_instances
 from milrun.methods.units import TIE, first_least, typical_spread
 
 
@@ -29,13 +30,27 @@ class APR(Method):
     tuning_grid: ClassVar = {"margin": [0.5, 1.0, 2.0], "tau": [0.99, 0.999]}
 
     def learn(self, training: Training) -> Box:
+        def errors(box: Box) -> int:
+            return int((box.predict(training.view).predicted != training.labels).sum())
+
+        box = self._search(training, None)
+        if not errors(box):
+            return box
+        # Growing sees no negative bag, so it can settle on a crowd of instances that every bag has.
+        bags = training.view.bags
+        seed = bags.instances[telling_instances(bags, training.labels)[0]]
+        return min(box, self._search(training, seed), key=errors)
+
+    def _search(self, training: Training, seed: Floats | None) -> Box:
+        """Grow and discriminate in turn until the features settle, then expand."""
         bags = training.view.bags
         unit = typical_spread(bags)
         positives = bags.take(np.flatnonzero(training.labels == 1))
         negatives = bags.instances[training.labels[bags.owners] == 0]
         features = np.arange(bags.n_features)
         while True:
-            chosen = grow(Bags(positives.instances.take(features, axis=1) / unit, positives.offsets))
+            reduced = Bags(positives.instances.take(features, axis=1) / unit, positives.offsets)
+            chosen = grow(reduced, None if seed is None else seed[features] / unit)
             corners = positives.instances[np.ix_(chosen, features)]
             lows, highs = corners.min(axis=0), corners.max(axis=0)
             values = negatives.take(features, axis=1)
@@ -49,10 +64,13 @@ class APR(Method):
         return Box.over(training.view, features, lows, highs)
 
 
-def grow(bags: Bags) -> Ints:
-    """One row of `bags.instances` per bag, chosen greedily so that their bounding box has short sides."""
-    minimax = np.sort([bags.highs.min(axis=0), bags.lows.max(axis=0)], axis=0)
-    chosen = [first_least(_outside(bags.instances, *minimax).sum(axis=1))]
+def grow(bags: Bags, seed: Floats | None = None) -> Ints:
+    """One row of `bags.instances` per bag, chosen greedily so that their bounding box has short sides.
+
+    The first is the nearest to `seed`, or else to the minimax box, whose faces are the bags' innermost extremes.
+    """
+    corners = [bags.highs.min(axis=0), bags.lows.max(axis=0)] if seed is None else [seed]
+    chosen = [first_least(_growth(bags.instances, np.array(corners)))]
     waiting = np.flatnonzero(bags.owners != bags.owners[chosen[0]])
     growth = _growth(bags.instances[waiting], bags.instances[chosen])
     while len(waiting):

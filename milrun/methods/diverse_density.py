@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike
 from milrun.bags import Bags, Floats, Ints
 from milrun.distances.scaling import Scale, ScalingName
 from milrun.distances.views import BagView
-from milrun.methods.base import Count, Evidence, Method, Model, Natural, Training, Verdicts
+from milrun.methods.base import Count, Evidence, Method, Model, Training, Verdicts
+from milrun.methods.starts import telling_instances
 from milrun.methods.units import TIE, Wording, first_least, typical_spread
 
 _START_SCALE = 1.3  # Over the root of the number of features: 0.1 on Musk, as is usual there.
@@ -21,17 +22,15 @@ _NEGLIGIBLE = 1e-6  # An instance that pulls less than this share of the stronge
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DiverseDensity(Method):
-    """The point, and a scale per feature, nearest to an instance of every positive bag and to no negative one.
+    """The point, with a scale per feature, that is near every positive bag and far from the negative ones.
 
-    n_starts: how many instances of positive bags to start the search from. The best result is kept.
+    n_starts: how many positive bags to start the search from, at one instance each. The best result is kept.
     max_iterations: the most L-BFGS iterations from each start.
-    seed: chooses the starting instances.
     """
 
     scaling: ScalingName = "standard"
     n_starts: Count = 10
     max_iterations: Count = 100
-    seed: Natural = 0
 
     two_classes_only = True
     tuning_grid: ClassVar = {"max_iterations": [25, 100]}  # Stopping early is the only regularisation.
@@ -51,19 +50,13 @@ class DiverseDensity(Method):
                 method="L-BFGS-B",
                 options={"maxiter": self.max_iterations, "ftol": 1e-6},
             )
-            for row in self._starts(bags, training.labels)
+            for row in telling_instances(bags, training.labels)[: self.n_starts]
         ]
         point, scales = np.split(results[first_least(np.array([result.fun for result in results]))].x, 2)
         point, scales = centre + point * unit, np.abs(scales) / unit
         nearest = np.minimum.reduceat(_squared_distances(bags, point, scales), bags.starts)
         threshold = best_threshold(nearest, training.labels)
         return Concept(training.view.scale, point, scales, threshold, bags.instances.std(axis=0))
-
-    def _starts(self, bags: Bags, labels: Ints) -> Ints:
-        """Rows of random instances, from as many different positive bags as there are."""
-        rng = np.random.default_rng(self.seed)
-        owners = np.resize(rng.permutation(np.flatnonzero(labels == 1)), self.n_starts)
-        return np.unique(bags.starts[owners] + rng.integers(bags.sizes[owners]))
 
 
 class NoisyOrLoss:
