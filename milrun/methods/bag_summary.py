@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from milrun.bags import Bags, Floats, Ints
 from milrun.distances.views import BagView
 from milrun.methods.base import Count, Evidence, Method, Model, Natural, Training, Verdicts
+from milrun.methods.forest import Forest
 from milrun.methods.reasons import strongest
 from milrun.methods.svm import balancing_weights
 
@@ -29,25 +29,12 @@ class BagSummary(Method):
     seed: Natural = 0
 
     def learn(self, training: Training) -> Model:
-        summaries = summarise(training.view.bags)
-        low, width = summaries.min(axis=0), np.ptp(summaries, axis=0)
-        columns = _Columns(low, np.where(width > 0, width, 1))
-        trees = self._grow(columns.of(summaries), training.labels)
-        return _Forest(columns, trees, training.n_classes, training.view.scale.kept)
-
-    def _grow(self, table: Any, labels: Ints) -> list[Any]:
-        """Tree by tree: on a hundred bags, ExtraTreesClassifier spends most of its time cloning and checking."""
-        from sklearn import config_context
-        from sklearn.tree import ExtraTreeClassifier
-
-        weights, random = balancing_weights(labels), np.random.RandomState(np.random.MT19937(self.seed))
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            return [
-                ExtraTreeClassifier(min_samples_leaf=self.min_leaf, random_state=random).fit(
-                    table, labels, weights, check_input=False
-                )
-                for _ in range(self.trees)
-            ]
+        summaries, labels = summarise(training.view.bags), training.labels
+        forest = Forest.grow(
+            summaries, labels, balancing_weights(labels), training.n_classes,
+            self.trees, self.seed, min_samples_leaf=self.min_leaf,
+        )  # fmt: skip
+        return _Summaries(forest, training.view.scale.kept)
 
 
 def summarise(bags: Bags) -> Floats:
@@ -58,41 +45,19 @@ def summarise(bags: Bags) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Columns:
-    """The trees work in float32, which would lose small differences on a large offset, or in small units."""
-
-    low: Floats
-    width: Floats
-
-    def of(self, summaries: Floats) -> Any:
-        return np.clip((summaries - self.low) / self.width, -1, 2).astype(np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class _Forest(Model):
-    columns: _Columns
-    trees: list[Any]
-    n_classes: int
+class _Summaries(Model):
+    forest: Forest
     kept: Ints
 
     def predict(self, query: BagView) -> Verdicts:
-        table = self.columns.of(summarise(query.bags))
-        votes = np.zeros((len(query), self.n_classes))
-        votes[:, self.trees[0].classes_] = sum(tree.tree_.predict(table) for tree in self.trees)
-        return Verdicts.from_votes(votes)
+        return Verdicts.from_votes(self.forest.shares(summarise(query.bags)))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """A statistic's pull is the mean rise in the predicted class's share at the splits that test it."""
-        table, predicted = self.columns.of(summarise(query.bags)), self.predict(query).predicted
-        pulls, wanted = np.zeros(table.shape), np.searchsorted(self.trees[0].classes_, predicted)
-        for tree in self.trees:
-            bags, nodes = tree.decision_path(table, check_input=False).nonzero()
-            shares = tree.tree_.value[nodes, 0, wanted[bags]]
-            steps = np.flatnonzero(bags[1:] == bags[:-1])
-            np.add.at(pulls, (bags[steps], tree.tree_.feature[nodes[steps]]), np.diff(shares)[steps])
+        predicted = self.predict(query).predicted
+        pulls = self.forest.pulls(summarise(query.bags), predicted)
         return [
             [self._statistic(bag, column, label, pull[column]) for column in strongest(pull)]
-            for bag, label, pull in zip(query.bags, predicted.tolist(), pulls / len(self.trees), strict=True)
+            for bag, label, pull in zip(query.bags, predicted.tolist(), pulls, strict=True)
         ]
 
     def _statistic(self, bag: Floats, column: int, label: int, pull: float) -> Evidence:
@@ -102,8 +67,8 @@ class _Forest(Model):
         return Evidence(STATISTICS[statistic], label, instance, values=values)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
-        importance = np.mean([tree.feature_importances_ for tree in self.trees], axis=0)
-        lines = [f"{len(self.trees)} trees. The statistics with most of their gain in purity:"]
+        importance = self.forest.importance()
+        lines = [f"{len(self.forest.trees)} trees. The statistics with most of their gain in purity:"]
         for column in np.argsort(-importance, kind="stable")[:10].tolist():
             statistic, feature = divmod(column, len(self.kept))
             lines.append(

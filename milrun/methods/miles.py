@@ -39,7 +39,7 @@ class MILES(Method):
     def learn(self, training: Training) -> Model:
         bags = training.view.bags
         count = min(self.max_prototypes, max(1, MOST_SIMILARITIES // len(bags)))
-        rows = _even_sample(bags, count, np.random.default_rng(self.seed))
+        rows = even_sample(bags, count, np.random.default_rng(self.seed))
         gamma = self.gamma / squared_spread(bags.instances)
         similarities = best_similarities(bags, bags.instances[rows], gamma)
         weights, intercept = self._fit_sparse(similarities, training.labels)
@@ -73,7 +73,7 @@ def best_similarities(bags: Bags, prototypes: Floats, gamma: float) -> Floats:
     return np.exp(-gamma * Distance().between(bags, Bags.singletons(prototypes))[0] ** 2)
 
 
-def _even_sample(bags: Bags, count: int, rng: np.random.Generator) -> Ints:
+def even_sample(bags: Bags, count: int, rng: np.random.Generator) -> Ints:
     """Ascending rows: one of each bag, then a second of each, and so on, so that no bag crowds others out."""
     shuffled = np.lexsort((rng.random(len(bags.instances)), bags.owners))
     turn = np.arange(len(shuffled)) - bags.starts[bags.owners]

@@ -68,7 +68,7 @@ class _Dissimilarities(Model):
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         return [
-            f"A weighted sum of the {self.measure.name} distances to {len(self.weights)} training bags: being "
-            f"near {np.count_nonzero(self.weights < 0)} of them speaks for {classes[1]}, and near "
+            f"A weighted sum of the {self.measure.name} distances to {len(self.weights)} training bags: "
+            f"being near {np.count_nonzero(self.weights < 0)} of them speaks for {classes[1]}, and near "
             f"{np.count_nonzero(self.weights > 0)} for {classes[0]}."
         ]

@@ -69,5 +69,5 @@ class _SupportBags(Model):
         support = self.machine.coefficients
         return [
             f"{np.count_nonzero(support)} of {len(support)} training bags are support vectors.",
-            f"Two instances' similarity is exp(-{self.kernel.gammas[0]:.4g} x squared distance), after scaling.",
+            f"Scaled instances are as similar as exp(-{self.kernel.gammas[0]:.4g} x squared distance).",
         ]
