@@ -67,7 +67,7 @@ class APR(Method):
 def grow(bags: Bags, seed: Floats | None = None) -> Ints:
     """One row of `bags.instances` per bag, chosen greedily so that their bounding box has short sides.
 
-    The first is the nearest to `seed`, or else to the minimax box, whose faces are the bags' innermost extremes.
+    The first is nearest to `seed`, or else to the minimax box, whose faces are the bags' innermost extremes.
     """
     corners = [bags.highs.min(axis=0), bags.lows.max(axis=0)] if seed is None else [seed]
     chosen = [first_least(_growth(bags.instances, np.array(corners)))]
