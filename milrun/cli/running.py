@@ -50,8 +50,10 @@ def cluster_at(address: str | None) -> AbstractContextManager[Executor | None]:
 
 
 def refuse_failures(tally: Tally) -> None:
-    for failure in tally.failures:
-        note(f"Failed: {failure}")
+    from milrun.store.results import failure_lines
+
+    for line in failure_lines(tally.failures):
+        note(line)
     if tally.failures:
         total = len(tally.failures) + tally.computed + tally.reused
         rest = " The others are stored." if total > len(tally.failures) else ""

@@ -23,7 +23,7 @@ def verdict_table(prediction: Prediction, train: Dataset, new: Dataset) -> Table
     if len(new.codes):
         columns["label"] = [new.classes[code] for code in new.codes]
         correct = sum(a == b for a, b in zip(columns["label"], columns["predicted"], strict=True))
-        notes.append(f"{correct} of {len(new.ids)} agree with the labels in {new.name}, which were not used.")
+        notes.append(f"{correct} of {len(new.ids)} agree with their own labels, which were not used.")
     known = {hash(bag.tobytes()) for bag in train.packed}
     if copies := sum(hash(bag.tobytes()) in known for bag in new.packed):
         warnings.append(f"{copies} of these bags are training bags too, so they are no test of the model.")
@@ -40,12 +40,9 @@ def explained(prediction: Prediction, train: Dataset, new: Dataset, fmt: str) ->
     bags = list(zip(verdicts.records(), reasons, strict=True))
     notes = list(verdicts.notes)
     if any("row" in reason for bag in reasons for reason in bag):
-        also = (
-            f", and train_row one in {train.name}"
-            if any("train_row" in r for b in reasons for r in b)
-            else ""
-        )
-        notes.append(f"row is an instance's row in {new.name}{also}.")
+        paired = any("train_row" in reason for bag in reasons for reason in bag)
+        also = ", and train_row one in the training file" if paired else ""
+        notes.append(f"row is an instance's row in the new file{also}.")
     if not any(reasons) and not prediction.description:
         notes.append("This model gives no reasons for its predictions.")
     if fmt == "json":

@@ -26,7 +26,7 @@ Work = list[tuple[Batch, Job]]
 class Tally:
     computed: int
     reused: int
-    failures: list[str]
+    failures: list[tuple[str, str]]
 
     def __str__(self) -> str:
         failed = f", {len(self.failures)} failed" if self.failures else ""
@@ -73,7 +73,7 @@ def run_plan(plan: Plan, workspace: Workspace, n_jobs: int = 1, cluster: Executo
     if failures:
         write_manifest(workspace, replace(manifest, failures=failures))
     cache.trim()
-    explained = [f"{tasks[key][1].title}: {reason}" for key, reason in failures.items()]
+    explained = [(tasks[key][1].title, reason) for key, reason in failures.items()]
     return Tally(len(pending) - len(failures), len(tasks) - len(pending), explained)
 
 

@@ -134,19 +134,29 @@ def read_sweep(workspace: Workspace, name: str) -> Sweep:
         if run is not None
     ]
     absent = [listing for listing, run in stored if run is None]
-    warnings = [
-        f"Failed: {a.title}: {manifest.failures[a.key]}" for a in absent if a.key in manifest.failures
-    ]
+    failed = [(a.title, manifest.failures[a.key]) for a in absent if a.key in manifest.failures]
+    warnings = failure_lines(failed)
     rerun = f"Run `milrun sweep {source}`."
     if not runs:
         raise MissingSweep(" ".join([f"The sweep '{name}' has no finished runs.", *warnings[:1], rerun]))
-    if unfinished := len(absent) - len(warnings):
+    if unfinished := len(absent) - len(failed):
         warnings.append(f"{unfinished} of this sweep's {len(stored)} runs are missing. {rerun}")
     for file, digest in manifest.inputs.items():
         if (workspace.root / file).is_file() and digest_file(workspace.root / file) != digest:
             warnings.append(f"{file} has changed since this sweep ran, so these results are stale. {rerun}")
             break
     return Sweep(name, manifest.config, runs, warnings)
+
+
+def failure_lines(failures: list[tuple[str, str]]) -> list[str]:
+    """From (title, reason) pairs, a line for each reason: one cause often fails a whole grid."""
+    titles: dict[str, list[str]] = {}
+    for title, reason in failures:
+        titles.setdefault(reason, []).append(title)
+    return [
+        f"Failed: {first}{f' and {len(others)} more' if others else ''}: {reason}"
+        for reason, (first, *others) in titles.items()
+    ]
 
 
 def _missing(workspace: Workspace, name: str) -> MissingSweep:

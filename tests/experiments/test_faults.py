@@ -219,6 +219,15 @@ def test_one_failing_setting_is_reported_and_the_rest_finish(cli):
     assert [warning[:7] for warning in stored.warnings] == ["Failed:"] * 2
 
 
+def test_settings_that_fail_for_one_reason_share_a_warning(cli):
+    config = (
+        "{dataset: bags.csv, model: own_models:Centroid, params: {power: [1, 2, 3], broken: [true, false]}}"
+    )
+    assert "3 of 6 tasks failed" in cli("sweep", write_config(config), "--jobs", 1, fails=True).stderr
+    [warning] = read_sweep(Workspace(), "study").warnings
+    assert "and 2 more: RuntimeError: the solver diverged" in warning
+
+
 def test_work_beyond_the_memory_budget_is_refused_before_it_starts(cli, monkeypatch):
     monkeypatch.setenv("MILRUN_MEMORY", "1MB")
     assert "MILRUN_MEMORY=" in cli("sweep", write_config(LAZY), fails=True).stderr
