@@ -65,16 +65,20 @@ def spec_from(path: object, options: Mapping[str, Any]) -> DataSpec:
 
     given = {key: options[key] for key in DataSpec.__dataclass_fields__.keys() & options.keys()}
     given |= {"path": str(path), "drop": tuple(options.get("drop") or ())}
-    return DataSpec(**given | {"keep_empty": bool(options.get("impute"))})
+    given["keep_empty"] = bool(options.get("impute"))
+    return DataSpec(**given)
 
 
-def read_with_notes(spec: DataSpec, train: Dataset | None = None) -> Dataset:
-    """Read labelled bags or, given `train`, bags to predict. What the user should know goes to standard error."""
+def read_with_notes(spec: DataSpec, train: Dataset | None = None, *, may_lack_bags: bool = False) -> Dataset:
+    """Read labelled bags or, given `train`, bags to predict. Notes on how go to standard error."""
     from milrun.data.loading import read_dataset, read_queries
     from milrun.progress import note
     from milrun.workspace import Workspace
 
-    dataset = read_dataset(spec, Workspace()) if train is None else read_queries(spec, Workspace(), train)
+    if train is None:
+        dataset = read_dataset(spec, Workspace(), may_lack_bags=may_lack_bags)
+    else:
+        dataset = read_queries(spec, Workspace(), train)
     for remark in dataset.notes:
         note(f"{spec.path}: {remark}")
     return dataset

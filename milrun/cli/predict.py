@@ -53,7 +53,7 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
     flags = {name: options[name] for name in ("distance", "scaling", "impute")}
     methods = candidate_methods(model, parse_params(model, options["params"], flags), options["tune"])
     spec = spec_from(train, options | {"impute": methods[0].impute})
-    training = read_with_notes(spec)
+    training = read_with_notes(spec, may_lack_bags=True)
     queries = read_with_notes(replace(spec, path=new, labels=None), training)
     with redirect_stdout(sys.stderr):  # A user's model may print.
         prediction = predict(methods, training, queries, explain, Cache(workspace.cache), jobs)

@@ -23,10 +23,10 @@ def assemble(name: str, table: InstanceTable, request: Request) -> Dataset:
     order = np.argsort(owners, kind="stable")
     values = table.values
     if chosen != list(range(values.shape[1])) or (np.diff(owners) < 0).any():
-        values = values[np.ix_(order, chosen)]
+        values = values[order[:, None], chosen]
     packed = Bags.from_sizes(np.ascontiguousarray(values), np.bincount(owners))
     like = request.like
-    names = like.feature_names if like else feature_names(features)
+    names = like.feature_names if like else feature_names(table, chosen)
     if not like:
         _note_suspects(table, chosen, names, owners, codes, request)
     if "bag" not in table.texts:
@@ -103,11 +103,10 @@ def _note_suspects(
     if len(owners) < _FEWEST_TO_SUSPECT or not len(codes):
         return
     head = table.values[:200, chosen]
-    same_bag = np.diff(owners[:200]) == 0
-    steps = np.diff(head, axis=0)
-    plausible = (head % 1 == 0).all(axis=0) & (
-        (steps[same_bag] == 1).all(axis=0) | (steps[same_bag] == 0).all(axis=0)
-    )
+    plausible = (head % 1 == 0).all(axis=0)
+    if "bag" in table.texts:
+        steps = np.diff(head, axis=0)[np.diff(owners[:200]) == 0]
+        plausible &= (steps == 1).all(axis=0) | (steps == 0).all(axis=0)
     suspects: dict[str, list[str]] = {}
     for k in np.flatnonzero(plausible):
         if not table.features[chosen[k]].one_hot and (
@@ -115,7 +114,8 @@ def _note_suspects(
         ):
             suspects.setdefault(kind, []).append(f"'{names[k]}'")
     for kind, found in suspects.items():
-        request.note(f"Used as a feature, but looks like {kind}: {listed(found)}. If so, use --drop.")
+        flags = "--bag or --drop" if kind == "a bag's number" and "bag" not in table.texts else "--drop"
+        request.note(f"Used as a feature, but looks like {kind}: {listed(found)}. If so, use {flags}.")
 
 
 def _resemblance(column: Floats, owners: Ints, codes: Ints) -> str | None:
@@ -123,7 +123,12 @@ def _resemblance(column: Floats, owners: Ints, codes: Ints) -> str | None:
     within_bags = steps[np.diff(owners) == 0]
     if (steps == 1).all() or (len(within_bags) >= _FEWEST_TO_SUSPECT and (within_bags == 1).all()):
         return "a row number"
-    for kind, parts in (("the label", codes[owners]), ("a bag's number", owners)):
+    runs = np.concatenate([[0], np.cumsum(steps != 0)])
+    if len(codes) == len(owners) > runs[-1] + 1 and not np.diff(codes)[steps == 0].any():
+        bags = runs  # Each row is a sample, but runs of one value and one label may be bags.
+    else:
+        bags = owners
+    for kind, parts in (("the label", codes[owners]), ("a bag's number", bags)):
         of_part = np.zeros(parts.max() + 1)
         of_part[parts] = column
         if (of_part[parts] == column).all() and len(np.unique(of_part)) == len(of_part):

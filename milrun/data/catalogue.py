@@ -15,6 +15,7 @@ class Entry:
     fingerprint: str
     url: str | None = None
     member: str | None = None  # The data file within the archive at `url`.
+    order: str | None = None  # Of a download: how `Bags.digest`, which sees order, starts for the original.
 
 
 CATALOGUE = {
@@ -55,18 +56,18 @@ CATALOGUE = {
         "200 images in 1,391 regions, 230 features (Andrews et al.); by download",
         "download", ("-1", "1"),
         "0a1c6c2920f5a8fad15b74689310f19fdaa027063220e479f77a1a86f27d5680",
-        f"{_ANDREWS}/elephant_100x100_matlab.mat",
+        f"{_ANDREWS}/elephant_100x100_matlab.mat", order="ae01be1d52307bad",
     ),
     "fox": Entry(
         "200 images in 1,320 regions, 230 features (Andrews et al.); by download",
         "download", ("-1", "1"),
         "dad9d1fb21f2eb32809bc28d646433cd6ecb60eef517003059b74ab6b385ce5b",
-        f"{_ANDREWS}/fox_100x100_matlab.mat",
+        f"{_ANDREWS}/fox_100x100_matlab.mat", order="1ac286468f8cfd7d",
     ),
     "tiger": Entry(
         "200 images in 1,220 regions, 230 features (Andrews et al.); by download",
         "download", ("-1", "1"),
         "a9c6a46e9451e9e25b554553c4e2c4b2b699ebb0d865452d91033db72ad28cd3",
-        f"{_ANDREWS}/tiger_100x100_matlab.mat",
+        f"{_ANDREWS}/tiger_100x100_matlab.mat", order="59be1a4e4ff724d1",
     ),
 }  # fmt: skip

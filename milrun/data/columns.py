@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from milrun.data.limits import check_shape
 from milrun.data.spec import Column, option
-from milrun.data.table import Columns, Request, listed
+from milrun.data.table import Columns, Request, listed, quoted
 from milrun.errors import suggest
 
 ROLES = ("bag", "label", "group")
@@ -132,6 +132,8 @@ def _find(column: Column, role: str, offered: Columns, request: Request, require
             f"columns {listed(p + 1 for p in by_name)} are all headed '{column}'. "
             f"Choose one with {option(role, by_name[0] + 1)}."
         )
+    if required and role in request.optional and not request.like:
+        request.note(f"There is no column '{column}', so --{role} is not used here.")
     if not required or role in request.optional:
         return None
     if _POSITION.fullmatch(str(column)):
@@ -202,5 +204,5 @@ def _no_label(offered: Columns) -> str:
     return (
         f"no column is headed 'label'. Name the labels' column with "
         f"{option('label', likely[0] if likely else 'COLUMN')}{also}. "
-        f"The columns are {listed(filter(None, offered.names), 12)}."
+        f"The columns are {listed(map(quoted, filter(None, offered.names)), 12)}."
     )

@@ -47,20 +47,22 @@ def copy_of(name: str, verified: Dataset) -> bytes:
 
 def read_copy(name: str, workspace: Workspace, request: Request) -> InstanceTable:
     """The copy under data/ if there is one, else the built-in one. An altered copy is an error."""
-    path = copy_path(name, workspace)
-    if path.exists():
-        if not is_intact(name, path):
-            raise UserError(
-                f"{path} is not the verified {name}: it was edited or damaged. `milrun fetch {name}` sets it "
-                "aside and restores the true one. To use the file as it is, give its path."
-            )
-    elif CATALOGUE[name].origin == "download":
+    path, entry = copy_path(name, workspace), CATALOGUE[name]
+    if path.exists() and not is_intact(name, path):
+        raise UserError(
+            f"{path} is not the verified {name}: it was edited or damaged. `milrun fetch {name}` sets it "
+            "aside and restores the true one. To use the file as it is, give its path."
+        )
+    if entry.origin != "download":
+        content = builtin_copy(name)
+    elif not path.exists():
         raise UserError(
             f"{name} is not shipped with milrun. Download it with `milrun fetch {name}`, "
             f"or take it from a copy with `milrun fetch {name} --from FILE`."
         )
-    table = read_npz(io.BytesIO(path.read_bytes() if path.exists() else builtin_copy(name)), request)
-    return replace(table, format="the verified catalogue copy")
+    elif (stored := _read(name, content := path.read_bytes())) and stored.packed.digest[:16] != entry.order:
+        request.note("This copy is in another order than the original, so folds and ties may differ.")
+    return replace(read_npz(io.BytesIO(content), request), format="the verified catalogue copy")
 
 
 def is_intact(name: str, path: Path) -> bool:

@@ -27,7 +27,8 @@ class BoundedFile(io.FileIO):
     def write(self, piece: Any, /) -> int:
         if self.tell() + len(piece) > MAX_DOWNLOAD:
             raise self._request.error(
-                f"it comes to over {MAX_DOWNLOAD // 10**6} MB, the limit for a catalogue data set. Check the source."
+                f"it comes to over {MAX_DOWNLOAD // 10**6} MB, the limit for a catalogue data set. "
+                "Check the source."
             )
         return super().write(piece)
 
@@ -52,7 +53,7 @@ def download(url: str, scratch: Path, alternative: str) -> Path:
     except UserError:
         raise
     except requests.HTTPError as error:
-        status = f"{error.response.status_code} {error.response.reason}"
+        status = str(error).partition(" for url")[0]
         raise UserError(f"{url}: the server answered {status}. {remedy}") from error
     except requests.exceptions.ChunkedEncodingError as error:
         raise UserError(f"{url}: the transfer was cut off before its end. {remedy}") from error

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
 from milrun.bags import Floats
 from milrun.data.columns import is_id_name, may_name_bags, name_key
 from milrun.data.dataset import Dataset
+from milrun.data.readers.numbers import is_number
 from milrun.data.spec import option
 from milrun.data.table import Feature, InstanceTable, Request, listed, quoted
 
@@ -26,8 +28,11 @@ def choose_features(table: InstanceTable, request: Request) -> list[int]:
     return chosen
 
 
-def feature_names(features: list[Feature]) -> tuple[str, ...]:
-    return tuple(feature.name or f"f{k + 1}" for k, feature in enumerate(features))
+def feature_names(table: InstanceTable, chosen: Iterable[int]) -> tuple[str, ...]:
+    features = [table.features[k] for k in chosen]
+    if any(feature.name for feature in features):
+        return tuple(feature.name or feature.title for feature in features)
+    return tuple(f"f{k + 1}" for k in range(len(features)))
 
 
 def _measurements(table: InstanceTable, request: Request) -> list[int]:
@@ -41,6 +46,8 @@ def _measurements(table: InstanceTable, request: Request) -> list[int]:
         elif feature.name or kind != "empty":
             _refuse_unnamed_bags(table, k, request)
             left_out[kind].append(feature.title)
+    if named and (unnamed := [table.features[k].title for k in chosen if not table.features[k].name]):
+        request.note(f"Used as features, though they have no header: {listed(unnamed)}.")
     for kind, titles in left_out.items():
         remedy = " To use such a column as a feature, rename it." if kind == "ids or row numbers" else ""
         request.note(f"Left out, as {kind}: {listed(titles)}.{remedy}")
@@ -52,8 +59,12 @@ def _other_kind(feature: Feature, column: Floats, named: bool) -> str | None:
         if feature.first_text is None:
             return "empty" if named else None
         # "1.5 mg" is a measurement to mend, which must not vanish as if it were a comment.
-        is_quantity = _QUANTITY.fullmatch(feature.first_text[1]) and not is_id_name(feature.name)
-        return None if is_quantity else "text"
+        text = feature.first_text[1]
+        return (
+            None
+            if (_QUANTITY.fullmatch(text) or is_number(text)) and not is_id_name(feature.name)
+            else "text"
+        )
     saved_index = named and not feature.name and feature.position == 0
     if (saved_index or is_id_name(feature.name)) and not feature.one_hot and not (column % 1 > 0).any():
         return "ids or row numbers"
@@ -75,7 +86,8 @@ def _refuse_unnamed_bags(table: InstanceTable, k: int, request: Request) -> None
 
 
 def _matching(table: InstanceTable, request: Request, like: Dataset) -> list[int]:
-    exact = {feature.name: k for k, feature in enumerate(table.features) if feature.name}
+    named = any(feature.name for feature in table.features)
+    exact = {feature.name or feature.title: k for k, feature in enumerate(table.features) if named}
     wanted = set(like.feature_names)
     loose = {name_key(name): k for name, k in exact.items() if name not in wanted}
     found = [exact.get(name, loose.get(name_key(name))) for name in like.feature_names]
@@ -130,7 +142,7 @@ def _check_cells(table: InstanceTable, chosen: list[int], request: Request) -> N
             f"{table.place(instance)}, {feature.title}",
         )
     finite = np.isfinite(table.values)
-    if finite.all(axis=0)[chosen].all():
+    if np.all(finite, axis=0)[chosen].all():
         return
     empty = np.isnan(table.values)[:, chosen]
     for problem, cells in (

@@ -103,8 +103,8 @@ def _verified(name: str, file: Path, source: DataSpec) -> Dataset:
     instances, features = read.packed.instances.shape
     raise UserError(
         f"{source.path} fails verification as {name}: its values, bags or labels differ, so nothing was "
-        f"stored. It has {len(read.ids):,} bags, {instances:,} instances and {features:,} features; {name} is "
-        f"{entry.summary}. Take another copy, or use this file under its own path."
+        f"stored. It has {len(read.ids):,} bags, {instances:,} instances and {features:,} features; "
+        f"{name} is {entry.summary}. Take another copy, or use this file under its own path."
     )
 
 

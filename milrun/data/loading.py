@@ -8,6 +8,7 @@ from typing import Literal
 
 from milrun.data.assembly import assemble
 from milrun.data.catalogue import CATALOGUE
+from milrun.data.columns import ROLES
 from milrun.data.copies import copy_path, read_copy, store_on_first_use
 from milrun.data.dataset import Dataset
 from milrun.data.formats import read_cells, read_table, stem
@@ -65,16 +66,19 @@ def load(
     return _read(spec, Workspace(), like)
 
 
-def read_dataset(spec: DataSpec, workspace: Workspace) -> Dataset:
-    """Labelled bags. A shipped data set is put under data/ on first use."""
-    dataset = _read(spec, workspace, None)
+def read_dataset(spec: DataSpec, workspace: Workspace, *, may_lack_bags: bool = False) -> Dataset:
+    """Labelled bags. A shipped data set is put under data/ on first use.
+
+    With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the flag is for new bags.
+    """
+    dataset = _read(spec, workspace, None, frozenset({"bag"} if may_lack_bags else ()))
     if spec.path in CATALOGUE:
         store_on_first_use(spec.path, workspace)
     return dataset
 
 
 def read_queries(spec: DataSpec, workspace: Workspace, train: Dataset) -> Dataset:
-    """Bags to predict, with the features of `train` in its order. Its classes come first; labels are optional."""
+    """Bags to predict, with the features of `train` and its classes first. Labels are optional."""
     return _read(spec, workspace, train)
 
 
@@ -87,7 +91,7 @@ def source_files(spec: DataSpec, workspace: Workspace) -> list[Path]:
         return [path]
     from milrun.data.readers.folder import folder_files
 
-    bag_files, label_table = folder_files(path, _request(spec, workspace, None))
+    bag_files, label_table = folder_files(path, Request(_with_labels_located(spec, workspace), spec.path))
     return [*bag_files, *([label_table] if label_table else [])]
 
 
@@ -102,24 +106,32 @@ def read_text_table(path: Path) -> dict[str, list[str]]:
     return {name.lower(): [cells[k] for cells in records] for k, name in enumerate(names) if name}
 
 
-def _read(spec: DataSpec, workspace: Workspace, like: Dataset | None) -> Dataset:
-    request = _request(spec, workspace, like)
+def _read(
+    spec: DataSpec, workspace: Workspace, like: Dataset | None, optional: frozenset[str] = frozenset()
+) -> Dataset:
+    optional |= _NOT_NEEDED_TO_PREDICT if like else frozenset()
+    request = Request(_with_labels_located(spec, workspace), spec.path, like, optional)
     if spec.path in CATALOGUE:
+        request = _for_catalogue(request)
         return assemble(spec.path, read_copy(spec.path, workspace, request), request)
     path = _located(spec.path, workspace)
     return assemble(stem(path), read_table(path, request), request)
 
 
-def _request(spec: DataSpec, workspace: Workspace, like: Dataset | None) -> Request:
-    notes = []
-    if spec.path in CATALOGUE:
-        # One command's flags serve all its data, and these can only be meant for a user's file.
-        if unused := [f"--{role}" for role in ("bag", "label", "group") if getattr(spec, role) is not None]:
-            notes.append(f"Not used for a catalogue data set: {', '.join(unused)}.")
-        spec = replace(spec, bag=None, label=None, group=None)
-    if spec.labels is not None:
-        spec = replace(spec, labels=str(_located(spec.labels, workspace)))
-    return Request(spec, spec.path, like, _NOT_NEEDED_TO_PREDICT if like else frozenset(), notes)
+def _for_catalogue(request: Request) -> Request:
+    """One command's flags serve all its data, and most can only be meant for a user's file."""
+    spec = request.spec
+    positions = [column for column in spec.drop if not any(map(str.isalpha, str(column)))]
+    unused = [f"--{role}" for role in ROLES if getattr(spec, role) is not None]
+    if unused := unused + [f"--drop {position}" for position in positions]:
+        request.note(f"Not used for a catalogue data set: {', '.join(unused)}.")
+    drop = tuple(column for column in spec.drop if column not in positions)
+    spec = replace(spec, bag=None, label=None, group=None, drop=drop)
+    return replace(request, spec=spec, optional=request.optional | {"drop"})
+
+
+def _with_labels_located(spec: DataSpec, workspace: Workspace) -> DataSpec:
+    return spec if spec.labels is None else replace(spec, labels=str(_located(spec.labels, workspace)))
 
 
 def _located(path: str, workspace: Workspace) -> Path:

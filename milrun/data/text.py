@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from milrun.data.spec import option
 from milrun.data.table import Request
 
 _SAMPLE_BYTES = 1 << 20
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_USUAL_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # In order of preference.
 
 
 @contextmanager
@@ -57,10 +58,14 @@ def _encoding(binary: IO[bytes], request: Request) -> str | None:
     binary.seek(0)
     if len(sample) == _SAMPLE_BYTES:  # End it between characters.
         sample = sample[: next((end for end in range(len(sample) - 4, 0, -4) if sample[end] < 128), None)]
-    best = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS, preemptive_behaviour=False).best()
-    if best and best.encoding == "cp1252":
+    # Tables are not prose, so any encoding that fits will do, however unlike a language the result.
+    fitting = from_bytes(
+        sample, cp_isolation=_USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    encoding = min((match.encoding for match in fitting), key=_USUAL_ENCODINGS.index, default=None)
+    if encoding == "cp1252":
         request.note("The text is read as Windows-1252 (--encoding changes that).")
-    return best and best.encoding.replace("utf_8", "utf-8-sig")
+    return "utf-8-sig" if encoding == "utf_8" else encoding
 
 
 def _open_bytes(path: Path, request: Request) -> Any:

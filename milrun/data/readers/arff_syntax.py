@@ -1,4 +1,4 @@
-"""The grammar of Weka's ARFF. SciPy's reader drops cells unseen, and liac-arff has no relational attributes."""
+"""The grammar of Weka's ARFF. SciPy's reader drops cells unseen, and liac-arff reads no relations."""
 
 import re
 from collections.abc import Iterator
@@ -107,7 +107,8 @@ def _sparse_values(tokens: list[str], attributes: list[Attribute], place: str, r
     indices = [int(token) if token.isdecimal() and len(token) < 10 else len(values) for token in tokens[::2]]
     if len(tokens) % 2 or len(set(indices)) < len(indices) or max(indices, default=0) >= len(values):
         raise request.error(
-            f"a sparse record is {{index value, ...}}, with each index from 0 to {len(values) - 1} once at most.",
+            f"a sparse record is {{index value, ...}}, with each index from 0 to {len(values) - 1} "
+            "once at most.",
             place,
         )
     for index, token in zip(indices, tokens[1::2], strict=True):

@@ -26,8 +26,8 @@ def read_folder(folder: Path, request: Request) -> InstanceTable:
             raise request.error(f"{other.name} and {path.name} are both bag '{stem(path)}'. Remove one.")
     if label_table is None and "label" not in request.optional:
         raise request.error(
-            f"a folder of bags needs a table of their labels: give it with {option('labels', 'FILE')}, or save "
-            "it there as labels.csv. It has a row per file, with the columns bag and label."
+            f"a folder of bags needs a table of their labels: give it with {option('labels', 'FILE')}, "
+            "or save it there as labels.csv. It has a row per file, with the columns bag and label."
         )
     cells = {"bag": list(files)}
     if label_table is not None:

@@ -27,7 +27,8 @@ def read_records(path: Path, request: Request) -> Records:
 
 def _read_columns(path: Path, request: Request) -> tuple[list[str], list[Any]]:
     parquet = import_extra("pyarrow.parquet", request)
-    names, arrays = [], []
+    names: list[str] = []
+    arrays: list[Any] = []
     with parsing("a Parquet file", request), parquet.ParquetFile(path) as file:
         groups = [file.metadata.row_group(k) for k in range(file.num_row_groups)]
         check_unpacked_size(sum(group.total_byte_size for group in groups), path.stat().st_size, request)
