@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from milrun.cli.options import data_options, read_with_notes, spec_from
+from milrun.cli.options import data_options, spec_from, with_notes
 from milrun.cli.running import cluster_at, jobs_option, scheduler_option
 from milrun.progress import note
 
@@ -34,8 +34,8 @@ from milrun.progress import note
 def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **options: Any) -> None:
     """Write the matrix of distances between bags.
 
-    Rows and columns are the bags in order of first appearance. Finished parts are cached, so an
-    interrupted matrix resumes.
+    Rows and columns are the bags in order of first appearance. Labels are not needed. Finished parts
+    are cached, so an interrupted matrix resumes.
 
     \b
     Examples:
@@ -45,6 +45,7 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
     import numpy as np
 
     from milrun.cli.outputs import refuse_overwriting
+    from milrun.data.loading import read_unlabelled
     from milrun.distances.budget import matrix_cost, require_memory
     from milrun.distances.measures import Distance
     from milrun.distances.scaling import ScalingName, fit_scale
@@ -66,7 +67,7 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
         raise UserError(f"--scaling: {error}") from None
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)
-    dataset = read_with_notes(spec)
+    dataset = with_notes(read_unlabelled(spec, Workspace()), spec)
     bags, as_text = dataset.packed, out is None or out.suffix.lower() == ".csv"
     needed = matrix_cost(bags.sizes, bags.n_features, measure)[1] + as_text * 100 * len(bags) ** 2
     require_memory(needed, f"The matrix of {len(bags):,} bags{' as CSV' if as_text else ''}")

@@ -72,13 +72,18 @@ def spec_from(path: object, options: Mapping[str, Any]) -> DataSpec:
 def read_with_notes(spec: DataSpec, train: Dataset | None = None, *, may_lack_bags: bool = False) -> Dataset:
     """Read labelled bags or, given `train`, bags to predict. Notes on how go to standard error."""
     from milrun.data.loading import read_dataset, read_queries
-    from milrun.progress import note
     from milrun.workspace import Workspace
 
     if train is None:
         dataset = read_dataset(spec, Workspace(), may_lack_bags=may_lack_bags)
     else:
         dataset = read_queries(spec, Workspace(), train)
+    return with_notes(dataset, spec)
+
+
+def with_notes(dataset: Dataset, spec: DataSpec) -> Dataset:
+    from milrun.progress import note
+
     for remark in dataset.notes:
         note(f"{spec.path}: {remark}")
     return dataset

@@ -4,6 +4,7 @@ import numpy as np
 
 from milrun.bags import Bags, Floats, Ints
 from milrun.data.classes import classify_bags
+from milrun.data.columns import LABEL_NAMES, name_key
 from milrun.data.dataset import Dataset
 from milrun.data.features import choose_features, feature_names
 from milrun.data.spec import option
@@ -17,6 +18,8 @@ def assemble(name: str, table: InstanceTable, request: Request) -> Dataset:
         raise request.error("it has no rows of data.")
     ids, owners = _bags(table, request)
     chosen = choose_features(table, request)
+    if "label" not in table.texts and not request.like:
+        _refuse_hidden_labels(table, chosen, owners, request)
     classes, codes = classify_bags(table, owners, ids, request)
     groups = _groups(table, owners, ids, request)
     features = [table.features[k] for k in chosen]
@@ -91,6 +94,41 @@ def _groups(table: InstanceTable, owners: Ints, ids: list[str], request: Request
     return [names[code] for code in codes[firsts]]
 
 
+def _refuse_hidden_labels(table: InstanceTable, chosen: list[int], owners: Ints, request: Request) -> None:
+    """Where labels are not needed, a column of them that no flag names must not become a feature."""
+    if table.columns and not table.columns.named and not table.texts and request.spec.header is None:
+        raise request.error(
+            f"there is no header row, so the columns must be given by position, as in {option('bag', 1)}. "
+            "If each row is a sample and each column a feature, add --no-header."
+        )
+    two_valued = []
+    for k in chosen if table.columns else ():
+        feature, column = table.features[k], table.values[:, k]
+        if (
+            name_key(feature.name) in LABEL_NAMES
+            and not (column % 1 > 0).any()
+            and name_key(feature.name) != "y"
+        ):
+            raise request.error(
+                f"{feature.title} looks like the labels. Set it aside with {option('label', feature.name)}, "
+                "or rename it to use it as a feature."
+            )
+        if not feature.one_hot and len(set(column[:200])) <= 2 and _is_bag_property(column, owners):
+            two_valued.append(feature.title)
+    request.note("There is no label column.")
+    if two_valued:
+        request.note(
+            f"Used as a feature, but looks like the label: {listed(two_valued)}. If so, use --label."
+        )
+
+
+def _is_bag_property(column: Floats, owners: Ints) -> bool:
+    """Whether the column has two values, and one for each bag."""
+    of_bag = np.zeros(owners.max() + 1)
+    of_bag[owners] = column
+    return len(np.unique(of_bag)) == 2 and bool((of_bag[owners] == column).all())
+
+
 def _note_suspects(
     table: InstanceTable,
     chosen: list[int],
@@ -100,8 +138,9 @@ def _note_suspects(
     request: Request,
 ) -> None:
     """Warn of features that, whatever their header, hold row numbers, bag numbers or the label."""
-    if len(owners) < _FEWEST_TO_SUSPECT or not len(codes):
+    if len(owners) < _FEWEST_TO_SUSPECT:
         return
+    codes = codes if len(codes) else np.zeros(owners.max() + 1, np.intp)
     head = table.values[:200, chosen]
     plausible = (head % 1 == 0).all(axis=0)
     if "bag" in table.texts:
@@ -131,6 +170,6 @@ def _resemblance(column: Floats, owners: Ints, codes: Ints) -> str | None:
     for kind, parts in (("the label", codes[owners]), ("a bag's number", bags)):
         of_part = np.zeros(parts.max() + 1)
         of_part[parts] = column
-        if (of_part[parts] == column).all() and len(np.unique(of_part)) == len(of_part):
+        if (of_part[parts] == column).all() and len(np.unique(of_part)) == len(of_part) > 1:
             return kind
     return None

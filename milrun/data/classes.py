@@ -16,7 +16,7 @@ def classify_bags(
     table: InstanceTable, owners: Ints, ids: list[str], request: Request
 ) -> tuple[tuple[str, ...], Ints]:
     """The classes, and each bag's position among them. `owners` gives each instance's bag."""
-    if "label" not in table.texts:
+    if "label" not in table.texts or not request.uses_labels:
         return UNLABELLED
     known = request.like.classes if request.like else ()
     names, codes = _merge_spellings(*encode(table.texts["label"]), known, request)

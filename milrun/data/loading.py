@@ -71,10 +71,13 @@ def read_dataset(spec: DataSpec, workspace: Workspace, *, may_lack_bags: bool = 
 
     With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the flag is for new bags.
     """
-    dataset = _read(spec, workspace, None, frozenset({"bag"} if may_lack_bags else ()))
-    if spec.path in CATALOGUE:
-        store_on_first_use(spec.path, workspace)
-    return dataset
+    return _read_and_store(spec, workspace, frozenset({"bag"} if may_lack_bags else ()), uses_labels=True)
+
+
+def read_unlabelled(spec: DataSpec, workspace: Workspace) -> Dataset:
+    """Bags for work that needs no classes. Labels may be absent, incomplete or all alike."""
+    optional = frozenset({"label"} if spec.label is None else ())
+    return _read_and_store(spec, workspace, optional, uses_labels=False)
 
 
 def read_queries(spec: DataSpec, workspace: Workspace, train: Dataset) -> Dataset:
@@ -106,11 +109,25 @@ def read_text_table(path: Path) -> dict[str, list[str]]:
     return {name.lower(): [cells[k] for cells in records] for k, name in enumerate(names) if name}
 
 
+def _read_and_store(
+    spec: DataSpec, workspace: Workspace, optional: frozenset[str], *, uses_labels: bool
+) -> Dataset:
+    dataset = _read(spec, workspace, None, optional, uses_labels=uses_labels)
+    if spec.path in CATALOGUE:
+        store_on_first_use(spec.path, workspace)
+    return dataset
+
+
 def _read(
-    spec: DataSpec, workspace: Workspace, like: Dataset | None, optional: frozenset[str] = frozenset()
+    spec: DataSpec,
+    workspace: Workspace,
+    like: Dataset | None,
+    optional: frozenset[str] = frozenset(),
+    *,
+    uses_labels: bool = True,
 ) -> Dataset:
     optional |= _NOT_NEEDED_TO_PREDICT if like else frozenset()
-    request = Request(_with_labels_located(spec, workspace), spec.path, like, optional)
+    request = Request(_with_labels_located(spec, workspace), spec.path, like, optional, uses_labels)
     if spec.path in CATALOGUE:
         request = _for_catalogue(request)
         return assemble(spec.path, read_copy(spec.path, workspace, request), request)

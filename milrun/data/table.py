@@ -25,6 +25,7 @@ class Request:
     source: str  # What messages call the file.
     like: Dataset | None = None  # The training data, when these are bags to predict.
     optional: frozenset[str] = frozenset()  # Of bag, label, group and drop: columns that the file may lack.
+    uses_labels: bool = True  # If not, a label column is only set aside.
     notes: list[str] = field(default_factory=list)
 
     def error(self, problem: str, place: str | None = None) -> UserError:
