@@ -8,7 +8,7 @@ from milrun.data.columns import LABEL_NAMES, name_key
 from milrun.data.dataset import Dataset
 from milrun.data.features import choose_features, feature_names
 from milrun.data.spec import option
-from milrun.data.table import InstanceTable, Request, encode, listed, quoted
+from milrun.data.table import InstanceTable, Request, appearance, encode, listed, quoted
 
 _FEWEST_TO_SUSPECT = 12  # In fewer rows, a measurement can look like a counter or a label by chance.
 
@@ -75,7 +75,12 @@ def _filled(table: InstanceTable, role: str, request: Request) -> tuple[list[str
             f"{option(role, 'COLUMN')}.",
             table.place(int((codes == names.index("")).argmax()), role),
         )
-    return names, codes
+    if all(map(str.isascii, names)):
+        return names, codes
+    looks, recoded = encode(map(appearance, names))
+    if len(looks) < len(names):
+        request.note(f"Names of {role}s that differ only in unseen characters are read as one.")
+    return [names[k] for k in np.unique(recoded, return_index=True)[1]], recoded[codes]
 
 
 def _groups(table: InstanceTable, owners: Ints, ids: list[str], request: Request) -> list[str] | None:

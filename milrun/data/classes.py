@@ -4,7 +4,7 @@ import numpy as np
 
 from milrun.bags import Ints
 from milrun.data.spec import option
-from milrun.data.table import InstanceTable, Request, encode, listed, quoted
+from milrun.data.table import InstanceTable, Request, appearance, encode, listed, quoted
 from milrun.errors import UserError
 from milrun.labels import as_number, order_classes
 
@@ -48,7 +48,8 @@ def classify_bags(
         problem = (
             f"bag {quoted(ids[owners[first]])} is labelled {quoted(names[codes[odd[0]]])} here and "
             f"{quoted(names[codes[first]])} in {table.place(first)}. With more than two classes "
-            f"({listed(classes)}), a bag's rows must agree. Mend the labels, or check --bag and --label."
+            f"({listed(map(quoted, classes))}), a bag's rows must agree. "
+            "Mend the labels, or check --bag and --label."
         )
         if not request.like:
             raise request.error(problem, table.place(odd[0], "label"))
@@ -67,14 +68,14 @@ def classify_bags(
 def _merge_spellings(
     spellings: list[str], codes: Ints, known: tuple[str, ...], request: Request
 ) -> tuple[list[str], Ints]:
-    """1, 1.0 and +1 are one class, as are Yes and yes. It takes the first spelling."""
+    """1, 1.0 and +1 are one class, as are Yes and yes. It takes the commonest spelling."""
 
     def meaning(label: str) -> float | str:
         number = as_number(label.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        return label.casefold() if number is None or abs(number) >= 2**53 else number
+        return appearance(label).casefold() if number is None or abs(number) >= 2**53 else number
 
     first: dict[float | str, str] = {}
-    for label in (*known, *spellings):
+    for label in (*known, *(spellings[k] for k in np.argsort(-np.bincount(codes), kind="stable"))):
         first.setdefault(meaning(label), label)
     merged = [first[meaning(label)] for label in spellings]
     if changed := [f"{quoted(a)} as {quoted(b)}" for a, b in zip(spellings, merged, strict=True) if a != b]:

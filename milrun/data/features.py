@@ -13,7 +13,7 @@ from milrun.data.readers.numbers import is_number
 from milrun.data.spec import option
 from milrun.data.table import Feature, InstanceTable, Request, listed, quoted
 
-_QUANTITY = re.compile(r"[^\w\s]?\s?[-+]?\d+([.,]\d+)*\s?[^\d\s_-]{0,8}")
+_QUANTITY = re.compile(r"[^\w\s]?\s?[-+]?\d+([.,]\d+)*\s?([^\d\s_-]{0,8}|-)")
 
 
 def choose_features(table: InstanceTable, request: Request) -> list[int]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -100,9 +102,14 @@ class InstanceTable:
 
 def encode(texts: Iterable[str]) -> tuple[list[str], Ints]:
     """The distinct texts in order of first appearance, and each text's position among them."""
-    positions: dict[str, int] = {}
-    codes = np.fromiter((positions.setdefault(text, len(positions)) for text in texts), np.intp)
-    return list(positions), codes
+    cells = list(texts)
+    positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
+    return list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+
+
+def appearance(text: str) -> str:
+    """What texts that look alike share: one can be made of other accents or spaces than another."""
+    return re.sub(r"[^\S\t]", " ", unicodedata.normalize("NFC", text)).replace("\N{ZERO WIDTH SPACE}", "")
 
 
 def as_text(value: Any) -> str:

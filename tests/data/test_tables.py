@@ -7,7 +7,7 @@ import pytest
 from data_files import CLEAN, CLEAN_CONTENT, content_of, notes_of, refusal, saved
 
 from milrun.data.loading import load, read_text, read_text_table
-from milrun.data.readers import frames
+from milrun.data.readers import delimited, frames
 
 HEADER, *ROWS = CLEAN.splitlines()
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -84,9 +84,20 @@ def test_rows_are_those_that_an_editor_shows(monkeypatch):
     data = load(saved(lines("Title", "", HEADER, ROWS[0], "", *filler, ROWS[1])))
     assert data.rows.tolist() == [4, 606, *range(6, 606)]
     assert "row 603, column 'x'" in refusal(saved(lines(HEADER, "", *filler, "z,yes,oops,1")))
-    for position in (255, 256, 257):
-        broken = lines(HEADER, *filler[:position], "z,yes,1,2,3", *filler[position:])
-        assert f"row {position + 2}: it has more cells" in refusal(saved(broken))
+
+
+@pytest.mark.parametrize("rows_per_block", [1, 2, 3])
+def test_where_blocks_end_does_not_matter(monkeypatch, rows_per_block):
+    monkeypatch.setattr(delimited, "block_rows", lambda _width: rows_per_block)
+    monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
+    note = '"' + "a long, long line\n" * 9 + '"'
+    rows = [ROWS[0] + ",", ROWS[1] + ',5" disc', *[""] * 60, *(f"{row},{note}" for row in ROWS[2:])]
+    data = load(saved(lines(HEADER + ",note", *rows)))
+    assert (content_of(data), data.rows.tolist()) == (CLEAN_CONTENT, [2, 3, 64, 65, 66])
+    for position in range(2, 6):
+        for broken, problem in (("z,yes,1,2,,3", "it has more cells"), ('"z,yes,1,2', "a quotation mark")):
+            text = lines(HEADER, *ROWS[:position], broken, *ROWS[position:])
+            assert f"row {position + 2}: {problem}" in refusal(saved(text))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +115,14 @@ def test_labels_are_kept_as_written_and_the_positive_one_is_said(negative, posit
 def test_spellings_of_one_label_are_one_class():
     data = load(saved(lines("bag,label,x", "a,1,5", "b,1.0,6", "c,0,7", "d,+1,9")))
     assert data.labels.tolist() == [1, 1, 0, 1]
+
+
+def test_names_that_look_alike_are_one():
+    plain, other = "é a", "e\N{COMBINING ACUTE ACCENT}\N{NO-BREAK SPACE}a"
+    data = load(
+        saved(lines("bag,label,x", f"{plain},{other},1", f"{other},{plain},2", f"b,{plain},3", "c,z,4"))
+    )
+    assert content_of(data) == {plain: (plain, [[1], [2]]), "b": (plain, [[3]]), "c": ("z", [[4]])}
 
 
 def test_a_bag_with_mixed_labels_is_positive_or_an_error():
@@ -146,6 +165,7 @@ def test_columns_by_position_with_or_without_a_header():
         (CLEAN.replace("x,y", "x,x"), ["columns 3, 4", "--drop 4"]),
         (lines("bag;label;x", "a;0;1,234", "b;1;2,345"), ["row 2, column 'x'", "--decimal comma"]),
         (lines("bag,label,x,dose", "a,0,1,5 mg", "b,1,2,6 mg"), ["row 2, column 'dose'", "not a number"]),
+        (lines("bag,label,x,gain", "a,0,1,5-", "b,1,2,6-"), ["row 2, column 'gain'", "not a number"]),
         (HEADER + "\n", ["no rows"]),
         ("", ["empty"]),
     ],

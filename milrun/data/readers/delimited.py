@@ -1,21 +1,18 @@
 """Text tables: CSV, TSV and their kin, and UCI's .data."""
 
 import csv
-import io
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any
-
-import pandas as pd
+from typing import Any
 
 from milrun.data.columns import assign_roles
+from milrun.data.readers.blocks import block_parser, parsed_blocks
 from milrun.data.readers.frames import block_rows, from_frames
-from milrun.data.readers.header import HEAD_ROWS, Records, feature_cells, find_header, too_many_cells
+from milrun.data.readers.header import HEAD_ROWS, Records, feature_cells, find_header
 from milrun.data.readers.numbers import MISSING, decimal_mark, is_number
-from milrun.data.table import Columns, InstanceTable, Request, as_text
-from milrun.data.text import check_text, checked_lines, open_text
+from milrun.data.table import Columns, InstanceTable, Request
+from milrun.data.text import checked_lines, open_text
 
 _KINDS = {"\t": "tab-separated text", ";": "CSV with semicolons", "|": "text separated by |", ",": "CSV"}
 _UCI = "UCI .data"
@@ -62,9 +59,11 @@ def _read(
         text.seek(0)
         for _ in range(ends[start - 1] if start else 0):
             text.readline()
-        # A spare column catches surplus cells, which pandas drops unseen from the first row of a block.
+        # The spare column is for rows that end in a separator.
         width = max([len(names), *map(len, head[start:])]) + 1
-        frames = _frames(text, separator, mark, start, width, columns, request)
+        size = block_rows(width) * sum(map(len, lines)) // len(lines)
+        parse = block_parser(separator, mark, width, columns)
+        frames = parsed_blocks(text, size, parse, start, columns, request)
         return from_frames(_KINDS.get(separator, "space-separated text"), frames, columns, request, mark)
 
 
@@ -117,49 +116,3 @@ def _separator(lines: list[str]) -> str:
         return max(scores, key=scores.__getitem__)
     last = next((line for line in reversed(lines) if line.strip()), "")
     return next((separator for separator in _KINDS if separator in last), " " if fitness(" ") else ",")
-
-
-def _frames(
-    text: IO[str], separator: str, mark: str, start: int, width: int, columns: Columns, request: Request
-) -> Iterator[pd.DataFrame]:
-    numeric = set(columns.features) - set(columns.nominal)
-    # Before 3.1, pandas' default parser is off by a bit for some numbers.
-    old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-    try:
-        with pd.read_csv(
-            _Checked(text, request),
-            sep=r"\s+" if separator == " " else separator,
-            decimal=mark,
-            header=None,
-            names=range(width),
-            index_col=False,
-            dtype={position: object for position in range(width) if position not in numeric},
-            na_values=dict.fromkeys(numeric, MISSING),
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=block_rows(width),
-            low_memory=False,
-            **({"float_precision": "round_trip"} if old else {}),
-        ) as blocks:
-            for frame in blocks:
-                frame.index += start + 1
-                yield frame
-    except pd.errors.ParserError as error:
-        if found := re.search(r"fields in line (\d+)", str(error)):
-            raise too_many_cells(start + int(found[1]), len(columns.names), request) from error
-        if found := re.search(r"inside string starting at row (\d+)", str(error)):
-            place = f"row {start + int(found[1]) + 1}"
-            raise request.error("a quotation mark is never closed. Close or remove it.", place) from error
-        raise request.error(f"it cannot be read as a table ({as_text(error)}). Save it again.") from error
-
-
-class _Checked(io.TextIOBase):
-    """The text for pandas, which would end a cell at a zero byte, and hold a line of any length."""
-
-    def __init__(self, text: IO[str], request: Request) -> None:
-        self._text, self._request = text, request
-
-    def read(self, size: int | None = -1, /) -> str:
-        piece = self._text.read(-1 if size is None else size)
-        return check_text(piece, self._request) + next(checked_lines(self._text, self._request), "")

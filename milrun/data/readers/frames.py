@@ -31,11 +31,12 @@ def from_frames(
         gathered.add(frame)
     if not gathered.count:
         raise request.error("it has no rows of data.")
+    gathered.resize(gathered.count)
     if encoded := [columns.title(position) for position in columns.features if position in columns.nominal]:
         request.note(f"One-hot encoded, as nominal: {listed(encoded)}.")
     return InstanceTable(
         kind,
-        np.concatenate(gathered.values),
+        gathered.values,
         gathered.features,
         np.concatenate(gathered.rows),
         dict(gathered.texts),
@@ -62,7 +63,7 @@ class _Gatherer:
                 self.features += [Feature(f"{name}={level}", position, one_hot=True) for level in levels]
             else:
                 self.features.append(Feature(name, position))
-        self.values: list[Floats] = []
+        self.values: Floats = np.empty((0, len(self.features)))
         self.rows: list[Ints] = []
         self.texts: dict[str, list[str]] = {role: [] for role in columns.roles}
         self.count = 0
@@ -73,7 +74,10 @@ class _Gatherer:
         self._refuse_surplus(frame)
         rows = frame.index.to_numpy(np.intp)
         texts = {role: self._role_texts(frame, position) for role, position in self.columns.roles.items()}
-        values = np.empty((len(frame), len(self.features)))
+        end = self.count + len(frame)
+        if end > len(self.values):
+            self.resize(max(end, self.count + self.count // 4))
+        values = self.values[self.count : end]
         dtypes = frame.dtypes.tolist()
         typed = [
             p
@@ -92,11 +96,16 @@ class _Gatherer:
         used[~used] = ~np.isnan(values[~used]).all(axis=1)
         for position, is_text in text_cells.items():
             self._record_text(frame.iloc[:, position], position, is_text, used)
-        self.values.append(values if used.all() else values[used])
+        if not used.all():
+            values[: used.sum()] = values[used]
         self.rows.append(rows[used])
         for role, cells in texts.items():
             self.texts[role] += cells[used].tolist()
         self.count += int(used.sum())
+
+    def resize(self, n_rows: int) -> None:
+        """In place, as joining blocks at the end would hold all the values twice. No view outlives `add`."""
+        self.values.resize((n_rows, len(self.features)), refcheck=False)
 
     def _without_repeated_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Files joined end to end have one each."""
