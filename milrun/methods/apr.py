@@ -30,16 +30,13 @@ class APR(Method):
     tuning_grid: ClassVar = {"margin": [0.5, 1.0, 2.0], "tau": [0.99, 0.999]}
 
     def learn(self, training: Training) -> Box:
-        def errors(box: Box) -> int:
-            return int((box.predict(training.view).predicted != training.labels).sum())
-
         box = self._search(training, None)
-        if not errors(box):
+        if not box.errors(training):
             return box
         # Growing sees no negative bag, so it can settle on a crowd of instances that every bag has.
         bags = training.view.bags
         seed = bags.instances[telling_instances(bags, training.labels)[0]]
-        return min(box, self._search(training, seed), key=errors)
+        return min(box, self._search(training, seed), key=lambda box: box.errors(training))
 
     def _search(self, training: Training, seed: Floats | None) -> Box:
         """Grow and discriminate in turn until the features settle, then expand."""

@@ -10,7 +10,7 @@ import numpy as np
 from milrun.bags import Bags, Floats, Ints
 from milrun.distances.scaling import Scale
 from milrun.distances.views import BagView
-from milrun.methods.base import Evidence, Model, Verdicts
+from milrun.methods.base import Evidence, Model, Training, Verdicts
 from milrun.methods.units import TIE, Wording
 
 
@@ -42,6 +42,9 @@ class Box(Model):
 
     def predict(self, query: BagView) -> Verdicts:
         return Verdicts.from_margins(np.maximum.reduceat(self.depths(query.bags), query.bags.starts))
+
+    def errors(self, training: Training) -> int:
+        return int((self.predict(training.view).predicted != training.labels).sum())
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         return [[_deepest(depths)] for depths in np.split(self.depths(query.bags), query.bags.starts[1:])]

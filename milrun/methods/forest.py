@@ -29,7 +29,7 @@ class Forest:
         seed: int,
         **options: Any,
     ) -> Forest:
-        """Tree by tree: on small tables, ExtraTreesClassifier spends most of its time on clones and checks."""
+        """Tree by tree: on small tables, ExtraTreesClassifier spends its time on clones and checks."""
         from sklearn import config_context
         from sklearn.tree import ExtraTreeClassifier
 

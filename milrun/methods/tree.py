@@ -87,7 +87,7 @@ def grow(bags: Bags, weights: Floats, choose: Chooser) -> list[Node]:
 
 
 def prune(nodes: list[Node], confidence: float) -> list[Node]:
-    """Collapse each subtree whose pessimistic error is no better than a leaf's. Renumbers in reading order."""
+    """Collapse subtrees whose pessimistic error is no better than a leaf's. Renumbers in reading order."""
     from scipy.special import betaincinv
 
     fewer, more = np.sort([node.weights for node in nodes], axis=1).T

@@ -62,5 +62,5 @@ def bag_weights(labels: Ints) -> Floats:
 
 
 def instance_weights(bags: Bags, labels: Ints) -> Floats:
-    """Each instance takes its bag's class and an equal share of its weight, so that large bags do not rule."""
+    """Each instance takes its bag's class and an equal share of its weight, so large bags do not rule."""
     return (bag_weights(labels) / bags.sizes[:, None])[bags.owners]
