@@ -1,7 +1,6 @@
 import os
 import platform
 from collections.abc import Callable
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +9,7 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import commands, growth, matrices
+from benchmarks import commands, growth, matrices, reading
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.distances.threads import thread_count
@@ -19,7 +18,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "matrices": ("One matrix", matrices.main),
     "commands": ("Whole commands", commands.main),
     "growth": ("Ten times the size", growth.main),
-    "reading": ("Reading", lambda _: import_module("benchmarks.reading").main()),
+    "reading": ("Reading", reading.main),
 }
 
 

@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,4 +83,4 @@ class Cache:
 def _checksum(key: str, file: BinaryIO) -> bytes:
     """Covers the key too, so that one valid file cannot stand in for another."""
     file.seek(_CHECKSUM_BYTES)
-    return hashlib.file_digest(file, lambda: hashlib.sha256(key.encode())).digest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(Any, file), lambda: hashlib.sha256(key.encode())).digest()

@@ -62,7 +62,8 @@ def fold_to_json(fold: FoldResult) -> dict[str, Any]:
 
 
 def fold_from_json(fold: dict[str, Any]) -> FoldResult:
-    return FoldResult(**fold | {"group_counts": [GroupCount(**count) for count in fold["group_counts"]]})
+    fields: dict[str, Any] = fold | {"group_counts": [GroupCount(**count) for count in fold["group_counts"]]}
+    return FoldResult(**fields)
 
 
 def write_run(workspace: Workspace, run: Run) -> None:
