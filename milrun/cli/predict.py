@@ -46,6 +46,7 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
     from milrun.methods.external import search_in
     from milrun.methods.settings import settings_of
     from milrun.report.formats import show
+    from milrun.report.wording import in_use
     from milrun.workspace import Workspace
 
     search_in(Path())
@@ -57,7 +58,8 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
     queries = read_with_notes(replace(spec, path=new, labels=None), training)
     with redirect_stdout(sys.stderr):  # A user's model may print.
         prediction = predict(methods, training, queries, explain, Cache(workspace.cache), jobs)
-    settings = ", ".join(f"{k}={v}" for k, v in settings_of(prediction.method).items() if v is not None)
+    used = in_use(settings_of(prediction.method))
+    settings = ", ".join(f"{name}={value}" for name, value in used.items() if value is not None)
     how = f", chosen from {len(methods)} settings" if len(methods) > 1 else ""
     note(f"Trained {model} on {len(training.ids):,} bags ({settings}{how}).")
     if explain:

@@ -1,6 +1,7 @@
 """Choosing among settings with the training bags alone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from milrun.distances.scaling import Scale
 from milrun.errors import UserError
@@ -10,13 +11,18 @@ from milrun.methods.fitting import fit
 INNER_FOLDS = 5
 
 
-def choose(candidates: Sequence[tuple[Method, Scale]], training: Training) -> int:
-    """The position of the candidate with most bags right in inner cross-validation; the first on a tie.
+class Choice(NamedTuple):
+    position: int
+    accuracies: list[float | None]  # Each candidate's in the inner folds; None if it could not run there.
+
+
+def choose(candidates: Sequence[tuple[Method, Scale]], training: Training) -> Choice:
+    """The candidate with most bags right in inner cross-validation; the first on a tie.
 
     Inner folds keep the scale of all the training bags, so they share one matrix and no test bag gets in.
     """
     if len(candidates) == 1:
-        return 0
+        return Choice(0, [])
     folds = [
         (training.subset(train), training.subset(held)) for train, held in training.inner_folds(INNER_FOLDS)
     ]
@@ -33,4 +39,6 @@ def choose(candidates: Sequence[tuple[Method, Scale]], training: Training) -> in
             refusals.append(refusal)
     if not correct:
         raise refusals[0]
-    return max(correct, key=correct.__getitem__)
+    total = sum(len(held.labels) for _, held in folds)
+    accuracies = [round(correct[k] / total, 4) if k in correct else None for k in range(len(candidates))]
+    return Choice(max(correct, key=correct.__getitem__), accuracies)

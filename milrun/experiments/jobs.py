@@ -81,7 +81,7 @@ def _run_fold(
         (method, scale or training.view.fit_scale(method.scaling, method.impute))
         for method, scale in zip(task.methods, task.scales, strict=True)
     ]
-    chosen = choose(candidates, training)
+    chosen, inner_accuracies = choose(candidates, training)
     method, scale = candidates[chosen]
     model = fit(method, training, scale)
     fitted = time.perf_counter()
@@ -105,4 +105,5 @@ def _run_fold(
         predict_seconds=round(predicted - fitted, 6),
         chosen=chosen if task.tuned else None,
         group_counts=counts,
+        inner_accuracies=inner_accuracies,
     )

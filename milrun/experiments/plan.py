@@ -22,6 +22,7 @@ from milrun.experiments.grid import Candidate
 from milrun.methods.base import Method
 from milrun.methods.external import is_external, source_digest
 from milrun.progress import note
+from milrun.report.wording import in_use
 from milrun.store.envelope import digest_json
 from milrun.store.records import DataInfo
 from milrun.store.results import digest_file
@@ -222,7 +223,7 @@ def _group_sizes(row: Row, problem: Problem) -> tuple[int, ...]:
     if row.group_sizes is not None and row.group_sizes[0] > max(cells.values()):
         raise row.entries["group_sizes"].error(
             f"no fold has {row.group_sizes[0]} test samples of one class. "
-            "Use fewer folds, as in cv: {{folds: 5}}."
+            "Use fewer folds, as in cv: {folds: 5}."
         )
     return tuple(size for size in row.group_sizes or PAPER_GROUP_SIZES if size <= max(cells.values()))
 
@@ -231,5 +232,6 @@ def _title(row: Row, problem: Problem) -> str:
     if row.tuned:
         return f"{row.model} on {problem.info.name}, tuned over {len(row.candidates)} settings"
     setting = row.candidates[0].setting
-    parts = [setting.distance, f"scaling={setting.scaling}", *(f"{k}={v}" for k, v in setting.params.items())]
+    params = in_use(setting.params)
+    parts = [setting.distance, f"scaling={setting.scaling}", *(f"{k}={v}" for k, v in params.items())]
     return f"{row.model} on {problem.info.name} ({', '.join(filter(None, parts))})"

@@ -58,7 +58,7 @@ def predict(
     query = Pool(new.packed, n_jobs).view()
     with threadpool_limits(1):  # As in a sweep, so that sums round alike.
         candidates = [(method, view.fit_scale(method.scaling, method.impute)) for method in methods]
-        method, scale = candidates[choose(candidates, training)]
+        method, scale = candidates[choose(candidates, training).position]
         model = fit(method, training, scale)
         verdicts = model.predict(query)
         evidence = model.explain(query) if explain else None

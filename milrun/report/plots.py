@@ -1,27 +1,23 @@
-"""A sweep's scores as plots. Each function gives one figure, with a panel per contest or parameter."""
+"""A sweep's scores as plots. Each function gives one figure, with a panel per contest."""
 
 import math
 import textwrap
-from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from milrun.evaluation.metrics import roc_curve
-from milrun.report.contests import Contest, Entrant, varied_settings
+from milrun.report.contests import Contest, Entrant
 from milrun.report.escaping import one_line
 from milrun.report.overall import Overall
-from milrun.report.wording import OPTIMISTIC, leaks_of, p_clause, run_values, settings_text, spelt
+from milrun.report.wording import OPTIMISTIC, leaks_of, p_clause
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "os^DvP*X"
 _DASHES = ("-", "--", "-.")
-_MOST_LINES = 6
 
 
 def literal(text: str, longest: int = 60) -> str:
@@ -44,7 +40,7 @@ def panels(count: int, width: float, height: float, across: int = 2) -> tuple[Fi
     return figure, axes
 
 
-def _footnote(figure: Figure, entrants: Sequence[Entrant]) -> None:
+def footnote(figure: Figure, entrants: Sequence[Entrant]) -> None:
     """A figure may be printed apart from its report, so it carries its own flags."""
     flags = [OPTIMISTIC.partition(". ")[0] + "."] * any(entrant.optimistic for entrant in entrants)
     flags += leaks_of(entrant.run for entrant in entrants if entrant.run)
@@ -53,63 +49,6 @@ def _footnote(figure: Figure, entrants: Sequence[Entrant]) -> None:
         figure.supxlabel(
             "\n".join(literal(line, 1000) for line in lines), size=7.5, color="#555", x=0.01, ha="left"
         )
-
-
-def parameter_plot(contests: Sequence[Contest]) -> Figure | None:
-    grids = []
-    for contest in contests:
-        by_model = defaultdict(list)
-        for entrant in contest.entrants.values():
-            if entrant.run and not entrant.run.tuned:
-                by_model[entrant.model].append((run_values(entrant.run), entrant))
-        for cells in by_model.values():
-            varied = varied_settings([values for values, _ in cells])
-            grids += [(contest, cells, name, varied) for name in varied]
-    if not grids:
-        return None
-    figure, axes = panels(len(grids), 5.2, 3.6)
-    for panel, (contest, cells, name, varied) in zip(axes, grids, strict=True):
-        _draw_parameter(panel, cells, name, [other for other in varied if other != name])
-        baseline = 100 * contest.baseline.scores.accuracy
-        if baseline > panel.get_ylim()[0] - 5:
-            panel.axhline(baseline, color="#777", linestyle=":")
-        panel.set_ylabel(f"accuracy, % (majority class: {baseline:.1f})", size=9)
-        panel.set_title(literal(f"{cells[0][1].model} on {contest.title}"), size=10)
-    _footnote(figure, [entrant for _, cells, _, _ in grids for _, entrant in cells])
-    return figure
-
-
-def _draw_parameter(
-    panel: Axes, cells: list[tuple[dict[str, Any], Entrant]], name: str, others: list[str]
-) -> None:
-    """Values are evenly spaced, which suits grids in steps and in powers alike."""
-    values = list({spelt(point.get(name)): point.get(name) for point, _ in cells}.values())
-    if numeric := all(type(value) in (int, float) for value in values):
-        values.sort()
-    ticks = [spelt(value) for value in values]
-    lines = defaultdict(list)
-    for point, entrant in cells:
-        lines[settings_text(point, others)].append(
-            (ticks.index(spelt(point.get(name))), 100 * entrant.scores.accuracy)
-        )
-    if len(lines) <= _MOST_LINES:
-        for (label, dots), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False):
-            style = {"color": colour, "marker": marker, "linestyle": "-" if numeric else ":"}
-            panel.plot(*zip(*sorted(dots), strict=True), label=literal(label), markersize=5, **style)  # type: ignore[arg-type]
-    else:
-        dots = [dot for line in lines.values() for dot in line]
-        means = [fmean(y for x, y in dots if x == at) for at in range(len(ticks))]
-        panel.plot(*zip(*dots, strict=True), "o", color="#999", alpha=0.5, markersize=4, label="each setting")
-        panel.plot(means, "s-" if numeric else "s", color=COLOURS[0], label="mean")
-    if others:
-        panel.legend(fontsize=8, framealpha=0.7, edgecolor="none")
-    step, crowded = math.ceil(len(ticks) / 15), sum(map(len, ticks)) > 45
-    labels = [literal(tick, 24) for tick in ticks[::step]]
-    panel.set_xticks(
-        range(0, len(ticks), step), labels, rotation=25 * crowded, ha="right" if crowded else "center"
-    )
-    panel.set_xlim(-0.4, len(ticks) - 0.6)
-    panel.set_xlabel(literal(name), size=9)
 
 
 def roc_plot(contests: Sequence[Contest]) -> Figure | None:
@@ -129,7 +68,7 @@ def roc_plot(contests: Sequence[Contest]) -> Figure | None:
         panel.set_xlabel("false positive rate", size=9)
         panel.set_ylabel("true positive rate", size=9)
         panel.set_title(literal(contest.title), size=10)
-    _footnote(figure, [entrant for contest in scored for entrant in contest.finalists])
+    footnote(figure, [entrant for contest in scored for entrant in contest.finalists])
     return figure
 
 
@@ -160,7 +99,7 @@ def rank_plot(overall: Overall | None) -> Figure | None:
         size=10,
         pad=10,
     )
-    _footnote(
+    footnote(
         figure, [entrant for name in overall.mean_ranks for entrant in overall.entrants[name] if entrant]
     )
     return figure

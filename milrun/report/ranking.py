@@ -10,6 +10,7 @@ from milrun.report.wording import (
     choice_counts,
     counted,
     differing,
+    in_use,
     leaks_of,
     listed,
     model_name,
@@ -153,7 +154,7 @@ def _fixed_settings(contest: Contest) -> list[str]:
     notes = []
     for name, values in points.items():
         varied = differing(values)
-        if fixed := [key for key, value in values[0].items() if key not in varied and value != TUNED]:
+        if fixed := [key for key, value in in_use(values[0]).items() if key not in varied and value != TUNED]:
             notes.append(f"{name}: {settings_text(values[0], fixed)}.")
     return notes
 

@@ -85,6 +85,4 @@ def _agreement(tables: dict[int, PaperTable]) -> str:
 
 def _verdicts(claims: Table) -> str:
     verdicts = [str(row["verdict"]) for row in claims.records() if row["section"] != "not claimed"]
-    others = [f'{verdicts.count(v)} "{v}"' for v in dict.fromkeys(verdicts) if v != HOLDS]
-    rest = f"; the other verdicts are {listed(others)}" * bool(others)
-    return f"Of {len(verdicts)} checks of Samsudin & Bradley's claims, {verdicts.count(HOLDS)} hold{rest}."
+    return f"Of {len(verdicts)} checks of Samsudin & Bradley's claims, {verdicts.count(HOLDS)} hold."

@@ -7,7 +7,8 @@ from milrun.report.figures import draw_groups, group_datasets, group_table
 from milrun.report.mistakes import mistakes_table
 from milrun.report.overall import Overall, overall_of, overall_table, overall_verdict
 from milrun.report.page import Block, Folded, Picture, Section, Text, render_page
-from milrun.report.plots import parameter_plot, rank_plot, roc_plot
+from milrun.report.parameter_plot import parameter_plot
+from milrun.report.plots import rank_plot, roc_plot
 from milrun.report.provenance import provenance
 from milrun.report.ranking import choices_table, detail_tables, ranked_table
 from milrun.report.rows import sweep_warnings
@@ -15,10 +16,6 @@ from milrun.report.verdicts import verdict
 from milrun.store.records import Sweep
 from milrun.workspace import Workspace
 
-_NO_GRID = (
-    "A tuned run tests only the setting that each fold chose. To plot accuracy against a parameter, list its "
-    "values in the config below and leave out tune: true."
-)
 _MAP_CAPTION = (
     "Bags that are near by this distance lie near here, as far as two axes allow (classical scaling). "
     "It is drawn from all bags, and no model sees it."
@@ -55,8 +52,6 @@ def _contest_section(contest: Contest, workspace: Workspace) -> Section:
     blocks.append(Folded("Confusion matrices, times and all settings", details))
     if figure := parameter_plot([contest]):
         blocks.append([Picture.of("Accuracy against each swept parameter", figure)])
-    elif any(run.tuned for run in contest.runs):
-        blocks.append(Text(_NO_GRID, "note"))
     pictures: list[Picture] = []
     blocks.append(pictures)
     if figure := roc_plot([contest]):

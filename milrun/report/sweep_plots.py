@@ -6,13 +6,14 @@ from milrun.errors import UserError
 from milrun.report.contests import contests_of
 from milrun.report.figures import draw_groups, group_datasets
 from milrun.report.overall import overall_of
-from milrun.report.plots import parameter_plot, rank_plot, roc_plot
+from milrun.report.parameter_plot import parameter_plot
+from milrun.report.plots import rank_plot, roc_plot
 from milrun.report.wording import listed
 from milrun.store.records import Sweep
 from milrun.workspace import Workspace
 
 _NEEDS = {
-    "parameters": "an untuned grid: a list of values for a setting",
+    "parameters": "a grid: a list of values for a setting",
     "roc": "test bags of two or more classes",
     "ranks": "two or more models on two or more data sets",
 }

@@ -62,6 +62,7 @@ class FoldResult:
     predict_seconds: float
     chosen: int | None = None  # If tuned: the position in `Run.settings` that the training bags chose.
     group_counts: list[GroupCount] = field(default_factory=list)
+    inner_accuracies: list[float | None] = field(default_factory=list)  # If tuned: of each of `Run.settings`.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from milrun.report.wording import counted, differing, leaks_of, listed, run_values, settings_text, splits_text
+from milrun.report.wording import (
+    counted,
+    differing,
+    in_use,
+    leaks_of,
+    listed,
+    run_values,
+    settings_text,
+    splits_text,
+)
 from milrun.store.records import Run, Sweep
 
 _PAPER_NAMES = {"min-hausdorff": "minHD", "directed-hausdorff": "maxHD", "max-hausdorff": "maxHD"}
@@ -55,7 +64,7 @@ def settings_notes(rows: Sequence[tuple[str, Series]]) -> list[str]:
         return []
     points = [{"cv": series.splits} | series.values for _, series in rows]
     varied = differing(points)
-    shared = settings_text(points[0], [name for name in points[0] if name not in varied])
+    shared = settings_text(points[0], [name for name in in_use(points[0]) if name not in varied])
     alike = defaultdict(list)
     for (name, _), point in zip(rows, points, strict=True):
         alike[settings_text(point, varied)].append(name)

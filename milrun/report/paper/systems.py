@@ -8,7 +8,7 @@ from milrun.report.paper import published
 from milrun.report.paper.grids import BAYESIAN, CITATION, Grid
 from milrun.report.paper.layout import Pair, PaperTable, Row
 from milrun.report.paper.series import paper_series, series_of
-from milrun.report.wording import leaks_of, listed, run_values, settings_text, splits_text
+from milrun.report.wording import in_use, leaks_of, listed, run_values, settings_text, splits_text
 from milrun.store.records import Run, Sweep
 
 BASELINES = "baselines"
@@ -94,7 +94,7 @@ def _notes(rows: list[tuple[Row, Cells]], to_run: list[str]) -> list[str]:
     seeds = {run.validation.seed for _, cells in rows for run, _ in cells if run} - {None}
     notes += [f"The folds' seed is {listed(sorted(map(str, seeds)))}."] * bool(seeds)
     for row, cells in rows:
-        texts = {run.data.name: settings_text(run_values(run)) for run, _ in cells if run}
+        texts = {run.data.name: settings_text(in_use(run_values(run))) for run, _ in cells if run}
         each = [f"{published.DATA_SETS[name]}, {text}" for name, text in texts.items()]
         words = "; ".join(each) if len(set(texts.values())) > 1 else next(iter(texts.values()), "")
         notes += [f"{row.stub[0]}: {words}."] * bool(words)
