@@ -1,5 +1,5 @@
-# Wang & Zucker's future work: each refinement of the lazy learners beside the plain learner, on the same
-# folds. To add the image sets, run `milrun fetch elephant fox tiger` and list them under `dataset`.
+# Wang & Zucker's future work: each refinement of the lazy learners beside the plain learner.
+# To add the image sets, run `milrun fetch elephant fox tiger` and list them under `dataset`.
 dataset: [musk1, musk2]
 model: [citation-knn, bayesian-knn, knn]
 cv: {folds: 10, repeats: 5, seed: 0}

@@ -34,6 +34,10 @@ class Bags:
     instances: Floats
     offsets: Ints
 
+    def __post_init__(self) -> None:
+        # NumPy would copy an array in any other order each time that rows are taken from it.
+        object.__setattr__(self, "instances", np.ascontiguousarray(self.instances))
+
     @classmethod
     def from_sizes(cls, instances: Floats, sizes: Sequence[int] | Ints) -> Bags:
         return cls(instances, np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp))
@@ -53,7 +57,7 @@ class Bags:
                 raise UserError(
                     f"bags[{position}] has {array.shape[1]} features, but bags[0] has {arrays[0].shape[1]}."
                 )
-        return cls.from_sizes(np.ascontiguousarray(np.concatenate(arrays)), [len(a) for a in arrays])
+        return cls.from_sizes(np.concatenate(arrays), [len(a) for a in arrays])
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -9,87 +9,77 @@ from milrun.bags import Bags, Floats
 from milrun.distances.views import BagView
 from milrun.methods.base import Evidence, Method, Model, Natural, Training, Verdicts
 from milrun.methods.ensemble.ridge import Ridges, fit_ridges
-from milrun.methods.ensemble.similarities import Comparison, Landmarks, Similarities, kernel_basis
+from milrun.methods.ensemble.similarities import Embedding, batches
 from milrun.methods.ensemble.spaces import Ranks
 from milrun.methods.reasons import key_instance
 
 MOST_LANDMARKS = 400
+SHARPNESS = 8  # A learner with 9% more held-out error than the best has half its weight.
+_SCORE_SLOPE = 4  # Of the softmax that turns support into scores.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Auto(Method):
-    """Several learners, each weighted by how well it predicts training bags that it has not seen.
+    """Learners on bag distances, kernels and summaries, each weighted by its error on held-out training bags.
 
-    seed: of its samples.
+    seed: of the random directions, and of the sample of bags that a large training set is compared with.
     """
 
     seed: Natural = 0
 
     def learn(self, training: Training) -> Model:
-        bags, n_jobs = training.view.bags, training.view.pool.n_jobs
-        positions = np.sort(np.random.default_rng(self.seed).permutation(len(bags))[:MOST_LANDMARKS])
+        bags, rng = training.view.bags, np.random.default_rng(self.seed)
+        landmarks = np.sort(rng.permutation(len(bags))[:MOST_LANDMARKS])
         ranks = Ranks.learn(bags.instances)
-        spaces = [_Space.learn(seen, positions, n_jobs) for seen in (bags, ranks.apply(bags))]
         targets = np.eye(training.n_classes)[training.labels]
         groups = training.groups if training.groups is not None and np.ptp(training.groups) else None
-        ridges = {
-            name: fit_ridges(f, targets, groups) for name, f in _features(spaces, ranks, bags, n_jobs).items()
-        }
-        losses = np.array([((r.held_out - targets) ** 2).mean(axis=(1, 2)) for r in ridges.values()])
-        weights = (losses.min() / losses) ** 8 if losses.min() > 0 else np.ones(losses.shape)
-        return _Union(spaces, ranks, ridges, weights / weights.sum())
+        embeddings, ridges = {}, {}
+        for space, seen in _spaces(bags, ranks).items():
+            embeddings[space], features = Embedding.learn(seen, landmarks, rng, training.view.pool.n_jobs)
+            for name in list(features):
+                ridges[space, name] = fit_ridges(features.pop(name), targets, groups)
+        errors = np.array([((ridge.held_out - targets) ** 2).mean(axis=(1, 2)) for ridge in ridges.values()])
+        weights = (errors.min() / errors) ** SHARPNESS if errors.min() > 0 else np.ones(errors.shape)
+        return _Union(ranks, embeddings, ridges, weights / weights.sum())
 
 
-@dataclass(frozen=True, eq=False)
-class _Space:
-    similarities: Similarities
-    bases: dict[str, Floats]
-
-    @classmethod
-    def learn(cls, bags: Bags, positions: np.ndarray, n_jobs: int) -> "_Space":
-        landmarks = Landmarks.at(bags, positions)
-        own = landmarks.compare(None, n_jobs)
-        similarities = Similarities.learn(landmarks, own)
-        return cls(similarities, {name: kernel_basis(k) for name, k in similarities.kernels(own).items()})
-
-    def features(self, comparison: Comparison) -> dict[str, Floats]:
-        kernels = self.similarities.kernels(comparison)
-        return {name: kernels[name] @ basis for name, basis in self.bases.items()} | {
-            "mean-min nearness": self.similarities.nearness(comparison)
-        }
-
-
-def _features(spaces: list[_Space], ranks: Ranks, bags: Bags, n_jobs: int) -> dict[str, Floats]:
-    return {
-        f"{name}, on {kind}": features
-        for kind, space, seen in zip(("values", "ranks"), spaces, (bags, ranks.apply(bags)), strict=True)
-        for name, features in space.features(space.similarities.landmarks.compare(seen, n_jobs)).items()
-    }
+def _spaces(bags: Bags, ranks: Ranks) -> dict[str, Bags]:
+    return {"values": bags, "ranks": ranks.apply(bags)}
 
 
 @dataclass(frozen=True, eq=False)
 class _Union(Model):
-    spaces: list[_Space]
     ranks: Ranks
-    ridges: dict[str, Ridges]
+    embeddings: dict[str, Embedding]
+    ridges: dict[tuple[str, str], Ridges]  # By space and member.
     weights: Floats  # (members, penalties)
 
     def support(self, bags: Bags, n_jobs: int) -> Floats:
-        features = _features(self.spaces, self.ranks, bags, n_jobs)
-        each = [features[name] @ r.coefficients + r.intercepts[:, None] for name, r in self.ridges.items()]
+        """Each class's weighted mean regression: shape (bags, classes)."""
+        return np.vstack([self._support(batch, n_jobs) for batch in batches(bags)])
+
+    def _support(self, bags: Bags, n_jobs: int) -> Floats:
+        spaces = _spaces(bags, self.ranks)
+        features = {space: self.embeddings[space].features(seen, n_jobs) for space, seen in spaces.items()}
+        each = [ridge.predict(features[space][name]) for (space, name), ridge in self.ridges.items()]
         return np.tensordot(self.weights, each, 2)
 
     def predict(self, query: BagView) -> Verdicts:
-        return Verdicts.from_votes(np.exp(4 * self.support(query.bags, query.pool.n_jobs)))
+        support = self.support(query.bags, query.pool.n_jobs)
+        return Verdicts.from_votes(np.exp(_SCORE_SLOPE * (support - support.max(axis=1, keepdims=True))))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
+        """An instance's pull is the support that it would have as a bag of its own."""
         alone = self.support(Bags.singletons(query.bags.instances), query.pool.n_jobs)
-        pairs = zip(
-            np.split(alone, query.bags.starts[1:]), self.predict(query).predicted.tolist(), strict=True
-        )
-        return [[key_instance(pulls[:, label], label)] for pulls, label in pairs]
+        by_bag, predicted = np.split(alone, query.bags.starts[1:]), self.predict(query).predicted.tolist()
+        return [
+            [key_instance(pulls[:, label], label)] for pulls, label in zip(by_bag, predicted, strict=True)
+        ]
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
-        return [
-            f"{share:6.1%}  {name}" for name, share in zip(self.ridges, self.weights.sum(axis=1), strict=True)
-        ]
+        shares: dict[str, float] = {}
+        for (space, name), share in zip(self.ridges, self.weights.sum(axis=1).tolist(), strict=True):
+            family = f"{name.partition(',')[0]}, on the features' {space}"
+            shares[family] = shares.get(family, 0) + share
+        ranked = sorted(shares, key=shares.__getitem__, reverse=True)
+        return ["Each kind of learner's share of the vote:", *(f"  {shares[k]:6.1%}  {k}" for k in ranked)]

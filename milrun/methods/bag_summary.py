@@ -32,7 +32,7 @@ class BagSummary(Method):
         summaries, labels = summarise(training.view.bags), training.labels
         forest = Forest.grow(
             summaries, labels, balancing_weights(labels), training.n_classes,
-            self.trees, self.seed, min_samples_leaf=self.min_leaf,
+            self.trees, self.seed, self.min_leaf,
         )  # fmt: skip
         return _Summaries(forest, training.view.scale.kept)
 

@@ -27,7 +27,7 @@ class Forest:
         n_classes: int,
         size: int,
         seed: int,
-        **options: Any,
+        min_leaf: int,
     ) -> Forest:
         """Tree by tree: on small tables, ExtraTreesClassifier spends its time on clones and checks."""
         from sklearn import config_context
@@ -38,7 +38,7 @@ class Forest:
         rows, random = forest._narrowed(table), np.random.RandomState(np.random.MT19937(seed))
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for _ in range(size):
-                tree = ExtraTreeClassifier(random_state=random, **options)
+                tree = ExtraTreeClassifier(random_state=random, min_samples_leaf=min_leaf)
                 forest.trees.append(tree.fit(rows, labels, weights, check_input=False))
         return forest
 

@@ -17,6 +17,9 @@ class Ridges:
     intercepts: Floats  # (penalties, targets)
     held_out: Floats  # (penalties, rows, targets): as predicted by the fit that lacks the row's group.
 
+    def predict(self, features: Floats) -> Floats:
+        return features @ self.coefficients + self.intercepts[:, None]
+
 
 def fit_ridges(features: Floats, targets: Floats, groups: Ints | None = None) -> Ridges:
     """The intercept is not penalised. Groups, if given, number two or more."""
@@ -44,5 +47,5 @@ def _without_own_influence(root: Floats, residuals: Floats) -> Floats:
     """Solves (I - root root') x = residuals, in the smaller of root's two dimensions."""
     rows, columns = root.shape[1:]
     if rows <= columns:
-        return np.linalg.solve(np.eye(rows) - root @ root.mT, residuals)
+        return np.asarray(np.linalg.solve(np.eye(rows) - root @ root.mT, residuals), np.float64)
     return residuals + root @ np.linalg.solve(np.eye(columns) - root.mT @ root, root.mT @ residuals)
