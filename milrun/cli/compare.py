@@ -22,7 +22,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
     multiple=True,
     metavar="A,B",
     help="Names from `milrun list`, or package.module:Class.  [default: citation-knn, mind, set-kernel, "
-    "migraph, bag-summary; for plain samples gbc, naive-bayes, nearest-neighbour]",
+    "migraph, bag-summary, auto; for plain samples gbc, naive-bayes, nearest-neighbour]",
 )
 @click.option("--folds", type=click.IntRange(2), default=10, show_default=True, help="Folds in each repeat.")
 @click.option("--repeats", type=click.IntRange(1, 1000), default=3, show_default=True, help="Reshufflings.")

@@ -18,7 +18,7 @@ from milrun.methods.settings import build_method
 from milrun.store.results import checked_name
 from milrun.workspace import Workspace
 
-BAG_MODELS = ("citation-knn", "mind", "set-kernel", "migraph", "bag-summary")
+BAG_MODELS = ("citation-knn", "mind", "set-kernel", "migraph", "bag-summary", "auto")
 SAMPLE_MODELS = ("gbc", "naive-bayes", "nearest-neighbour")
 
 
