@@ -90,7 +90,10 @@ def _notes(rows: list[tuple[Row, Cells]], to_run: list[str]) -> list[str]:
         notes.append("A rerun is on the same folds as the other systems.")
     if to_run:
         commands = listed([f"`milrun sweep {name}`" for name in to_run])
-        notes.append(f"A quoted row has not been measured here. To fill the table, run {commands}.")
+        if all(_any(cells) for _, cells in rows):
+            notes.append(f"To add the lazy learners under the paper's own protocol, run {commands}.")
+        else:
+            notes.append(f"A quoted row has not been measured here. To fill the table, run {commands}.")
     seeds = {run.validation.seed for _, cells in rows for run, _ in cells if run} - {None}
     notes += [f"The folds' seed is {listed(sorted(map(str, seeds)))}."] * bool(seeds)
     for row, cells in rows:
