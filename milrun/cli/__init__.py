@@ -1,6 +1,8 @@
 """The command line. Each command is a file that parses, calls and prints, and imports the rest late."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -58,5 +60,7 @@ def main(folder: Path | None) -> None:
       milrun compare mydata.csv             which method is better on it
       milrun predict new.csv --train mydata.csv --model auto
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # The locale's encoding may lack a bag's name.
     if folder is not None:
         os.chdir(folder)

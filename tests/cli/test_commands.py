@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -97,3 +98,22 @@ def test_list_shows_every_model_and_its_settings(cli):
     rows = json.loads(cli("list", "--format", "json").stdout)["rows"]
     assert [row["name"] for row in rows if row["kind"] == "models"] == list(METHODS)
     assert "extra_citers" in cli("list", "citation-knn").stdout
+
+
+def test_output_is_utf_8_whatever_the_locale():
+    Path("bags.csv").write_text("bag,label,x\nZoë,0,1\n東,1,2\n", encoding="utf-8")
+    command = [
+        "predict",
+        "bags.csv",
+        "--train",
+        "bags.csv",
+        "--model",
+        "knn",
+        "--param",
+        "k=1",
+        "--format",
+        "csv",
+    ]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output([sys.executable, "-m", "milrun", *command], env=environment)
+    assert "東" in printed.decode()
