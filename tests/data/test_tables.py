@@ -240,3 +240,11 @@ def test_small_text_tables_and_configs():
     config = "name: größe\r\nencoding: cp1252\r\n"
     assert read_text(saved(config.encode("utf-8-sig"))) == config.replace("\r", "")
     assert read_text(saved(config)) == config.replace("\r", "")
+
+
+@pytest.mark.parametrize("word", ["NA", "-", "?", ""])
+def test_a_missing_mark_that_first_shows_in_a_late_block_is_missing(monkeypatch, word):
+    monkeypatch.setattr(delimited, "block_rows", lambda width: 5)
+    rows = [f"b{k},{k % 2},{k / 7},{word if k in (40, 55) else -k / 3}" for k in range(60)]
+    values = np.vstack(load(saved("\n".join(["bag,label,x,y", *rows])), keep_empty=True).bags)
+    np.testing.assert_array_equal(values[:, 1], [np.nan if k in (40, 55) else -k / 3 for k in range(60)])

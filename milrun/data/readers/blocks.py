@@ -30,9 +30,13 @@ def block_parser(separator: str, mark: str, width: int, columns: Columns) -> Par
     # Before 3.1, pandas' default parser is off by a bit for some numbers.
     old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
+    # Looking for NA and its kin is slow, so it is done only in columns that have shown a word.
+    worded: set[int] = set()
+
     def parse(block: str) -> pd.DataFrame:
+        watched = frozenset(worded)
         # pandas drops a first row's surplus cells unseen, so an empty row goes first.
-        return pd.read_csv(
+        frame = pd.read_csv(
             io.BytesIO(f"\n{block}".encode()),
             sep=r"\s+" if separator == " " else separator,
             decimal=mark,
@@ -40,13 +44,17 @@ def block_parser(separator: str, mark: str, width: int, columns: Columns) -> Par
             names=range(width),
             index_col=False,
             dtype={position: object for position in range(width) if position not in numeric},
-            na_values=dict.fromkeys(numeric, MISSING),
+            na_values={p: MISSING if p in watched else [""] for p in numeric} if watched else [""],
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=" " in block,
             low_memory=False,
             **({"float_precision": "round_trip"} if old else {}),
-        ).iloc[1:]
+        )
+        if more := {p for p, dtype in enumerate(frame.dtypes) if dtype.kind == "O"} & numeric - watched:
+            worded.update(more)
+            return parse(block)
+        return frame.iloc[1:]
 
     return parse
 

@@ -61,10 +61,14 @@ def _read(
             text.readline()
         # The spare column is for rows that end in a separator.
         width = max([len(names), *map(len, head[start:])]) + 1
-        size = block_rows(width) * sum(map(len, lines)) // len(lines)
+        row_length = sum(map(len, lines)) / len(lines)
         parse = block_parser(separator, mark, width, columns)
-        frames = parsed_blocks(text, size, parse, start, columns, request)
-        return from_frames(_KINDS.get(separator, "space-separated text"), frames, columns, request, mark)
+        frames = parsed_blocks(text, int(block_rows(width) * row_length), parse, start, columns, request)
+        kind, expected_rows = (
+            _KINDS.get(separator, "space-separated text"),
+            1.1 * path.stat().st_size / row_length,
+        )
+        return from_frames(kind, frames, columns, request, mark, int(expected_rows))
 
 
 def _head(lines: Iterable[str]) -> list[str]:

@@ -15,6 +15,7 @@ from milrun.data.readers.numbers import MISSING, parse_column
 from milrun.data.table import Columns, Feature, InstanceTable, Request, as_text, listed, quoted
 
 _BLOCK_CELLS = 2_000_000
+_MOST_CELLS_AHEAD = 125_000_000
 
 
 def block_rows(width: int) -> int:
@@ -23,10 +24,15 @@ def block_rows(width: int) -> int:
 
 
 def from_frames(
-    kind: str, frames: Iterable[pd.DataFrame], columns: Columns, request: Request, mark: str = "."
+    kind: str,
+    frames: Iterable[pd.DataFrame],
+    columns: Columns,
+    request: Request,
+    mark: str = ".",
+    expected_rows: int = 0,
 ) -> InstanceTable:
     """Each frame has the file's row numbers as its index, and a column for each of `columns`, in order."""
-    gathered = _Gatherer(columns, request, mark)
+    gathered = _Gatherer(columns, request, mark, expected_rows)
     for frame in frames:
         gathered.add(frame)
     if not gathered.count:
@@ -52,7 +58,7 @@ def from_records(records: list[list[Any]], rows: Iterable[int], width: int) -> p
 
 
 class _Gatherer:
-    def __init__(self, columns: Columns, request: Request, mark: str) -> None:
+    def __init__(self, columns: Columns, request: Request, mark: str, expected_rows: int) -> None:
         self.columns, self.request, self.mark = columns, request, mark
         self.features: list[Feature] = []
         self.slots: dict[int, int] = {}  # Where each column's first feature is.
@@ -63,7 +69,9 @@ class _Gatherer:
                 self.features += [Feature(f"{name}={level}", position, one_hot=True) for level in levels]
             else:
                 self.features.append(Feature(name, position))
-        self.values: Floats = np.empty((0, len(self.features)))
+        # Room that is never written to costs nothing, and growing is slow.
+        room = min(expected_rows, _MOST_CELLS_AHEAD // max(len(self.features), 1))
+        self.values: Floats = np.empty((room, len(self.features)))
         self.rows: list[Ints] = []
         self.texts: dict[str, list[str]] = {role: [] for role in columns.roles}
         self.count = 0
