@@ -30,11 +30,12 @@ class Cost:
 
 def memory_needed(bags: Bags, methods: list[Method]) -> int:
     """Peak bytes of one process that runs these methods on these bags."""
+    own = max(method.own_memory(bags) for method in methods)
     if not any(method.pairwise for method in methods):
-        return 4 * bags.instances.nbytes
+        return own + 4 * bags.instances.nbytes
     # A fold takes its slice of the matrix, and a kernel method's solver takes a copy of that.
     copies = 1 if all(isinstance(method, LazyMethod) for method in methods) else 3
-    return matrix_cost(bags.sizes, bags.n_features)[1] + copies * 8 * len(bags) ** 2
+    return own + matrix_cost(bags.sizes, bags.n_features)[1] + copies * 8 * len(bags) ** 2
 
 
 def estimate(problem: Problem, tasks: list[Task]) -> Cost:
@@ -74,9 +75,7 @@ def _pilot_seconds(problem: Problem, method: Method) -> float | None:
                 fit(method, training).predict(view.subset(np.arange(0, len(view), 10)))
     except UserError:
         return None
-    bags = problem.bags
-    growth = len(bags) / len(sample) if method.pairwise else len(bags.instances) / len(sample.instances)
-    return (time.process_time() - started) * growth
+    return (time.process_time() - started) * method.workload(problem.bags) / method.workload(sample)
 
 
 def _some_of_each_class(labels: Ints) -> Ints:

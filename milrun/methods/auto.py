@@ -42,6 +42,10 @@ class Auto(Method):
         weights = (errors.min() / errors) ** SHARPNESS if errors.min() > 0 else np.ones(errors.shape)
         return _Union(ranks, embeddings, ridges, weights / weights.sum())
 
+    def own_memory(self, bags: Bags) -> int:
+        """Each member has a feature per landmark, and one batch's comparisons are held beside them."""
+        return 8 * min(len(bags), MOST_LANDMARKS) * (12 * len(bags) + 20_000) + 2 * bags.instances.nbytes
+
 
 def _spaces(bags: Bags, ranks: Ranks) -> dict[str, Bags]:
     return {"values": bags, "ranks": ranks.apply(bags)}

@@ -36,6 +36,9 @@ class BagSummary(Method):
         )  # fmt: skip
         return _Summaries(forest, training.view.scale.kept)
 
+    def workload(self, bags: Bags) -> float:
+        return len(bags) + len(bags.instances) / 200  # Summarising is far quicker than growing trees.
+
 
 def summarise(bags: Bags) -> Floats:
     """Every feature's minimum, then maximum, then mean: shape (bags, 3 x features)."""

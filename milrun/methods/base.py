@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from annotated_types import Ge, Gt, Lt
 
-from milrun.bags import Floats, Ints
+from milrun.bags import Bags, Floats, Ints
 from milrun.distances.measures import Distance, DistanceName
 from milrun.distances.scaling import Imputation, Scale, ScalingName
 from milrun.distances.views import BagView
@@ -124,6 +124,14 @@ class Method(ABC):
     def leaks(self) -> list[str]:
         """How these settings let test bags' labels in, a sentence each."""
         return []
+
+    def workload(self, bags: Bags) -> float:
+        """What a fit's time is roughly in proportion to, once any matrix is at hand."""
+        return len(bags) if self.pairwise else len(bags.instances)
+
+    def own_memory(self, bags: Bags) -> int:
+        """Rough peak bytes of a fit, beyond the bags and the matrix of a pairwise method."""
+        return 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
