@@ -134,6 +134,7 @@ def _is_bag_property(column: Floats, owners: Ints) -> bool:
     return len(np.unique(of_bag)) == 2 and bool((of_bag[owners] == column).all())
 
 
+@np.errstate(over="ignore")
 def _note_suspects(
     table: InstanceTable,
     chosen: list[int],

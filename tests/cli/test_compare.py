@@ -21,7 +21,7 @@ def test_the_default_models_are_tuned_on_shared_folds_and_the_saved_config_is_wh
     assert [(run.model, run.tuned, run.leaks) for run in runs] == [(model, True, []) for model in BAG_MODELS]
     assert len({run.validation.digest for run in runs}) == 1
     assert all(name in shown for name in [*BAG_MODELS, "majority"])
-    assert "0 computed, 5 already stored" in cli("sweep", "configs/compare-bags.yaml").stdout
+    assert f"0 computed, {len(runs)} already stored" in cli("sweep", "configs/compare-bags.yaml").stdout
     assert "stale" not in cli("report", "--sweep", "compare-bags").output
 
 

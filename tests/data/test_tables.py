@@ -248,3 +248,9 @@ def test_a_missing_mark_that_first_shows_in_a_late_block_is_missing(monkeypatch,
     rows = [f"b{k},{k % 2},{k / 7},{word if k in (40, 55) else -k / 3}" for k in range(60)]
     values = np.vstack(load(saved("\n".join(["bag,label,x,y", *rows])), keep_empty=True).bags)
     np.testing.assert_array_equal(values[:, 1], [np.nan if k in (40, 55) else -k / 3 for k in range(60)])
+
+
+def test_a_single_feature_with_decimal_commas_does_not_make_the_comma_the_separator():
+    rows = [f"m{k};{'no' if k % 2 else 'yes'};{k},25" for k in range(50)]
+    data = load(saved("\n".join(["name;active;size", *rows])), bag=1, label=2)
+    assert np.vstack(data.bags).ravel().tolist() == [k + 0.25 for k in range(50)]

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import IO
@@ -18,6 +18,7 @@ from milrun.data.text import check_text, checked_lines
 from milrun.distances.threads import thread_count
 
 Parser = Callable[[str], pd.DataFrame]
+Started = tuple[str, Future[pd.DataFrame]]
 
 _MOST_THREADS = 4  # More would only wait for the one that gathers their blocks.
 _LARGEST_BLOCK = 64 * 10**6
@@ -61,23 +62,24 @@ def block_parser(separator: str, mark: str, width: int, columns: Columns) -> Par
 
 def parsed_blocks(
     text: IO[str], size: int, parse: Parser, rows_before: int, columns: Columns, request: Request
-) -> Iterator[pd.DataFrame]:
+) -> Generator[pd.DataFrame, None, None]:
     """The rest of `text`, in blocks of about `size` characters, with the file's row numbers as the index."""
-    unfinished = ""
-    blocks = _started(_blocks(text, min(size, _LARGEST_BLOCK), request), parse)
-    for block, parsing in blocks:
-        try:
-            frame = parse(unfinished + block) if unfinished else parsing.result()
-        except pd.errors.ParserError as error:
-            failure = _explained(error, rows_before, columns, request)
-            if not _OPEN_QUOTE.search(str(error)) or len(unfinished) > MAX_LINE:
-                raise failure from error
-            unfinished += block  # It may end at a line break within a quoted cell.
-            continue
-        unfinished = ""
-        frame.index += rows_before
-        rows_before += len(frame)
-        yield frame
+    unfinished, threads = "", min(thread_count(-1), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        blocks = _blocks(text, min(size, _LARGEST_BLOCK), request)
+        for block, parsing in _ahead(((block, pool.submit(parse, block)) for block in blocks), threads):
+            try:
+                frame = parse(unfinished + block) if unfinished else parsing.result()
+            except pd.errors.ParserError as error:
+                failure = _explained(error, rows_before, columns, request)
+                if not _OPEN_QUOTE.search(str(error)) or len(unfinished) > MAX_LINE:
+                    raise failure from error
+                unfinished += block  # It may end at a line break within a quoted cell.
+                continue
+            unfinished = ""
+            frame.index += rows_before
+            rows_before += len(frame)
+            yield frame
     if unfinished:
         raise failure
 
@@ -87,15 +89,12 @@ def _blocks(text: IO[str], size: int, request: Request) -> Iterator[str]:
         yield check_text(block, request) + next(checked_lines(text, request), "")
 
 
-def _started(blocks: Iterator[str], parse: Parser) -> Iterator[tuple[str, Future[pd.DataFrame]]]:
+def _ahead(started: Iterator[Started], count: int) -> Iterator[Started]:
     """Only a few blocks are read ahead, so that the text is never all in memory."""
-    threads = min(thread_count(-1), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        started = ((block, pool.submit(parse, block)) for block in blocks)
-        waiting = deque(islice(started, threads))
-        while waiting:
-            waiting.extend(islice(started, 1))
-            yield waiting.popleft()
+    waiting = deque(islice(started, count))
+    while waiting:
+        waiting.extend(islice(started, 1))
+        yield waiting.popleft()
 
 
 def _explained(error: Exception, rows_before: int, columns: Columns, request: Request) -> Exception:

@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -64,11 +65,11 @@ def _read(
         row_length = sum(map(len, lines)) / len(lines)
         parse = block_parser(separator, mark, width, columns)
         frames = parsed_blocks(text, int(block_rows(width) * row_length), parse, start, columns, request)
-        kind, expected_rows = (
-            _KINDS.get(separator, "space-separated text"),
-            1.1 * path.stat().st_size / row_length,
-        )
-        return from_frames(kind, frames, columns, request, mark, int(expected_rows))
+        kind = _KINDS.get(separator, "space-separated text")
+        with closing(frames):  # After an error too, so that its threads end here.
+            return from_frames(
+                kind, frames, columns, request, mark, int(1.1 * path.stat().st_size / row_length)
+            )
 
 
 def _head(lines: Iterable[str]) -> list[str]:
@@ -113,7 +114,9 @@ def _separator(lines: list[str]) -> str:
         if 2 * widths.total() <= len(records):
             return 0
         cells = [cell for record in records[-10:] for cell in record]
-        return max(widths.values()) / len(records) + sum(map(is_number, cells)) / len(cells)
+        # By characters, or the decimals of a;yes;0,5 would count for more than the whole number.
+        numeric = sum(map(len, filter(is_number, cells))) / sum(map(len, cells))
+        return max(widths.values()) / len(records) + numeric
 
     scores = {separator: fitness(separator) for separator in _KINDS}
     if any(scores.values()):
