@@ -25,6 +25,10 @@ _LARGEST_BLOCK = 64 * 10**6
 _LARGEST_REUSED = 33 * 10**6  # Just under glibc's limit of 32 MiB.
 _OPEN_QUOTE = re.compile(r"inside string starting at row (\d+)")
 
+# Once it has freed a buffer this large, glibc reuses smaller ones for the rest of the process, and does not
+# fault in new pages for each block. See M_MMAP_THRESHOLD in mallopt(3).
+bytes(_LARGEST_REUSED)
+
 
 def block_parser(separator: str, mark: str, width: int, columns: Columns) -> Parser:
     """A block's frame has a row per record, numbered from 1."""
@@ -66,9 +70,6 @@ def parsed_blocks(
 ) -> Generator[pd.DataFrame, None, None]:
     """The rest of `text`, in blocks of about `size` characters, with the file's row numbers as the index."""
     unfinished, threads = "", min(thread_count(-1), _MOST_THREADS)
-    # Once it has freed a buffer this large, glibc reuses smaller ones, and does not fault in new pages for
-    # each block. See M_MMAP_THRESHOLD in mallopt(3).
-    bytes(_LARGEST_REUSED)
     with ThreadPoolExecutor(threads) as pool:
         blocks = _blocks(text, min(size, _LARGEST_BLOCK), request)
         for block, parsing in _ahead(((block, pool.submit(parse, block)) for block in blocks), threads):
