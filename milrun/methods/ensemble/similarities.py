@@ -81,14 +81,14 @@ class Embedding:
         own = landmarks.compare(None, n_jobs)
         units = {name: _typical(squares) for name, squares in (own.profiles | own.distances).items()}
         self = cls(landmarks, units, {name: kernel_basis(k) for name, k in _kernels(own, units).items()})
-        return self, self._features(own) if len(positions) == len(training) else self.features(
-            training, n_jobs
-        )
+        if len(positions) == len(training):
+            return self, self._features(own)
+        parts = [self.features(batch, n_jobs) for batch in batches(training)]
+        return self, {name: np.vstack([part.pop(name) for part in parts]) for name in list(parts[0])}
 
     def features(self, bags: Bags, n_jobs: int) -> dict[str, Floats]:
-        """Each member's, by its name."""
-        parts = [self._features(self.landmarks.compare(batch, n_jobs)) for batch in batches(bags)]
-        return {name: np.vstack([part.pop(name) for part in parts]) for name in list(parts[0])}
+        """Each member's, by its name, for one of `batches`."""
+        return self._features(self.landmarks.compare(bags, n_jobs))
 
     def _features(self, comparison: Comparison) -> dict[str, Floats]:
         kernels = _kernels(comparison, self.units)
