@@ -47,22 +47,38 @@ def copy_of(name: str, verified: Dataset) -> bytes:
 
 def read_copy(name: str, workspace: Workspace, request: Request) -> InstanceTable:
     """The copy under data/ if there is one, else the built-in one. An altered copy is an error."""
-    path, entry = copy_path(name, workspace), CATALOGUE[name]
-    if path.exists() and not is_intact(name, path):
-        raise UserError(
-            f"{path} is not the verified {name}: it was edited or damaged. `milrun fetch {name}` sets it "
-            "aside and restores the true one. To use the file as it is, give its path."
-        )
-    if entry.origin != "download":
+    path = copy_path(name, workspace)
+    if CATALOGUE[name].origin == "download":
+        content = _downloaded_copy(name, path, request)
+    elif path.exists() and not is_intact(name, path):
+        raise _altered(name, path)
+    else:
         content = builtin_copy(name)
-    elif not path.exists():
+    return replace(read_npz(io.BytesIO(content), request), format="the verified catalogue copy")
+
+
+def _downloaded_copy(name: str, path: Path, request: Request) -> bytes:
+    if not path.exists():
         raise UserError(
             f"{name} is not shipped with milrun. Download it with `milrun fetch {name}`, "
             f"or take it from a copy with `milrun fetch {name} --from FILE`."
         )
-    elif (stored := _read(name, content := path.read_bytes())) and stored.packed.digest[:16] != entry.order:
+    if not path.is_file():
+        raise _altered(name, path)
+    content = path.read_bytes()
+    stored = _true_copy(name, content)
+    if stored is None:
+        raise _altered(name, path)
+    if stored.packed.digest[:16] != CATALOGUE[name].order:
         request.note("This copy is in another order than the original, so folds and ties may differ.")
-    return replace(read_npz(io.BytesIO(content), request), format="the verified catalogue copy")
+    return content
+
+
+def _altered(name: str, path: Path) -> UserError:
+    return UserError(
+        f"{path} is not the verified {name}: it was edited or damaged. `milrun fetch {name}` sets it "
+        "aside and restores the true one. To use the file as it is, give its path."
+    )
 
 
 def is_intact(name: str, path: Path) -> bool:
@@ -70,7 +86,7 @@ def is_intact(name: str, path: Path) -> bool:
         return False
     content = path.read_bytes()
     if CATALOGUE[name].origin == "download":
-        return _is_true_copy(name, content)
+        return _true_copy(name, content) is not None
     if content == builtin_copy(name):
         return True
     # Another release of zlib packs the same arrays into other bytes.
@@ -96,12 +112,11 @@ def store_on_first_use(name: str, workspace: Workspace) -> None:
             store_copy(name, builtin_copy(name), workspace)
 
 
-def _is_true_copy(name: str, content: bytes) -> bool:
+def _true_copy(name: str, content: bytes) -> Dataset | None:
     dataset, entry = _read(name, content), CATALOGUE[name]
-    return dataset is not None and (fingerprint(dataset), dataset.classes) == (
-        entry.fingerprint,
-        entry.classes,
-    )
+    if dataset is None or (fingerprint(dataset), dataset.classes) != (entry.fingerprint, entry.classes):
+        return None
+    return dataset
 
 
 def _read(name: str, content: bytes) -> Dataset | None:
