@@ -27,7 +27,7 @@ def assemble(name: str, table: InstanceTable, request: Request) -> Dataset:
     values = table.values
     if chosen != list(range(values.shape[1])) or (np.diff(owners) < 0).any():
         values = values[order[:, None], chosen]
-    packed = Bags.from_sizes(np.ascontiguousarray(values), np.bincount(owners))
+    packed = Bags.from_sizes(values, np.bincount(owners))
     like = request.like
     names = like.feature_names if like else feature_names(table, chosen)
     if not like:
@@ -129,9 +129,15 @@ def _refuse_hidden_labels(table: InstanceTable, chosen: list[int], owners: Ints,
 
 def _is_bag_property(column: Floats, owners: Ints) -> bool:
     """Whether the column has two values, and one for each bag."""
-    of_bag = np.zeros(owners.max() + 1)
-    of_bag[owners] = column
-    return len(np.unique(of_bag)) == 2 and bool((of_bag[owners] == column).all())
+    of_bag = _value_of_each(owners, column)
+    return of_bag is not None and len(np.unique(of_bag)) == 2
+
+
+def _value_of_each(parts: Ints, column: Floats) -> Floats | None:
+    """Each part's value, or None if the column varies within a part."""
+    of_part = np.zeros(parts.max() + 1)
+    of_part[parts] = column
+    return of_part if (of_part[parts] == column).all() else None
 
 
 @np.errstate(over="ignore")
@@ -174,8 +180,7 @@ def _resemblance(column: Floats, owners: Ints, codes: Ints) -> str | None:
     else:
         bags = owners
     for kind, parts in (("the label", codes[owners]), ("a bag's number", bags)):
-        of_part = np.zeros(parts.max() + 1)
-        of_part[parts] = column
-        if (of_part[parts] == column).all() and len(np.unique(of_part)) == len(of_part) > 1:
+        of_part = _value_of_each(parts, column)
+        if of_part is not None and len(np.unique(of_part)) == len(of_part) > 1:
             return kind
     return None
