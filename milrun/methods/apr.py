@@ -26,6 +26,7 @@ class APR(Method):
     tau: Fraction = 0.999
     epsilon: Fraction = 0.01
 
+    revision = 2
     two_classes_only = True
     tuning_grid: ClassVar = {"margin": [0.5, 1.0, 2.0], "tau": [0.99, 0.999]}
 

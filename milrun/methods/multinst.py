@@ -40,6 +40,7 @@ class Multinst(Method):
     n_thresholds: Count = 32
     caution: Annotated[float, Ge(0)] = 1.0
 
+    revision = 2
     two_classes_only = True
     tuning_grid: ClassVar = {"caution": [1.0, 0.0, 2.0]}
 
