@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks import commands, growth, matrices, reading
 from benchmarks.timing import Bench
 from milrun import __version__
-from milrun.distances.threads import thread_count
+from milrun.core.resources import core_count
 
 SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "matrices": ("One matrix", matrices.main),
@@ -50,7 +50,7 @@ def _machine() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
     load = f" Load average at the start: {os.getloadavg()[0]:.1f}." if hasattr(os, "getloadavg") else ""
     return (
-        f"{processor}, {thread_count(-1)} cores, {psutil.virtual_memory().total / 1e9:.0f} GB.{load}\n"
+        f"{processor}, {core_count(-1)} cores, {psutil.virtual_memory().total / 1e9:.0f} GB.{load}\n"
         f"milrun {__version__}, Python {platform.python_version()}, {libraries}{''.join(blas[:1])}."
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import milrun
-from milrun.bags import Bags
+from milrun.core.bags import Bags
 from milrun.distances.scaling import fit_scale
 
 

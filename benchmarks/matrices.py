@@ -13,8 +13,9 @@ from benchmarks import peers
 from benchmarks.inputs import gaussian_bags, scaled_musk2
 from benchmarks.tables import Check, format_seconds, print_checks, print_table, times
 from benchmarks.timing import Bench, best_of, seconds_of
-from milrun.bags import Bags, Floats
-from milrun.distances.threads import thread_count
+from milrun.core.arrays import Floats
+from milrun.core.bags import Bags
+from milrun.core.resources import core_count
 
 PRODUCT, LOOP, CHUNKED, PACKAGE = "float64 product", "`cdist` loop", "scikit-learn", "`hausdorff`"
 _BAGS_SAMPLED = 200
@@ -89,7 +90,7 @@ def _measure(case: Case, methods: dict[str, Callable[[Bags], Floats | None]]) ->
 
 def _two_threads(case: Case) -> Check:
     figure = "one thread / two, wall clock"
-    if thread_count(-1) < 2:
+    if core_count(-1) < 2:
         return Check(case.name, figure, None, "needs two cores", at_least=1.6)
     one, two = (seconds_of(partial(maximal, case.bags, n_jobs), time.perf_counter) for n_jobs in (1, 2))
     return Check(case.name, figure, one / two, times(one, two), at_least=1.6)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances_chunked
 
-from milrun.bags import Bags, Floats
+from milrun.core.arrays import Floats
+from milrun.core.bags import Bags
 
 _PRODUCT_ROWS = 512
 

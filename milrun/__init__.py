@@ -9,62 +9,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from milrun.data.dataset import Dataset
-    from milrun.data.loading import load
-    from milrun.distances.public import bag_distances
-    from milrun.errors import UserError
-    from milrun.estimators import (
-        APR,
-        KNN,
-        MILES,
-        Auto,
-        BagSummary,
-        BayesianKNN,
-        CitationKNN,
-        DiverseDensity,
-        GroupClassifier,
-        MiGraph,
-        MInD,
-        Multinst,
-        NaiveBayes,
-        NearestNeighbour,
-        Relic,
-        SetKernel,
-        Tilde,
-    )
+from milrun.core.version import __version__ as __version__
+from milrun.methods.registry import ESTIMATORS
 
-__version__ = "0.1.0"
-__all__ = [
-    "APR",
-    "KNN",
-    "MILES",
-    "Auto",
-    "BagSummary",
-    "BayesianKNN",
-    "CitationKNN",
-    "Dataset",
-    "DiverseDensity",
-    "GroupClassifier",
-    "MInD",
-    "MiGraph",
-    "Multinst",
-    "NaiveBayes",
-    "NearestNeighbour",
-    "Relic",
-    "SetKernel",
-    "Tilde",
-    "UserError",
-    "bag_distances",
-    "load",
-]
+if TYPE_CHECKING:
+    from milrun.core.errors import UserError as UserError
+    from milrun.data.dataset import Dataset as Dataset
+    from milrun.data.loading import load as load
+    from milrun.distances.public import bag_distances as bag_distances
 
 _HOMES = {
     "Dataset": "data.dataset",
-    "UserError": "errors",
+    "UserError": "core.errors",
     "bag_distances": "distances.public",
     "load": "data.loading",
 }
+__all__ = [*_HOMES, *ESTIMATORS]
 
 
 def __getattr__(name: str) -> Any:

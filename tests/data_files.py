@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from milrun.core.errors import UserError
 from milrun.data.loading import load
-from milrun.errors import UserError
 
 CLEAN = """\
 bag,label,x,y

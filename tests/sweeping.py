@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
+from milrun.core.workspace import Workspace
 from milrun.store.results import read_sweep
-from milrun.workspace import Workspace
 
 
 def write_config(text, name="study"):
@@ -47,7 +47,8 @@ def outcomes(runs):
 
 def start(*command, cwd=".", **options):
     """A process of its own that can import the tests' models."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    tests = Path(__file__).parent
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tests), str(tests.parent)])}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [sys.executable, "-m", *map(str, command)]
     return subprocess.Popen(command, cwd=cwd, env=environment, start_new_session=True, **streams | options)

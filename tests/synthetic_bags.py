@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from milrun.bags import Bags
-from milrun.distances.views import Pool
+from milrun.core.bags import Bags
+from milrun.core.targets import Classes
+from milrun.distances.pool import Pool
 from milrun.methods.base import Training
-from milrun.methods.fitting import fit
+from milrun.training.fitting import fit
 
 
 def lattice_bags(seed, n_bags=20, n_features=2, largest=4):
@@ -30,7 +31,7 @@ def view_of(bags):
 
 def fit_on(method, bags, labels):
     labels = np.asarray(labels, dtype=np.intp)
-    return fit(method, Training(view_of(bags), labels, int(labels.max()) + 1))
+    return fit(method, Training(view_of(bags), Classes(labels, int(labels.max()) + 1)))
 
 
 def write_csv(path, bags, labels, groups=None):

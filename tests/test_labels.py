@@ -1,7 +1,7 @@
 import pytest
 
-from milrun.errors import UserError
-from milrun.labels import order_classes
+from milrun.core.class_order import order_classes
+from milrun.core.errors import UserError
 
 
 @pytest.mark.parametrize(

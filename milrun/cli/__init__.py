@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from milrun import __version__
-from milrun.errors import UserError, suggest
+from milrun.core.errors import UserError, suggest
+from milrun.core.version import __version__
 
 COMMANDS = (
     "reproduce", "describe", "compare", "predict", "sweep", "report", "distances", "folds", "fetch", "list",

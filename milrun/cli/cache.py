@@ -15,9 +15,9 @@ def command(action: str, clear: bool) -> None:
       milrun cache
       milrun cache clear
     """
-    from milrun.distances.budget import format_bytes
-    from milrun.experiments.cache import Cache
-    from milrun.workspace import Workspace
+    from milrun.core.cache import Cache
+    from milrun.core.resources import format_bytes
+    from milrun.core.workspace import Workspace
 
     cache = Cache(Workspace().cache)
     files = cache.files()

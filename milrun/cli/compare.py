@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from milrun.cli.options import data_options, format_option, spec_from
 from milrun.cli.running import cluster_at, dry_run_option, jobs_option, refuse_failures, scheduler_option
-from milrun.progress import note
+from milrun.core.progress import note
 
 _FILE = click.Path(exists=True, dir_okay=False)
 
@@ -48,14 +48,14 @@ def command(data: tuple[str, ...], fmt: str, jobs: int, scheduler: str | None, *
       milrun compare slides.csv --bag slide --label diagnosis --group patient
       milrun compare musk1 musk2 --models citation-knn,auto --repeats 10
     """
-    from milrun.experiments.config import parse_config
+    from milrun.cli.preview import preview
+    from milrun.core.workspace import Workspace, write_atomically
+    from milrun.experiments.config.parsing import parse_config
+    from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
-    from milrun.experiments.preview import preview
-    from milrun.experiments.runner import run_plan
-    from milrun.report.comparison import render_comparison, write_sweep_page
-    from milrun.report.formats import show
+    from milrun.report.comparison.document import render_comparison, write_sweep_page
+    from milrun.report.render.formats import show
     from milrun.store.results import read_sweep
-    from milrun.workspace import Workspace, write_atomically
 
     workspace = Workspace()
     path, text = _comparison(data, options).config(workspace)
@@ -75,13 +75,13 @@ def command(data: tuple[str, ...], fmt: str, jobs: int, scheduler: str | None, *
 
 
 def _comparison(paths: tuple[str, ...], options: dict[str, Any]) -> Any:
-    from milrun.data.catalogue import CATALOGUE
+    from milrun.core.workspace import Workspace
+    from milrun.data.catalogue.entries import CATALOGUE
     from milrun.data.loading import read_dataset
-    from milrun.experiments.comparison import BAG_MODELS, SAMPLE_MODELS, Comparison
-    from milrun.experiments.config import CrossValidation, model_name
+    from milrun.experiments.config.comparison import BAG_MODELS, SAMPLE_MODELS, Comparison
+    from milrun.experiments.config.parsing import CrossValidation, model_name
     from milrun.experiments.plan import split
     from milrun.methods.external import search_in
-    from milrun.workspace import Workspace
 
     _refuse_mixed_splits(len(paths))
     search_in(Path())

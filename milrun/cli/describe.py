@@ -21,10 +21,10 @@ def command(data: str, fmt: str, **options: Any) -> None:
       milrun describe headless.csv --label 1 --bag 2
       milrun describe slides/ --labels diagnoses.csv --format json
     """
+    from milrun.core.workspace import Workspace
     from milrun.data.loading import read_dataset
     from milrun.data.summary import summarise
-    from milrun.report.formats import Table, show, to_json
-    from milrun.workspace import Workspace
+    from milrun.report.render.formats import Table, show, to_json
 
     summary = summarise(read_dataset(spec_from(data, options), Workspace()))
     if fmt == "json":
@@ -39,7 +39,7 @@ def command(data: str, fmt: str, **options: Any) -> None:
 
 
 def _rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    from milrun.data.table import listed
+    from milrun.data.tables.instances import listed
 
     def counted(names: list[str]) -> str:
         return f"{len(names)}: {listed(names)}" if names else "none"
@@ -62,6 +62,6 @@ def _rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _sets(sets: list[list[str]]) -> str:
-    from milrun.data.table import listed
+    from milrun.data.tables.instances import listed
 
     return listed((f"({listed(ids, 4)})" for ids in sets), 4)

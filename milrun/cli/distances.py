@@ -5,7 +5,7 @@ import click
 
 from milrun.cli.options import data_options, spec_from, with_notes
 from milrun.cli.running import cluster_at, jobs_option, scheduler_option
-from milrun.progress import note
+from milrun.core.progress import note
 
 
 @click.command("distances")
@@ -45,16 +45,17 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
     import numpy as np
 
     from milrun.cli.outputs import refuse_overwriting
+    from milrun.core.cache import Cache
+    from milrun.core.errors import UserError
+    from milrun.core.resources import require_memory
+    from milrun.core.workspace import Workspace, atomic_path, write_atomically
     from milrun.data.loading import read_unlabelled
-    from milrun.distances.budget import matrix_cost, require_memory
+    from milrun.distances.costs import matrix_cost
     from milrun.distances.measures import Distance
     from milrun.distances.scaling import ScalingName, fit_scale
-    from milrun.errors import UserError
-    from milrun.experiments.cache import Cache
-    from milrun.experiments.matrices import MatrixMaker
+    from milrun.experiments.execution.matrices import MatrixMaker
     from milrun.methods.settings import checked
-    from milrun.report.formats import Table, render
-    from milrun.workspace import Workspace, atomic_path, write_atomically
+    from milrun.report.render.formats import Table, render
 
     if out is not None and out.suffix.lower() not in (".npy", ".csv"):
         raise UserError(f"--out {out} must end in .npy or .csv.")
@@ -68,7 +69,7 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)
     dataset = with_notes(read_unlabelled(spec, Workspace()), spec)
-    bags, as_text = dataset.packed, out is None or out.suffix.lower() == ".csv"
+    bags, as_text = dataset.source.packed(), out is None or out.suffix.lower() == ".csv"
     needed = matrix_cost(bags.sizes, bags.n_features, measure)[1] + as_text * 100 * len(bags) ** 2
     require_memory(needed, f"The matrix of {len(bags):,} bags{' as CSV' if as_text else ''}")
     cache = Cache(Workspace().cache)

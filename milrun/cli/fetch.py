@@ -23,8 +23,8 @@ def command(names: tuple[str, ...], upstream: bool, source: str | None, **option
       milrun fetch musk1 --upstream             from the UCI repository
       milrun fetch musk1 --from clean1.data.Z
     """
-    from milrun.data.fetching import check_name, fetch
-    from milrun.workspace import Workspace
+    from milrun.core.workspace import Workspace
+    from milrun.data.catalogue.fetching import check_name, fetch
 
     if source is not None and (upstream or len(names) > 1):
         raise click.UsageError("--from takes one data set from one place: give one NAME, and no --upstream.")

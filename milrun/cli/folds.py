@@ -25,9 +25,9 @@ def command(data: str, folds: int, repeats: int, seed: int, out: Path | None, **
       milrun folds slides.csv --group patient --folds 5
     """
     from milrun.cli.outputs import refuse_overwriting
+    from milrun.core.workspace import write_atomically
     from milrun.evaluation.splitting import k_fold
-    from milrun.report.formats import Table, render
-    from milrun.workspace import write_atomically
+    from milrun.report.render.formats import Table, render
 
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)

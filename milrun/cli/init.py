@@ -11,8 +11,8 @@ def command() -> None:
     Example:
       milrun init && milrun sweep configs/citation.yaml
     """
-    from milrun.experiments.config import shipped_configs
-    from milrun.workspace import Workspace, write_atomically
+    from milrun.core.workspace import Workspace, write_atomically
+    from milrun.experiments.config.parsing import shipped_configs
 
     for shipped in shipped_configs().values():
         copy = Workspace().configs / shipped.name

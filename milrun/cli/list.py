@@ -7,7 +7,7 @@ import click
 from milrun.cli.options import format_option
 
 if TYPE_CHECKING:
-    from milrun.report.formats import Table
+    from milrun.report.render.formats import Table
 
 _KINDS = ("datasets", "models", "distances", "scalings", "configs", "sweeps")
 _DISTANCES = {
@@ -38,9 +38,9 @@ def command(what: str | None, fmt: str) -> None:
       milrun list
       milrun list citation-knn
     """
-    from milrun.errors import UserError, suggest
+    from milrun.core.errors import UserError, suggest
     from milrun.methods.registry import METHODS
-    from milrun.report.formats import Table, render_all, show
+    from milrun.report.render.formats import Table, render_all, show
 
     if what in METHODS:
         show(_settings(what), fmt)
@@ -59,12 +59,12 @@ def command(what: str | None, fmt: str) -> None:
 
 
 def _names(kind: str) -> dict[str, str]:
-    from milrun.data.catalogue import CATALOGUE
+    from milrun.core.workspace import Workspace
+    from milrun.data.catalogue.entries import CATALOGUE
     from milrun.data.loading import read_text
-    from milrun.experiments.config import shipped_configs
+    from milrun.experiments.config.parsing import shipped_configs
     from milrun.methods.registry import METHODS
     from milrun.store.results import sweep_names
-    from milrun.workspace import Workspace
 
     if kind == "configs":
         own = {path.stem: str(path) for path in sorted(Workspace().configs.glob("*.yaml"))}
@@ -85,7 +85,7 @@ def _settings(model: str) -> Table:
     import inspect
 
     from milrun.methods.settings import build_method, settings_of
-    from milrun.report.formats import Table
+    from milrun.report.render.formats import Table
 
     method = build_method(model, {})
     rows = [

@@ -71,8 +71,8 @@ def spec_from(path: object, options: Mapping[str, Any]) -> DataSpec:
 
 def read_with_notes(spec: DataSpec, train: Dataset | None = None, *, may_lack_bags: bool = False) -> Dataset:
     """Read labelled bags or, given `train`, bags to predict. Notes on how go to standard error."""
+    from milrun.core.workspace import Workspace
     from milrun.data.loading import read_dataset, read_queries
-    from milrun.workspace import Workspace
 
     if train is None:
         dataset = read_dataset(spec, Workspace(), may_lack_bags=may_lack_bags)
@@ -82,7 +82,7 @@ def read_with_notes(spec: DataSpec, train: Dataset | None = None, *, may_lack_ba
 
 
 def with_notes(dataset: Dataset, spec: DataSpec) -> Dataset:
-    from milrun.progress import note
+    from milrun.core.progress import note
 
     for remark in dataset.notes:
         note(f"{spec.path}: {remark}")

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from milrun.core.errors import UserError
+from milrun.core.workspace import Workspace
 from milrun.data.loading import source_files
 from milrun.data.spec import DataSpec
-from milrun.errors import UserError
-from milrun.workspace import Workspace
 
 
 def refuse_overwriting(out: Path | None, *inputs: DataSpec) -> None:

@@ -8,7 +8,7 @@ import click
 
 from milrun.cli.options import data_options, format_option, read_with_notes, spec_from
 from milrun.cli.running import jobs_option
-from milrun.progress import note
+from milrun.core.progress import note
 
 
 @click.command("predict")
@@ -39,15 +39,15 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
       milrun predict new.csv --train musk1 --model citation-knn --param references=3 --explain
       milrun predict slides.csv --train cells.csv --model gbc --bag slide --label type
     """
-    from milrun.experiments.cache import Cache
-    from milrun.experiments.config import model_name
-    from milrun.experiments.explanation import explained, verdict_table
+    from milrun.core.cache import Cache
+    from milrun.core.workspace import Workspace
+    from milrun.experiments.config.parsing import model_name
     from milrun.experiments.prediction import candidate_methods, parse_params, predict
     from milrun.methods.external import search_in
     from milrun.methods.settings import settings_of
-    from milrun.report.formats import show
-    from milrun.report.wording import in_use
-    from milrun.workspace import Workspace
+    from milrun.report.explanation import explained, verdict_table
+    from milrun.report.render.formats import show
+    from milrun.store.records import in_use
 
     search_in(Path())
     workspace, model = Workspace(), model_name(model)
@@ -57,8 +57,8 @@ def command(new: str, train: str, model: str, explain: bool, fmt: str, jobs: int
     training = read_with_notes(spec, may_lack_bags=True)
     queries = read_with_notes(replace(spec, path=new, labels=None), training)
     with redirect_stdout(sys.stderr):  # A user's model may print.
-        prediction = predict(methods, training, queries, explain, Cache(workspace.cache), jobs)
-    used = in_use(settings_of(prediction.method))
+        method, prediction = predict(methods, training, queries, explain, Cache(workspace.cache), jobs)
+    used = in_use(settings_of(method), method.switched_off)
     settings = ", ".join(f"{name}={value}" for name, value in used.items() if value is not None)
     how = f", chosen from {len(methods)} settings" if len(methods) > 1 else ""
     note(f"Trained {model} on {len(training.ids):,} bags ({settings}{how}).")

@@ -66,9 +66,9 @@ def command(
       milrun report --sweep tenfold --predictions --format csv
       milrun report --sweep tenfold --plot roc --out roc.pdf
     """
-    from milrun.progress import note
-    from milrun.report import subjects
-    from milrun.workspace import Workspace, write_atomically
+    from milrun.cli import report_requests as subjects
+    from milrun.core.progress import note
+    from milrun.core.workspace import Workspace, write_atomically
 
     _check_flags()
     workspace, fmt = Workspace(), _format_for(out, fmt)
@@ -106,7 +106,7 @@ def _check_flags() -> None:
 
 
 def _format_for(out: Path | None, fmt: str) -> str:
-    from milrun.report.formats import ENDINGS
+    from milrun.report.render.formats import ENDINGS
 
     if out is None:
         return fmt
@@ -128,6 +128,6 @@ def _format_for(out: Path | None, fmt: str) -> str:
 def _refuse_overwriting(out: Path | None, sweep: Sweep) -> None:
     if out is not None and out.exists():
         from milrun.cli.outputs import refuse_overwriting
-        from milrun.report.bag_map import spec_of
+        from milrun.report.plots.bag_map import spec_of
 
         refuse_overwriting(out, *{spec_of(run.data) for run in sweep.runs})

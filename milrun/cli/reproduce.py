@@ -1,7 +1,7 @@
 import click
 
 from milrun.cli.running import cluster_at, jobs_option, refuse_failures, scheduler_option
-from milrun.progress import note
+from milrun.core.progress import note
 
 PAPER_SWEEPS = ("neighbours", "bayesian", "citation", "strict", "groups")
 
@@ -21,11 +21,11 @@ def command(full: bool, jobs: int, scheduler: str | None) -> None:
       milrun reproduce
       milrun reproduce --full
     """
-    from milrun.experiments.config import find_config, read_config, shipped_configs
+    from milrun.core.workspace import Workspace
+    from milrun.experiments.config.parsing import find_config, read_config, shipped_configs
+    from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
-    from milrun.experiments.runner import run_plan
-    from milrun.report.reproduction import write_report
-    from milrun.workspace import Workspace
+    from milrun.papers.reproduction import write_report
 
     workspace = Workspace()
     with cluster_at(scheduler) as cluster:

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from milrun.errors import UserError
-from milrun.progress import note
+from milrun.core.errors import UserError
+from milrun.core.progress import note
 
 if TYPE_CHECKING:
-    from milrun.experiments.executors import Executor
-    from milrun.experiments.runner import Tally
+    from milrun.experiments.execution.executors import Executor
+    from milrun.experiments.execution.runner import Tally
 
 
 def _cores(_context: click.Context, _parameter: click.Parameter, jobs: int) -> int:
-    from milrun.experiments.executors import available_cores
+    from milrun.core.resources import core_count
 
     if jobs == 0 or jobs < -1:
         raise click.BadParameter("give 1 or more, or -1 for all cores.")
-    return available_cores() if jobs == -1 else jobs
+    return core_count(jobs)
 
 
 jobs_option: Callable[[Any], Any] = click.option(
@@ -44,7 +44,7 @@ dry_run_option: Callable[[Any], Any] = click.option(
 def cluster_at(address: str | None) -> AbstractContextManager[Executor | None]:
     if address is None:
         return nullcontext()
-    from milrun.experiments.cluster import connect
+    from milrun.experiments.execution.cluster import connect
 
     return connect(address)
 

@@ -3,7 +3,7 @@ import shlex
 import click
 
 from milrun.cli.running import cluster_at, dry_run_option, jobs_option, refuse_failures, scheduler_option
-from milrun.progress import note
+from milrun.core.progress import note
 
 
 @click.command("sweep")
@@ -23,16 +23,16 @@ def command(config: str, jobs: int, scheduler: str | None, dry_run: bool) -> Non
       milrun sweep my-sweep.yaml --dry-run
       milrun sweep my-sweep.yaml --scheduler tcp://HOST:8786
     """
-    from milrun.experiments.config import find_config, read_config
+    from milrun.core.workspace import Workspace
+    from milrun.experiments.config.parsing import find_config, read_config
+    from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
-    from milrun.experiments.runner import run_plan
-    from milrun.workspace import Workspace
 
     workspace = Workspace()
     plan = make_plan(read_config(find_config(config, workspace)), workspace)
     if dry_run:
-        from milrun.experiments.preview import preview
-        from milrun.report.formats import show
+        from milrun.cli.preview import preview
+        from milrun.report.render.formats import show
 
         show(preview(plan, workspace, jobs), "text")
         return

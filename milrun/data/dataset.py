@@ -1,53 +1,148 @@
-"""A data set: bags with their names, labels and origin."""
+"""A data set: bags with their names, targets and origin."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from milrun.bags import Bags, Floats, Ints
-from milrun.data.table import Columns
-from milrun.labels import as_number
+from milrun.core.arrays import Ints
+from milrun.core.bags import Bags, BagSource
+from milrun.core.class_order import as_number
+from milrun.core.targets import Classes, Numbers, Survival, Target
+from milrun.core.tasks import Task
+from milrun.data.lazy_bags import LazyBags
+from milrun.data.tables.instances import Columns
+
+_MOST_BYTES_IN_A_LIST = 64 * 10**6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
+    """Bags with their names and targets, as `load` gives them.
+
+    Parameters
+    ----------
+    name : str
+        The catalogue's name, or the file's or folder's.
+    packed : bag source
+        The instances: one array, or a file for each bag. `bags` is the simple way to them.
+    ids : list of str
+        The bags' names as the user wrote them, in order of first appearance.
+    classes : tuple of str
+        As the user wrote them; of two, the second is positive. Empty unless the target is a class.
+    codes : ndarray of int
+        Each bag's position in `classes`. Empty unless the target is a class.
+    feature_names : tuple of str
+    rows : ndarray of int or None
+        Each instance's row in its file, as an editor numbers it. None if each bag is a whole array file.
+    groups : list of str, optional
+        Such as each bag's patient. Bags of one group never straddle a split.
+    plain_samples : bool, default=False
+        There was no bag column, so each row is a bag of one.
+    notes : tuple of str
+        What the user should know of how it was read.
+    format : str
+        The kind of file, in words.
+    columns : optional
+        The columns of its file, if that was a table.
+    named_features : bool, default=False
+        Whether the file gave `feature_names`.
+    measured : optional
+        The target, if it is a number or survival. `labels` is the simple way to it.
+    bag_columns : mapping of str to list of str
+        Each column that has one value for each bag, such as the site, as text.
+    skipped : tuple of str
+        Sentences on the bags and rows that were left out. Every report repeats them.
+    warnings : tuple of str
+        Sentences on what changed the data or threatens a result.
+    members : list of list of (str, int), optional
+        If bags were pooled: the id and size of each original bag, in each new one.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> data = milrun.load("musk1")
+    >>> data
+    <Dataset musk1: 92 bags, 476 instances, 166 features>
+    >>> data.bags[0].shape, int((data.labels == data.positive_label).sum())
+    ((4, 166), 47)
+    """
+
     name: str
-    packed: Bags
-    ids: list[str]  # As the user wrote them, in order of first appearance.
-    classes: tuple[str, ...]  # As the user wrote them, ordered by `order_classes`. Empty if unlabelled.
-    codes: Ints  # Each bag's position in `classes`. Empty if unlabelled.
+    packed: BagSource
+    ids: list[str]
+    classes: tuple[str, ...]
+    codes: Ints
     feature_names: tuple[str, ...]
-    rows: Ints  # Each packed instance's row in its file, as an editor or spreadsheet numbers it.
-    groups: list[str] | None = None  # Bags of one group never straddle a split.
-    plain_samples: bool = False  # There was no bag column, so each row is a bag of one.
-    notes: tuple[str, ...] = ()  # What the user should know of how it was read.
-    format: str = ""  # The kind of file, in words.
-    columns: Columns | None = None  # Those of its file, if it was a table.
-    named_features: bool = False  # The file gave `feature_names`; otherwise milrun did.
+    rows: Ints | None
+    groups: list[str] | None = None
+    plain_samples: bool = False
+    notes: tuple[str, ...] = ()
+    format: str = ""
+    columns: Columns | None = None
+    named_features: bool = False
+    measured: Numbers | Survival | None = None
+    bag_columns: Mapping[str, list[str]] = field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    members: list[list[tuple[str, int]]] | None = None
+
+    @property
+    def source(self) -> BagSource:
+        """`packed`, under a name that also suits bags on disk."""
+        return self.packed
 
     @cached_property
-    def bags(self) -> list[Floats]:
-        """One array of instances by features per bag."""
-        return list(self.packed)
+    def bags(self) -> Sequence[Any]:
+        """One array of instances by features per bag: a list, or for a large folder one read on demand."""
+        if isinstance(self.source, Bags) or self.source.packed_bytes <= _MOST_BYTES_IN_A_LIST:
+            return list(self.source.packed())
+        return LazyBags(self.source)
+
+    @property
+    def task(self) -> Task:
+        """What the target is: "classes", "number" or "survival"."""
+        return self.target.task
+
+    @cached_property
+    def target(self) -> Target:
+        """Of length 0 if the bags are unlabelled."""
+        return Classes(self.codes, len(self.classes)) if self.measured is None else self.measured
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        """One label per bag: integers if every class is a distinct whole number, else text."""
-        numbers = [as_number(name) for name in self.classes]
-        whole = {int(n): None for n in numbers if n is not None and n.is_integer() and abs(n) < 2**53}
-        return np.array(list(whole) if len(whole) == len(numbers) else self.classes)[self.codes]
+        """The `y` of an estimator. Classes are integers if each is a distinct whole number, else text."""
+        return self._typed_classes[self.codes] if self.measured is None else self.measured.as_y()
 
     @property
     def positive(self) -> str | None:
+        """The positive one of two classes, as text."""
         return self.classes[1] if len(self.classes) == 2 else None
+
+    @property
+    def positive_label(self) -> Any:
+        """The positive one of two classes, in the type of `labels`."""
+        return self._typed_classes[1].item() if len(self.classes) == 2 else None
 
     @cached_property
     def group_codes(self) -> Ints | None:
         return None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
 
+    def row_of(self, bag: int, instance: int) -> int:
+        """An instance's row in its file, from 1."""
+        return instance + 1 if self.rows is None else int(self.rows[self.source.starts[bag] + instance])
+
+    @property
+    def _typed_classes(self) -> NDArray[Any]:
+        numbers = [as_number(name) for name in self.classes]
+        whole = {int(n): None for n in numbers if n is not None and n.is_integer() and abs(n) < 2**53}
+        return np.array(list(whole) if len(whole) == len(numbers) else self.classes)
+
     def __repr__(self) -> str:
-        instances, features = self.packed.instances.shape
-        return f"<Dataset {self.name}: {len(self.ids)} bags, {instances} instances, {features} features>"
+        counts = (
+            f"{len(self.ids)} bags, {self.source.n_instances} instances, {self.source.n_features} features"
+        )
+        return f"<Dataset {self.name}: {counts}>"

@@ -3,10 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
-from milrun.data.catalogue import CATALOGUE
+from milrun.core.errors import suggest
+from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.limits import check_file_size
-from milrun.data.table import InstanceTable, Request
-from milrun.errors import suggest
+from milrun.data.tables.instances import InstanceTable, Request
 
 _DELIMITED = "delimited.read_delimited"
 READERS = {

@@ -1,6 +1,6 @@
 """The largest inputs that milrun reads. Each is far above real use, and is checked before the work."""
 
-from milrun.data.table import Request
+from milrun.data.tables.instances import Request
 
 GIGABYTE = 10**9
 MAX_BYTES = 32 * GIGABYTE  # Of a file, and of what it unpacks to.

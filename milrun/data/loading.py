@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from milrun.data.assembly import assemble
-from milrun.data.catalogue import CATALOGUE
-from milrun.data.columns import ROLES
-from milrun.data.copies import copy_path, read_copy, store_on_first_use
+from milrun.core.workspace import Workspace
+from milrun.data.catalogue.entries import CATALOGUE
+from milrun.data.catalogue.verified import copy_path, read_copy, store_on_first_use
 from milrun.data.dataset import Dataset
 from milrun.data.formats import read_cells, read_table, stem
 from milrun.data.spec import Column, DataSpec
-from milrun.data.table import Request
+from milrun.data.tables.assembly import assemble
+from milrun.data.tables.columns import ROLES
+from milrun.data.tables.instances import Request
 from milrun.data.text import open_text
-from milrun.workspace import Workspace
 
 _NOT_NEEDED_TO_PREDICT = frozenset({"label", "group", "drop"})
 

@@ -1,23 +1,20 @@
 """What a data set holds, for a user to check before trusting a result."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
+from milrun.core.duplicates import duplicate_sets
 from milrun.data.dataset import Dataset
-from milrun.data.fingerprint import bag_digests, fingerprint
+from milrun.data.fingerprint import fingerprint
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Plain values, ready for JSON."""
-    packed, columns = dataset.packed, dataset.columns
+    packed, columns = dataset.source.packed(), dataset.columns
     counts = np.bincount(dataset.codes, minlength=len(dataset.classes))
     varies = np.fmin.reduce(packed.instances) < np.fmax.reduce(packed.instances)
-    alike = defaultdict(list)
-    for position, digest in enumerate(bag_digests(packed)):
-        alike[digest].append(position)
-    duplicates = [positions for positions in alike.values() if len(positions) > 1]
+    duplicates = duplicate_sets(packed)
     conflicting = [positions for positions in duplicates if len(set(dataset.codes[positions])) > 1]
     return {
         "name": dataset.name,

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from milrun.data.limits import MAX_LINE, check_unpacked_size
 from milrun.data.spec import option
-from milrun.data.table import Request
+from milrun.data.tables.instances import Request
 
 _SAMPLE_BYTES = 1 << 20
 _USUAL_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # In order of preference.

@@ -5,7 +5,7 @@ Squared float64 differences are added feature by feature, first to last, as in S
 
 import numpy as np
 
-from milrun.bags import Floats, Ints
+from milrun.core.arrays import Floats, Ints
 
 _CACHED_VALUES = 1 << 15
 _SMALLEST_SAFE = 1e-145  # Below this, squares of differences lose digits.

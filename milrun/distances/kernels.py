@@ -9,12 +9,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from milrun.bags import Bags, Floats, Ints
-from milrun.distances.blocks import Block, central_point, cut, strips
+from milrun.core.arrays import Floats, Ints
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError, suggest
+from milrun.core.state import saved
+from milrun.core.threads import run_tasks
+from milrun.distances.engine.blocks import Block, central_point, cut, strips
+from milrun.distances.engine.screen import Frame, Points
 from milrun.distances.exact import all_distances
-from milrun.distances.screen import Frame, Points
-from milrun.distances.threads import run_tasks
-from milrun.errors import UserError, suggest
 
 Weighting = Literal["uniform", "migraph"]
 
@@ -23,6 +25,7 @@ _LARGEST_EXPONENT = 600  # Far enough above underflow that no slow subnormal num
 _WORST_ERROR = 1e-7  # In an exponent, by the product's bound. The usual error is 10,000 times smaller.
 
 
+@saved
 @dataclass(frozen=True)
 class RbfSetKernel:
     """The weighted sum of exp(-gamma |a - b|^2) over two bags' instances, normalised to a unit diagonal.

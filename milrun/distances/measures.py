@@ -6,10 +6,12 @@ from typing import Literal, Protocol, get_args
 
 import numpy as np
 
-from milrun.bags import Bags, Floats
-from milrun.distances.engine import Rule, distance_matrices
+from milrun.core.arrays import Floats
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError, suggest
+from milrun.core.state import saved
+from milrun.distances.engine.tiles import Rule, distance_matrices
 from milrun.distances.exact import all_distances
-from milrun.errors import UserError, suggest
 
 DistanceName = Literal["min-hausdorff", "directed-hausdorff", "max-hausdorff", "ranked-hausdorff", "mean-min"]
 
@@ -23,6 +25,7 @@ class Measure(Protocol):
         """From each left bag to each right bag, and from each right bag to each left bag."""
 
 
+@saved
 @dataclass(frozen=True)
 class Distance:
     """The bits of a distance depend on its two bags alone."""

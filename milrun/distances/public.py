@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from milrun.bags import Bags, Floats
-from milrun.distances.budget import require_memory
+from milrun.core.arrays import Floats
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
+from milrun.core.resources import require_memory
 from milrun.distances.measures import Distance, DistanceName
-from milrun.errors import UserError
 
 
 def bag_distances(

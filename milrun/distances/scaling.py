@@ -1,18 +1,23 @@
 """Per-feature widths, learnt on some bags and applied to any."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from milrun.bags import Bags, Floats, Ints, digest_arrays
-from milrun.errors import UserError
+from milrun.core.arrays import Floats, Ints, Reals, digest_arrays
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
+from milrun.core.state import saved
+from milrun.core.summaries import Summaries
 
 ScalingName = Literal["none", "range", "padded-range", "standard"]
 Imputation = Literal["mean", "median"]
 
 
+@saved
 @dataclass(frozen=True, eq=False)
 class Scale:
     """Fill empty cells, keep some features, and divide each by its width. Nothing is centred."""
@@ -37,12 +42,22 @@ class Scale:
         return np.array_equal(self.kept, other.kept)
 
     def apply(self, bags: Bags) -> Bags:
-        values = bags.instances if self.fill is None else _filled(bags.instances, self.fill)
-        if len(self.kept) < bags.n_features:
-            values = values.take(self.kept, axis=1)
-        if (self.widths != 1).any():
-            values = values / self.widths
+        values = self.apply_to(bags.instances)
         return bags if values is bags.instances else Bags(values, bags.offsets)
+
+    def apply_to(self, instances: Reals) -> Floats:
+        values = instances.astype(np.float64, copy=False)
+        if self.fill is not None:
+            values = _filled(values, self.fill)
+        if len(self.kept) < values.shape[1]:
+            values = values.take(self.kept, axis=1)
+        return values / self.widths if (self.widths != 1).any() else values
+
+    def apply_to_summaries(self, own: Summaries) -> Summaries:
+        lows, highs, means = (self.apply_to(table) for table in (own.lows, own.highs, own.means))
+        return Summaries(
+            own.sizes, lows, highs, means, own.variances[:, self.kept] / self.widths / self.widths
+        )
 
 
 def fit_scale(
@@ -58,12 +73,26 @@ def fit_scale(
     if method == "none":
         return Scale(np.arange(bags.n_features), np.ones(bags.n_features), fill)
     low, high = bags.lows[positions].min(axis=0), bags.highs[positions].max(axis=0)
+    return _scale(method, low, high, lambda: bags.take(positions).instances.std(axis=0), fill)
+
+
+def scale_from_summaries(summaries: Summaries, method: ScalingName) -> Scale:
+    """Learn a scale without reading any instance."""
+    if method == "none":
+        return Scale.identity(summaries.lows.shape[1])
+    whole = summaries.merged()
+    return _scale(method, whole.lows[0], whole.highs[0], lambda: np.sqrt(whole.variances[0]), None)
+
+
+def _scale(
+    method: ScalingName, low: Floats, high: Floats, deviations: Callable[[], Floats], fill: Floats | None
+) -> Scale:
     if method == "range":
         widths = high - low
     elif method == "padded-range":
         widths = np.abs(1.05 * high - 0.95 * low)
     else:
-        widths = bags.take(positions).instances.std(axis=0)
+        widths = deviations()
     kept = np.flatnonzero((high > low) & (widths > 0))
     if not len(kept):
         raise UserError("Every feature is constant on the training bags, so there is nothing to learn from.")

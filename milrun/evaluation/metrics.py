@@ -1,63 +1,16 @@
 """Scores of a run, from its stored predictions. Shares are fractions here; reports make them percentages."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from milrun.bags import Bools, Floats, Ints
-from milrun.store.records import Run
+from milrun.core.arrays import Floats
+from milrun.core.metrics import METRICS, scored_classes
+from milrun.evaluation.predictions import Predictions
 
 _Z = NormalDist().inv_cdf(0.975)
-
-
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """An entry per tested bag and repeat. Runs with the same splits list theirs in the same order."""
-
-    bags: Ints
-    repeats: Ints  # From 0.
-    splits: Ints  # From 0, counting on through the repeats.
-    groups: Ints | None
-    labels: Ints
-    predicted: Ints
-    scores: Floats  # (entries, classes)
-    train_sizes: Ints  # One per split.
-
-    @classmethod
-    def of(cls, run: Run) -> "Predictions":
-        folds = sorted(run.folds, key=lambda fold: (fold.repeat, fold.fold))
-        sizes = [len(fold.bags) for fold in folds]
-        bags = np.array([bag for fold in folds for bag in fold.bags])
-        groups = run.data.groups
-        return cls(
-            bags=bags,
-            repeats=np.repeat([fold.repeat - 1 for fold in folds], sizes),
-            splits=np.repeat(np.arange(len(folds)), sizes),
-            groups=None if groups is None else np.unique(groups, return_inverse=True)[1][bags],
-            labels=np.array(run.data.labels)[bags],
-            predicted=np.array([label for fold in folds for label in fold.predicted]),
-            scores=np.array([scores for fold in folds for scores in fold.scores]),
-            train_sizes=np.array([fold.train_size for fold in folds]),
-        )
-
-    @property
-    def right(self) -> Bools:
-        return self.labels == self.predicted
-
-    @property
-    def fold_accuracies(self) -> Floats:
-        return np.bincount(self.splits, self.right) / np.bincount(self.splits)
-
-    def of_majority(self) -> "Predictions":
-        """Always the commonest class of the tested bags: the best that a constant can do.
-
-        Each training fold's own majority would score 0 under leave-one-out on balanced classes.
-        """
-        commonest = np.bincount(self.labels).argmax()
-        constant = np.full_like(self.scores, 1 / self.scores.shape[1])
-        return replace(self, predicted=np.full_like(self.predicted, commonest), scores=constant)
 
 
 @dataclass(frozen=True)
@@ -91,16 +44,11 @@ def score(predictions: Predictions) -> Scores:
         bags=len(np.unique(predictions.bags)),
         interval=wilson_interval(correct / total, independent_bags(predictions)),
         balanced_accuracy=float(np.mean(hits[actual > 0] / actual[actual > 0])),
-        auc=_auc(predictions),
+        auc=None if math.isnan(auc := predictions.value(METRICS["auc"])) else auc,
         f1=float(np.mean(f1)) if f1 else None,
         confusion=confusion.tolist(),
         only_class=int(called.argmax()) if called.max() == total else None,
     )
-
-
-def scored_classes(n_classes: int) -> range:
-    """Those that F1 and AUC take against the rest: the positive one of two, or else each."""
-    return range(1, 2) if n_classes == 2 else range(n_classes)
 
 
 def wilson_interval(share: float, n: float) -> tuple[float, float]:
@@ -126,21 +74,6 @@ def independent_bags(predictions: Predictions) -> float:
         return n_bags
     variance = n_groups / (n_groups - 1) * scatter / len(groups) ** 2
     return min(n_bags, share * (1 - share) / variance)
-
-
-def _auc(predictions: Predictions) -> float | None:
-    """The mean over repeats of Mann and Whitney's statistic, which is the area under the ROC curve."""
-    from scipy.stats import rankdata
-
-    areas = []
-    for repeat in np.unique(predictions.repeats):
-        within = predictions.repeats == repeat
-        labels, ranks = predictions.labels[within], rankdata(predictions.scores[within], axis=0)
-        for label in scored_classes(ranks.shape[1]):
-            own = ranks[labels == label, label]
-            if 0 < len(own) < len(labels):
-                areas.append((own.mean() - (len(own) + 1) / 2) / (len(labels) - len(own)))
-    return float(np.mean(areas)) if areas else None
 
 
 def roc_curve(predictions: Predictions) -> tuple[Floats, Floats] | None:

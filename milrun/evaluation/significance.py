@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from milrun.bags import Floats, Ints
-from milrun.evaluation.metrics import Predictions
+from milrun.core.arrays import Floats, Ints
+from milrun.evaluation.predictions import Predictions
 
 LEVEL = 0.05
 CORRECTED_T = "corrected resampled t-test"

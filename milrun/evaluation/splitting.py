@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from milrun.bags import Ints, digest_arrays
+from milrun.core.arrays import Ints, digest_arrays
+from milrun.core.errors import UserError
+from milrun.core.folds import assign_folds
+from milrun.core.validation import Validation
 from milrun.data.dataset import Dataset
-from milrun.errors import UserError
-from milrun.splits import assign_folds
-from milrun.store.records import Validation
 
 NEVER_TESTED = -1
 
@@ -52,13 +52,14 @@ def k_fold(data: Dataset, folds: int, repeats: int, seed: int) -> Splits:
             f"Use --folds {units} (in a config, cv: {{folds: {units}}}) or fewer."
         )
     generators = (np.random.default_rng([seed, repeat]) for repeat in range(repeats))
-    assignment = np.array([assign_folds(data.codes, folds, rng, data.group_codes) for rng in generators])
+    assignment = np.array(
+        [assign_folds(data.target.strata, folds, rng, data.group_codes) for rng in generators]
+    )
     return checked_splits(data, "k-fold", assignment, seed)
 
 
 def checked_splits(data: Dataset, kind: str, assignment: Ints, seed: int | None = None) -> Splits:
-    """Refuses a split that cuts a group in two, or leaves one class to train on."""
-    totals = np.bincount(data.codes)
+    """Refuses a split that cuts a group in two, or leaves nothing to learn from."""
     for row in assignment:
         fold_of_group: dict[str, int] = {}
         for group, fold in zip(data.groups or [], row.tolist(), strict=False):
@@ -67,12 +68,20 @@ def checked_splits(data: Dataset, kind: str, assignment: Ints, seed: int | None 
                     f"{data.name}: the group '{group}' has bags on both sides of a split. "
                     "Put each group's bags in one fold."
                 )
-        held_out = np.zeros((row.max() + 2, len(totals)), dtype=np.intp)
-        np.add.at(held_out, (row, data.codes), 1)  # NEVER_TESTED lands in the spare last row.
-        if ((held_out[:-1] < totals).sum(axis=1) < 2).any():
-            counts = ", ".join(f"{n} of '{name}'" for name, n in zip(data.classes, totals, strict=False))
-            raise UserError(
-                f"{data.name}: a split leaves one class or none to train on. The bags are {counts}; "
-                f"each class needs at least two {'groups' if data.groups else 'bags'}, in different folds."
-            )
+        for fold in range(row.max() + 1):
+            if defect := data.target.subset(row != fold).defect:
+                raise UserError(f"{data.name}: {_nothing_to_learn(data, defect)}")
     return Splits(kind, assignment, data.groups is not None, seed)
+
+
+def _nothing_to_learn(data: Dataset, defect: str) -> str:
+    units = "groups" if data.groups else "bags"
+    if not data.classes:
+        return f"the training bags of a split {defect}. More {units} are needed, in different folds."
+    counts = ", ".join(
+        f"{n} of '{name}'" for name, n in zip(data.classes, np.bincount(data.codes), strict=False)
+    )
+    return (
+        f"a split leaves one class or none to train on. The bags are {counts}; "
+        f"each class needs at least two {units}, in different folds."
+    )

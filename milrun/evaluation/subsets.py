@@ -9,12 +9,12 @@ from math import comb
 
 import numpy as np
 
-from milrun.bags import Floats, Ints
-from milrun.distances.views import BagView
+from milrun.core.arrays import Floats, Ints
+from milrun.core.subset_counts import GroupCount
+from milrun.distances.view import BagView
 from milrun.methods.base import Method
-from milrun.methods.fitting import Fitted
-from milrun.methods.pooled import PooledMethod, PooledModel, sum_groups
-from milrun.store.records import GroupCount
+from milrun.methods.pooled.sums import PooledMethod, PooledModel, sum_groups
+from milrun.methods.scaled import Scaled
 
 MAX_LISTED = 12_000_000  # Members of the subsets listed for one class, size and fold: 2 million of size 6.
 _MAX_COUNTED = 10**300  # Readers of JSON and CSV could not hold a larger count.
@@ -26,7 +26,7 @@ def counts_groups(method: Method) -> bool:
 
 
 def count_group_errors(
-    model: Fitted, test: BagView, labels: Ints, sizes: Iterable[int], samples: int, seed: int
+    model: Scaled, test: BagView, labels: Ints, sizes: Iterable[int], samples: int, seed: int
 ) -> list[GroupCount]:
     """A count for each size and each class with that many test samples. Each bag of `test` is one sample.
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from milrun.bags import Bags
+from milrun.core.class_order import as_number
+from milrun.core.duplicates import copied_bags
+from milrun.core.errors import UserError
+from milrun.core.sources import join
 from milrun.data.dataset import Dataset
 from milrun.data.loading import read_text_table
-from milrun.errors import UserError
 from milrun.evaluation.splitting import NEVER_TESTED, Splits, checked_splits
-from milrun.labels import as_number
 
 
 def read_folds(path: Path, data: Dataset) -> Splits:
@@ -63,7 +64,7 @@ def _numbered(path: Path, data: Dataset, folds: dict[int, str | float]) -> list[
 
 def with_test_set(train: Dataset, test: Dataset) -> tuple[Dataset, Splits, list[str]]:
     """Both as one data set, its single split, and any leak between them."""
-    if len(test.codes) != len(test.ids):
+    if len(test.target) != len(test.ids):
         raise UserError(
             f"The test set {test.name} needs a label for each bag. Without, use `milrun predict`."
         )
@@ -71,17 +72,19 @@ def with_test_set(train: Dataset, test: Dataset) -> tuple[Dataset, Splits, list[
         raise UserError(f"The test set {test.name} has the label '{unknown[0]}', which {train.name} lacks.")
     if train.groups and not test.groups:
         raise UserError(f"The test set {test.name} lacks the group column, so overlap cannot be ruled out.")
-    instances = np.concatenate([train.packed.instances, test.packed.instances])
     both = replace(
         train,
-        packed=Bags.from_sizes(instances, np.concatenate([train.packed.sizes, test.packed.sizes])),
+        packed=join(train.source, test.source),
         ids=train.ids + test.ids,
         codes=np.concatenate([train.codes, test.codes]),
-        rows=np.concatenate([train.rows, test.rows]),
+        rows=None,
+        measured=None if train.measured is None else train.measured.followed_by(test.target),  # type: ignore[arg-type]
+        bag_columns={
+            k: v + test.bag_columns[k] for k, v in train.bag_columns.items() if k in test.bag_columns
+        },
         groups=train.groups + test.groups if train.groups and test.groups else None,
     )
     assignment = np.array([[NEVER_TESTED] * len(train.ids) + [0] * len(test.ids)])
-    known = {bag.tobytes() for bag in train.packed}
-    copies = sum(bag.tobytes() in known for bag in test.packed)
+    copies = len(copied_bags(test.source, train.source))
     leaks = [f"{copies} of the test bags are copies of training bags."] if copies else []
     return both, checked_splits(both, "test-set", assignment), leaks

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from milrun.bags import Bags, Ints
-from milrun.distances.budget import matrix_cost
-from milrun.distances.views import Pool
-from milrun.errors import UserError
-from milrun.evaluation.tuning import INNER_FOLDS
+from milrun.core.arrays import Ints
+from milrun.core.bags import Bags, BagSource
+from milrun.core.errors import UserError
+from milrun.distances.costs import matrix_cost
+from milrun.distances.pool import Pool
 from milrun.experiments.plan import Problem, Task
 from milrun.methods.base import DistanceMethod, Method, Training
 from milrun.methods.external import External
-from milrun.methods.fitting import fit
-from milrun.methods.lazy import LazyMethod
+from milrun.methods.neighbours.lazy import LazyMethod
+from milrun.training.fitting import fit
+from milrun.training.held_out import INNER_FOLDS
 
 PILOT_BAGS = 100
 PILOT_BAG_SIZE = 10
@@ -28,11 +29,14 @@ class Cost:
     memory: int
 
 
-def memory_needed(bags: Bags, methods: list[Method]) -> int:
+def memory_needed(bags: BagSource, methods: list[Method]) -> int:
     """Peak bytes of one process that runs these methods on these bags."""
     own = max(method.own_memory(bags) for method in methods)
+    if all(method.reads_one_bag_at_a_time for method in methods):
+        # A few copies of the summaries, and of the largest bag as doubles.
+        return own + 8 * bags.n_features * (16 * len(bags) + 3 * int(bags.sizes.max()))
     if not any(method.pairwise for method in methods):
-        return own + 4 * bags.instances.nbytes
+        return own + 4 * bags.packed_bytes
     # A fold takes its slice of the matrix, and a kernel method's solver takes a copy of that.
     copies = 1 if all(isinstance(method, LazyMethod) for method in methods) else 3
     return own + matrix_cost(bags.sizes, bags.n_features)[1] + copies * 8 * len(bags) ** 2
@@ -64,10 +68,10 @@ def _matrix_seconds(problem: Problem, tasks: list[Task]) -> float:
 def _pilot_seconds(problem: Problem, method: Method) -> float | None:
     if isinstance(method, External):
         return None  # A dry run does not fit a user's model, whose cost has no known bound.
-    positions = _some_of_each_class(problem.labels)
+    positions = _some_of_each_class(problem.target.strata)
     sample = Bags.pack([problem.bags[i][:PILOT_BAG_SIZE] for i in positions], allow_empty_cells=True)
     view = Pool(sample).view()
-    training = Training(view, problem.labels[positions], len(problem.info.classes))
+    training = Training(view, problem.target.subset(positions))
     try:
         with threadpool_limits(1):
             for _ in range(2):  # The first pays for imports and matrices.

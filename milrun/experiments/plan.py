@@ -6,28 +6,33 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from milrun.bags import Bags, Ints
-from milrun.data.catalogue import CATALOGUE
+from milrun.core.arrays import Ints, digest_arrays
+from milrun.core.bags import INSTANCE_LABELS, Bags, BagSource
+from milrun.core.errors import UserError, suggest
+from milrun.core.metrics import metric_for
+from milrun.core.progress import note
+from milrun.core.targets import Target
+from milrun.core.workspace import Workspace
+from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
 from milrun.data.loading import read_dataset, read_queries, source_files
 from milrun.data.spec import DataSpec
 from milrun.distances.scaling import Scale, fit_scale
-from milrun.errors import UserError, suggest
 from milrun.evaluation.splitting import Splits, k_fold, leave_one_out
 from milrun.evaluation.subsets import counts_groups
 from milrun.evaluation.supplied import read_folds, with_test_set
-from milrun.experiments.config import Config, CrossValidation, Row, locate_data
-from milrun.experiments.grid import Candidate
+from milrun.experiments.config.grid import Candidate
+from milrun.experiments.config.parsing import Config, CrossValidation, Row, locate_data
 from milrun.methods.base import Method
 from milrun.methods.external import is_external, source_digest
-from milrun.progress import note
-from milrun.report.wording import in_use
-from milrun.store.envelope import digest_json
-from milrun.store.records import DataInfo
+from milrun.methods.registry import require_task
+from milrun.store.arrays import target_fields
+from milrun.store.keys import problem_key, run_key
+from milrun.store.records import DataInfo, DataNotes, in_use
 from milrun.store.results import digest_file
-from milrun.workspace import Workspace
 
+MOST_SUBGROUPS = 50  # A column with more values than this is not kept for `report --by`.
 PAPER_GROUP_SIZES = (1, 2, 3, 4, 5, 6)
 
 
@@ -35,8 +40,8 @@ PAPER_GROUP_SIZES = (1, 2, 3, 4, 5, 6)
 class Problem:
     """A data set with its splits: all that a worker needs of them."""
 
-    bags: Bags
-    labels: Ints
+    bags: BagSource
+    target: Target
     groups: Ints | None
     splits: Splits
     info: DataInfo
@@ -44,8 +49,7 @@ class Problem:
 
     @cached_property
     def key(self) -> str:
-        # The name and path are left out, so that a copied or moved file keeps its runs.
-        return digest_json([vars(self.info) | {"name": None, "spec": None}, vars(self.splits.validation)])
+        return problem_key(self.info, self.splits.validation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,7 @@ class Task:
     group_samples: int
     leaks: list[str]
     title: str
+    metric: str
 
     @property
     def methods(self) -> list[Method]:
@@ -70,6 +75,7 @@ class Plan:
     config: Config
     tasks: list[tuple[Problem, Task]]
     inputs: dict[str, str]  # The user's files, with their digests.
+    about: dict[str, DataNotes]
 
 
 def make_plan(config: Config, workspace: Workspace) -> Plan:
@@ -79,7 +85,7 @@ def make_plan(config: Config, workspace: Workspace) -> Plan:
         problem = planner.problem(row)
         task = planner.task(row, problem)
         tasks[problem.info.name, task.key] = (problem, task)
-    return Plan(config, list(tasks.values()), planner.inputs)
+    return Plan(config, list(tasks.values()), planner.inputs, planner.about)
 
 
 def split(data: Dataset, cv: CrossValidation, workspace: Workspace) -> tuple[Dataset, Splits, list[str]]:
@@ -95,6 +101,7 @@ class _Planner:
     def __init__(self, config: Config, workspace: Workspace) -> None:
         self.config, self.workspace = config, workspace
         self.inputs: dict[str, str] = {}
+        self.about: dict[str, DataNotes] = {}
         self.names: dict[DataSpec, str] = {}
         self.dataset, self.split = cache(self._read), cache(self._split)
         self.scale, self.source_digest = cache(fit_scale), cache(source_digest)
@@ -135,42 +142,61 @@ class _Planner:
         info = DataInfo(
             name=data.name,
             spec=asdict(spec),
-            digest=data.packed.digest,
+            digest=data.source.digest,
             fingerprint=fingerprint(data),
             ids=data.ids,
             classes=list(data.classes),
-            labels=data.codes.tolist(),
-            sizes=data.packed.sizes.tolist(),
-            features=data.packed.n_features,
+            sizes=data.source.sizes.tolist(),
+            features=data.source.n_features,
             groups=data.groups,
             plain_samples=data.plain_samples,
+            instance_labels=_instance_labels_digest(data.source),
+            **target_fields(data.target),
         )
-        return Problem(data.packed, data.codes, data.group_codes, splits, info, leaks)
+        self.about[data.name] = _about(data)
+        return Problem(data.source, data.target, data.group_codes, splits, info, leaks)
 
     def task(self, row: Row, problem: Problem) -> Task:
+        with row.entries["model"].blamed():
+            require_task(row.model, problem.target.task)
+        with row.entries.get("metric", row.entries["model"]).blamed():
+            metric = metric_for(problem.target.task, row.metric).name
         scales = [self._fixed_scale(row, candidate, problem) for candidate in row.candidates]
         leaks = problem.leaks + [leak for candidate in row.candidates for leak in _leaks(candidate)]
         sizes = _group_sizes(row, problem)
-        identity = {
-            "problem": problem.key,
-            "model": row.model,
-            "revision": self.source_digest(row.model)
+        key = run_key(
+            problem=problem.key,
+            model=row.model,
+            revision=self.source_digest(row.model)
             if is_external(row.model)
             else row.candidates[0].method.revision,
-            "settings": [vars(candidate.setting) for candidate in row.candidates],
-            "scales": [scale and scale.key for scale in scales],
-            "tuned": row.tuned,
-            "groups": [sizes, row.group_samples] if sizes else None,
-        }
-        key, title = digest_json(identity)[:32], _title(row, problem)
+            settings=[candidate.setting for candidate in row.candidates],
+            scales=[scale.key if scale else None for scale in scales],
+            tuned=row.tuned,
+            subsets=(sizes, row.group_samples) if sizes else None,
+            metric=metric,
+        )
         leaks = list(dict.fromkeys(leaks))
-        return Task(key, row.model, row.candidates, scales, row.tuned, sizes, row.group_samples, leaks, title)
+        return Task(
+            key,
+            row.model,
+            row.candidates,
+            scales,
+            row.tuned,
+            sizes,
+            row.group_samples,
+            leaks,
+            _title(row, problem),
+            metric,
+        )
 
     def _fixed_scale(self, row: Row, candidate: Candidate, problem: Problem) -> Scale | None:
         if candidate.fit_on == "train":
             return None
         with row.entries.get("scaling", row.entries["model"]).blamed():
-            bags = problem.bags if candidate.fit_on == "all" else self._reference(row, candidate.fit_on)
+            bags = (
+                problem.bags.packed() if candidate.fit_on == "all" else self._reference(row, candidate.fit_on)
+            )
             return self.scale(bags, candidate.method.scaling, None, candidate.method.impute)
 
     def _reference(self, row: Row, name: str) -> Bags:
@@ -189,7 +215,18 @@ class _Planner:
                 f"fit_on: {name} has {other.packed.n_features} features, "
                 f"but {own.name} has {own.packed.n_features}."
             )
-        return other.packed
+        return other.source.packed()
+
+
+def _about(data: Dataset) -> DataNotes:
+    few = {name: cells for name, cells in data.bag_columns.items() if len(set(cells)) <= MOST_SUBGROUPS}
+    return DataNotes(list(data.skipped), list(data.warnings), few)
+
+
+def _instance_labels_digest(bags: BagSource) -> str | None:
+    if INSTANCE_LABELS not in bags.annotation_names:
+        return None
+    return digest_arrays(*(bags.annotation(INSTANCE_LABELS, bag) for bag in range(len(bags))))
 
 
 def _leaks(candidate: Candidate) -> list[str]:
@@ -232,6 +269,6 @@ def _title(row: Row, problem: Problem) -> str:
     if row.tuned:
         return f"{row.model} on {problem.info.name}, tuned over {len(row.candidates)} settings"
     setting = row.candidates[0].setting
-    params = in_use(setting.params)
+    params = in_use(setting.params, row.candidates[0].method.switched_off)
     parts = [setting.distance, f"scaling={setting.scaling}", *(f"{k}={v}" for k, v in params.items())]
     return f"{row.model} on {problem.info.name} ({', '.join(filter(None, parts))})"

@@ -1,32 +1,23 @@
 """Training on one data set and labelling another."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from milrun.core.cache import Cache
+from milrun.core.errors import UserError
+from milrun.core.outputs import Prediction
+from milrun.core.resources import Resources, require_memory
 from milrun.data.dataset import Dataset
-from milrun.distances.budget import require_memory
-from milrun.distances.views import Pool
-from milrun.errors import UserError
-from milrun.evaluation.tuning import choose
-from milrun.experiments.cache import Cache
-from milrun.experiments.entries import plain_value
+from milrun.distances.pool import Pool
+from milrun.experiments.config.grid import tuning_candidates
+from milrun.experiments.config.yaml_nodes import plain_value
 from milrun.experiments.estimates import memory_needed
-from milrun.experiments.grid import tuning_candidates
-from milrun.experiments.matrices import MatrixMaker
-from milrun.methods.base import Evidence, Method, Training, Verdicts
-from milrun.methods.fitting import fit
+from milrun.experiments.execution.matrices import MatrixMaker
+from milrun.methods.base import Method, Training
 from milrun.methods.settings import build_method, find_setting
-
-
-@dataclass(frozen=True)
-class Prediction:
-    method: Method
-    verdicts: Verdicts
-    evidence: list[list[Evidence]] | None
-    description: list[str]
+from milrun.training import tuning
 
 
 def parse_params(model: str, pairs: Sequence[str], flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,18 +41,17 @@ def candidate_methods(model: str, settings: Mapping[str, Any], tune: bool) -> li
 
 def predict(
     methods: list[Method], train: Dataset, new: Dataset, explain: bool, cache: Cache, n_jobs: int
-) -> Prediction:
+) -> tuple[Method, Prediction]:
     """With several methods, the training bags choose one."""
     require_memory(memory_needed(train.packed, methods), f"Training on {len(train.ids):,} bags")
-    view = Pool(train.packed, n_jobs, MatrixMaker(cache, n_jobs)).view()
-    training = Training(view, train.codes, len(train.classes), train.group_codes)
-    query = Pool(new.packed, n_jobs).view()
+    resources = Resources(n_jobs)
+    view = Pool(train.source, resources, MatrixMaker(cache, n_jobs)).view()
+    query = Pool(new.source, resources).view()
     with threadpool_limits(1):  # As in a sweep, so that sums round alike.
-        candidates = [(method, view.fit_scale(method.scaling, method.impute)) for method in methods]
-        method, scale = candidates[choose(candidates, training).position]
-        model = fit(method, training, scale)
+        trained = tuning.train(methods, Training(view, train.target, train.group_codes))
+        model = trained.model
         verdicts = model.predict(query)
         evidence = model.explain(query) if explain else None
     cache.trim()
     description = model.describe(train.feature_names, train.classes) if explain else []
-    return Prediction(method, verdicts, evidence, description)
+    return trained.method, Prediction(verdicts, evidence, description)

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Gt, Lt
 
-from milrun.bags import Bags, Floats, Ints
+from milrun.core.arrays import Floats, Ints
+from milrun.core.bags import BagSource
+from milrun.core.errors import UserError
+from milrun.core.folds import assign_folds
+from milrun.core.metrics import Metric, metric_for
+from milrun.core.outputs import Evidence, Output
+from milrun.core.resources import Resources
+from milrun.core.state import saved
+from milrun.core.targets import Classes, Target
 from milrun.distances.measures import Distance, DistanceName
 from milrun.distances.scaling import Imputation, Scale, ScalingName
-from milrun.distances.views import BagView
-from milrun.errors import UserError
-from milrun.splits import assign_folds
+from milrun.distances.view import BagView
 
 # Bounds on settings, checked for configs, the command line and the estimators alike.
 Count = Annotated[int, Ge(1)]
@@ -24,76 +30,91 @@ Positive = Annotated[float, Gt(0)]
 Fraction = Annotated[float, Gt(0), Lt(1)]
 
 
+@saved
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Labelled bags. Of two classes, 1 is positive. A class may have no bag here, but two classes do."""
+    """Bags with their targets. Nothing of a test bag is here."""
 
     view: BagView
-    labels: Ints
-    n_classes: int
-    groups: Ints | None = None
-    pool_labels: Ints | None = None  # Test bags' too: given only to a method whose `leaks()` says so.
+    target: Target
+    groups: Ints | None = None  # Bags of one group stay together in any inner split.
+    metric_name: str | None = None  # What the fit will be judged by; None for the task's default.
+
+    @property
+    def metric(self) -> Metric:
+        return metric_for(self.target.task, self.metric_name)
+
+    @property
+    def resources(self) -> Resources:
+        return self.view.resources
+
+    @property
+    def classes(self) -> Classes:
+        """The target, for a method that knows it to be classes."""
+        assert isinstance(self.target, Classes)
+        return self.target
+
+    @property
+    def labels(self) -> Ints:
+        return self.classes.codes
+
+    @property
+    def n_classes(self) -> int:
+        return self.classes.n_classes
 
     def under(self, scale: Scale) -> Training:
         return replace(self, view=self.view.under(scale))
 
     def subset(self, positions: Ints) -> Training:
         groups = None if self.groups is None else self.groups[positions]
-        return replace(self, view=self.view.subset(positions), labels=self.labels[positions], groups=groups)
+        return Training(self.view.subset(positions), self.target.subset(positions), groups, self.metric_name)
 
     def inner_folds(self, n_folds: int, repeats: int = 1, seed: int = 0) -> Iterator[tuple[Ints, Ints]]:
         """Stratified (train, validation) positions with groups kept whole.
 
-        A split that would train on one class is left out, so tiny data can give none.
+        A split that leaves nothing to learn, such as one class, is left out, so tiny data can give none.
         """
+        strata = self.target.strata
         for repeat in range(repeats):
-            folds = assign_folds(self.labels, n_folds, np.random.default_rng([seed, repeat]), self.groups)
+            folds = assign_folds(strata, n_folds, np.random.default_rng([seed, repeat]), self.groups)
             for fold in np.unique(folds):
                 train = np.flatnonzero(folds != fold)
-                if len(np.unique(self.labels[train])) > 1:
+                if self.target.subset(train).defect is None:
                     yield train, np.flatnonzero(folds == fold)
 
 
-@dataclass(frozen=True, eq=False)
-class Verdicts:
-    predicted: Ints  # (queries,)
-    scores: Floats  # (queries, classes): shares that sum to 1, largest for the predicted class.
-
-    @classmethod
-    def from_votes(cls, votes: Floats | Ints) -> Verdicts:
-        """The largest vote wins, and the first class takes a tie."""
-        totals = votes.sum(axis=1, keepdims=True)
-        shares = np.divide(votes, totals, out=np.full(votes.shape, 1 / votes.shape[1]), where=totals > 0)
-        return cls(votes.argmax(axis=1), shares)
-
-    @classmethod
-    def from_margins(cls, margins: Floats) -> Verdicts:
-        """Two classes, positive above zero. The squashing is slow, so that large margins stay ordered."""
-        positive = 0.5 + np.arctan(margins) / np.pi
-        return cls((margins > 0).astype(np.intp), np.column_stack([1 - positive, positive]))
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """One reason for a prediction. The caller turns positions into ids, rows and class names."""
-
-    role: str
-    label: int | None = None
-    query_instance: int | None = None  # Within the query bag.
-    train_bag: int | None = None
-    train_instance: int | None = None  # Within that training bag.
-    values: Mapping[str, float | str] = field(default_factory=dict)
+class NoInstanceScoresError(UserError):
+    def __init__(self, model: str = "This model") -> None:
+        super().__init__(f"{model} gives no score for single instances. Try witness or auto.")
 
 
 class Model(ABC):
-    """What a method has learnt. Queries arrive under the training bags' scale."""
+    """What a method has learnt: a frozen dataclass marked `@saved`, with only what predicting needs.
+
+    Queries arrive under the training bags' scale.
+    """
 
     @abstractmethod
-    def predict(self, query: BagView) -> Verdicts: ...
+    def predict(self, query: BagView) -> Output: ...
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """An array for each bag, comparable across bags. Its method says `scores_instances = True`.
+
+        A score rises with the evidence for the positive class, the larger number or the earlier event;
+        with more classes, for the bag's predicted one.
+        """
+        raise NoInstanceScoresError
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """The reasons for each query bag's prediction."""
-        return [[] for _ in range(len(query))]
+        """The reasons for each bag's prediction. By default, the instance with the highest score."""
+        try:
+            by_bag = self.score_instances(query)
+        except NoInstanceScoresError:
+            return [[] for _ in range(len(query))]
+        return [
+            [Evidence("highest score", None, int(own.argmax()), values={"score": float(own.max())})]
+            for own in by_bag
+        ]
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         """Lines that show what was learnt, in the data's own units. `features` names the original ones."""
@@ -102,7 +123,7 @@ class Model(ABC):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Method(ABC):
-    """A classifier's settings. The fields are its config `params` and its estimator's arguments."""
+    """A learner's settings. The fields are its config `params` and its estimator's arguments."""
 
     scaling: ScalingName = "range"
     impute: Imputation | None = None
@@ -111,6 +132,10 @@ class Method(ABC):
     tuning_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # What `tune: true` tries when given no grid.
     two_classes_only: ClassVar[bool] = False  # More classes are then learnt one against the rest.
     pairwise: ClassVar[bool] = False  # Compares all pairs of bags, at a cost quadratic in the instances.
+    streams: ClassVar[bool] = False  # Never asks for `view.bags`, so a cohort can stay on disk.
+    scores_instances: ClassVar[bool] = False
+    # Optional settings, each with the value at which it does nothing. Reports leave those out.
+    switched_off: ClassVar[Mapping[str, Any]] = {}
 
     @abstractmethod
     def learn(self, training: Training) -> Model:
@@ -125,11 +150,20 @@ class Method(ABC):
         """How these settings let test bags' labels in, a sentence each."""
         return []
 
-    def workload(self, bags: Bags) -> float:
-        """What a fit's time is roughly in proportion to, once any matrix is at hand."""
-        return len(bags) if self.pairwise else len(bags.instances)
+    def seeing(self, all_targets: Target) -> Method:
+        """What a sweep fits. Only settings whose `leaks()` say so keep the test bags' targets."""
+        return self
 
-    def own_memory(self, bags: Bags) -> int:
+    @property
+    def reads_one_bag_at_a_time(self) -> bool:
+        """The values that fill empty cells are learnt from all the instances at once."""
+        return self.streams and self.impute is None
+
+    def workload(self, bags: BagSource) -> float:
+        """What a fit's time is roughly in proportion to, once any matrix is at hand."""
+        return len(bags) if self.pairwise else bags.n_instances
+
+    def own_memory(self, bags: BagSource) -> int:
         """Rough peak bytes of a fit, beyond the bags and the matrix of a pairwise method."""
         return 0
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from milrun.bags import Floats
+from milrun.core.arrays import Floats
+from milrun.core.errors import UserError
+from milrun.core.outputs import Output
 from milrun.distances.scaling import ScalingName
-from milrun.distances.views import BagView
-from milrun.errors import UserError
-from milrun.methods.base import Method, Model, Training, Verdicts
+from milrun.distances.view import BagView
+from milrun.methods.base import Method, Model, Training
 
 
 def is_external(model: str) -> bool:
@@ -79,7 +80,7 @@ class _Estimator(Model):
     seen: list[int]
     n_classes: int
 
-    def predict(self, query: BagView) -> Verdicts:
+    def predict(self, query: BagView) -> Output:
         answers = np.asarray(self.estimator.predict(_copies(query))).ravel()
         if len(answers) != len(query) or not np.isin(answers, range(self.n_classes)).all():
             raise UserError(
@@ -91,5 +92,5 @@ class _Estimator(Model):
         if hasattr(self.estimator, "predict_proba"):
             scores[:, self.seen] = self.estimator.predict_proba(_copies(query))
         elif hasattr(self.estimator, "decision_function") and self.n_classes == 2:
-            scores = Verdicts.from_margins(np.ravel(self.estimator.decision_function(_copies(query)))).scores
-        return Verdicts(predicted, scores)
+            scores = Output.from_margins(np.ravel(self.estimator.decision_function(_copies(query)))).scores
+        return Output(predicted, scores)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from milrun.bags import Floats, Ints
-from milrun.methods.base import Evidence
+from milrun.core.arrays import Floats, Ints
+from milrun.core.outputs import Evidence
 
 SHOWN = 3
 

@@ -1,42 +1,59 @@
-"""Every method by name. Modules are imported on use, because some need scikit-learn."""
+"""Every method by name. The estimators and `milrun.__all__` follow from it. Modules are imported on use."""
 
 from __future__ import annotations
 
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
-from milrun.errors import UserError, suggest
+from milrun.core.errors import UserError, suggest
+from milrun.core.tasks import TASK_NOUNS, Task
 
 if TYPE_CHECKING:
     from milrun.methods.base import Method
 
+CLASSES: tuple[Task, ...] = ("classes",)
+AND_NUMBERS: tuple[Task, ...] = ("classes", "number")
+ALL_TASKS: tuple[Task, ...] = ("classes", "number", "survival")
+_ESTIMATOR_ENDINGS = {"classes": "", "number": "Regressor", "survival": "Survival"}
 
-class Entry(NamedTuple):
+
+class Registration(NamedTuple):
     module: str
     class_name: str
-    title: str
+    tasks: tuple[Task, ...]
     summary: str
+    reconstruction: bool = False  # Built from a description, so reports call it "-style".
 
 
 METHODS = {
-    "knn": Entry("knn", "KNN", "KNN", "The majority of the k nearest bags"),
-    "bayesian-knn": Entry("bayesian_knn", "BayesianKNN", "Bayesian-KNN", "The commonest class for a pattern of neighbours"),
-    "citation-knn": Entry("citation_knn", "CitationKNN", "Citation-KNN", "A vote of references and citers"),
-    "gbc": Entry("gbc", "GroupClassifier", "Group classifier", "A hypothesis test of the group against each class"),
-    "naive-bayes": Entry("naive_bayes", "NaiveBayes", "Naive Bayes", "Gaussian log-likelihoods summed over the group"),
-    "nearest-neighbour": Entry("nearest_neighbour", "NearestNeighbour", "1-NN", "A vote of each sample's nearest training sample"),
-    "apr": Entry("apr", "APR", "Iterated-discrim APR", "A small box that touches every positive bag"),
-    "diverse-density": Entry("diverse_density", "DiverseDensity", "Diverse Density", "A point near all positive bags and no negative one"),
-    "multinst": Entry("multinst", "Multinst", "MULTINST-style", "A box placed from simple statistics"),
-    "relic": Entry("relic", "Relic", "RELIC-style", "A decision tree on 'some instance has...' tests"),
-    "tilde": Entry("tilde", "Tilde", "TILDE-style", "A decision tree whose tests can share an instance"),
-    "mind": Entry("mind", "MInD", "MInD", "Distances to the training bags as features"),
-    "set-kernel": Entry("set_kernel", "SetKernel", "Set kernel", "An SVM on summed RBF kernels between instances"),
-    "migraph": Entry("migraph", "MiGraph", "miGraph", "The set kernel with crowded instances weighted down"),
-    "miles": Entry("miles", "MILES", "MILES", "A sparse linear model on similarity to each training instance"),
-    "bag-summary": Entry("bag_summary", "BagSummary", "Bag summary", "Extra-trees on each feature's minimum, maximum and mean"),
-    "auto": Entry("auto", "Auto", "Auto", "Lazy and eager learners tuned and combined on the training bags"),
+    "knn": Registration("neighbours.knn", "KNN", CLASSES, "The majority of the k nearest bags"),
+    "bayesian-knn": Registration("neighbours.bayesian_knn", "BayesianKNN", CLASSES, "The commonest class for a pattern of neighbours"),
+    "citation-knn": Registration("neighbours.citation_knn", "CitationKNN", CLASSES, "A vote of references and citers"),
+    "gbc": Registration("pooled.gbc", "GroupClassifier", CLASSES, "A hypothesis test of the group against each class"),
+    "naive-bayes": Registration("pooled.naive_bayes", "NaiveBayes", CLASSES, "Gaussian log-likelihoods summed over the group"),
+    "nearest-neighbour": Registration("pooled.nearest_neighbour", "NearestNeighbour", CLASSES, "A vote of each sample's nearest training sample"),
+    "apr": Registration("concepts.apr", "APR", CLASSES, "A small box that touches every positive bag"),
+    "diverse-density": Registration("concepts.diverse_density", "DiverseDensity", CLASSES, "A point near all positive bags and no negative one"),
+    "multinst": Registration("concepts.multinst", "Multinst", CLASSES, "A box placed from simple statistics", reconstruction=True),
+    "relic": Registration("trees.relic", "Relic", CLASSES, "A decision tree on 'some instance has...' tests", reconstruction=True),
+    "tilde": Registration("trees.tilde", "Tilde", CLASSES, "A decision tree whose tests can share an instance", reconstruction=True),
+    "mind": Registration("kernels.mind", "MInD", CLASSES, "Distances to the training bags as features"),
+    "set-kernel": Registration("kernels.set_kernel", "SetKernel", CLASSES, "An SVM on summed RBF kernels between instances"),
+    "migraph": Registration("kernels.migraph", "MiGraph", CLASSES, "The set kernel with crowded instances weighted down"),
+    "miles": Registration("kernels.miles", "MILES", CLASSES, "A sparse linear model on similarity to each training instance"),
+    "bag-summary": Registration("trees.bag_summary", "BagSummary", AND_NUMBERS, "Extra-trees on each feature's minimum, maximum and mean"),
+
+    "mean-linear": Registration("linear.mean_linear", "MeanLinear", ALL_TASKS, "A regularised linear model on each bag's mean"),
+
+    "auto": Registration("auto.method", "Auto", CLASSES, "Lazy and eager learners tuned and combined on the training bags"),
 }  # fmt: skip
+
+# Each estimator's class name, with its model and task.
+ESTIMATORS = {
+    entry.class_name + _ESTIMATOR_ENDINGS[task]: (name, task)
+    for name, entry in METHODS.items()
+    for task in entry.tasks
+}
 
 
 def method_class(name: str) -> type[Method]:
@@ -44,3 +61,14 @@ def method_class(name: str) -> type[Method]:
         raise UserError(f"There is no model '{name}'. {suggest(name, METHODS)}")
     entry = METHODS[name]
     return getattr(import_module(f"milrun.methods.{entry.module}"), entry.class_name)
+
+
+def takes(model: str, task: Task) -> bool:
+    """A user's own model is trusted with any task."""
+    return model not in METHODS or task in METHODS[model].tasks
+
+
+def require_task(model: str, task: Task) -> None:
+    if not takes(model, task):
+        able = ", ".join(name for name in METHODS if takes(name, task))
+        raise UserError(f"{model} does not predict {TASK_NOUNS[task]}. These models do: {able}.")

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from milrun.errors import UserError, suggest
+from milrun.core.errors import UserError, suggest
 from milrun.methods.base import Method
 from milrun.methods.external import External, import_estimator, is_external
 from milrun.methods.registry import method_class

@@ -1,6 +1,6 @@
 """The length that kernel widths are measured against, so that they suit data in any units."""
 
-from milrun.bags import Floats
+from milrun.core.arrays import Floats
 
 
 def squared_spread(instances: Floats) -> float:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milrun.bags import Bags, Floats
+from milrun.core.arrays import Floats
+from milrun.core.bags import Bags
 from milrun.distances.scaling import Scale
 
 # Quantities of about 1 that differ by less than this are tied: rounding, and so the units, must not decide.

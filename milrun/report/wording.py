@@ -4,20 +4,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from milrun.methods.registry import METHODS
-from milrun.store.records import Run, Setting, Validation
+from milrun.core.validation import Validation
+from milrun.store.records import Run, Setting
 
 TUNED = "tuned"
 OPTIMISTIC = (
     "The best cell of an untuned grid is optimistic, because the test bags helped to pick it. "
     "`tune: true` scores that choice fairly."
 )
-_REFINEMENTS_OFF = {"weigh_features": False, "keep_features": 1, "prune": False}
 
 
-def model_name(model: str) -> str:
+def model_name(run: Run) -> str:
     """As a user types it, with "-style" after a reconstruction."""
-    return f"{model}-style" if model in METHODS and METHODS[model].title.endswith("-style") else model
+    return f"{run.model}-style" if run.reconstruction else run.model
 
 
 def values_of(setting: Setting) -> dict[str, Any]:
@@ -37,11 +36,6 @@ def run_values(run: Run) -> dict[str, Any]:
     """A run's settings, with TUNED for those that each fold chose."""
     points = [values_of(setting) for setting in run.settings]
     return points[0] | dict.fromkeys(differing(points), TUNED)
-
-
-def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the lazy learners' refinements that are off, which would only crowd a footnote."""
-    return {name: value for name, value in values.items() if (name, value) not in _REFINEMENTS_OFF.items()}
 
 
 def spelt(value: Any) -> str:

@@ -5,10 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from milrun.errors import UserError
-from milrun.workspace import write_atomically
-
-FORMAT = 1
+from milrun.core.errors import UserError
+from milrun.core.workspace import write_atomically
+from milrun.store.migrations import FORMAT, migrated
 
 
 class DamagedResult(UserError):
@@ -38,8 +37,8 @@ def unseal(path: Path) -> dict[str, Any]:
             f"{path} has result format {version}, from a newer milrun; this one reads format {FORMAT}. "
             "Upgrade milrun to open it."
         )
-    if version != FORMAT:
+    if type(version) is not int or version < 1:
         raise DamagedResult(path, "it has no known format version")
     if "content" not in envelope or envelope.get("checksum") != digest_json(envelope["content"]):
         raise DamagedResult(path, "its content does not match its checksum")
-    return envelope["content"]
+    return migrated(envelope["content"], version)

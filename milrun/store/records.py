@@ -1,7 +1,12 @@
 """What a sweep stores. Plain Python values only: reading a result imports nothing heavy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from milrun.core.subset_counts import GroupCount
+from milrun.core.tasks import Task
+from milrun.core.validation import Validation
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,13 @@ class DataInfo:
     features: int
     groups: list[str] | None
     plain_samples: bool
+    values: list[float] | None = None  # Each bag's number or time. `classes` and `labels` are then empty.
+    events: list[bool] | None = None  # Of survival: false where the time is censored.
+    instance_labels: str | None = None  # Their digest, if the instances' truth is known.
+
+    @property
+    def task(self) -> Task:
+        return "classes" if self.values is None else "number" if self.events is None else "survival"
 
 
 @dataclass(frozen=True)
@@ -29,25 +41,17 @@ class Setting:
     params: dict[str, Any]  # With `rank`, `impute` and `seed`, where they apply.
 
 
-@dataclass(frozen=True)
-class Validation:
-    kind: str  # "leave-one-out", "k-fold", "file" or "test-set".
-    folds: int  # In each repeat.
-    repeats: int
-    seed: int | None
-    grouped: bool
-    digest: str  # Runs on one data set with equal digests had the same splits.
+def in_use(values: Mapping[str, Any], switched_off: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the optional settings that are off, which would only crowd a footnote."""
+    return {name: value for name, value in values.items() if (name, value) not in switched_off.items()}
 
 
 @dataclass(frozen=True)
-class GroupCount:
-    """Errors among subsets of one size, drawn from one class's test samples."""
+class InstanceScores:
+    """The scores of a fold's test instances that have one true label."""
 
-    label: int
-    size: int
-    groups: int  # Subsets classified: all there are if `exact`, else a seeded sample.
-    errors: int
-    exact: bool
+    count: int
+    quantiles: list[float]  # Ascending and evenly spaced: all the scores, unless they are too many to store.
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,15 @@ class FoldResult:
     fold: int  # From 1.
     train_size: int
     bags: list[int]  # The test bags, as positions in `DataInfo.ids`.
-    predicted: list[int]
-    scores: list[list[float]]  # Per test bag and class.
+    predicted: list[Any]  # Positions in `DataInfo.classes`, numbers, or risks.
+    scores: list[list[float]]  # Per test bag: one for each class, or the number or risk alone.
     fit_seconds: float  # Matrices that settings share count for the first to need them.
     predict_seconds: float
     chosen: int | None = None  # If tuned: the position in `Run.settings` that the training bags chose.
     group_counts: list[GroupCount] = field(default_factory=list)
-    inner_accuracies: list[float | None] = field(default_factory=list)  # If tuned: of each of `Run.settings`.
+    inner_scores: list[float | None] = field(default_factory=list)  # If tuned: of each of `Run.settings`.
+    median_risk: float | None = None  # Of survival: the training bags', which parts high risk from low.
+    instances: list[InstanceScores] = field(default_factory=list)  # With instance labels: of 0, then of 1.
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,18 @@ class Run:
     folds: list[FoldResult]
     versions: dict[str, str]
     created: str
+    metric: str = "accuracy"  # What tuning and any threshold were chosen by.
+    reconstruction: bool = False  # The model was built from a description of the original.
+    switched_off: dict[str, Any] = field(default_factory=dict)  # The values at which `params` do nothing.
+
+
+@dataclass(frozen=True)
+class DataNotes:
+    """What a sweep knows of one data set, beyond what its runs depend on."""
+
+    notes: list[str]  # Such as the bags that were left out. Every report shows them.
+    warnings: list[str]  # The audit's.
+    columns: dict[str, list[str]]  # Bag-level columns of few values, such as the site, for each of the bags.
 
 
 @dataclass(frozen=True)
@@ -89,3 +107,4 @@ class Sweep:
     config: str  # The text that was run.
     runs: list[Run]  # In the config's order.
     warnings: list[str]  # Failed or unfinished settings, and inputs changed since. Every report shows them.
+    about: dict[str, DataNotes] = field(default_factory=dict)  # By data set name.

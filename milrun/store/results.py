@@ -8,10 +8,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from milrun.errors import UserError, suggest
+from milrun.core.errors import UserError, suggest
+from milrun.core.subset_counts import GroupCount
+from milrun.core.validation import Validation
+from milrun.core.workspace import Workspace, shipped
 from milrun.store.envelope import DamagedResult, seal, unseal
-from milrun.store.records import DataInfo, FoldResult, GroupCount, Run, Setting, Sweep, Validation
-from milrun.workspace import Workspace, shipped
+from milrun.store.records import DataInfo, DataNotes, FoldResult, InstanceScores, Run, Setting, Sweep
+
+_FOLD_PARTS = {"group_counts": GroupCount, "instances": InstanceScores}
 
 
 class MissingSweep(UserError):
@@ -36,6 +40,7 @@ class Manifest:
     inputs: dict[str, str]  # The user's files that went in, with their digests.
     runs: list[Listing]
     failures: dict[str, str] = field(default_factory=dict)  # Why the run with each key is absent.
+    about: dict[str, DataNotes] = field(default_factory=dict)  # By data set name.
 
 
 def checked_name(name: str) -> str:
@@ -58,11 +63,13 @@ def _manifest_path(workspace: Workspace, name: str) -> Path:
 
 
 def fold_to_json(fold: FoldResult) -> dict[str, Any]:
-    return vars(fold) | {"group_counts": [vars(count) for count in fold.group_counts]}
+    return vars(fold) | {name: [vars(part) for part in getattr(fold, name)] for name in _FOLD_PARTS}
 
 
 def fold_from_json(fold: dict[str, Any]) -> FoldResult:
-    fields: dict[str, Any] = fold | {"group_counts": [GroupCount(**count) for count in fold["group_counts"]]}
+    fields: dict[str, Any] = fold | {
+        name: [kind(**part) for part in fold.get(name, [])] for name, kind in _FOLD_PARTS.items()
+    }
     return FoldResult(**fields)
 
 
@@ -112,7 +119,8 @@ def read_manifest(workspace: Workspace, name: str) -> Manifest | None:
     if "runs" not in manifest:
         raise DamagedResult(path, "it is not a sweep's list of runs")
     listings = [Listing(**listing) for listing in manifest.pop("runs")]
-    return Manifest(runs=listings, **manifest)
+    about = {data: DataNotes(**notes) for data, notes in manifest.pop("about", {}).items()}
+    return Manifest(runs=listings, about=about, **manifest)
 
 
 def sweep_names(workspace: Workspace) -> list[str]:
@@ -146,7 +154,7 @@ def read_sweep(workspace: Workspace, name: str) -> Sweep:
         if (workspace.root / file).is_file() and digest_file(workspace.root / file) != digest:
             warnings.append(f"{file} has changed since this sweep ran, so these results are stale. {rerun}")
             break
-    return Sweep(name, manifest.config, runs, warnings)
+    return Sweep(name, manifest.config, runs, warnings, manifest.about)
 
 
 def failure_lines(failures: list[tuple[str, str]]) -> list[str]:

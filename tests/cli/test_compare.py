@@ -5,7 +5,7 @@ import pytest
 from sweeping import stored_runs
 from synthetic_bags import planted_bags, write_csv
 
-from milrun.experiments.comparison import BAG_MODELS, SAMPLE_MODELS
+from milrun.experiments.config.comparison import BAG_MODELS, SAMPLE_MODELS
 
 QUICK = ["--folds", 3, "--repeats", 1, "--jobs", 1]
 

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from data_files import CLEAN, notes_of, refusal, saved
 
-from milrun.data import download
-from milrun.data.catalogue import CATALOGUE
+from milrun.data.catalogue import download
+from milrun.data.catalogue.entries import CATALOGUE
+from milrun.data.catalogue.gaussians import FIRST_CLASS_COVARIANCES
 from milrun.data.fingerprint import fingerprint
-from milrun.data.gaussians import FIRST_CLASS_COVARIANCES
 from milrun.data.loading import load
 
 BUILT_IN = [name for name, entry in CATALOGUE.items() if entry.origin != "download"]

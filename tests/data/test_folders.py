@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from data_files import CLEAN_CONTENT, content_of, refusal, saved
 
+from milrun.core.workspace import Workspace
 from milrun.data.loading import load, source_files
 from milrun.data.spec import DataSpec
-from milrun.workspace import Workspace
 
 LABELS = "bag,label\n007,yes\n7,no\nNA,no\nMüller,yes\n"
 

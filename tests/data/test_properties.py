@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
+from milrun.core.errors import UserError
 from milrun.data.loading import load
-from milrun.errors import UserError
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-2000, 2000).map(float)
 ANY_ID = st.text("ab07NA-_.,;'\"%{}\\ é分", min_size=1, max_size=5).filter(lambda text: text == text.strip())

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from milrun.bags import Bags
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
 from milrun.distances import kernels
 from milrun.distances.kernels import RbfSetKernel
-from milrun.errors import UserError
 
 GAMMAS = (0.4, 0.1, 1.6, 0.7, 500.0)
 

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from milrun.bags import Bags
-from milrun.distances import engine, threads
+from milrun.core import threads
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
+from milrun.distances.engine import tiles as engine
 from milrun.distances.measures import Distance
-from milrun.errors import UserError
 
 DISTANCES = [
     Distance("min-hausdorff"),

@@ -5,12 +5,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from milrun.bags import Bags
-from milrun.distances.budget import matrix_cost, memory_budget
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
+from milrun.core.resources import memory_budget
+from milrun.distances.costs import matrix_cost
 from milrun.distances.kernels import RbfSetKernel
 from milrun.distances.measures import Distance
 from milrun.distances.public import bag_distances
-from milrun.errors import UserError
 
 BAGS = [[[0, 0], [6, 8]], [[3, 4]], [[0, 0]]]
 
@@ -68,7 +69,7 @@ def test_large_bags_stay_within_the_estimated_memory(measure):
 
 def test_distances_import_no_heavy_library():
     code = (
-        "import sys, milrun.distances.views; from milrun.distances.public import bag_distances;"
+        "import sys, milrun.distances.view; from milrun.distances.public import bag_distances;"
         f"bag_distances({BAGS}); sys.exit(bool({{'scipy', 'pandas', 'sklearn'}} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -6,13 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from milrun.bags import Bags
-from milrun.distances import held, ranking, views
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
+from milrun.distances import pool as pools
 from milrun.distances.kernels import RbfSetKernel
 from milrun.distances.measures import Distance
+from milrun.distances.neighbours import kept_matrices as held
+from milrun.distances.neighbours import ranking
+from milrun.distances.pool import Pool
 from milrun.distances.scaling import Scale, fit_scale
-from milrun.distances.views import Pool
-from milrun.errors import UserError
 
 DISTANCES = [
     Distance("min-hausdorff"),
@@ -67,7 +69,7 @@ class CountingSource:
 
 @pytest.fixture
 def pairs_are_free(monkeypatch):
-    monkeypatch.setattr(views, "PAIR_ALLOWANCE", 1e9)
+    monkeypatch.setattr(pools, "PAIR_ALLOWANCE", 1e9)
     monkeypatch.setattr(ranking, "_LEAST_DEPTH", 6)
 
 
@@ -111,8 +113,8 @@ def folds(pool, size, scaling):
 def test_folds_get_the_neighbours_of_their_own_matrix(
     pairs_are_free, monkeypatch, distance, shape, scaling, n_features, fold_size, allowance, seed
 ):
-    monkeypatch.setattr(views, "PAIR_ALLOWANCE", allowance)
-    monkeypatch.setattr(views, "LEAST_ALLOWANCE_SECONDS", 0)
+    monkeypatch.setattr(pools, "PAIR_ALLOWANCE", allowance)
+    monkeypatch.setattr(pools, "LEAST_ALLOWANCE_SECONDS", 0)
     bags = make_bags(shape, 21, n_features, seed)
     for train, query in folds(Pool(bags), fold_size, scaling):
         assert_as_by_definition(train, query, distance, distance.within(train.scale.apply(bags)), [1, 4])
@@ -123,7 +125,7 @@ def test_folds_get_the_neighbours_of_their_own_matrix(
 def test_leave_one_out_needs_one_matrix(pairs_are_free, scaling, shape):
     bags, source, distance = make_bags(shape, 24), CountingSource(), Distance()
     scales = set()
-    for train, query in folds(Pool(bags, source=source), 1, scaling):
+    for train, query in folds(Pool(bags, matrices=source), 1, scaling):
         scales.add(train.scale.key)
         assert_as_by_definition(train, query, distance, distance.within(train.scale.apply(bags)), [3])
     assert len(scales) > 1
@@ -179,7 +181,7 @@ def test_queries_from_another_pool_get_the_same_answers(distance):
 @pytest.mark.parametrize("measure", [Distance("mean-min"), RbfSetKernel((0.5, 1))])
 def test_training_and_test_views_share_one_matrix_for_each_scale(measure):
     bags, source = make_bags(), CountingSource()
-    for train, query in folds(Pool(bags, source=source), 10, "standard"):
+    for train, query in folds(Pool(bags, matrices=source), 10, "standard"):
         np.testing.assert_allclose(train.pairwise(measure), measure.within(train.bags))
         np.testing.assert_allclose(query.pairwise(measure, train), measure.between(query.bags, train.bags)[0])
     assert len(source.matrices) == 3
@@ -201,7 +203,7 @@ def test_changing_an_answer_does_not_change_the_next():
 def test_matrices_are_held_within_half_the_budget(monkeypatch):
     monkeypatch.setenv("MILRUN_MEMORY", "50KB")
     source = CountingSource()
-    for train, _ in folds(Pool(make_bags(), source=source), 3, "standard"):
+    for train, _ in folds(Pool(make_bags(), matrices=source), 3, "standard"):
         train.pairwise(Distance())
     assert (len(source.matrices), source.alive) == (10, 25_000 // (8 * 30**2))
 
@@ -209,7 +211,7 @@ def test_matrices_are_held_within_half_the_budget(monkeypatch):
 def test_large_matrices_are_held_a_few_of_each_kind(monkeypatch):
     monkeypatch.setattr(held, "SMALL_BYTES", 0)
     source = CountingSource()
-    for train, _ in folds(Pool(make_bags(), source=source), 3, "standard"):
+    for train, _ in folds(Pool(make_bags(), matrices=source), 3, "standard"):
         for distance in DISTANCES[:2]:
             train.pairwise(distance)
             train.under(Scale.identity(3)).pairwise(distance)
@@ -224,7 +226,7 @@ def test_a_matrix_beyond_the_budget_is_refused(monkeypatch):
 
 
 def test_a_pickled_view_leaves_its_matrices_and_answers_behind():
-    view = Pool(make_bags(), source=lambda bags, measure: measure.within(bags)).view()
+    view = Pool(make_bags(), matrices=lambda bags, measure: measure.within(bags)).view()
     view = view.under(view.fit_scale("range"))
     size, nearest = len(pickle.dumps(view)), view.nearest(Distance(), 3)
     assert len(pickle.dumps(view)) < size + 200

@@ -11,9 +11,9 @@ from synthetic_bags import fit_on, view_of
 
 from milrun.evaluation import subsets
 from milrun.evaluation.subsets import count_group_errors, random_subsets, subsets_at_most_zero
-from milrun.methods.gbc import GroupClassifier
-from milrun.methods.naive_bayes import NaiveBayes
-from milrun.methods.nearest_neighbour import NearestNeighbour
+from milrun.methods.pooled.gbc import GroupClassifier
+from milrun.methods.pooled.naive_bayes import NaiveBayes
+from milrun.methods.pooled.nearest_neighbour import NearestNeighbour
 
 BOUNDED = [
     GroupClassifier(),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from milrun.errors import UserError
-from milrun.experiments.config import parse_config, read_config, shipped_configs
+from milrun.core.errors import UserError
+from milrun.experiments.config.parsing import parse_config, read_config, shipped_configs
 
 HEAD = "dataset: musk1\nmodel: citation-knn\n"
 FULL = """\

@@ -15,7 +15,7 @@ from sweeping import logged_fits, outcomes, start, stored_runs, sweep, wait_unti
 from synthetic_bags import planted_bags, write_csv
 
 import milrun
-from milrun.experiments import cluster, matrices
+from milrun.experiments.execution import cluster, matrices
 
 MIXED = """
     dataset: bags.csv

@@ -14,9 +14,9 @@ from sweeping import logged_fits, outcomes, start, stored_runs, sweep, wait_unti
 from synthetic_bags import lattice_bags, write_csv
 
 import milrun
-from milrun.experiments import matrices
+from milrun.core.workspace import Workspace
+from milrun.experiments.execution import matrices
 from milrun.store.results import read_sweep
-from milrun.workspace import Workspace
 
 LAZY = "{dataset: bags.csv, model: citation-knn, params: {references: [1, 2]}, scaling: none, cv: {folds: 4}}"
 SLOW = "{dataset: bags.csv, model: 'own_models:Centroid', params: {log: log}, cv: {folds: 8}}"

@@ -86,7 +86,7 @@ def test_tuning_finds_the_setting_that_works_and_stores_its_choice(cli):
     write_csv(Path("bags.csv"), bags, labels)
     (run,) = sweep(cli, "{dataset: bags.csv, model: knn, scaling: [none, range], tune: true, cv: {folds: 4}}")
     assert [run.settings[fold.chosen].scaling for fold in run.folds] == ["range"] * 4
-    assert all(fold.inner_accuracies[0] < fold.inner_accuracies[1] == 1 for fold in run.folds)
+    assert all(fold.inner_scores[0] < fold.inner_scores[1] == 1 for fold in run.folds)
     cli("report", "--sweep", "study", "--plot", "parameters", "--out", "plot.svg")
     assert "inner-fold accuracy" in Path("plot.svg").read_text(encoding="utf-8")
     assert accuracy(run) == 1

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from sweeping import predictions, sweep, write_config
 from synthetic_bags import lattice_bags, view_of, write_csv
 
+from milrun.core.folds import assign_folds
+from milrun.core.targets import Classes
 from milrun.methods.base import Training
-from milrun.splits import assign_folds
 
 LABELS, PATIENTS = np.arange(24) % 2, np.arange(24) // 3
 
@@ -43,7 +44,7 @@ def test_groups_stay_whole_and_no_fold_is_empty(bags, seed):
 
 
 def test_inner_folds_keep_groups_whole():
-    splits = list(Training(view_of(lattice_bags(0, 24)), LABELS, 2, PATIENTS).inner_folds(5))
+    splits = list(Training(view_of(lattice_bags(0, 24)), Classes(LABELS, 2), PATIENTS).inner_folds(5))
     assert len(splits) == 5
     assert all(not set(PATIENTS[train]) & set(PATIENTS[held]) for train, held in splits)
 

@@ -3,11 +3,11 @@ import pytest
 from sklearn.linear_model import Ridge
 from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
 
-from milrun.bags import Bags
-from milrun.methods import auto
-from milrun.methods.ensemble import profiles, similarities
-from milrun.methods.ensemble.ridge import PENALTIES, fit_ridges
-from milrun.methods.ensemble.spaces import Ranks, size_limit, thinned
+from milrun.core.bags import Bags
+from milrun.methods.auto import method as auto
+from milrun.methods.auto import profiles, similarities
+from milrun.methods.auto.ridge import PENALTIES, fit_ridges
+from milrun.methods.auto.spaces import Ranks, size_limit, thinned
 
 
 @pytest.mark.parametrize("n_groups", [None, 2, 9])

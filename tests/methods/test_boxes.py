@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import norm
 from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
 
-from milrun.bags import Bags
-from milrun.methods.apr import APR, discriminate, expand, grow
-from milrun.methods.multinst import Multinst, concept_rate, mass_cut_off
+from milrun.core.bags import Bags
+from milrun.methods.concepts.apr import APR, discriminate, expand, grow
+from milrun.methods.concepts.multinst import Multinst, concept_rate, mass_cut_off
 
 
 @pytest.mark.parametrize("seed", range(10))

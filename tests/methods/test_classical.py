@@ -6,12 +6,12 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 from synthetic_bags import fit_on, lattice_bags, view_of
 
-from milrun.bags import Bags
-from milrun.methods.bag_summary import BagSummary, summarise
-from milrun.methods.migraph import MiGraph
-from milrun.methods.miles import best_similarities, even_sample
-from milrun.methods.mind import MInD
-from milrun.methods.set_kernel import SetKernel
+from milrun.core.bags import Bags
+from milrun.methods.kernels.migraph import MiGraph
+from milrun.methods.kernels.miles import best_similarities, even_sample
+from milrun.methods.kernels.mind import MInD
+from milrun.methods.kernels.set_kernel import SetKernel
+from milrun.methods.trees.bag_summary import BagSummary, summary_table
 
 BAGS, LABELS = lattice_bags(3, 40, 3, 5), (np.arange(30) % 3 == 0).astype(int)
 
@@ -64,12 +64,12 @@ def test_a_large_bag_does_not_crowd_the_others_out_of_a_sample():
 
 def test_a_summary_is_the_minima_maxima_and_means():
     expected = [[*bag.min(axis=0), *bag.max(axis=0), *bag.mean(axis=0)] for bag in BAGS]
-    np.testing.assert_allclose(summarise(Bags.pack(BAGS)), expected)
+    np.testing.assert_allclose(summary_table(Bags.pack(BAGS).summaries), expected)
 
 
 def test_a_forests_pulls_add_up_to_its_score_less_the_prior():
     forest = fit_on(BagSummary(scaling="none", trees=10), BAGS[:30], LABELS).model.forest
-    table = summarise(Bags.pack(BAGS[30:]))
+    table = summary_table(Bags.pack(BAGS[30:]).summaries)
     assert forest.pulls(table, np.ones(10, int)).sum(axis=1) + 0.5 == pytest.approx(
-        forest.shares(table)[:, 1]
+        forest.predict(table)[:, 1]
     )

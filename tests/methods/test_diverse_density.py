@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import approx_fprime
 from synthetic_bags import fit_on, lattice_bags, planted_bags
 
-from milrun.bags import Bags
-from milrun.methods.diverse_density import DiverseDensity, NoisyOrLoss, best_threshold
+from milrun.core.bags import Bags
+from milrun.methods.concepts.diverse_density import DiverseDensity, NoisyOrLoss, best_threshold
 
 
 @pytest.mark.parametrize("seed", range(5))

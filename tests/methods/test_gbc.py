@@ -7,13 +7,14 @@ import pytest
 from scipy import stats
 from synthetic_bags import fit_on, view_of
 
-from milrun.errors import UserError
+from milrun.core.errors import UserError
+from milrun.core.targets import Classes
 from milrun.methods.base import Training
-from milrun.methods.f_tails import log_odds_above
-from milrun.methods.fitting import fit
-from milrun.methods.gbc import GroupClassifier
-from milrun.methods.naive_bayes import NaiveBayes
-from milrun.methods.nearest_neighbour import NearestNeighbour
+from milrun.methods.pooled.f_tails import log_odds_above
+from milrun.methods.pooled.gbc import GroupClassifier
+from milrun.methods.pooled.naive_bayes import NaiveBayes
+from milrun.methods.pooled.nearest_neighbour import NearestNeighbour
+from milrun.training.fitting import fit
 
 TESTS = [GroupClassifier(), GroupClassifier(whiten=True), GroupClassifier(statistic="mean")]
 ALL = [*TESTS, NaiveBayes(), NearestNeighbour()]
@@ -137,7 +138,7 @@ def test_a_class_of_identical_samples_takes_groups_near_them(method):
 def test_a_class_without_training_samples_is_never_predicted(method):
     samples, labels, groups = problem((12, 20))
     two = fit_on(method, samples[:, None], labels).predict(view_of(groups))
-    three = fit(method, Training(view_of(samples[:, None]), 2 * labels, 3)).predict(view_of(groups))
+    three = fit(method, Training(view_of(samples[:, None]), Classes(2 * labels, 3))).predict(view_of(groups))
     np.testing.assert_array_equal(three.predicted, 2 * two.predicted)
     np.testing.assert_array_equal(three.scores, np.insert(two.scores, 1, 0, axis=1))
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from synthetic_bags import fit_on, lattice_bags, view_of
 
 from milrun import bag_distances
-from milrun.errors import UserError
+from milrun.core.errors import UserError
 from milrun.methods.settings import build_method
 
 REDUCTIONS = {

@@ -3,7 +3,7 @@ from scipy import special, stats
 from sklearn.naive_bayes import GaussianNB
 from synthetic_bags import fit_on, view_of
 
-from milrun.methods.naive_bayes import NaiveBayes
+from milrun.methods.pooled.naive_bayes import NaiveBayes
 
 LABELS = np.repeat([0, 1, 2], [10, 25, 40])
 SAMPLES = np.random.default_rng(0).normal(LABELS[:, None], 1 + LABELS[:, None] / 2, (len(LABELS), 3))

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from synthetic_bags import fit_on, lattice_bags, view_of
 
-from milrun.methods.nearest_neighbour import NearestNeighbour
+from milrun.methods.pooled.nearest_neighbour import NearestNeighbour
 
 
 @pytest.mark.parametrize("n_features", [1, 2, 5, 12])

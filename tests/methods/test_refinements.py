@@ -6,15 +6,16 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
 
-from milrun.bags import Bags
-from milrun.distances.views import Pool
-from milrun.errors import UserError
-from milrun.methods import pruning
+from milrun.core.bags import Bags
+from milrun.core.errors import UserError
+from milrun.core.targets import Classes
+from milrun.distances.pool import Pool
 from milrun.methods.base import Training
-from milrun.methods.fitting import fit
-from milrun.methods.pruning import instances_to_keep
-from milrun.methods.relevance import relevance
+from milrun.methods.neighbours import pruning
+from milrun.methods.neighbours.pruning import instances_to_keep
+from milrun.methods.neighbours.relevance import relevance
 from milrun.methods.settings import build_method
+from milrun.training.fitting import fit
 
 LEARNERS = ["knn", "bayesian-knn", "citation-knn"]
 REFINEMENTS = [
@@ -134,8 +135,10 @@ def test_test_bags_in_the_same_pool_change_nothing(learner, settings, distance):
         return Pool(Bags.pack(some, allow_empty_cells=True)).view()
 
     everyone = view(bags)
-    pooled = fit(method, Training(everyone.subset(np.arange(30)), labels[:30], 2, pool_labels=labels))
-    alone = fit(method, Training(view(bags[:30]), labels[:30], 2))
+    pooled = fit(
+        method.seeing(Classes(labels, 2)), Training(everyone.subset(np.arange(30)), Classes(labels[:30], 2))
+    )
+    alone = fit(method, Training(view(bags[:30]), Classes(labels[:30], 2)))
     np.testing.assert_array_equal(
         pooled.predict(everyone.subset(np.arange(30, 40))).scores, alone.predict(view(bags[30:])).scores
     )
@@ -144,8 +147,8 @@ def test_test_bags_in_the_same_pool_change_nothing(learner, settings, distance):
 def test_a_pruning_is_not_reused_for_other_labels():
     bags, labels, _ = planted_bags(0)
     view, method = view_of(bags), build_method("knn", {"prune": True})
-    fit(method, Training(view, labels, 2))
-    again, fresh = fit(method, Training(view, 1 - labels, 2)), fit_on(method, bags, 1 - labels)
+    fit(method, Training(view, Classes(labels, 2)))
+    again, fresh = fit(method, Training(view, Classes(1 - labels, 2))), fit_on(method, bags, 1 - labels)
     assert again.explain(view_of(bags)) == fresh.explain(view_of(bags))
 
 

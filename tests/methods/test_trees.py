@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import entropy
 from synthetic_bags import fit_on, lattice_bags, view_of
 
-from milrun.methods.relic import Relic
-from milrun.methods.tilde import Tilde, discretise
-from milrun.methods.tree import Condition, Node, prune
+from milrun.methods.trees.relic import Relic
+from milrun.methods.trees.tilde import Tilde, discretise
+from milrun.methods.trees.tree import Condition, Node, prune
 
 
 def remaining_entropy(parts, weights):

@@ -3,7 +3,8 @@ import uuid
 import numpy as np
 import pytest
 
-from milrun.store.records import DataInfo, FoldResult, Run, Setting, Validation
+from milrun.core.validation import Validation
+from milrun.store.records import DataInfo, FoldResult, Run, Setting
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +30,18 @@ def make_run():
         splits = Validation("k-fold", int(folds.max()) + 1, len(folds), 0, bool(groups), str(folds.tolist()))
         setting = Setting("min-hausdorff", "range", "train", more.get("params", {}))
         tuned, leaks = more.get("tuned", False), more.get("leaks", [])
-        return Run(uuid.uuid4().hex, info, model, [setting], tuned, splits, leaks, results, {}, "")
+        return Run(
+            uuid.uuid4().hex,
+            info,
+            model,
+            [setting],
+            tuned,
+            splits,
+            leaks,
+            results,
+            {},
+            "",
+            reconstruction=model == "relic",
+        )
 
     return make

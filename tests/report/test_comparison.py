@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from milrun.report.comparison import render_comparison
-from milrun.report.formats import FORMATS
-from milrun.report.plots import indistinct_spans
+from milrun.report.comparison.document import render_comparison
+from milrun.report.plots.scores import indistinct_spans
+from milrun.report.render.formats import FORMATS
 from milrun.store.records import Sweep
 
 LABELS = np.arange(60) % 2

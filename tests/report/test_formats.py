@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milrun.report.escaping import for_spreadsheet
-from milrun.report.formats import FORMATS, Shown, Table, render, show
+from milrun.report.render.escaping import for_spreadsheet
+from milrun.report.render.formats import FORMATS, Shown, Table, render, show
 
 NAMES = [
     "<script>",

@@ -7,13 +7,16 @@ import pytest
 from scipy import stats
 from sweeping import sweep, write_config
 
-from milrun.errors import UserError
-from milrun.report.claims import claims_table
-from milrun.report.figures import FIGURES, draw_figure, draw_groups, figure_table, group_table
-from milrun.report.group_errors import percent
-from milrun.store.records import DataInfo, FoldResult, GroupCount, Run, Setting, Sweep, Validation
+from milrun.core.errors import UserError
+from milrun.core.subset_counts import GroupCount
+from milrun.core.validation import Validation
+from milrun.core.workspace import Workspace
+from milrun.papers.samsudin_bradley.claims import claims_table
+from milrun.papers.samsudin_bradley.figures import FIGURES, draw_figure, figure_table
+from milrun.report.comparison.group_errors import percent
+from milrun.report.comparison.group_table import draw_groups, group_table
+from milrun.store.records import DataInfo, FoldResult, Run, Setting, Sweep
 from milrun.store.results import read_sweep
-from milrun.workspace import Workspace
 
 
 def stored(counts_by_fold, tested=(100, 100), model="gbc", dataset="own", repeats=1, **params):

@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from milrun.evaluation.metrics import Predictions, independent_bags, roc_curve, score, wilson_interval
+from milrun.evaluation.metrics import independent_bags, roc_curve, score, wilson_interval
+from milrun.store.arrays import predictions_of
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -13,7 +14,7 @@ def test_scores_equal_scikit_learns_with_ties_repeats_and_folds_that_lack_a_clas
     votes = rng.integers(1, 4, (3, 30, n_classes)) + np.eye(n_classes)[labels]
     shares = votes / votes.sum(axis=2, keepdims=True)
     predicted = shares.argmax(axis=2)
-    predictions = Predictions.of(make_run(labels, predicted, np.arange(30) // 5, scores=shares))
+    predictions = predictions_of(make_run(labels, predicted, np.arange(30) // 5, scores=shares))
     scores, truth, pooled = score(predictions), np.tile(labels, 3), predicted.ravel()
 
     assert (scores.correct, scores.total, scores.bags) == ((truth == pooled).sum(), 90, 30)
@@ -37,7 +38,7 @@ def test_the_interval_is_wilsons(correct):
 
 def test_repeats_do_not_narrow_the_interval(make_run):
     labels, predicted = [0, 1] * 10, [0, 1] * 8 + [1, 0] * 2
-    once, often = (score(Predictions.of(make_run(labels, [predicted] * n))) for n in (1, 10))
+    once, often = (score(predictions_of(make_run(labels, [predicted] * n))) for n in (1, 10))
     assert often.total == 200
     assert often.interval == pytest.approx(once.interval)
 
@@ -46,7 +47,7 @@ def test_groups_whose_bags_err_together_count_about_once(make_run):
     groups, labels = [f"p{i // 10}" for i in range(100)], np.arange(100) % 2
 
     def worth(wrong):
-        return independent_bags(Predictions.of(make_run(labels, labels ^ wrong, groups=groups)))
+        return independent_bags(predictions_of(make_run(labels, labels ^ wrong, groups=groups)))
 
     # Variance: 10/9 x (3 x 7^2 + 7 x 3^2) / 100^2 = 0.21 / 9, and a bag's own is 0.21.
     assert worth(np.arange(100) < 30) == pytest.approx(9)
@@ -55,12 +56,12 @@ def test_groups_whose_bags_err_together_count_about_once(make_run):
 
 
 def test_a_test_set_of_one_class_has_no_auc_or_f1(make_run):
-    predictions = Predictions.of(make_run([0, 1, 0, 0], [0, 0, 0, 0], [-1, -1, 0, 0]))
+    predictions = predictions_of(make_run([0, 1, 0, 0], [0, 0, 0, 0], [-1, -1, 0, 0]))
     scores = score(predictions)
     assert (scores.accuracy, scores.balanced_accuracy, scores.auc, scores.f1) == (1, 1, None, None)
     assert roc_curve(predictions) is None
 
 
 def test_the_baseline_of_balanced_classes_under_leave_one_out_is_a_half(make_run):
-    baseline = score(Predictions.of(make_run([0, 1] * 5, [0, 1] * 5)).of_majority())
+    baseline = score(predictions_of(make_run([0, 1] * 5, [0, 1] * 5)).of_majority())
     assert (baseline.accuracy, baseline.auc, baseline.only_class) == (0.5, 0.5, 0)

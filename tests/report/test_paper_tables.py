@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from milrun.report.formats import FORMATS
+from milrun.report.render.formats import FORMATS
 
 
 @pytest.fixture(scope="module")
@@ -141,8 +141,8 @@ def test_missing_runs_name_the_sweep(cli, flags, name):
 def test_the_reproduction_holds_every_table_and_figure(stored, cli, sweep, monkeypatch):
     from matplotlib.figure import Figure
 
-    from milrun.report import reproduction
-    from milrun.workspace import Workspace
+    from milrun.core.workspace import Workspace
+    from milrun.papers import reproduction
 
     sweep("strict", "{dataset: musk1, model: citation-knn}")
     sweep(

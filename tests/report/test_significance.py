@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from milrun.evaluation import significance
-from milrun.evaluation.metrics import Predictions
 from milrun.evaluation.significance import holm, mcnemar, paired_test, rank_test, sign_flip_test
+from milrun.store.arrays import predictions_of
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def duel(make_run):
             make_run(labels, [labels ^ np.isin(range(n_bags), wrong)] * repeats, folds, groups=groups)
             for wrong in (first_wrong, second_wrong)
         ]
-        return paired_test(*map(Predictions.of, runs))
+        return paired_test(*map(predictions_of, runs))
 
     return test
 
@@ -61,7 +61,7 @@ def test_the_same_small_lead_in_every_fold_is_not_certain(duel):
 def test_other_splits_are_refused(make_run):
     runs = [make_run([0, 1, 0, 1], [0, 1, 0, 1], folds) for folds in ([0, 0, 1, 1], [0, 1, 1, 0])]
     with pytest.raises(ValueError, match="same splits"):
-        paired_test(*map(Predictions.of, runs))
+        paired_test(*map(predictions_of, runs))
 
 
 @pytest.mark.parametrize("seed", range(5))

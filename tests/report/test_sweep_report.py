@@ -12,11 +12,11 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from synthetic_bags import planted_bags, write_csv
 
-from milrun.errors import UserError
-from milrun.report import bag_map
-from milrun.report.contests import contests_of
+from milrun.core.errors import UserError
+from milrun.core.workspace import Workspace
+from milrun.report.comparison.contests import contests_of
+from milrun.report.plots import bag_map
 from milrun.store.results import read_sweep
-from milrun.workspace import Workspace
 
 MISLABELLED = ["<script>", "=1+1", "a_b%", "$x^$"]
 CONFIG = """

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from milrun.data.columns import assign_roles, find_name, is_id_name
 from milrun.data.readers.arff_syntax import Attribute, Lines, read_declarations, read_values, split_line
 from milrun.data.readers.frames import block_rows, from_frames, from_records
 from milrun.data.spec import option
-from milrun.data.table import Columns, InstanceTable, Request, as_texts, encode, listed, quoted
+from milrun.data.tables.columns import assign_roles, find_name, is_id_name
+from milrun.data.tables.instances import Columns, InstanceTable, Request, as_texts, encode, listed, quoted
 from milrun.data.text import checked_lines, open_text
 
 _LONGEST_BAG = 10**9  # Characters: a whole bag is one line.

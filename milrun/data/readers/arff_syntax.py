@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from milrun.data.table import Request, quoted
+from milrun.data.tables.instances import Request, quoted
 
 Lines = Iterator[tuple[int, str]]
 

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from milrun.data.columns import assign_roles, find_name
 from milrun.data.limits import check_shape, check_unpacked_size
 from milrun.data.readers.libraries import import_extra, parsing
 from milrun.data.spec import DataSpec, option
-from milrun.data.table import Columns, Feature, InstanceTable, Request, as_texts, encode, listed
+from milrun.data.tables.columns import assign_roles, find_name
+from milrun.data.tables.instances import Columns, Feature, InstanceTable, Request, as_texts, encode, listed
 
 _USUAL_NAMES = {
     "features": ("features", "X", "instances", "data", "feats", "embeddings", "bags"),

@@ -10,12 +10,12 @@ from typing import IO
 
 import pandas as pd
 
+from milrun.core.resources import core_count
 from milrun.data.limits import MAX_LINE
 from milrun.data.readers.header import too_many_cells
 from milrun.data.readers.numbers import MISSING
-from milrun.data.table import Columns, Request, as_text
+from milrun.data.tables.instances import Columns, Request, as_text
 from milrun.data.text import check_text, checked_lines
-from milrun.distances.threads import thread_count
 
 Parser = Callable[[str], pd.DataFrame]
 Started = tuple[str, Future[pd.DataFrame]]
@@ -69,7 +69,7 @@ def parsed_blocks(
     text: IO[str], size: int, parse: Parser, rows_before: int, columns: Columns, request: Request
 ) -> Generator[pd.DataFrame, None, None]:
     """The rest of `text`, in blocks of about `size` characters, with the file's row numbers as the index."""
-    unfinished, threads = "", min(thread_count(-1), _MOST_THREADS)
+    unfinished, threads = "", min(core_count(-1), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         blocks = _blocks(text, min(size, _LARGEST_BLOCK), request)
         for block, parsing in _ahead(((block, pool.submit(parse, block)) for block in blocks), threads):

@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from milrun.data.columns import assign_roles
 from milrun.data.readers.blocks import block_parser, parsed_blocks
 from milrun.data.readers.frames import block_rows, from_frames
 from milrun.data.readers.header import HEAD_ROWS, Records, feature_cells, find_header
 from milrun.data.readers.numbers import MISSING, decimal_mark, is_number
-from milrun.data.table import Columns, InstanceTable, Request
+from milrun.data.tables.columns import assign_roles
+from milrun.data.tables.instances import Columns, InstanceTable, Request
 from milrun.data.text import checked_lines, open_text
 
 _KINDS = {"\t": "tab-separated text", ";": "CSV with semicolons", "|": "text separated by |", ",": "CSV"}

@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from milrun.data.columns import assign_roles, find_name
+from milrun.core.errors import suggest
 from milrun.data.limits import check_shape, check_unpacked_size
 from milrun.data.readers.frames import block_rows, from_frames, from_records
 from milrun.data.readers.header import HEAD_ROWS, Records, feature_cells, find_header, names_wanted
 from milrun.data.readers.libraries import import_extra, parsing
 from milrun.data.readers.numbers import decimal_mark
 from milrun.data.spec import option
-from milrun.data.table import Columns, InstanceTable, Request, as_text, listed
-from milrun.errors import suggest
+from milrun.data.tables.columns import assign_roles, find_name
+from milrun.data.tables.instances import Columns, InstanceTable, Request, as_text, listed
 
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 

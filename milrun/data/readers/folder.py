@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from milrun.data.columns import name_key
+from milrun.core.progress import progress
 from milrun.data.formats import READERS, ending, read_table, stem
 from milrun.data.limits import check_shape
-from milrun.data.readers.label_table import join_labels
 from milrun.data.spec import option
-from milrun.data.table import Feature, InstanceTable, Request, listed
-from milrun.progress import progress
+from milrun.data.tables.columns import name_key
+from milrun.data.tables.instances import Feature, InstanceTable, Request, listed
+from milrun.data.tables.label_table import join_labels
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _BAG_FILES = (".npy", ".npz", ".h5", ".hdf5", *_TABLES)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from milrun.bags import Bools, Floats, Ints
+from milrun.core.arrays import Bools, Floats, Ints
 from milrun.data.limits import check_shape
 from milrun.data.readers.header import too_many_cells
 from milrun.data.readers.numbers import MISSING, parse_column
-from milrun.data.table import Columns, Feature, InstanceTable, Request, as_text, listed, quoted
+from milrun.data.tables.instances import Columns, Feature, InstanceTable, Request, as_text, listed, quoted
 
 _BLOCK_CELLS = 2_000_000
 _MOST_CELLS_AHEAD = 125_000_000

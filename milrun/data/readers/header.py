@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from milrun.data.columns import name_key
 from milrun.data.readers.numbers import MISSING, is_number
-from milrun.data.table import Columns, Request, quoted
+from milrun.data.tables.columns import name_key
+from milrun.data.tables.instances import Columns, Request, quoted
 
 HEAD_ROWS = 100  # The layout is told from this many rows.
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from milrun.data.table import Request
-from milrun.errors import UserError
+from milrun.core.errors import UserError
+from milrun.data.tables.instances import Request
 
 
 def import_extra(module: str, request: Request) -> Any:

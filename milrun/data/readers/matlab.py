@@ -10,7 +10,7 @@ import numpy as np
 from milrun.data.limits import check_unpacked_size
 from milrun.data.readers.arrays import from_arrays
 from milrun.data.readers.libraries import parsing
-from milrun.data.table import InstanceTable, Request
+from milrun.data.tables.instances import InstanceTable, Request
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15

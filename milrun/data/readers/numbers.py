@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from milrun.data.table import Request, quoted
+from milrun.data.tables.instances import Request, quoted
 
 MISSING = frozenset({"", "?", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"})
 _WORDS = {word.lower(): math.nan for word in MISSING} | {"true": 1.0, "false": 0.0}

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from milrun.data.columns import assign_roles
 from milrun.data.limits import check_shape, check_unpacked_size
 from milrun.data.readers.frames import block_rows, from_frames
 from milrun.data.readers.header import Records
 from milrun.data.readers.libraries import import_extra, parsing
-from milrun.data.table import Columns, InstanceTable, Request, as_text
+from milrun.data.tables.columns import assign_roles
+from milrun.data.tables.instances import Columns, InstanceTable, Request, as_text
 
 
 def read_parquet(path: Path, request: Request) -> InstanceTable:

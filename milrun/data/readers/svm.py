@@ -8,7 +8,7 @@ import numpy as np
 
 from milrun.data.limits import check_shape
 from milrun.data.readers.arrays import from_arrays
-from milrun.data.table import InstanceTable, Request, quoted
+from milrun.data.tables.instances import InstanceTable, Request, quoted
 from milrun.data.text import checked_lines, open_text
 
 

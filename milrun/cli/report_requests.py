@@ -1,0 +1,92 @@
+"""What `milrun report` can be asked for. Each subject imports only what it needs.
+
+`fmt` is one of `formats.FORMATS`, which gives text, or a kind of image, which gives bytes.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from milrun.core.errors import UserError, suggest
+from milrun.core.progress import note
+from milrun.core.workspace import Workspace
+from milrun.report.render.formats import FORMATS, Table, note_remarks, render
+from milrun.store.records import Sweep
+from milrun.store.results import read_manifest, read_sweep, sweep_names
+
+
+def paper_table(workspace: Workspace, number: int, protocol: str, fmt: str) -> str | bytes:
+    from milrun.papers.wang_zucker.tables import PaperTables
+
+    table = PaperTables(workspace).table(number, protocol)
+    if fmt == "csv":
+        note_remarks(table.table(fmt))
+    return table.render(fmt)
+
+
+def paper_figure(workspace: Workspace, number: int, fmt: str) -> str | bytes:
+    from milrun.papers.samsudin_bradley.figures import SWEEP, draw_figure, figure_table
+
+    sweep = read_sweep(workspace, SWEEP)
+    table = figure_table(sweep, number)
+    if fmt in FORMATS:
+        if fmt == "text":
+            note(f"These are the plotted numbers. For the picture, add --out figure-{number}.png")
+        return _rendered(table, fmt)
+    from milrun.report.render.images import image_bytes
+
+    note_remarks(replace(table, notes=[]))
+    return image_bytes(draw_figure(sweep, number), fmt)
+
+
+def paper_claims(workspace: Workspace, fmt: str) -> str | bytes:
+    from milrun.papers.samsudin_bradley.claims import claims_table
+    from milrun.papers.samsudin_bradley.figures import SWEEP
+
+    return _rendered(claims_table(read_sweep(workspace, SWEEP)), fmt)
+
+
+def find_sweep(workspace: Workspace, name: str, dataset: str | None) -> Sweep:
+    """By its name, or by the path of the config that it ran."""
+    names = sweep_names(workspace)
+    if name not in names and Path(name).suffix.lower() in (".yaml", ".yml"):
+        manifests = filter(None, (read_manifest(workspace, known) for known in names))
+        name = next((m.name for m in manifests if Path(m.source) == Path(name)), Path(name).stem)
+    sweep = read_sweep(workspace, name)
+    runs = [run for run in sweep.runs if dataset in (None, run.data.name)]
+    if not runs:
+        known = [run.data.name for run in sweep.runs]
+        raise UserError(f"The sweep '{name}' has no data set '{dataset}'. {suggest(dataset, known)}")
+    return replace(sweep, runs=runs)
+
+
+def sweep_report(
+    workspace: Workspace, sweep: Sweep, fmt: str, *, predictions: bool, plot: str | None
+) -> str | bytes:
+    from milrun.report.comparison.document import render_comparison
+    from milrun.report.comparison.group_errors import group_datasets
+    from milrun.report.comparison.group_table import group_table
+    from milrun.report.comparison.rows import prediction_rows, sweep_warnings
+
+    if predictions:
+        return _rendered(prediction_rows(sweep, brief=fmt not in ("csv", "json")), fmt)
+    if fmt in FORMATS and plot is None:
+        return render_comparison(sweep, fmt, details=True, workspace=workspace)
+    from milrun.report.plots.sweep_plots import draw_plot, group_dataset
+    from milrun.report.render.images import image_bytes
+
+    if fmt in FORMATS:
+        if plot != "group-size":
+            raise UserError(f"--plot {plot} needs a file to go in. Add --out {plot}.pdf, or .png or .svg.")
+        return _rendered(group_table(sweep, group_dataset(sweep)), fmt)
+    if plot is None and not group_datasets(sweep):
+        raise UserError(
+            "Say what to draw with --plot: parameters, roc, map or ranks. A page in .html has them all."
+        )
+    note_remarks(Table("", [], [], warnings=sweep_warnings(sweep)))
+    return image_bytes(draw_plot(sweep, plot or "group-size", workspace), fmt)
+
+
+def _rendered(table: Table, fmt: str) -> str:
+    if fmt == "csv":
+        note_remarks(table)
+    return render(table, fmt)

@@ -1,0 +1,1 @@
+"""The types that every other package speaks in: bags, targets, outputs, metrics and resources."""

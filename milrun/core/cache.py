@@ -1,0 +1,89 @@
+"""The disposable cache: arrays by key, each with a checksum. Losing any of it costs only time."""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milrun.core.errors import UserError
+from milrun.core.progress import note
+from milrun.core.workspace import atomic_path
+
+SIZE_LIMIT = 10 * 10**9
+_SUFFIX = (
+    ".milrun"  # Clearing touches nothing else, so MILRUN_CACHE may name a folder that holds other files.
+)
+_CHECKSUM_BYTES = 32
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._writable = True
+
+    def _path(self, key: str) -> Path:
+        return self.folder / (hashlib.sha256(key.encode()).hexdigest()[:32] + _SUFFIX)
+
+    def has(self, key: str) -> bool:
+        return self._path(key).is_file()
+
+    def get(self, key: str) -> NDArray[Any] | None:
+        path = self._path(key)
+        try:
+            with path.open("rb") as file:
+                if file.read(_CHECKSUM_BYTES) == _checksum(key, file):
+                    file.seek(_CHECKSUM_BYTES)
+                    array = np.load(file, allow_pickle=False)
+                    with suppress(OSError):
+                        os.utime(path)  # Marks it as recently used.
+                    return array
+        except OSError:
+            return None
+        note(f"The cache file {path} is damaged; computing it again.")
+        return None
+
+    def put(self, key: str, array: NDArray[Any]) -> None:
+        if not self._writable:
+            return
+        try:
+            with atomic_path(self._path(key)) as partial, partial.open("w+b") as file:
+                file.write(bytes(_CHECKSUM_BYTES))
+                np.save(file, array, allow_pickle=False)
+                checksum = _checksum(key, file)
+                file.seek(0)
+                file.write(checksum)
+        except UserError as error:
+            self._writable = False
+            note(f"Going on without saving to the cache, {self.folder}: {error.__cause__}")
+
+    def discard(self, key: str) -> None:
+        with suppress(OSError):
+            self._path(key).unlink()
+
+    def files(self) -> dict[Path, os.stat_result]:
+        """Finished files, and those that a killed run left half-written."""
+        found = {}
+        for path in [*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob(f".*{_SUFFIX}.*.partial")]:
+            with suppress(OSError):  # Another sweep may be tidying too.
+                found[path] = path.stat()
+        return found
+
+    def trim(self, limit: int = SIZE_LIMIT) -> None:
+        """Drop the least recently used files beyond the limit, and half-written ones a day old."""
+        total = 0
+        for path, stat in sorted(self.files().items(), key=lambda file: -file[1].st_mtime):
+            total += stat.st_size
+            if total > limit or (path.suffix == ".partial" and stat.st_mtime < time.time() - 86_400):
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _checksum(key: str, file: BinaryIO) -> bytes:
+    """Covers the key too, so that one valid file cannot stand in for another."""
+    file.seek(_CHECKSUM_BYTES)
+    return hashlib.file_digest(cast(Any, file), lambda: hashlib.sha256(key.encode())).digest()

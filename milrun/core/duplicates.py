@@ -1,0 +1,43 @@
+"""Finding bags that hold the same instances, in any order and precision."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from milrun.core.arrays import Reals
+from milrun.core.bags import BagSource
+from milrun.core.sources import Joined
+
+
+def content_digest(bag: Reals) -> str:
+    """A key for a bag's instances, in any order."""
+    rows = b"".join(sorted(row.tobytes() for row in _canonical(bag)))
+    return hashlib.sha256(str(bag.shape).encode() + rows).hexdigest()
+
+
+def duplicate_sets(bags: BagSource) -> list[list[int]]:
+    """The positions of each set of equal bags. Only bags that agree in size and extremes are read."""
+    summaries = bags.summaries
+    outlines = _canonical(np.column_stack([summaries.sizes, summaries.lows, summaries.highs]))
+    suspects = _alike(range(len(bags)), lambda position: outlines[position].tobytes())
+    return sorted(same for some in suspects for same in _alike(some, lambda k: content_digest(bags[k])))
+
+
+def copied_bags(new: BagSource, known: BagSource) -> list[int]:
+    """The positions of the new bags that equal a known one."""
+    shared = (same for same in duplicate_sets(Joined(known, new)) if same[0] < len(known))
+    return sorted(position - len(known) for same in shared for position in same if position >= len(known))
+
+
+def _canonical(values: Reals) -> Reals:
+    """Equal values get equal bytes: adding zero turns -0.0 into 0.0, and NaN has many bit patterns."""
+    return np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8")
+
+
+def _alike(positions: Iterable[int], key: Callable[[int], object]) -> list[list[int]]:
+    sets = defaultdict(list)
+    for position in positions:
+        sets[key(position)].append(position)
+    return [same for same in sets.values() if len(same) > 1]

@@ -1,0 +1,72 @@
+"""The cores, memory and device that work may use. None of them is part of a run's key."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from pathlib import Path
+from typing import Literal
+
+from milrun.core.errors import UserError
+
+Device = Literal["auto", "cpu", "cuda"]
+
+_UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What one fit or prediction may use."""
+
+    cores: int = 1
+    device: Device = "auto"
+
+
+def core_count(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one core, -1 all of them, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise UserError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
+    if n_jobs > 0:
+        return int(n_jobs)
+    import joblib
+
+    return max(1, joblib.cpu_count() + 1 + int(n_jobs))
+
+
+def memory_budget() -> int:
+    """Bytes: MILRUN_MEMORY, such as 4GB or 512MiB, or else half of the machine's or container's memory."""
+    text = os.environ.get("MILRUN_MEMORY", "").strip()
+    if not text:
+        return _installed_memory() // 2
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([kmgt]i?)b?", text.lower())
+    if not match or float(match[1]) == 0:
+        raise UserError(f"MILRUN_MEMORY is '{text}'. Give a size with its unit, such as 4GB or 500MB.")
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+def require_memory(n_bytes: float, what: str) -> None:
+    """Refuse work beyond the budget. `what` begins the sentence: "The matrix of 90,000 bags"."""
+    if n_bytes > (budget := memory_budget()):
+        raise UserError(
+            f"{what} needs about {format_bytes(n_bytes)} of memory; the budget is {format_bytes(budget)}. "
+            f"If the machine has that much, set MILRUN_MEMORY={math.ceil(n_bytes / 1e9)}GB. Otherwise use "
+            "fewer bags, or a model that reads one bag at a time, such as mean-linear or bag-summary."
+        )
+
+
+def format_bytes(n_bytes: float) -> str:
+    unit = next((unit for unit in "tgm" if n_bytes >= _UNITS[unit]), "k")
+    return f"{n_bytes / _UNITS[unit]:,.1f} {unit.upper()}B"
+
+
+@cache
+def _installed_memory() -> int:
+    import psutil
+
+    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])

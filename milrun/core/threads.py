@@ -1,0 +1,64 @@
+"""Spreading independent tasks over threads, with BLAS held to one thread in each."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from milrun.core.resources import core_count
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int) -> list[Outcome]:
+    threads = min(core_count(n_jobs), len(tasks))
+    _reuse_freed_memory()
+    with _one_blas_thread():
+        if threads <= 1:
+            return [work(task) for task in tasks]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads) as executor:
+            # On an error or Ctrl-C, map cancels the tasks that have not begun.
+            return list(executor.map(work, tasks))
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so of overlapping callers the first sets it and the last lifts it."""
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _limit.enter_context(_blas().limit(limits=1))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limit.close()
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Until glibc has seen a block this large freed, it returns each tile's pages and faults them in again.
+
+    That takes up to a third of a matrix's time. The block is never touched, so it costs nothing.
+    """
+    np.empty(24 << 20, np.uint8)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

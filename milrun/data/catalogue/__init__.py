@@ -1,0 +1,1 @@
+"""The data sets that milrun knows by name, and their verified copies."""

@@ -1,0 +1,137 @@
+"""Verified copies of the catalogue's data sets: the shipped ones, and those under data/."""
+
+import io
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from milrun.core.errors import UserError
+from milrun.core.progress import note
+from milrun.core.workspace import Workspace, shipped, write_atomically
+from milrun.data.catalogue.entries import CATALOGUE
+from milrun.data.catalogue.gaussians import SAMPLES_PER_CLASS, gaussian_samples
+from milrun.data.dataset import Dataset
+from milrun.data.fingerprint import fingerprint
+from milrun.data.readers.arrays import read_npz
+from milrun.data.spec import DataSpec
+from milrun.data.tables.assembly import assemble
+from milrun.data.tables.instances import InstanceTable, Request
+
+
+def copy_path(name: str, workspace: Workspace) -> Path:
+    return workspace.data / f"{name}.npz"
+
+
+def builtin_copy(name: str) -> bytes:
+    """The .npz file of a data set that needs no download."""
+    if CATALOGUE[name].origin == "shipped":
+        return shipped(f"data/shipped/{name}.npz").read_bytes()
+    labels = np.repeat(CATALOGUE[name].classes, SAMPLES_PER_CLASS)
+    return _npz(features=gaussian_samples(int(name[-1])), labels=labels)
+
+
+def copy_of(name: str, verified: Dataset) -> bytes:
+    """What to store for a true copy. The published tables depend on the order of a shipped set's rows."""
+    entry, packed = CATALOGUE[name], verified.source.packed()
+    if entry.origin != "download":
+        return builtin_copy(name)
+    return _npz(
+        features=packed.instances,
+        bag_ids=np.array(verified.ids)[packed.owners],
+        labels=np.array(entry.classes)[verified.codes][packed.owners],
+    )
+
+
+def read_copy(name: str, workspace: Workspace, request: Request) -> InstanceTable:
+    """The copy under data/ if there is one, else the built-in one. An altered copy is an error."""
+    path = copy_path(name, workspace)
+    if CATALOGUE[name].origin == "download":
+        content = _downloaded_copy(name, path, request)
+    elif path.exists() and not is_intact(name, path):
+        raise _altered(name, path)
+    else:
+        content = builtin_copy(name)
+    return replace(read_npz(io.BytesIO(content), request), format="the verified catalogue copy")
+
+
+def _downloaded_copy(name: str, path: Path, request: Request) -> bytes:
+    if not path.exists():
+        raise UserError(
+            f"{name} is not shipped with milrun. Download it with `milrun fetch {name}`, "
+            f"or take it from a copy with `milrun fetch {name} --from FILE`."
+        )
+    if not path.is_file():
+        raise _altered(name, path)
+    content = path.read_bytes()
+    stored = _true_copy(name, content)
+    if stored is None:
+        raise _altered(name, path)
+    if stored.packed.digest[:16] != CATALOGUE[name].order:
+        request.note("This copy is in another order than the original, so folds and ties may differ.")
+    return content
+
+
+def _altered(name: str, path: Path) -> UserError:
+    return UserError(
+        f"{path} is not the verified {name}: it was edited or damaged. `milrun fetch {name}` sets it "
+        "aside and restores the true one. To use the file as it is, give its path."
+    )
+
+
+def is_intact(name: str, path: Path) -> bool:
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
+    if CATALOGUE[name].origin == "download":
+        return _true_copy(name, content) is not None
+    if content == builtin_copy(name):
+        return True
+    # Another release of zlib packs the same arrays into other bytes.
+    stored, builtin = _read(name, content), _read(name, builtin_copy(name))
+    return stored is not None and builtin is not None and _in_order(stored) == _in_order(builtin)
+
+
+def store_copy(name: str, content: bytes, workspace: Workspace) -> Path:
+    """Write a verified copy. A different file of that name may be the user's own, so it is kept."""
+    path = copy_path(name, workspace)
+    if path.exists() and not is_intact(name, path):
+        names = (path.with_name(f"{name}.unverified-{n}.npz") for n in count(1))
+        aside = next(candidate for candidate in names if not candidate.exists())
+        path.rename(aside)
+        note(f"{path} was not the verified {name}. It is kept as {aside}.")
+    write_atomically(path, content)
+    return path
+
+
+def store_on_first_use(name: str, workspace: Workspace) -> None:
+    if not copy_path(name, workspace).exists():
+        with suppress(UserError):  # A read-only folder can do without: the built-in copy is read.
+            store_copy(name, builtin_copy(name), workspace)
+
+
+def _true_copy(name: str, content: bytes) -> Dataset | None:
+    dataset, entry = _read(name, content), CATALOGUE[name]
+    if dataset is None or (fingerprint(dataset), dataset.classes) != (entry.fingerprint, entry.classes):
+        return None
+    return dataset
+
+
+def _read(name: str, content: bytes) -> Dataset | None:
+    request = Request(DataSpec(name), name)
+    try:
+        return assemble(name, read_npz(io.BytesIO(content), request), request)
+    except UserError:
+        return None
+
+
+def _in_order(dataset: Dataset) -> tuple[object, ...]:
+    return dataset.packed.digest, dataset.ids, dataset.classes, dataset.codes.tolist(), dataset.feature_names
+
+
+def _npz(**arrays: np.ndarray) -> bytes:
+    content = io.BytesIO()
+    np.savez_compressed(content, **arrays)  # type: ignore[arg-type]
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""Columns and their roles, joins and filters: the same for every format."""

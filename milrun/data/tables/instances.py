@@ -1,0 +1,137 @@
+"""The table of instances that every reader gives, whatever the format."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.errors import UserError
+from milrun.data.spec import DataSpec
+
+if TYPE_CHECKING:
+    from milrun.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Request:
+    """One file to read, and what for."""
+
+    spec: DataSpec
+    source: str  # What messages call the file.
+    like: Dataset | None = None  # The training data, when these are bags to predict.
+    optional: frozenset[str] = frozenset()  # Of bag, label, group and drop: columns that the file may lack.
+    uses_labels: bool = True  # If not, a label column is only set aside.
+    notes: list[str] = field(default_factory=list)
+
+    def error(self, problem: str, place: str | None = None) -> UserError:
+        return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
+
+    def note(self, remark: str) -> None:
+        if remark not in self.notes:
+            self.notes.append(remark)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A file's columns, and the part that each plays, by position from 0."""
+
+    names: tuple[str, ...]  # Empty text where a column has no header.
+    bag: int | None = None
+    label: int | None = None
+    group: int | None = None
+    dropped: frozenset[int] = frozenset()
+    nominal: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # The values to one-hot encode.
+
+    @property
+    def named(self) -> bool:
+        return any(self.names)
+
+    @property
+    def roles(self) -> dict[str, int]:
+        roles = {"bag": self.bag, "label": self.label, "group": self.group}
+        return {role: position for role, position in roles.items() if position is not None}
+
+    @property
+    def features(self) -> list[int]:
+        taken = self.dropped | set(self.roles.values())
+        return [position for position in range(len(self.names)) if position not in taken]
+
+    def title(self, position: int) -> str:
+        return f"column '{self.names[position]}'" if self.names[position] else f"column {position + 1}"
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that may become a feature."""
+
+    name: str  # Empty if the file gives none.
+    position: int  # In the file, from 0.
+    first_text: tuple[int, str] | None = None  # The first instance that holds no number here, and its text.
+    repeats: bool = False  # Some text occurs twice, as a bag's name would.
+    one_hot: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"column '{self.name}'" if self.name else f"column {self.position + 1}"
+
+
+@dataclass(eq=False)
+class InstanceTable:
+    format: str
+    values: Floats  # (instances, features), NaN where a cell is empty or text.
+    features: list[Feature]
+    rows: Ints
+    texts: dict[str, Sequence[str]]  # Each instance's bag, label and group, where the file has them.
+    columns: Columns | None = None  # Of a format that has columns.
+    sparse: bool = False  # Features beyond the last one are zero.
+    locate: Callable[[int], str] | None = None  # Where an instance is, if its row does not say.
+
+    def place(self, instance: int, role: str | None = None) -> str:
+        place = self.locate(instance) if self.locate else f"row {self.rows[instance]}"
+        if self.columns and role in self.columns.roles:
+            return f"{place}, {self.columns.title(self.columns.roles[role])}"
+        return place
+
+
+def encode(texts: Iterable[str]) -> tuple[list[str], Ints]:
+    """The distinct texts in order of first appearance, and each text's position among them."""
+    cells = list(texts)
+    positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
+    return list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+
+
+def appearance(text: str) -> str:
+    """What texts that look alike share: one can be made of other accents or spaces than another."""
+    return re.sub(r"[^\S\t]", " ", unicodedata.normalize("NFC", text)).replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def as_text(value: Any) -> str:
+    """A typed cell as a person would write it: 7.0 is 7, and a missing value is empty."""
+    if isinstance(value, float):
+        return "" if value != value else repr(float(value)).removesuffix(".0")
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    return "" if value is None else str(value).strip()
+
+
+def as_texts(values: NDArray[Any]) -> list[str]:
+    cells = values.tolist()
+    texts = {cell: as_text(cell) for cell in set(cells)}
+    return [texts[cell] for cell in cells]
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    shown = [str(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def quoted(text: str) -> str:
+    """A cell for a message: short, and with no control characters."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,1 @@
+"""Exact distances between all pairs of bags. No method looks in here."""

@@ -1,0 +1,84 @@
+"""Approximate squared distances from one matrix product, and how far to trust them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints, Reals
+from milrun.core.bags import Bags
+from milrun.distances.engine.blocks import Block, central_point
+
+Precision = type[np.float32] | type[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A shift, and a power of two, after which squared distances neither overflow nor vanish in float32."""
+
+    centre: Floats
+    exponent: int = 0
+
+    @classmethod
+    def around(cls, *collections: Bags) -> Frame:
+        centre = central_point(*collections)
+        reach = max(max(bags.instances.max(), -bags.instances.min()) for bags in collections)
+        return cls(centre, min(40 - int(np.frexp(reach)[1]), 1000))
+
+    def place(self, block: Block, precision: Precision) -> Points:
+        table = np.empty((len(block.rows), len(self.centre) + 2), precision)
+        factor = 2.0**self.exponent
+        with np.errstate(over="ignore", under="ignore"):
+            for piece in block.pieces(128):
+                values = block.instances(piece)
+                values -= self.centre
+                values *= factor
+                table[piece, :-2] = values
+                table[piece, -1] = np.einsum("ij,ij->i", values, values)
+        table[:, -2] = 1
+        return Points(block, table)
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """A block's instances as rows (x, 1, |x|^2), whose products with rows (-2y, |y|^2, 1) are |x - y|^2.
+
+    A product is within `rate * (|x| + |y|)^2` of the exact value d^2. Since |y| <= |x| + d, that is at most
+    `rate * (8 |x|^2 + 2 d^2)`, so an outlier loosens no bound but its own.
+    """
+
+    block: Block
+    table: Reals
+
+    def partners(self, rows: slice | Ints = slice(None)) -> Reals:
+        table = self.table[rows]
+        partners = table * -2
+        partners[:, -2], partners[:, -1] = table[:, -1], 1
+        return partners
+
+    @cached_property
+    def rate(self) -> float:
+        return error_rate(self.table.shape[1] - 2, self.table.dtype.type)
+
+    @cached_property
+    def slack(self) -> Reals:
+        """The part of each instance's margin that does not grow with the distance."""
+        underflow = self.table.shape[1] * 16 * np.finfo(self.table.dtype).tiny
+        return self.table[:, -1] * (18 * self.rate) + underflow
+
+    @cached_property
+    def bag_slack(self) -> Reals:
+        return np.maximum.reduceat(self.slack, self.block.starts)
+
+    def margin(self, estimate: Reals, slack: Reals) -> Reals:
+        """Products farther than this from `estimate` are on the same side of it when exact.
+
+        That takes twice the error, and an eighth more covers the rounding of the margin itself.
+        """
+        return estimate * (4.5 * self.rate) + slack
+
+
+def error_rate(n_features: int, precision: Precision) -> float:
+    return (n_features + 8) * (float(np.finfo(precision).eps) + float(np.finfo(np.float64).eps))

@@ -1,0 +1,1 @@
+"""Nearest bags from matrices that folds share. No method looks in here."""

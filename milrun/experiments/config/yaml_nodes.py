@@ -1,0 +1,149 @@
+"""YAML read as entries that know their file, line and key, so that every mistake has a place.
+
+The tree is walked on demand and never built: aliases cannot multiply, `no` and `1:5` stay text, `1e-3`
+is a number, and a repeated key is an error.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from milrun.core.errors import UserError, suggest
+from milrun.methods.settings import checked
+
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+def plain_value(text: str) -> Any:
+    """Unquoted text as a number, a truth value, nothing, or itself."""
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)
+
+
+def parse(text: str, file: Path) -> Entry:
+    try:
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = f"{error.context or ''} {error.problem}".strip()
+        hint = (
+            "Indent with spaces, not tabs."
+            if "\\t" in problem
+            else "Check the indentation, colons and brackets."
+        )
+        raise UserError(
+            f"{file}, line {mark.line + 1 if mark else 1}: not valid YAML: {problem}. {hint}"
+        ) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        reason = (
+            "it is nested too deeply" if isinstance(error, RecursionError) else str(error).splitlines()[0]
+        )
+        raise UserError(f"{file} is not valid YAML: {reason}.") from None
+    if root is None:
+        raise UserError(
+            f"{file} is empty. A config needs a dataset and a model; `milrun init` writes examples."
+        )
+    return Entry(root, file, "")
+
+
+@dataclass(frozen=True)
+class Entry:
+    node: yaml.Node
+    file: Path
+    key: str
+
+    def error(self, message: str) -> UserError:
+        place = f"{self.file}, line {self.node.start_mark.line + 1}"
+        return UserError(f"{place}, {self.key}: {message}" if self.key else f"{place}: {message}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            raise self.error(str(error)) from None
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
+    @property
+    def is_empty(self) -> bool:
+        return isinstance(self.node, yaml.ScalarNode) and self.value() is None
+
+    def axis(self) -> list[Entry]:
+        """The items of a list, or this one value."""
+        if not isinstance(self.node, yaml.SequenceNode):
+            return [self]
+        if not self.node.value:
+            raise self.error("the list is empty. Give at least one value.")
+        return [Entry(item, self.file, self.key) for item in self.node.value]
+
+    def mapping(self, valid: Iterable[str] | None = None, required: Iterable[str] = ()) -> dict[str, Entry]:
+        """The entries under this one. With `valid`, keys match in any case and others are refused."""
+        entries = {}
+        for typed, (key, value) in self._pairs({}).items():
+            name = typed if valid is None else typed.lower().replace("-", "_")
+            if valid is not None and name not in valid:
+                raise key.error(f"'{typed[:60]}' is not a key here. {suggest(typed[:60], valid)}")
+            if name in entries:
+                raise key.error(f"'{typed}' is given twice. Keep one.")
+            entries[name] = Entry(value, self.file, f"{self.key}.{name}" if self.key else name)
+        if absent := [name for name in required if name not in entries]:
+            raise self.error(f"'{absent[0]}' is missing.")
+        return entries
+
+    def _pairs(self, seen: dict[int, Any]) -> dict[str, tuple[Entry, yaml.Node]]:
+        """The keys and values, with those that `<<` merges in."""
+        if not self.is_mapping:
+            raise self.error("expected `key: value` pairs, with a space after each colon.")
+        if id(self.node) in seen:
+            return {}
+        if len(seen) > 100:
+            raise self.error("it merges more than 100 mappings.")
+        seen[id(self.node)] = self
+        own: dict[str, tuple[Entry, yaml.Node]] = {}
+        merged: dict[str, tuple[Entry, yaml.Node]] = {}
+        for key_node, value in self.node.value:
+            key = Entry(key_node, self.file, self.key)
+            if key.text() in own:
+                raise key.error(f"'{key.text()}' is given twice. Keep one; a list tries several values.")
+            if key.text() == "<<":
+                for base in Entry(value, self.file, self.key).axis():
+                    merged = base._pairs(seen) | merged
+            else:
+                own[key.text()] = (key, value)
+        return merged | own
+
+    def text(self) -> str:
+        """As typed, so that a label +1 or a name 007 stays itself."""
+        if not isinstance(self.node, yaml.ScalarNode):
+            raise self.error("expected a single value, not a list or `key: value` pairs.")
+        if not self.node.value.strip():
+            raise self.error("the value is empty. Give one, or remove the key.")
+        return self.node.value.strip()
+
+    def value(self) -> Any:
+        """A number, truth value, text or None; or a flat list or mapping of those."""
+        if isinstance(self.node, yaml.ScalarNode):
+            return self.node.value if self.node.style else plain_value(self.node.value)
+        items = self.mapping() if self.is_mapping else dict(enumerate(self.axis()))
+        if len(items) > 100 or not all(isinstance(item.node, yaml.ScalarNode) for item in items.values()):
+            raise self.error("a value holds at most 100 single values.")
+        values = {key: item.value() for key, item in items.items()}
+        return values if self.is_mapping else list(values.values())
+
+    def typed(self, annotation: Any) -> Any:
+        value = self.value()
+        with self.blamed():
+            return checked(annotation, value)

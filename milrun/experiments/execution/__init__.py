@@ -1,0 +1,1 @@
+"""Running a plan: here, in other processes or on a cluster."""

@@ -1,0 +1,1 @@
+"""Learners that look for one region of feature space which only positive bags reach."""

@@ -1,0 +1,1 @@
+"""Support vector machines on similarities or distances between bags."""

@@ -1,0 +1,1 @@
+"""Linear scores of bags and of instances."""

@@ -1,0 +1,103 @@
+"""A regularised linear model on each bag's mean: the baseline that pathology papers report.
+
+It is logistic regression for classes, ridge regression for a number, and Cox's model for survival.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.outputs import Output
+from milrun.core.state import saved
+from milrun.distances.view import BagView
+from milrun.methods.base import Method, Model, Positive, Training
+from milrun.methods.losses import Link, Loss
+
+_NAMED = 10
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MeanLinear(Method):
+    """A regularised linear model on each bag's mean. It reads one bag at a time.
+
+    C: the cost of a training error; a lower one shrinks the weights more. The means are standardised to a
+        squared length of 1, so it suits any units and width. The classes weigh alike, however rare one is.
+    """
+
+    C: Positive = 10.0
+
+    streams = True
+    scores_instances = True
+    tuning_grid: ClassVar = {"C": [10.0, 1.0, 100.0, 0.1, 1000.0]}
+
+    def learn(self, training: Training) -> Model:
+        summaries, link = training.view.summaries, Link.of(training.target)
+        centre, spreads = summaries.means.mean(axis=0), summaries.means.std(axis=0)
+        # Means that differ by rounding alone would be blown up into noise.
+        varies = spreads > 1e-12 * (summaries.highs.max(axis=0) - summaries.lows.min(axis=0))
+        varies &= np.ptp(summaries.means, axis=0) > 0
+        units = np.where(varies, spreads * np.sqrt(varies.sum()), np.inf)
+        table = (summaries.means - centre) / units
+        weights, intercepts = fit_linear(table, link.loss(training.target), link.width, 1 / self.C)
+        importance = np.linalg.norm(weights, axis=1)
+        return _Linear(
+            link, centre, weights / units[:, None], intercepts, importance, training.view.scale.kept
+        )
+
+
+def fit_linear(table: Floats, loss: Loss, width: int, penalty: float) -> tuple[Floats, Floats]:
+    """The weights and intercepts with the least loss plus `penalty` times half the squared weights."""
+    from scipy.optimize import minimize
+
+    # On the principal axes, each stretched to about unit curvature, L-BFGS needs only a few steps.
+    # A wide table's best weights lie in the span of its rows, so it has as few axes as rows.
+    wide = table.shape[1] > len(table)
+    squares, axes = np.linalg.eigh(table @ table.T if wide else table.T @ table)
+    kept = squares > 1e-12 * squares[-1]
+    squares, axes = squares[kept], axes[:, kept]
+    if wide:
+        axes = table.T @ axes / np.sqrt(squares)
+    axes = axes / np.sqrt(squares / 4 + penalty)
+    columns = np.column_stack([table @ axes, np.full(len(table), len(table) ** -0.5)])
+    penalties = np.append(penalty / (squares / 4 + penalty), 0)[:, None]
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(-1, width)
+        value, slopes = loss(columns @ weights)
+        return value + (penalties * weights**2).sum() / 2, (columns.T @ slopes + penalties * weights).ravel()
+
+    start, options = np.zeros(len(penalties) * width), {"maxiter": 1000, "ftol": 1e-14, "gtol": 1e-8}
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, width)
+    return axes @ best[:-1], best[-1] * len(table) ** -0.5
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class _Linear(Model):
+    link: Link
+    centre: Floats
+    weights: Floats  # (features, margins)
+    intercepts: Floats
+    importance: Floats  # The size of each feature's weight once standardised.
+    kept: Ints  # The original positions of the features.
+
+    def _margins(self, rows: Floats) -> Floats:
+        return (rows - self.centre) @ self.weights + self.intercepts
+
+    def predict(self, query: BagView) -> Output:
+        return self.link.output(self._margins(query.summaries.means))
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The same linear score on each instance, so a bag's margin is the mean of its instances'."""
+        output = self.predict(query)
+        return [self._margins(query.read(bag))[:, self.link.column(output, bag)] for bag in range(len(query))]
+
+    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        lines = ["The features whose means weigh most, once standardised:"]
+        for k in np.argsort(-self.importance, kind="stable")[:_NAMED].tolist():
+            sign = np.sign(self.weights[k, 0]) if self.link.width == 1 else 1
+            lines.append(f"  {sign * self.importance[k]:+8.3f}  {features[self.kept[k]]}")
+        return lines

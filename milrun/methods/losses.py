@@ -1,0 +1,90 @@
+"""For models that give each bag a margin: how wrong the margins are for each task, and what they predict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+
+from milrun.core.arrays import Floats
+from milrun.core.outputs import Output
+from milrun.core.state import saved
+from milrun.core.targets import Classes, Numbers, Survival, Target
+from milrun.core.tasks import Task
+
+# From margins of shape (bags, width): the loss summed over the bags, and its gradient.
+Loss = Callable[[Floats], tuple[float, Floats]]
+
+
+@saved
+@dataclass(frozen=True)
+class Link:
+    """What margins mean: log-odds, a standardised number, or a log-hazard."""
+
+    task: Task
+    width: int = 1  # Margins per bag: one for each class if there are more than two.
+    centre: float = 0.0  # Of a number's training values.
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, target: Target) -> Link:
+        if isinstance(target, Numbers):
+            return cls(target.task, 1, float(target.values.mean()), float(target.values.std()) or 1.0)
+        if isinstance(target, Classes) and target.n_classes > 2:
+            return cls(target.task, target.n_classes)
+        return cls(target.task)
+
+    def output(self, margins: Floats) -> Output:
+        if self.task != "classes":
+            return Output.from_values(self.centre + self.unit * margins[:, 0])
+        if self.width == 1:
+            return Output.from_margins(margins[:, 0])
+        return Output.from_votes(softmax(margins, axis=1))
+
+    def column(self, output: Output, bag: int) -> int:
+        """The margin that a bag's instance scores follow: of many classes, the predicted one's."""
+        return 0 if self.width == 1 else int(output.predicted[bag])
+
+    def loss(self, target: Target) -> Loss:
+        """Classes weigh alike, however rare one is."""
+        if isinstance(target, Classes):
+            return partial(_logistic if self.width == 1 else _cross_entropy, target, target.balancing_weights)
+        if isinstance(target, Numbers):
+            return partial(_squares, (target.values - self.centre) / self.unit)
+        assert isinstance(target, Survival)
+        return partial(_cox, target)
+
+
+def _logistic(target: Classes, weights: Floats, margins: Floats) -> tuple[float, Floats]:
+    signs = 2.0 * target.codes - 1
+    agreement = signs * margins[:, 0]
+    return float(weights @ np.logaddexp(0, -agreement)), (-weights * signs * expit(-agreement))[:, None]
+
+
+def _cross_entropy(target: Classes, weights: Floats, margins: Floats) -> tuple[float, Floats]:
+    logarithms, own = log_softmax(margins, axis=1), (np.arange(len(target)), target.codes)
+    gradient = np.exp(logarithms)
+    gradient[own] -= 1
+    return float(-weights @ logarithms[own]), weights[:, None] * gradient
+
+
+def _squares(values: Floats, margins: Floats) -> tuple[float, Floats]:
+    errors = margins[:, 0] - values
+    return float(errors @ errors / 2), errors[:, None]
+
+
+def _cox(target: Survival, margins: Floats) -> tuple[float, Floats]:
+    """Cox's partial likelihood: at each event, its bag's share of the hazard of all still at risk.
+
+    Tied times share one risk set, as in Breslow's form.
+    """
+    order = np.argsort(target.times, kind="stable")
+    times, events, risks = target.times[order], target.events[order], margins[order, 0]
+    at_risk = np.logaddexp.accumulate(risks[::-1])[::-1][np.searchsorted(times, times)]
+    exposure = np.logaddexp.accumulate(np.where(events, -at_risk, -np.inf))
+    gradient = np.empty_like(margins)
+    gradient[order, 0] = np.exp(risks + exposure[np.searchsorted(times, times, side="right") - 1]) - events
+    return float((at_risk - risks)[events].sum()), gradient

@@ -1,0 +1,60 @@
+"""Feature weights and feature selection for the lazy learners."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.bags import Bags
+from milrun.distances.scaling import Scale
+from milrun.methods.scaled import Scaled
+
+_NAMED = 10
+
+
+def relevance(bags: Bags, labels: Ints) -> Floats:
+    """How well the bags' minimum, maximum or mean of each feature ranks the classes apart, from 0 to 1.
+
+    One instance can make a bag positive, and then moves its extremes. With two classes this is |2 AUC - 1|
+    of the best of the three; with more, the largest such figure for one class against the rest.
+    """
+    # Rounding must not give a constant feature means that differ with the size of the bag.
+    means = np.clip(np.add.reduceat(bags.instances, bags.starts) / bags.sizes[:, None], bags.lows, bags.highs)
+    best = np.zeros(bags.n_features)
+    for summary in (bags.lows, bags.highs, means):
+        ranks = rankdata(summary, axis=0)
+        for label in np.unique(labels):
+            gap = ranks[labels == label].mean(axis=0) - ranks[labels != label].mean(axis=0)
+            best = np.maximum(best, 2 * np.abs(gap) / len(labels))
+    return best
+
+
+def refine_scale(scale: Scale, scores: Floats, weigh: bool, share: float) -> Scale:
+    """Keep the most relevant share of the features, and weigh their squared differences by relevance."""
+    if not scores.any():
+        return scale
+    count = max(1, math.ceil(round(share * len(scores), 9)))
+    chosen = np.sort(np.argsort(-scores, kind="stable")[:count])
+    if not weigh:
+        return replace(scale, kept=scale.kept[chosen], widths=scale.widths[chosen])
+    chosen = chosen[scores[chosen] > 0]
+    weights = scores[chosen] / scores.max()
+    return replace(scale, kept=scale.kept[chosen], widths=scale.widths[chosen] / np.sqrt(weights))
+
+
+@dataclass(frozen=True, eq=False)
+class WithFeatures(Scaled):
+    """A model under a refined scale."""
+
+    scores: Floats  # The relevance of each feature that the scale keeps.
+
+    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        best = np.argsort(-self.scores, kind="stable")[:_NAMED]
+        named = ", ".join(f"{features[self.scale.kept[i]]} ({self.scores[i]:.2f})" for i in best)
+        line = (
+            f"Uses {len(self.scores)} of {len(features)} features. The most relevant, from 0 to 1: {named}."
+        )
+        return [line, *super().describe(features, classes)]

@@ -1,0 +1,1 @@
+"""Classifiers of a group of samples that are all of one class."""

@@ -1,0 +1,189 @@
+"""Samsudin & Bradley's group-based classifier: a sample statistic, and a test of it against each class."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.outputs import Evidence, Output
+from milrun.distances.view import BagView
+from milrun.methods.base import Model, Training
+from milrun.methods.pooled.covariance import invertible, varying_features, whiten
+from milrun.methods.pooled.f_tails import log_odds_above, log_probability
+from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples, shares
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GroupClassifier(PooledMethod):
+    """Samsudin & Bradley's classifier: a bag is a group of samples, tested as a whole against each class.
+
+    The F-test favours small, widely spread classes. If the classes differ in size, try naive-bayes too.
+
+    statistic: "variance", the paper's F-test of a class's spread with and without the group, or "mean",
+        Hotelling's T-squared test of the group's mean.
+    tail: the class with the largest "upper" or "two-sided" tail probability wins.
+    whiten: first remove the pooled within-class covariance. The mean's test needs no whitening.
+    """
+
+    statistic: Literal["variance", "mean"] = "variance"
+    tail: Literal["upper", "two-sided"] = "upper"
+    whiten: bool = False
+
+    tuning_grid: ClassVar = {"statistic": ["variance", "mean"], "whiten": [False, True]}
+
+    def learn(self, training: Training) -> Model:
+        samples, classes, columns = labelled_samples(training)
+        varying_features(samples)
+        origin = samples.mean(axis=0)
+        whitener = whiten(samples, columns) if self.whiten or self.statistic == "mean" else None
+        points = samples - origin if whitener is None else (samples - origin) @ whitener
+        counts = np.bincount(columns)
+        centroids = np.array([points[columns == column].mean(axis=0) for column in range(len(classes))])
+        shared = (classes, training.n_classes, self.tail == "two-sided", origin, whitener, counts, centroids)
+        deviations = (points[columns == column] - centroid for column, centroid in enumerate(centroids))
+        if self.statistic == "mean":
+            covariances = [invertible(own, len(own) - 1) for own in deviations]
+            freedom = np.array([covariance.freedom for covariance in covariances])
+            return _MeanTest(*shared, freedom, [covariance.whitener() for covariance in covariances])
+        squares = np.array([_squared_lengths(own).sum() for own in deviations])
+        overall = _squared_lengths(points).sum() / (len(points) - 1)
+        freedom = np.maximum(counts - 1, 1)
+        # A class of one sample, or of identical ones, has no spread to compare with, and borrows the others'.
+        spread = squares > 1e-24 * overall * freedom
+        borrowed = squares[spread].sum() / freedom[spread].sum() if spread.any() else overall
+        return _VarianceTest(*shared, freedom, np.where(spread, squares, borrowed * freedom))
+
+
+@dataclass(frozen=True, eq=False)
+class _Test(PooledModel):
+    two_sided: bool
+    origin: Floats
+    whitener: Floats | None
+    counts: Ints
+    centroids: Floats
+    freedom: Ints  # Of each class's spread.
+
+    @abstractmethod
+    def statistics(self, sums: Floats, sizes: Ints) -> Floats:
+        """Shape (groups, classes). A larger one is less like the class."""
+
+    @abstractmethod
+    def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
+        """Of each statistic's upper tail."""
+
+    def points(self, samples: Floats) -> Floats:
+        return samples - self.origin if self.whitener is None else (samples - self.origin) @ self.whitener
+
+    @property
+    def smallest_statistic_wins(self) -> bool:
+        return not self.two_sided and bool((self.freedom == self.freedom[0]).all())
+
+    def choose(self, sums: Floats, sizes: Ints) -> Ints:
+        statistics = self.statistics(sums, sizes)
+        if self.smallest_statistic_wins:
+            return self.classes[statistics.argmin(axis=1)]
+        return self.classes[self.merits(self.log_odds(statistics, sizes)).argmax(axis=1)]
+
+    def merits(self, log_odds: Floats) -> Floats:
+        """The log-odds of the tail that counts."""
+        return -np.abs(log_odds) if self.two_sided else log_odds
+
+    def log_probabilities(self, statistics: Floats, sizes: Ints) -> Floats:
+        return log_probability(self.merits(self.log_odds(statistics, sizes))) + self.two_sided * np.log(2)
+
+    def decide(self, sums: Floats, sizes: Ints) -> Output:
+        logarithms = self.log_probabilities(self.statistics(sums, sizes), sizes)
+        return self.verdicts(self.choose(sums, sizes), shares(logarithms))
+
+    def explain(self, query: BagView) -> list[list[Evidence]]:
+        sums, sizes = self.pool(query)
+        statistics = self.statistics(sums, sizes)
+        logarithms = self.log_probabilities(statistics, sizes)
+        values = {
+            "statistic": statistics,
+            "probability": np.exp(logarithms),
+            "log10 probability": logarithms / np.log(10),
+        }
+        return self.per_class("F-test" if isinstance(self, _VarianceTest) else "T-squared test", values)
+
+    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        counts = zip(self.classes.tolist(), self.counts.tolist(), strict=True)
+        return ["Training samples: " + ", ".join(f"{n:,} of {classes[code]}" for code, n in counts) + "."]
+
+
+@dataclass(frozen=True, eq=False)
+class _VarianceTest(_Test):
+    squares: Floats  # Each class's summed squared distance to its centroid.
+
+    def summands(self, samples: Floats) -> Floats:
+        """The squared distance to each centroid, then the point itself."""
+        points = self.points(samples)
+        return np.column_stack([*(_squared_lengths(points - c) for c in self.centroids), points])
+
+    def statistics(self, sums: Floats, sizes: Ints) -> Floats:
+        squared, total = np.hsplit(sums, [len(self.classes)])
+        size = sizes[:, None]
+        shifts = np.column_stack([_squared_lengths(total - size * c) for c in self.centroids])
+        added = squared - shifts / (self.counts + size)
+        return self._ratio(added / self.squares, size)
+
+    def _ratio(self, growth: Floats, size: Ints) -> Floats:
+        """The paper's m, when a group adds the share `growth` to each class's summed squares."""
+        return (1 + growth) * (self.freedom / (self.freedom + size))
+
+    def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
+        return log_odds_above(statistics, self.freedom + sizes[:, None], self.freedom)
+
+    def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
+        # A group's growth is at most the sum of its `most` and, by Cauchy-Schwarz, at least that of `least`.
+        own, other = self.column(label), self.column(rival)
+        most = summands[:, : len(self.classes)] / self.squares
+        least = most[:, other] * self.counts[other] / (self.counts[other] + size)
+        slopes, intercepts = np.ones(1), np.zeros(1)
+        if not self.smallest_statistic_wins:
+            slopes, intercepts = self._ceilings(size * most.max(axis=0), size, own, other)
+
+        def along(slope: float, intercept: float) -> Floats:
+            ceiling = slope * most[:, own] + intercept / size
+            return least - ceiling - ROUNDING * (1 + least + np.abs(ceiling))
+
+        return max(map(along, slopes, intercepts), key=lambda leads: leads.mean() / (leads.std() + ROUNDING))
+
+    def _ceilings(self, largest: Floats, size: int, own: int, other: int) -> tuple[Floats, Floats]:
+        """Lines: `other` wins only if its growth is at most slope * the growth of `own` + intercept.
+
+        The tails fall as growth rises, so the ends of each step of a grid bound all that lies between.
+        """
+        growth = np.concatenate([[0], np.geomspace(1e-4, 1, 1000)])[:, None] * largest
+        sizes = np.full(len(growth), size)
+        odds = self.log_odds(self._ratio(growth, sizes[:, None]), sizes)
+        to_beat = np.minimum.accumulate(self.merits(odds[:, own]))[1:]
+        losing = np.searchsorted(-odds[:, other], ROUNDING * (1 + np.abs(to_beat)) - to_beat, side="right")
+        ceiling = growth[np.minimum(losing, len(growth) - 1), other]
+        slopes = np.sqrt(self.freedom[own] / self.freedom[other]) * np.geomspace(1 / 4, 4, 33)
+        return slopes, (ceiling - slopes[:, None] * growth[:-1, own]).max(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class _MeanTest(_Test):
+    whiteners: list[Floats]  # Of each class's own covariance.
+
+    def summands(self, samples: Floats) -> Floats:
+        return self.points(samples)
+
+    def statistics(self, sums: Floats, sizes: Ints) -> Floats:
+        means = sums / sizes[:, None]
+        pairs = zip(self.centroids, self.whiteners, strict=True)
+        return np.column_stack([_squared_lengths((means - c) @ w) for c, w in pairs]) * sizes[:, None]
+
+    def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
+        dimensions = self.centroids.shape[1]
+        remaining = self.freedom - dimensions + 1
+        return log_odds_above(statistics * remaining / (dimensions * self.freedom), dimensions, remaining)
+
+
+def _squared_lengths(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)

@@ -1,0 +1,63 @@
+"""Gaussian naive Bayes, pooled over a group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.outputs import Evidence, Output
+from milrun.distances.view import BagView
+from milrun.methods.base import Model, Training
+from milrun.methods.pooled.covariance import varying_features
+from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples, shares
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayes(PooledMethod):
+    """Gaussian naive Bayes: a bag's log-likelihoods are summed, and the class's prior counts once."""
+
+    def learn(self, training: Training) -> Model:
+        samples, classes, columns = labelled_samples(training)
+        kept = varying_features(samples)
+        overall = samples.var(axis=0)[kept]
+        means, variances = np.empty((2, len(classes), len(kept)))
+        for column in range(len(classes)):
+            own = samples[np.ix_(columns == column, kept)]
+            means[column], variance = own.mean(axis=0), own.var(axis=0)
+            # With no variance at all, one odd sample would rule the class out for its whole group.
+            variances[column] = np.where(variance > 1e-24 * overall, variance, overall / len(own))
+        priors = np.bincount(training.labels)[classes] / len(training.labels)
+        return _Gaussians(classes, training.n_classes, kept, means, variances, np.log(priors))
+
+
+@dataclass(frozen=True, eq=False)
+class _Gaussians(PooledModel):
+    kept: Ints
+    means: Floats
+    variances: Floats
+    log_priors: Floats
+
+    def summands(self, samples: Floats) -> Floats:
+        """The log-likelihood under each class."""
+        samples = samples[:, self.kept]
+        pairs = zip(self.means, self.variances, strict=True)
+        squares = np.column_stack(
+            [((samples - mean) ** 2 / variance).sum(axis=1) for mean, variance in pairs]
+        )
+        return -(squares + np.log(2 * np.pi * self.variances).sum(axis=1)) / 2
+
+    def choose(self, sums: Floats, sizes: Ints) -> Ints:
+        return self.classes[(sums + self.log_priors).argmax(axis=1)]
+
+    def decide(self, sums: Floats, sizes: Ints) -> Output:
+        return self.verdicts(self.choose(sums, sizes), shares(sums + self.log_priors))
+
+    def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
+        own, other = (summands + self.log_priors / size)[:, [self.column(label), self.column(rival)]].T
+        return own - other - ROUNDING * (1 + np.abs(own) + np.abs(other))
+
+    def explain(self, query: BagView) -> list[list[Evidence]]:
+        sums, _ = self.pool(query)
+        return self.per_class(
+            "class", {"log-likelihood": sums, "probability": shares(sums + self.log_priors)}
+        )

@@ -1,0 +1,93 @@
+"""What the classifiers of groups share: a verdict depends only on sums over the group's samples."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.outputs import Evidence, Output
+from milrun.distances.scaling import ScalingName
+from milrun.distances.view import BagView
+from milrun.methods.base import Method, Model, Training
+
+ROUNDING = 1e-9  # Relative slack in a bound, far above what its sums can lose.
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PooledMethod(Method):
+    """Learns from instances, each with its bag's label, and takes a bag as samples of one class."""
+
+    scaling: ScalingName = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class PooledModel(Model):
+    classes: Ints  # Those that have training samples, ascending. Per-class arrays follow this order.
+    n_classes: int
+
+    @abstractmethod
+    def summands(self, samples: Floats) -> Floats:
+        """What each sample adds to its group's sums: shape (samples, sums)."""
+
+    @abstractmethod
+    def decide(self, sums: Floats, sizes: Ints) -> Output: ...
+
+    def choose(self, sums: Floats, sizes: Ints) -> Ints:
+        """The predictions of `decide`, without the cost of its scores."""
+        return self.decide(sums, sizes).predicted
+
+    def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats | None:
+        """A number per sample, such that a group of `size` whose numbers sum above 0 is not given to `rival`.
+
+        The samples are of class `label`. None if the model knows no such bound.
+        """
+        return None
+
+    def pool(self, query: BagView) -> tuple[Floats, Ints]:
+        bags = query.bags
+        rows = np.arange(len(bags.instances))
+        return sum_groups(self.summands(bags.instances), rows, bags.offsets), bags.sizes
+
+    def predict(self, query: BagView) -> Output:
+        return self.decide(*self.pool(query))
+
+    def column(self, label: int) -> int:
+        return int(np.searchsorted(self.classes, label))
+
+    def verdicts(self, predicted: Ints, scores: Floats) -> Output:
+        """With a score of 0 for the classes that had no training sample."""
+        widened = np.zeros((len(scores), self.n_classes))
+        widened[:, self.classes] = scores
+        return Output(predicted, widened)
+
+    def per_class(self, role: str, values: dict[str, Floats]) -> list[list[Evidence]]:
+        """A reason for each group and class, from named arrays of shape (groups, classes)."""
+        return [
+            [
+                Evidence(role, label, values=dict(zip(values, numbers, strict=True)))
+                for label, numbers in zip(self.classes.tolist(), group, strict=True)
+            ]
+            for group in np.stack(list(values.values()), axis=2).tolist()
+        ]
+
+
+def sum_groups(summands: Floats, rows: Ints, offsets: Ints) -> Floats:
+    """Group i is `rows[offsets[i]:offsets[i + 1]]`, added in that order."""
+    from scipy.sparse import csr_array
+
+    members = csr_array((np.ones(len(rows)), rows, offsets), shape=(len(offsets) - 1, len(summands)))
+    return members @ summands
+
+
+def labelled_samples(training: Training) -> tuple[Floats, Ints, Ints]:
+    """The instances, the classes that have any, and each instance's position among those classes."""
+    classes, columns = np.unique(training.labels, return_inverse=True)
+    bags = training.view.bags
+    return bags.instances, classes, columns[bags.owners]
+
+
+def shares(logarithms: Floats) -> Floats:
+    """Each row's numbers as shares of their sum, however small the numbers are."""
+    relative = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
+    return relative / relative.sum(axis=1, keepdims=True)

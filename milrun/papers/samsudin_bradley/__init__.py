@@ -1,0 +1,1 @@
+"""Samsudin & Bradley's figures and claims."""

@@ -1,0 +1,1 @@
+"""What a sweep's runs show: scores, ranks and verdicts."""

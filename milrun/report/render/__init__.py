@@ -1,0 +1,1 @@
+"""Tables, pages and pictures in each output format."""

@@ -1,0 +1,63 @@
+"""One HTML page that needs no other file, no script and no network."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Union
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from milrun.report.render.formats import Table, html_table
+from milrun.report.render.images import image_bytes
+
+
+@dataclass(frozen=True)
+class Text:
+    words: str
+    kind: Literal["plain", "lead", "note", "warning", "code"] = "plain"
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    svg: bytes
+    caption: str = ""
+
+    @classmethod
+    def of(cls, title: str, figure: Figure, caption: str = "") -> "Picture":
+        return cls(title, image_bytes(figure, "svg", live_text=True), caption)
+
+    @property
+    def address(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+Block = Union[Table, Text, list[Picture], "Folded"]  # Pictures in one list stand side by side.
+
+
+@dataclass(frozen=True)
+class Folded:
+    summary: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def render_page(title: str, opening: Sequence[Block], sections: Sequence[Section]) -> str:
+    environment = Environment(
+        loader=PackageLoader("milrun.report.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["text"] = lambda block: isinstance(block, Text)
+    environment.tests["folded"] = lambda block: isinstance(block, Folded)
+    template = environment.get_template("page.html")
+    return template.render(title=title, opening=opening, sections=sections, html_table=html_table)

@@ -1,0 +1,70 @@
+"""Choosing among settings with the training bags alone, then fitting the choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from milrun.core.errors import UserError
+from milrun.distances.scaling import Scale
+from milrun.methods.base import Method, Model, Training
+from milrun.methods.scaled import Scaled
+from milrun.training.fitting import fit, scale_for
+from milrun.training.held_out import HeldOut, inner_splits, predict_held_out
+from milrun.training.thresholds import Decided, Rule, balanced_rule
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    method: Method
+    scaled: Scaled
+    rule: Rule | None  # What makes the predictions from the scores, if not the model itself.
+    chosen: int  # The method's position among the candidates.
+    inner_scores: list[float | None]  # Of each candidate, if there were several; None if it could not run.
+    held_out: HeldOut | None  # The choice's predictions in the inner folds, if they were made.
+
+    @property
+    def model(self) -> Model:
+        return self.scaled if self.rule is None else Decided(self.scaled, self.rule)
+
+
+def train(
+    methods: Sequence[Method],
+    training: Training,
+    scales: Sequence[Scale | None] | None = None,
+    *,
+    keep_held_out: bool = False,
+) -> Trained:
+    """Fit the method with the best metric in inner cross-validation; the first on a tie.
+
+    `scales` overrides the scale that each would learn. Inner folds keep the scale of all the training bags,
+    so they share one matrix and no test bag gets in. Under balanced accuracy the threshold is learnt too.
+    """
+    metric, balancing = training.metric, training.metric.name == "balanced-accuracy"
+    candidates = [
+        (method, scale or scale_for(method, training.view))
+        for method, scale in zip(methods, scales or [None] * len(methods), strict=True)
+    ]
+    splits = inner_splits(training) if len(methods) > 1 or balancing or keep_held_out else []
+    if not splits and len(methods) > 1:
+        raise UserError("There are too few training bags or groups to tune on. Turn tuning off.")
+
+    trials, refusals = {}, []
+    for position, (method, scale) in enumerate(candidates if splits else []):
+        try:
+            trials[position] = predict_held_out(method, scale, training, splits)
+        except UserError as refusal:  # Such as more neighbours than an inner fold has bags.
+            refusals.append(refusal)
+    if refusals and not trials and len(methods) > 1:
+        raise refusals[0]
+
+    rules = {k: balanced_rule(trial) if balancing else None for k, trial in trials.items()}
+    values = {k: trial.value(metric, rules[k]) for k, trial in trials.items()}
+    chosen = max(values, key=lambda k: np.nan_to_num(metric.merit(values[k]), nan=-np.inf), default=0)
+    model = fit(methods[chosen], training, candidates[chosen][1])
+    scores = [_rounded(values.get(k, np.nan)) for k in range(len(methods))] if len(methods) > 1 else []
+    return Trained(methods[chosen], model, rules.get(chosen), chosen, scores, trials.get(chosen))
+
+
+def _rounded(value: float) -> float | None:
+    return None if np.isnan(value) else float(f"{value:.4g}")
