@@ -9,14 +9,18 @@ from typing import Any
 from milrun.core.errors import UserError
 from milrun.data.tables.instances import Request
 
+_EXTRA_OF = {"torch": "neural", "flowio": "cells", "anndata": "cells"}
+
 
 def import_extra(module: str, request: Request) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
+        library = module.partition(".")[0]
+        extra = _EXTRA_OF.get(library, "formats")
         raise request.error(
-            f"reading this format needs {module.partition('.')[0]}, which is in milrun's `formats` extra. "
-            'In milrun\'s folder, run: pip install ".[formats]"'
+            f"reading this format needs {library}, which is in milrun's `{extra}` extra. "
+            f'In milrun\'s folder, run: pip install ".[{extra}]"'
         ) from error
 
 
