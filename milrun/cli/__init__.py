@@ -14,7 +14,7 @@ from milrun.core.version import __version__
 
 COMMANDS = (
     "reproduce", "describe", "compare", "predict", "sweep", "report", "distances", "folds", "fetch", "list",
-    "init", "cache",
+    "simulate", "init", "cache",
 )  # fmt: skip
 
 
@@ -29,16 +29,37 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()  # Here a full disk is still a plain error.
+            return result
         except BrokenPipeError:
             raise  # Click ends quietly when a pager or `head` closes the pipe.
         except (UserError, OSError) as error:
+            _flush_or_drop_output()
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error} Try --jobs 1, or fewer bags.") from error
         except KeyboardInterrupt:
             click.echo("Interrupted. Finished work is kept: run the same command to resume.", err=True)
             ctx.exit(130)
+
+
+def _prepare_output() -> None:
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if isinstance(sys.stdout.buffer, io.FileIO):
+        # Under PYTHONUNBUFFERED, Python drops the rest of a partial write unseen. A buffer raises an error.
+        raw = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), line_buffering=True)
+    sys.stdout.reconfigure(encoding="utf-8")  # The locale's encoding may lack a bag's name.
+
+
+def _flush_or_drop_output() -> None:
+    """Output that cannot be written would otherwise fail once more at exit, with Python's own message."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -60,7 +81,6 @@ def main(folder: Path | None) -> None:
       milrun compare mydata.csv             which method is better on it
       milrun predict new.csv --train mydata.csv --model auto
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # The locale's encoding may lack a bag's name.
+    _prepare_output()
     if folder is not None:
         os.chdir(folder)
