@@ -1,7 +1,7 @@
 """A data set: bags with their names, targets and origin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from milrun.data.lazy_bags import LazyBags
 from milrun.data.tables.instances import Columns
 
 _MOST_BYTES_IN_A_LIST = 64 * 10**6
+NUMBER_GUESSED = "The labels look measured, so a number is predicted (--task classes changes that)."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +61,8 @@ class Dataset:
         Sentences on what changed the data or threatens a result.
     members : list of list of (str, int), optional
         If bags were pooled: the id and size of each original bag, in each new one.
+    unguessed : optional
+        If the labels were taken for a number without `task`: what `as_classes` makes of them.
 
     Examples
     --------
@@ -89,6 +92,31 @@ class Dataset:
     skipped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     members: list[list[tuple[str, int]]] | None = None
+    unguessed: tuple[tuple[str, ...], Ints] | None = None
+
+    @property
+    def task_guessed(self) -> bool:
+        """Whether the labels are a number only because they look like one."""
+        return self.unguessed is not None
+
+    def as_classes(self) -> "Dataset":
+        """For a model that takes only classes: labels that were guessed to be a number stay classes."""
+        if self.unguessed is None:
+            return self
+        classes, codes = self.unguessed
+        warning = (
+            f"The labels look like a measured number, but are used as {len(classes):,} classes, since the "
+            "model takes only classes. Choose a model that predicts numbers, or confirm with --task classes."
+        )
+        return replace(
+            self,
+            classes=classes,
+            codes=codes,
+            measured=None,
+            unguessed=None,
+            notes=tuple(note for note in self.notes if note != NUMBER_GUESSED),
+            warnings=(*self.warnings, warning),
+        )
 
     @property
     def source(self) -> BagSource:

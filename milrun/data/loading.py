@@ -11,7 +11,7 @@ from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import copy_path, read_copy, store_on_first_use
 from milrun.data.dataset import Dataset
 from milrun.data.formats import read_cells, read_table, stem
-from milrun.data.spec import Column, DataSpec
+from milrun.data.spec import Column, DataSpec, spec_from_json
 from milrun.data.tables.assembly import assemble
 from milrun.data.tables.columns import ROLES
 from milrun.data.tables.instances import Request
@@ -66,7 +66,9 @@ def load(
     return _read(spec, Workspace(), like)
 
 
-def read_dataset(spec: DataSpec, workspace: Workspace, *, may_lack_bags: bool = False) -> Dataset:
+def read_dataset(
+    spec: DataSpec, workspace: Workspace, cores: int = 1, *, may_lack_bags: bool = False
+) -> Dataset:
     """Labelled bags. A shipped data set is put under data/ on first use.
 
     With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the flag is for new bags.
@@ -74,13 +76,13 @@ def read_dataset(spec: DataSpec, workspace: Workspace, *, may_lack_bags: bool = 
     return _read_and_store(spec, workspace, frozenset({"bag"} if may_lack_bags else ()), uses_labels=True)
 
 
-def read_unlabelled(spec: DataSpec, workspace: Workspace) -> Dataset:
+def read_unlabelled(spec: DataSpec, workspace: Workspace, cores: int = 1) -> Dataset:
     """Bags for work that needs no classes. Labels may be absent, incomplete or all alike."""
     optional = frozenset({"label"} if spec.label is None else ())
     return _read_and_store(spec, workspace, optional, uses_labels=False)
 
 
-def read_queries(spec: DataSpec, workspace: Workspace, train: Dataset) -> Dataset:
+def read_queries(spec: DataSpec, workspace: Workspace, train: Dataset, cores: int = 1) -> Dataset:
     """Bags to predict, with the features of `train` and its classes first. Labels are optional."""
     return _read(spec, workspace, train)
 
@@ -148,7 +150,8 @@ def _for_catalogue(request: Request) -> Request:
 
 
 def _with_labels_located(spec: DataSpec, workspace: Workspace) -> DataSpec:
-    return spec if spec.labels is None else replace(spec, labels=str(_located(spec.labels, workspace)))
+    located = [str(_located(table, workspace)) for table in spec.label_tables]
+    return spec_from_json(vars(spec) | {"labels": located})
 
 
 def _located(path: str, workspace: Workspace) -> Path:

@@ -51,7 +51,7 @@ def folder_files(folder: Path, request: Request) -> tuple[list[Path], Path | Non
     visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
     visible.sort(key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name))
     tables = [path for path in visible if stem(path).lower() == "labels" and ending(path) in _TABLES]
-    label_table = Path(request.spec.labels) if request.spec.labels else next(iter(tables), None)
+    label_table = Path(request.spec.label_tables[0]) if request.spec.labels else next(iter(tables), None)
     others = [
         p for p in visible if p not in tables and not (label_table and p.resolve() == label_table.resolve())
     ]

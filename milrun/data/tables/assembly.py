@@ -46,6 +46,7 @@ def assemble(name: str, table: InstanceTable, request: Request) -> Dataset:
         groups=groups,
         plain_samples="bag" not in table.texts,
         notes=tuple(request.notes),
+        warnings=tuple(request.warnings),
         format=table.format,
         columns=table.columns,
         named_features=like.named_features if like else any(feature.name for feature in features),

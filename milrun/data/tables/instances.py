@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.errors import UserError
+from milrun.core.state import saved
 from milrun.data.spec import DataSpec
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Request:
     optional: frozenset[str] = frozenset()  # Of bag, label, group and drop: columns that the file may lack.
     uses_labels: bool = True  # If not, a label column is only set aside.
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def error(self, problem: str, place: str | None = None) -> UserError:
         return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
@@ -37,7 +39,13 @@ class Request:
         if remark not in self.notes:
             self.notes.append(remark)
 
+    def warn(self, remark: str) -> None:
+        """For what may make a result wrong. Every report repeats it, and Python users get a warning."""
+        if remark not in self.warnings:
+            self.warnings.append(remark)
 
+
+@saved
 @dataclass(frozen=True)
 class Columns:
     """A file's columns, and the part that each plays, by position from 0."""
@@ -48,6 +56,13 @@ class Columns:
     group: int | None = None
     dropped: frozenset[int] = frozenset()
     nominal: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # The values to one-hot encode.
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {"dropped": sorted(self.dropped)}
+
+    @classmethod
+    def from_state(cls, dropped: list[int], **parts: Any) -> Columns:
+        return cls(dropped=frozenset(dropped), **parts)
 
     @property
     def named(self) -> bool:
