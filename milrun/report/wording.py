@@ -32,6 +32,17 @@ def differing(points: Sequence[Mapping[str, Any]]) -> list[str]:
     return [name for name in names if any(point.get(name) != points[0].get(name) for point in points)]
 
 
+def varied_settings(points: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Those that differ, less `citers` where it only follows from two others."""
+    derived = all("extra_citers" in point for point in points)
+    return [name for name in differing(points) if not (derived and name == "citers")]
+
+
+def was_tuned(run: Run) -> bool:
+    """Tuning a model that has no grid chooses nothing, and is not called tuning."""
+    return run.tuned and len(run.settings) > 1
+
+
 def run_values(run: Run) -> dict[str, Any]:
     """A run's settings, with TUNED for those that each fold chose."""
     points = [values_of(setting) for setting in run.settings]
@@ -44,10 +55,13 @@ def spelt(value: Any) -> str:
 
 def settings_text(values: Mapping[str, Any], names: Iterable[str] | None = None) -> str:
     """A distance's name speaks for itself; the rest are `name=value`."""
-    shown = [name for name in (values if names is None else names) if name in values]
+
+    def words(name: str, value: Any) -> str:
+        names_a_distance = name == "distance" and isinstance(value, str) and value != TUNED
+        return value if names_a_distance else f"{name}={spelt(value)}"
+
     return ", ".join(
-        values[name] if name == "distance" and values[name] != TUNED else f"{name}={spelt(values[name])}"
-        for name in shown
+        words(name, values[name]) for name in (values if names is None else names) if name in values
     )
 
 
@@ -69,8 +83,11 @@ def splits_text(validation: Validation, *, seed: bool = True) -> str:
         return "leave-one-group-out" if validation.grouped else "leave-one-out"
     if validation.kind == "test-set":
         return "a fixed test set"
-    words = f"{validation.repeats} x " * (validation.repeats > 1) + f"{validation.folds}-fold"
-    words += " by group" * validation.grouped
+    words = f"{validation.folds}-fold"
+    if validation.repeats > 1:
+        words = f"{validation.repeats} x {words}"
+    if validation.grouped:
+        words += " by group"
     if validation.kind == "file":
         return f"{words} from a file"
     return f"{words}, seed {validation.seed}" if seed else words
@@ -87,7 +104,12 @@ def listed(items: Sequence[str], most: int = 6) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves "AUC" as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def p_text(p: float) -> str:

@@ -57,7 +57,7 @@ def grid_table(grid: Grid, sweep: Sweep) -> PaperTable:
     rows, named, seen = [], [], Counter[tuple[str, str]]()
     for dataset, distance, series, printed in lines:
         seen[dataset, distance] += 1
-        again = f" #{seen[dataset, distance]}" * (seen[dataset, distance] > 1)
+        again = f" #{seen[dataset, distance]}" if seen[dataset, distance] > 1 else ""
         stub = [published.DATA_SETS.get(dataset, dataset), distance + again]
         runs = series.runs if series else {}
         rows.append(Row(stub, [Pair.accuracy(runs.get(at), printed.get(at)) for at in positions]))

@@ -34,7 +34,7 @@ class Pair:
     @property
     def shown(self) -> Shown:
         # The marks lead, so that the figures line up in a column that is set flush right.
-        marks = "†" * self.optimistic + "*" * bool(self.difference)
+        marks = ("†" if self.optimistic else "") + ("*" if self.difference else "")
         text = f"{marks} {_figure(self.measured)} ({_figure(self.published)})".lstrip()
         return Shown(self.measured, text, marked=bool(self.difference))
 
@@ -96,9 +96,13 @@ class PaperTable:
         equal, compared = self.tally
         pairs = [pair for row in self.rows for pair in row.pairs]
         key = "Each cell is measured (published)"
-        key += "; * marks a difference" * any(pair.difference for pair in pairs) + ". "
-        notes = [key * marks + f"{equal} of {compared} cells equal the paper's."]
-        return notes + ["† " * marks + OPTIMISTIC] * any(pair.optimistic for pair in pairs)
+        if any(pair.difference for pair in pairs):
+            key += "; * marks a difference"
+        tally = f"{equal} of {compared} cells equal the paper's."
+        notes = [f"{key}. {tally}" if marks else tally]
+        if any(pair.optimistic for pair in pairs):
+            notes.append(f"† {OPTIMISTIC}" if marks else OPTIMISTIC)
+        return notes
 
     def _cells(self, supplement: bool) -> list[dict[str, Any]]:
         width = self.panel_width or len(self.columns)

@@ -103,14 +103,16 @@ def _notes(rows: list[tuple[Row, Cells]], to_run: list[str]) -> list[str]:
         else:
             notes.append(f"A quoted row has not been measured here. To fill the table, run {commands}.")
     seeds = {run.validation.seed for _, cells in rows for run, _ in cells if run} - {None}
-    notes += [f"The folds' seed is {listed(sorted(map(str, seeds)))}."] * bool(seeds)
+    if seeds:
+        notes.append(f"The folds' seed is {listed(sorted(map(str, seeds)))}.")
     for row, cells in rows:
         texts = {
             run.data.name: settings_text(in_use(run_values(run), run.switched_off)) for run, _ in cells if run
         }
         each = [f"{published.DATA_SETS[name]}, {text}" for name, text in texts.items()]
         words = "; ".join(each) if len(set(texts.values())) > 1 else next(iter(texts.values()), "")
-        notes += [f"{row.stub[0]}: {words}."] * bool(words)
+        if words:
+            notes.append(f"{row.stub[0]}: {words}.")
     return notes
 
 

@@ -12,6 +12,7 @@ _LATEX = str.maketrans(
     | {
         "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
         ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}",
+        "²": r"\textsuperscript{2}",
     }
 )  # fmt: skip
 # Beyond ASCII, what pdfLaTeX typesets with no package.

@@ -8,7 +8,8 @@ from typing import Literal, Union
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from milrun.report.render.formats import Table, html_table
+from milrun.report.render.escaping import one_line
+from milrun.report.render.formats import Table, html_prose, html_table
 from milrun.report.render.images import image_bytes
 
 
@@ -56,8 +57,11 @@ def render_page(title: str, opening: Sequence[Block], sections: Sequence[Section
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["one_line"] = one_line
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.tests["text"] = lambda block: isinstance(block, Text)
     environment.tests["folded"] = lambda block: isinstance(block, Folded)
     template = environment.get_template("page.html")
-    return template.render(title=title, opening=opening, sections=sections, html_table=html_table)
+    return template.render(
+        title=title, opening=opening, sections=sections, html_table=html_table, html_prose=html_prose
+    )
