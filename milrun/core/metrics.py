@@ -1,6 +1,6 @@
 """The value of each metric. Written on NumPy, since importing scikit-learn outlasts a whole sweep of Musk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from milrun.core.outputs import Output
 from milrun.core.targets import Classes, Numbers, Survival, Target
 from milrun.core.tasks import ALL_METRIC_NAMES, METRIC_NAMES, TASK_NOUNS, Task
 
-_PAIRS_AT_ONCE = 1 << 22
+_PAIRS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Metric:
 
     def value(self, target: Target, output: Output, folds: Ints | None = None) -> float:
         """Pooled over the bags; NaN where it is undefined. `folds` says which fit predicted each bag."""
+        if not len(target):
+            return np.nan
         return self.compute(target, output, folds) if self.within_folds else self.compute(target, output)
 
     def merit(self, value: Any) -> Any:
@@ -100,19 +102,27 @@ def _spearman(target: Numbers, output: Output) -> float:
     return float(np.corrcoef(mean_ranks(target.values), mean_ranks(output.predicted))[0, 1])
 
 
-def concordance(target: Survival, risks: Floats) -> tuple[float, int]:
-    """Harrell's counts: the pairs whose earlier event has the higher risk, a tie as half, and all pairs.
+def compared_pairs(target: Survival, risks: Floats) -> Iterator[tuple[Ints, Bools, Floats]]:
+    """Harrell's pairs, a few rows at a time: some bags with an event, and each against every bag.
 
-    A pair counts if one has its event before the other's time, or at the time that the other is censored.
+    A pair is comparable if one has its event before the other's time, or at the time that the other is
+    censored. Its credit is 1 if that one has the higher risk, and a half for equal risks.
     """
-    with_event, right, pairs = np.flatnonzero(target.events), 0.0, 0
-    step = max(1, _PAIRS_AT_ONCE // len(risks))
+    with_event = np.flatnonzero(target.events)
+    step = max(1, _PAIRS_AT_ONCE // max(len(risks), 1))
     for first in range(0, len(with_event), step):
-        earlier = with_event[first : first + step, None]
-        times = target.times[earlier]
+        earlier = with_event[first : first + step]
+        times, own = target.times[earlier, None], risks[earlier, None]
         comparable = (target.times > times) | ((target.times == times) & ~target.events)
-        right += np.count_nonzero(comparable & (risks < risks[earlier]))
-        right += np.count_nonzero(comparable & (risks == risks[earlier])) / 2
+        halves = (comparable & (risks < own)).view(np.int8) + (comparable & (risks <= own))
+        yield earlier, comparable, halves / 2
+
+
+def concordance(target: Survival, risks: Floats) -> tuple[float, int]:
+    """The credit of all comparable pairs, and their number."""
+    right, pairs = 0.0, 0
+    for _, comparable, credit in compared_pairs(target, risks):
+        right += float(credit.sum())
         pairs += int(np.count_nonzero(comparable))
     return right, pairs
 

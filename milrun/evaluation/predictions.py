@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +14,9 @@ from numpy.typing import NDArray
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.metrics import Metric
 from milrun.core.outputs import Output
-from milrun.core.targets import Target
+from milrun.core.targets import Classes, Numbers, Target
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +33,11 @@ class Predictions:
 
     def value(self, metric: Metric) -> float:
         """Pooled within each repeat, then averaged over the repeats. NaN if it is undefined."""
-        parts = (self.subset(self.repeats == repeat) for repeat in np.unique(self.repeats))
-        values = np.array([metric.value(part.target, part.output, part.splits) for part in parts])
+        values = np.array([metric.value(part.target, part.output, part.splits) for part in self.by_repeat()])
         return np.nan if np.isnan(values).all() else float(np.nanmean(values))
+
+    def by_repeat(self) -> Iterator[Predictions]:
+        return (self.subset(self.repeats == repeat) for repeat in np.unique(self.repeats))
 
     def subset(self, entries: Ints | Bools) -> Predictions:
         """Bags, repeats, splits and groups keep their numbers."""
@@ -62,12 +69,62 @@ class Predictions:
 
     @property
     def fold_accuracies(self) -> Floats:
-        return np.bincount(self.splits, self.right) / np.bincount(self.splits)
+        """Of the splits that tested any of these bags."""
+        split = np.unique(self.splits, return_inverse=True)[1]
+        return np.bincount(split, self.right) / np.bincount(split)
+
+    @cached_property
+    def units(self) -> Ints:
+        """What is independent: each entry's group, or else its bag, numbered from 0 without gaps."""
+        return np.unique(self.bags if self.groups is None else self.groups, return_inverse=True)[1]
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max(initial=-1)) + 1
+
+    @cached_property
+    def each_bag_once(self) -> Ints:
+        """The first entry of each bag."""
+        return np.unique(self.bags, return_index=True)[1]
+
+    @property
+    def cross_validated(self) -> bool:
+        return len(self.train_sizes) > 1
+
+    @cached_property
+    def leaves_one_out(self) -> bool:
+        """Whether each of several fits was tested on one bag, or on one group."""
+        _, first, split = np.unique(self.splits, return_index=True, return_inverse=True)
+        return self.cross_validated and bool((self.units == self.units[first][split]).all())
+
+    def baseline(self, metric: Metric | None = None) -> Predictions:
+        """The best that a constant can do on the tested bags.
+
+        That is their commonest class, their mean (for the MAE their median), or one risk for all. Each
+        training fold's own majority would score 0 under leave-one-out on balanced classes.
+        """
+        if isinstance(self.target, Classes):
+            commonest = np.full_like(self.predicted, np.bincount(self.labels, minlength=1).argmax())
+            shares = np.full(self.scores.shape, 1 / self.scores.shape[1])
+            return replace(self, output=Output(commonest, shares))
+        constant = 0.0
+        if isinstance(self.target, Numbers) and len(self.target):
+            constant = np.median(self.labels) if metric and metric.name == "mae" else self.labels.mean()
+        return replace(self, output=Output.from_values(np.full(len(self.bags), constant)))
 
     def of_majority(self) -> Predictions:
-        """Always the commonest class of the tested bags: the best that a constant can do.
+        return self.baseline()
 
-        Each training fold's own majority would score 0 under leave-one-out on balanced classes.
-        """
-        commonest = np.full_like(self.predicted, np.bincount(self.labels).argmax())
-        return replace(self, output=Output(commonest, np.full_like(self.scores, 1 / self.scores.shape[1])))
+
+def remembered(compute: Callable[[Predictions, Metric], T]) -> Callable[[Predictions, Metric], T]:
+    """Keeps each result as long as its predictions live: a report tests every run against many others."""
+    kept: WeakKeyDictionary[Predictions, dict[Metric, T]] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def recall(predictions: Predictions, metric: Metric) -> T:
+        results = kept.setdefault(predictions, {})
+        if metric not in results:
+            results[metric] = compute(predictions, metric)
+        return results[metric]
+
+    return recall

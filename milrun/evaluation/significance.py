@@ -8,11 +8,14 @@ from functools import cache
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
-from milrun.evaluation.predictions import Predictions
+from milrun.core.metrics import Metric, metric_for
+from milrun.evaluation.jackknife import jackknife
+from milrun.evaluation.predictions import Predictions, remembered
 
 LEVEL = 0.05
 CORRECTED_T = "corrected resampled t-test"
 MCNEMAR = "exact McNemar test"
+JACKKNIFE = "paired jackknife test"
 GROUP_SIGNS = "exact sign-flip test over groups"
 
 
@@ -23,25 +26,52 @@ class Paired:
     lead: float  # Of the first over the second, as the test measured it. Only its sign compares across tests.
 
 
-def paired_test(first: Predictions, second: Predictions) -> Paired:
-    """The test that suits the splits, which the two must share."""
+def paired_test(first: Predictions, second: Predictions, metric: Metric | None = None) -> Paired:
+    """The test that suits the metric and the splits, which the two must share. With no score, p is 1."""
     if not (np.array_equal(first.bags, second.bags) and np.array_equal(first.splits, second.splits)):
         raise ValueError("A paired test needs predictions made on the same splits.")
-    units = first.bags if first.groups is None else first.groups
-    n_splits = len(first.train_sizes)
-    one_unit_a_fold = (units == units[np.searchsorted(first.splits, first.splits)]).all()
-    if n_splits > 1 and not one_unit_a_fold:
-        differences = first.fold_accuracies - second.fold_accuracies
-        # The same lead in every fold leaves no variance to judge it by, so bags are counted instead.
-        if np.ptp(differences) > 1e-12 or not differences.any():
-            p = corrected_t_test(differences, len(first.bags) / first.train_sizes.sum())
-            return Paired(CORRECTED_T, p, float(differences.mean()))
-    _, once = np.unique(first.bags, return_index=True)  # Repeats are not more bags.
+    metric = metric or metric_for(first.target.task)
+    if first.cross_validated and not first.leaves_one_out:
+        over_folds = _over_folds(first, second, metric)
+        if over_folds:
+            return over_folds
+    return _over_counts(first, second) if metric.name == "accuracy" else _over_units(first, second, metric)
+
+
+@remembered
+def _fold_values(predictions: Predictions, metric: Metric) -> Floats:
+    if metric.name == "accuracy":
+        return predictions.fold_accuracies
+    folds = (predictions.splits == split for split in np.unique(predictions.splits))
+    return np.array([metric.value(predictions.target.subset(f), predictions.output.subset(f)) for f in folds])
+
+
+def _over_folds(first: Predictions, second: Predictions, metric: Metric) -> Paired | None:
+    differences = metric.merit(_fold_values(first, metric) - _fold_values(second, metric))
+    if np.isnan(differences).any() or (np.ptp(differences) <= 1e-12 and differences.any()):
+        return None
+    p = corrected_t_test(differences, len(first.bags) / first.train_sizes.sum())
+    return Paired(CORRECTED_T, p, float(differences.mean()))
+
+
+def _over_counts(first: Predictions, second: Predictions) -> Paired:
+    once = first.each_bag_once  # Repeats are not more bags.
     gains = first.right[once].astype(np.intp) - second.right[once]
+    lead = float(gains.sum() / max(len(gains), 1))
     if first.groups is None:
-        return Paired(MCNEMAR, mcnemar(int((gains > 0).sum()), int((gains < 0).sum())), float(gains.mean()))
-    by_group = np.bincount(units[once], gains).astype(np.intp)
-    return Paired(GROUP_SIGNS, sign_flip_test(by_group), float(gains.mean()))
+        return Paired(MCNEMAR, mcnemar(int((gains > 0).sum()), int((gains < 0).sum())), lead)
+    return Paired(GROUP_SIGNS, sign_flip_test(np.bincount(first.units[once], gains).astype(np.intp)), lead)
+
+
+def _over_units(first: Predictions, second: Predictions, metric: Metric) -> Paired:
+    from scipy.special import stdtr
+
+    ours, theirs = jackknife(first, metric), jackknife(second, metric)
+    lead = metric.merit(ours.value - theirs.value)
+    if not abs(lead) > 0:
+        return Paired(JACKKNIFE, 1.0, 0.0)
+    variance = max(np.sum((ours.shifts - theirs.shifts) ** 2), lead**2 / ours.support)
+    return Paired(JACKKNIFE, float(2 * stdtr(ours.freedom, -abs(lead) / math.sqrt(variance))), lead)
 
 
 def corrected_t_test(differences: Floats, test_to_train: float) -> float:

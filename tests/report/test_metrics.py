@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from milrun.evaluation.metrics import independent_bags, roc_curve, score, wilson_interval
+from milrun.evaluation.metrics import roc_curve, score, wilson_interval
 from milrun.store.arrays import predictions_of
 
 
@@ -41,18 +41,6 @@ def test_repeats_do_not_narrow_the_interval(make_run):
     once, often = (score(predictions_of(make_run(labels, [predicted] * n))) for n in (1, 10))
     assert often.total == 200
     assert often.interval == pytest.approx(once.interval)
-
-
-def test_groups_whose_bags_err_together_count_about_once(make_run):
-    groups, labels = [f"p{i // 10}" for i in range(100)], np.arange(100) % 2
-
-    def worth(wrong):
-        return independent_bags(predictions_of(make_run(labels, labels ^ wrong, groups=groups)))
-
-    # Variance: 10/9 x (3 x 7^2 + 7 x 3^2) / 100^2 = 0.21 / 9, and a bag's own is 0.21.
-    assert worth(np.arange(100) < 30) == pytest.approx(9)
-    assert worth(np.arange(100) % 10 < 2 + np.arange(100) // 50) == 100
-    assert worth(np.zeros(100, dtype=bool)) == 10
 
 
 def test_a_test_set_of_one_class_has_no_auc_or_f1(make_run):

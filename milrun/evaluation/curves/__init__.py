@@ -1,0 +1,30 @@
+"""The numbers behind the plots. Each function gives None where its curve is undefined."""
+
+from milrun.evaluation.curves.calibration import Calibration, brier, calibration
+from milrun.evaluation.curves.ranking import PrecisionRecall, Roc, precision_recall, roc
+from milrun.evaluation.curves.survival import (
+    KaplanMeier,
+    LogRank,
+    RiskGroups,
+    at_risk,
+    kaplan_meier,
+    log_rank,
+    risk_groups,
+)
+
+__all__ = [
+    "Calibration",
+    "KaplanMeier",
+    "LogRank",
+    "PrecisionRecall",
+    "RiskGroups",
+    "Roc",
+    "at_risk",
+    "brier",
+    "calibration",
+    "kaplan_meier",
+    "log_rank",
+    "precision_recall",
+    "risk_groups",
+    "roc",
+]

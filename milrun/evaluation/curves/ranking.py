@@ -1,0 +1,98 @@
+"""ROC and precision-recall curves. Each is averaged over repeats and classes as its area is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from milrun.core.arrays import Bools, Floats, Ints
+from milrun.core.metrics import scored_classes
+from milrun.evaluation.predictions import Predictions
+
+_RESAMPLES = 400
+_BAND_RATES = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    false_rates: Floats
+    true_rates: Floats
+    band_rates: Floats  # False positive rates, at each of which `low` to `high` is a 95% interval.
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class PrecisionRecall:
+    """Steps: each precision holds from the recall before it up to its own."""
+
+    recalls: Floats
+    precisions: Floats
+    chance: float  # The share of positives.
+
+
+@dataclass(frozen=True, eq=False)
+class _Ranking:
+    """One class against the rest in one repeat, with the bags in falling order of score."""
+
+    positive: Bools
+    units: Ints
+    ends: Ints  # The last of each run of equal scores.
+
+    def counts(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
+        """False and true positives, from none called to all. `weights` has an entry for each unit."""
+        each = np.ones(len(self.units)) if weights is None else weights[self.units]
+        true = np.concatenate([[0], np.cumsum(each * self.positive)[self.ends]])
+        false = np.concatenate([[0], np.cumsum(each * ~self.positive)[self.ends]])
+        return false, true
+
+    def heights(self, rates: Floats, weights: Floats | None = None) -> Floats:
+        false, true = self.counts(weights)
+        return np.interp(rates, false / false[-1], true / true[-1], left=0)
+
+
+def _rankings(predictions: Predictions, code: int | None) -> Iterator[_Ranking]:
+    for repeat in np.unique(predictions.repeats):
+        within = np.flatnonzero(predictions.repeats == repeat)
+        for label in scored_classes(predictions.scores.shape[1]) if code is None else [code]:
+            order = within[np.argsort(-predictions.scores[within, label])]
+            positive = predictions.labels[order] == label
+            ends = np.flatnonzero(np.diff(predictions.scores[order, label], append=-np.inf))
+            if 0 < positive.mean() < 1:
+                yield _Ranking(positive, predictions.units[order], ends)
+
+
+def roc(predictions: Predictions, code: int | None = None) -> Roc | None:
+    """`code` asks for that class alone, against the rest."""
+    rankings = list(_rankings(predictions, code))
+    if not rankings:
+        return None
+    corners = np.unique(np.concatenate([false / false[-1] for false, _ in map(_Ranking.counts, rankings)]))
+    # A curve can rise straight up at a corner, so it is read just before each and at it.
+    rates = np.sort(np.concatenate([corners - 1e-12, corners]))
+    heights = np.mean([ranking.heights(rates) for ranking in rankings], axis=0)
+    return Roc(rates.clip(0), heights, _BAND_RATES, *_band(rankings, predictions.n_units))
+
+
+def _band(rankings: list[_Ranking], n_units: int) -> tuple[Floats, Floats]:
+    rng = np.random.default_rng(0)
+    draws = (rng.exponential(size=n_units) for _ in range(_RESAMPLES))
+    curves = [
+        np.mean([ranking.heights(_BAND_RATES, weights) for ranking in rankings], axis=0) for weights in draws
+    ]
+    low, high = np.quantile(curves, [0.025, 0.975], axis=0)
+    return low, high
+
+
+def precision_recall(predictions: Predictions, code: int | None = None) -> PrecisionRecall | None:
+    """`code` asks for that class alone, against the rest."""
+    rankings = list(_rankings(predictions, code))
+    if not rankings:
+        return None
+    curves = [
+        (true[1:] / true[-1], true[1:] / (true + false)[1:]) for false, true in map(_Ranking.counts, rankings)
+    ]
+    recalls = np.unique(np.concatenate([[0], *(own for own, _ in curves)]))
+    precisions = np.mean([heights[np.searchsorted(own, recalls)] for own, heights in curves], axis=0)
+    precisions[0] = precisions[1]
+    return PrecisionRecall(recalls, precisions, float(np.mean([each.positive.mean() for each in rankings])))

@@ -1,0 +1,97 @@
+"""Kaplan and Meier's curve, Mantel's log-rank test, and the split of patients by predicted risk."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.targets import Survival
+from milrun.evaluation.predictions import Predictions
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True, eq=False)
+class KaplanMeier:
+    """Steps: each share holds from its time until the next. The first is 1, at time 0."""
+
+    times: Floats
+    surviving: Floats
+    low: Floats  # With `high`, a 95% interval at each time: Greenwood's, on the log-log scale.
+    high: Floats
+    censored: Ints  # How many left at each time with no event.
+
+    @property
+    def median(self) -> float | None:
+        """The first time that half or fewer survive."""
+        reached = self.times[self.surviving <= 0.5 + 1e-12]
+        return float(reached[0]) if len(reached) else None
+
+
+@dataclass(frozen=True)
+class LogRank:
+    statistic: float  # Chi-squared, on one degree of freedom.
+    p: float
+    excess: float  # The first set's events, less those expected if both fared alike.
+
+
+@dataclass(frozen=True, eq=False)
+class RiskGroups:
+    """Each patient is in one of the two, once."""
+
+    high: Survival
+    low: Survival
+
+
+def at_risk(target: Survival, times: Floats) -> Ints:
+    """How many were still followed at each time."""
+    return len(target) - np.searchsorted(np.sort(target.times), times)
+
+
+def _events_at(target: Survival, times: Floats) -> Ints:
+    own = np.sort(target.times[target.events])
+    return np.searchsorted(own, times, side="right") - np.searchsorted(own, times)
+
+
+def kaplan_meier(target: Survival) -> KaplanMeier | None:
+    if not len(target):
+        return None
+    times, leaving = np.unique(target.times, return_counts=True)
+    followed, events = at_risk(target, times), _events_at(target, times)
+    surviving = np.cumprod(1 - events / followed)
+    with np.errstate(divide="ignore", invalid="ignore"):  # A share of 0 or 1 has no log-log.
+        error = np.sqrt(np.cumsum(events / (followed * (followed - events)))) / -np.log(surviving)
+    power = np.exp(_Z * np.nan_to_num(error))
+    shares = (np.append(1, share) for share in (surviving, surviving**power, surviving ** (1 / power)))
+    return KaplanMeier(np.append(0, times), *shares, censored=np.append(0, leaving - events))  # type: ignore[call-arg,misc]
+
+
+def log_rank(first: Survival, second: Survival) -> LogRank | None:
+    """None unless some event came while both sets were followed."""
+    both = first.followed_by(second)
+    times = np.unique(both.times[both.events])
+    followed, events = at_risk(both, times), _events_at(both, times)
+    share = at_risk(first, times) / followed
+    variance = float(np.sum(events * share * (1 - share) * (followed - events) / np.maximum(followed - 1, 1)))
+    if not variance:
+        return None
+    excess = float(first.events.sum() - events @ share)
+    return LogRank(excess**2 / variance, math.erfc(abs(excess) / math.sqrt(2 * variance)), excess)
+
+
+def risk_groups(predictions: Predictions, cuts: Floats) -> RiskGroups:
+    """High risk is above the cut of the fit that gave it: `cuts` has each split's, from its training bags.
+
+    The bags of a group that share their time and event are one patient. Most of a patient's predictions,
+    over bags and repeats, decide the side, and the first of them breaks a tie.
+    """
+    target = predictions.target
+    assert isinstance(target, Survival)
+    above = predictions.predicted > np.asarray(cuts)[predictions.splits]
+    outcomes = np.column_stack([predictions.units, target.times, target.events])
+    _, first, patient = np.unique(outcomes, axis=0, return_index=True, return_inverse=True)
+    votes = np.bincount(patient.ravel(), np.where(above, 1, -1))
+    high = np.where(votes == 0, above[first], votes > 0)
+    return RiskGroups(target.subset(first[high]), target.subset(first[~high]))

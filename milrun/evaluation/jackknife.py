@@ -1,0 +1,82 @@
+"""How much a score depends on which patients were tested: Quenouille and Tukey's jackknife.
+
+Each unit (a group, or else a bag) is left out in turn, from every repeat at once, so neither a patient's
+slides nor repeats count as more patients. For the AUC of ungrouped bags the variance is exactly DeLong's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.metrics import Metric
+from milrun.core.targets import Classes, Survival
+from milrun.evaluation.left_out import BY_TABLE, LEFT_OUT
+from milrun.evaluation.predictions import Predictions, remembered
+
+MOST_LOTS = 200  # Where each unit needs a row of a table, more units than this are left out in lots.
+
+
+@dataclass(frozen=True, eq=False)
+class Jackknife:
+    value: float
+    shifts: Floats  # What leaving out each unit does to the value, scaled so that their squares sum.
+    support: float  # How many equal units the score rests on: for a rare class, about as many as hold it.
+    freedom: float  # Degrees of freedom of the variance.
+
+    @property
+    def variance(self) -> float:
+        return float(self.shifts @ self.shifts)
+
+
+@remembered
+def jackknife(predictions: Predictions, metric: Metric) -> Jackknife:
+    """The value is NaN where the metric is undefined."""
+    lots = _lots(predictions, metric)
+    count, values, shifts = int(lots.max(initial=-1)) + 1, [], []
+    for repeat in np.unique(predictions.repeats):
+        within = predictions.repeats == repeat
+        part = predictions.subset(within)
+        value = metric.value(part.target, part.output, part.splits)
+        if not np.isnan(value):
+            values.append(value)
+            shifts.append(np.nan_to_num(LEFT_OUT[metric.name](part, lots[within], count) - value))
+    if not values:
+        return Jackknife(np.nan, np.zeros(count), 0, 0)
+    scale = np.sqrt(1 - 1 / _peers(predictions, metric, lots))
+    return Jackknife(float(np.mean(values)), scale * np.mean(shifts, axis=0), *_support(predictions, metric))
+
+
+def _lots(predictions: Predictions, metric: Metric) -> Ints:
+    if metric.name not in BY_TABLE or predictions.n_units <= MOST_LOTS:
+        return predictions.units
+    # Shuffled, since files are often sorted by target, or alternate between classes.
+    return np.random.default_rng(0).permutation(predictions.n_units)[predictions.units] % MOST_LOTS
+
+
+def _strata(predictions: Predictions, metric: Metric) -> Ints:
+    """The classes, if the metric weighs a rare one as much as a common one."""
+    if isinstance(predictions.target, Classes) and metric.name != "accuracy":
+        return np.unique(predictions.labels, return_inverse=True)[1]
+    return np.zeros(len(predictions.bags), dtype=np.intp)
+
+
+def _peers(predictions: Predictions, metric: Metric, lots: Ints) -> Ints:
+    """How many units each was sampled among: those of its class, if no unit mixes classes."""
+    strata, of_lot = _strata(predictions, metric), np.zeros(lots.max() + 1, dtype=np.intp)
+    of_lot[lots] = strata
+    if not np.array_equal(of_lot[lots], strata):
+        of_lot[:] = 0
+    return np.bincount(of_lot)[of_lot]
+
+
+def _support(predictions: Predictions, metric: Metric) -> tuple[float, float]:
+    """Kish's effective number of units in each class, and Satterthwaite's freedom for their mean."""
+    strata, units, target = _strata(predictions, metric), predictions.units, predictions.target
+    members = [units[strata == stratum] for stratum in range(strata.max() + 1)]
+    if isinstance(target, Survival):
+        members = [units[target.events], units]
+    counts = np.array([len(own) ** 2 / np.sum(np.bincount(own) ** 2) for own in members])
+    freedom = np.sum(1 / counts) ** 2 / np.sum(1 / (counts**2 * np.maximum(counts - 1, 1)))
+    whole = len(units) ** 2 / np.sum(np.bincount(units) ** 2)
+    return float(len(counts) ** 2 / np.sum(1 / counts)), float(max(1, min(freedom, whole - 1)))
