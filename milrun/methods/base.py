@@ -116,6 +116,10 @@ class Model(ABC):
             for own in by_bag
         ]
 
+    def decided_by_order(self, query: BagView) -> int:
+        """How many of these predictions the training bags' order decided: `share_ties` would change them."""
+        return 0
+
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         """Lines that show what was learnt, in the data's own units. `features` names the original ones."""
         return []
@@ -134,6 +138,7 @@ class Method(ABC):
     pairwise: ClassVar[bool] = False  # Compares all pairs of bags, at a cost quadratic in the instances.
     streams: ClassVar[bool] = False  # Never asks for `view.bags`, so a cohort can stay on disk.
     scores_instances: ClassVar[bool] = False
+    keeps_instances: ClassVar[bool] = False  # Its models hold training instances, which may be private.
     # Optional settings, each with the value at which it does nothing. Reports leave those out.
     switched_off: ClassVar[Mapping[str, Any]] = {}
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats
 from milrun.core.outputs import Evidence
+from milrun.core.targets import Classes, Numbers
 
 SHOWN = 3
 
@@ -15,20 +16,32 @@ def strongest(pulls: Floats) -> list[int]:
     ]
 
 
-def key_instance(pulls: Floats, predicted: int) -> Evidence:
+def key_instance(pulls: Floats, predicted: int | None) -> Evidence:
     """The query's instance that pulls hardest towards the predicted class."""
     instance = int(pulls.argmax())
     return Evidence("key instance", predicted, instance, values={"pull": float(pulls[instance])})
 
 
-def similar_bags(pulls: Floats, labels: Ints, measure: str, values: Floats) -> list[Evidence]:
-    """The training bags that pull hardest towards the predicted class."""
+def about_training_bag(
+    role: str,
+    target: Classes | Numbers,
+    bag: int,
+    values: dict[str, float],
+    instances: tuple[int, int] | tuple[None, None] = (None, None),
+) -> Evidence:
+    """With that bag's class or number. `instances` has one of the query's, then one of that bag's."""
+    if isinstance(target, Classes):
+        return Evidence(role, int(target.codes[bag]), instances[0], bag, instances[1], values)
+    return Evidence(
+        role, None, instances[0], bag, instances[1], values | {"number": float(target.values[bag])}
+    )
+
+
+def similar_bags(pulls: Floats, target: Classes | Numbers, measure: str, values: Floats) -> list[Evidence]:
+    """The training bags that pull hardest towards the prediction."""
     return [
-        Evidence(
-            "training bag",
-            int(labels[bag]),
-            train_bag=bag,
-            values={measure: float(values[bag]), "pull": float(pulls[bag])},
+        about_training_bag(
+            "training bag", target, bag, {measure: float(values[bag]), "pull": float(pulls[bag])}
         )
         for bag in strongest(pulls)
     ]

@@ -28,5 +28,8 @@ class Scaled(Model):
     def explain(self, query: BagView) -> list[list[Evidence]]:
         return self.model.explain(query.under(self.scale))
 
+    def decided_by_order(self, query: BagView) -> int:
+        return self.model.decided_by_order(query.under(self.scale))
+
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         return self.model.describe(features, classes)

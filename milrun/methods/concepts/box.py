@@ -10,12 +10,14 @@ import numpy as np
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.units import TIE, Wording
 
 
+@saved_as("Box")
 @dataclass(frozen=True, eq=False)
 class Box(Model):
     """A bag is positive if one of its instances is within the bounds, inclusive, on all of `features`."""

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.scaling import Scale, ScalingName
 from milrun.distances.view import BagView
 from milrun.methods.base import Count, Method, Model, Training
@@ -119,6 +120,7 @@ def _squared_distances(bags: Bags, point: Floats, scales: Floats) -> Floats:
     return np.einsum("ij,ij->i", offsets, offsets)
 
 
+@saved_as("DensityConcept")
 @dataclass(frozen=True, eq=False)
 class Concept(Model):
     """A bag is positive if an instance's scaled squared distance to the point is under the threshold."""

@@ -10,6 +10,7 @@ import numpy as np
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.core.targets import Classes
 from milrun.distances.measures import Distance
 from milrun.distances.view import BagView
@@ -37,6 +38,7 @@ class MILES(Method):
 
     tuning_grid: ClassVar = {"gamma": [2.0, 0.5, 8.0], "C": [1.0, 0.2]}
     two_classes_only = True
+    keeps_instances = True
 
     def learn(self, training: Training) -> Model:
         bags = training.view.bags
@@ -47,7 +49,7 @@ class MILES(Method):
         weights, intercept = self._fit_sparse(similarities, training.labels)
         rows, weights = rows[weights != 0], weights[weights != 0]
         owners = bags.owners[rows]
-        return _Prototypes(
+        return Prototypes(
             bags.instances[rows], owners, rows - bags.starts[owners], training.labels[owners],
             gamma, weights, intercept,
         )  # fmt: skip
@@ -82,8 +84,9 @@ def even_sample(bags: Bags, count: int, rng: np.random.Generator) -> Ints:
     return np.sort(shuffled[np.lexsort((rng.random(len(turn)), turn))[:count]])
 
 
+@saved_as("Prototypes")
 @dataclass(frozen=True, eq=False)
-class _Prototypes(Model):
+class Prototypes(Model):
     points: Floats
     bags: Ints  # Each prototype's training bag, its place in that bag, and that bag's label.
     places: Ints

@@ -9,6 +9,8 @@ import numpy as np
 from milrun.core.arrays import Floats
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
+from milrun.core.targets import Classes, Numbers
 from milrun.distances.measures import Distance, DistanceName
 from milrun.distances.view import BagView
 from milrun.methods.base import DistanceMethod, Model, Positive, Training
@@ -28,6 +30,7 @@ class MInD(DistanceMethod):
 
     tuning_grid: ClassVar = {"scaling": ["range", "standard"], "C": [10.0, 1.0, 100.0]}
     two_classes_only = True
+    keeps_instances = True
 
     def learn(self, training: Training) -> Model:
         distances = training.view.pairwise(self.measure)
@@ -38,12 +41,16 @@ class MInD(DistanceMethod):
         features /= unit
         machine = fit_svm(features @ features.T, training.labels, self.C)
         weights = machine.coefficients @ features / unit
-        return _Dissimilarities(training, self.measure, typical, weights, machine.intercept)
+        return Dissimilarities(
+            training.view, training.classes, self.measure, typical, weights, machine.intercept
+        )
 
 
+@saved_as("Dissimilarities")
 @dataclass(frozen=True, eq=False)
-class _Dissimilarities(Model):
-    training: Training
+class Dissimilarities(Model):
+    train: BagView
+    target: Classes | Numbers
     measure: Distance
     typical: Floats  # The training bags' mean distance to each of them.
     weights: Floats
@@ -53,18 +60,18 @@ class _Dissimilarities(Model):
         return (distances - self.typical) @ self.weights + self.intercept
 
     def predict(self, query: BagView) -> Output:
-        return Output.from_margins(self.margins(query.pairwise(self.measure, self.training.view)))
+        return Output.from_margins(self.margins(query.pairwise(self.measure, self.train)))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         """An instance's pull is the weighted sum of its distances to each training bag's nearest instance."""
-        train, reasons = self.training.view, []
+        train, reasons = self.train, []
         nearest = Distance().between(Bags.singletons(query.bags.instances), train.bags)[0]
         by_bag = np.split(nearest @ self.weights, query.bags.starts[1:])
         for distances, pulls in zip(query.pairwise(self.measure, train), by_bag, strict=True):
             predicted = int(self.margins(distances) > 0)
             sign = 1 if predicted else -1
             shares = sign * (distances - self.typical) * self.weights
-            bags = similar_bags(shares, self.training.labels, "distance", distances)
+            bags = similar_bags(shares, self.target, "distance", distances)
             reasons.append([key_instance(sign * (pulls - pulls.mean()), predicted), *bags])
         return reasons
 

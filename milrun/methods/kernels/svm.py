@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
+from milrun.core.state import saved_as
 from milrun.core.targets import Classes
 
 
+@saved_as("SupportVectorMachine")
 @dataclass(frozen=True, eq=False)
 class Machine:
     coefficients: Floats  # One per training bag, above zero for a positive support vector.

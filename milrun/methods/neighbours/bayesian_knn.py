@@ -1,17 +1,20 @@
 """Wang & Zucker's Bayesian-KNN."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from milrun.core.arrays import Ints
+from milrun.core.arrays import Floats, Ints
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output
-from milrun.core.targets import Target
+from milrun.core.state import saved_as
+from milrun.core.targets import Classes, Target
 from milrun.distances.view import BagView
 from milrun.methods.base import Count, Method, Model, Training
-from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, count_classes, require_bags
+from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, require_bags
+
+Tie = Literal["vote", "positive", "negative"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -25,10 +28,11 @@ class BayesianKNN(LazyMethod):
     weigh_features: weigh each feature by how well it tells the training bags' classes apart.
     keep_features: use only this share of the features, the best by that measure.
     prune: remove from positive training bags the instances that look negative.
+    share_ties: equally near bags share the last places. Without it, the earlier training bag takes them.
     """
 
     k: Count = 2
-    tie: Literal["vote", "positive", "negative"] = "vote"
+    tie: Tie = "vote"
     neighbours_from: Literal["train", "all"] = "train"
 
     tuning_grid: ClassVar = {**SPACES, "k": [2, 1, 3, 4, 5]}
@@ -50,54 +54,77 @@ class BayesianKNN(LazyMethod):
             raise UserError(
                 f"tie: {self.tie} needs two classes, and there are {training.n_classes}. Use vote."
             )
-        return _Patterns(self, training, count_classes(self._neighbours_labels(training), training.n_classes))
+        return self._with_patterns(training)
 
-    def _neighbours_labels(self, training: Training) -> Ints:
-        return training.labels[training.view.nearest(self.measure, self.k)]
+    def _with_patterns(self, training: Training) -> "NeighbourPatterns":
+        return NeighbourPatterns(*self.memory(training), self.k, self.tie, np.empty(0, np.intp)).filled()
 
     def seeing(self, all_targets: Target) -> Method:
         if self.neighbours_from == "train":
             return self
-        return _SeeingTestLabels(**vars(self), all_labels=all_targets.as_y())
+        return _SeeingTestLabels(**vars(self), all_targets=all_targets)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _SeeingTestLabels(BayesianKNN):
     """For the published Table 5: test bags, with their labels, count as the training bags' neighbours."""
 
-    all_labels: Ints
+    all_targets: Target
 
-    def _neighbours_labels(self, training: Training) -> Ints:
+    def _with_patterns(self, training: Training) -> "NeighbourPatterns":
         view = training.view
-        everyone = view.pool.view().under(view.scale)
-        return self.all_labels[everyone.nearest(self.measure, self.k)[view.positions]]
+        everyone = super()._with_patterns(Training(view.pool.view().under(view.scale), self.all_targets))
+        patterns = everyone.patterns[view.positions]
+        return replace(everyone, train=view, target=training.classes, patterns=patterns, saw_test_bags=True)
 
 
+@saved_as("NeighbourPatterns")
 @dataclass(frozen=True, eq=False)
-class _Patterns(LazyModel[BayesianKNN]):
-    patterns: Ints
+class NeighbourPatterns(LazyModel):
+    target: Classes
+    k: int
+    tie: Tie
+    patterns: Ints  # Of each training bag: how many of its neighbours are of each class.
+    saw_test_bags: bool = False
 
-    def classes_sharing(self, patterns: Ints) -> Ints:
-        """For each pattern, how many training bags of each class have it."""
-        distinct, which = np.unique(patterns, axis=0, return_inverse=True)
-        sharing = (self.training.labels[(self.patterns == pattern).all(axis=1)] for pattern in distinct)
-        return np.array([np.bincount(s, minlength=self.training.n_classes) for s in sharing])[which.ravel()]
+    def filled(self) -> Self:
+        """With the patterns that the training bags have among themselves."""
+        return replace(self, patterns=as_patterns(self.tally(self.nearest(self.k, None), len(self.train))))
+
+    def sharing_ties(self) -> Self:
+        shared = super().sharing_ties()
+        return shared if self.saw_test_bags else shared.filled()
+
+    def classes_sharing(self, votes: Floats) -> Ints:
+        """For each query's votes, how many training bags of each class have that pattern."""
+        distinct, which = np.unique(as_patterns(votes), axis=0, return_inverse=True)
+        sharing = (self.target.codes[(self.patterns == pattern).all(axis=1)] for pattern in distinct)
+        return np.array([np.bincount(s, minlength=self.target.n_classes) for s in sharing])[which.ravel()]
 
     def predict(self, query: BagView) -> Output:
-        votes = self.class_counts(self.nearest(self.method.k, query))
-        counts = self.classes_sharing(votes)
-        preference: Ints = votes
-        if self.method.tie == "vote":
+        votes = self.tally(self.nearest(self.k, query), len(query))
+        counts, preference = self.classes_sharing(votes), votes
+        if self.tie == "vote":
             counts = np.where(counts.any(axis=1, keepdims=True), counts, votes)
         else:
-            preference = np.array([0, 1] if self.method.tie == "positive" else [1, 0])
+            preference = np.array([0, 1] if self.tie == "positive" else [1, 0])
         commonest = counts == counts.max(axis=1, keepdims=True)
         return Output(np.where(commonest, preference, -1).argmax(axis=1), Output.from_votes(counts).scores)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        neighbours = self.nearest(self.method.k, query)
-        counts = self.classes_sharing(self.class_counts(neighbours))
+        neighbours = self.nearest(self.k, query)
+        counts = self.classes_sharing(self.tally(neighbours, len(query)))
         return [
             voters + [Evidence("same pattern", code, values={"bags": n}) for code, n in enumerate(row)]
             for voters, row in zip(self.voters("neighbour", query, neighbours), counts.tolist(), strict=True)
         ]
+
+
+def as_patterns(votes: Floats) -> Ints:
+    """Whole counts with the same sum. Of shared votes, the classes with the largest remainders round up."""
+    whole = votes.astype(np.intp)
+    remainders = (votes - whole).round(9)
+    if not remainders.any():
+        return whole
+    ranks = np.argsort(np.argsort(-remainders, axis=1, kind="stable"), axis=1)
+    return whole + (ranks < remainders.sum(axis=1, keepdims=True).round())

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
+from milrun.distances.ties import Neighbours
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Natural, Training
 from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, require_bags
@@ -23,6 +24,7 @@ class CitationKNN(LazyMethod):
     weigh_features: weigh each feature by how well it tells the training bags' classes apart.
     keep_features: use only this share of the features, the best by that measure.
     prune: remove from positive training bags the instances that look negative.
+    share_ties: equally near bags share the last places. Without it, the earlier training bag takes them.
     """
 
     references: Natural = 2
@@ -49,20 +51,24 @@ class CitationKNN(LazyMethod):
 
     def memorise(self, training: Training) -> Model:
         require_bags("references", self.references, len(training.view))
-        return _Citations(self, training)
+        return Citations(*self.memory(training), self.references, self.citers)
 
 
-class _Citations(LazyModel[CitationKNN]):
-    def citing(self, query: BagView) -> Bools:
-        return self.training.view.citers(self.method.measure, self.method.citers, query)
+@saved_as("Citations")
+@dataclass(frozen=True, eq=False)
+class Citations(LazyModel):
+    references: int
+    citers: int
+
+    def citing(self, query: BagView) -> Neighbours:
+        """A tie counts in the query's favour, so the training bags' order never decides who cites it."""
+        queries, bags = np.nonzero(self.train.citers(self.measure, self.citers, query))
+        return Neighbours(queries, bags, np.ones(len(bags)))
 
     def predict(self, query: BagView) -> Output:
-        votes = self.class_counts(self.nearest(self.method.references, query))
-        cited, citers = np.nonzero(self.citing(query))
-        np.add.at(votes, (cited, self.training.labels[citers]), 1)
-        return Output.from_votes(votes)
+        return self.vote(self.nearest(self.references, query).joined(self.citing(query)), len(query))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        references = self.voters("reference", query, self.nearest(self.method.references, query))
-        citers = self.voters("citer", query, map(np.flatnonzero, self.citing(query)), citing=True)
+        references = self.voters("reference", query, self.nearest(self.references, query))
+        citers = self.voters("citer", query, self.citing(query), citing=True)
         return [first + second for first, second in zip(references, citers, strict=True)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.view import BagView
 from milrun.methods.base import Count, Model, Training
 from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, require_bags
@@ -17,6 +18,7 @@ class KNN(LazyMethod):
     weigh_features: weigh each feature by how well it tells the training bags' classes apart.
     keep_features: use only this share of the features, the best by that measure.
     prune: remove from positive training bags the instances that look negative.
+    share_ties: equally near bags share the last places. Without it, the earlier training bag takes them.
     """
 
     k: Count = 3
@@ -25,12 +27,16 @@ class KNN(LazyMethod):
 
     def memorise(self, training: Training) -> Model:
         require_bags("k", self.k, len(training.view))
-        return _Neighbours(self, training)
+        return NearestBags(*self.memory(training), self.k)
 
 
-class _Neighbours(LazyModel[KNN]):
+@saved_as("NearestBags")
+@dataclass(frozen=True, eq=False)
+class NearestBags(LazyModel):
+    k: int
+
     def predict(self, query: BagView) -> Output:
-        return Output.from_votes(self.class_counts(self.nearest(self.method.k, query)))
+        return self.vote(self.nearest(self.k, query), len(query))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        return self.voters("neighbour", query, self.nearest(self.method.k, query))
+        return self.voters("neighbour", query, self.nearest(self.k, query))

@@ -1,19 +1,25 @@
 """What Wang & Zucker's three learners share: they keep the training bags, and neighbours vote."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Annotated, ClassVar, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from annotated_types import Gt, Le
 
-from milrun.core.arrays import Ints
+from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
-from milrun.core.outputs import Evidence
+from milrun.core.outputs import Evidence, Output
+from milrun.core.targets import Classes, Numbers
+from milrun.distances.measures import Distance
+from milrun.distances.ties import Neighbours, nearest_sharing_ties
 from milrun.distances.view import BagView
 from milrun.methods.base import DistanceMethod, Model, Training
 from milrun.methods.neighbours.pruning import learn_pruned
+from milrun.methods.neighbours.relevance import WithFeatures, refine_scale, relevance
+from milrun.methods.reasons import about_training_bag
 
 Share = Annotated[float, Gt(0), Le(1)]
 SPACES = {"scaling": ["range", "standard"], "distance": ["min-hausdorff", "mean-min"]}  # To tune over.
@@ -24,14 +30,18 @@ class LazyMethod(DistanceMethod):
     weigh_features: bool = False
     keep_features: Share = 1.0
     prune: bool = False
+    share_ties: bool | None = None  # Off is None, which is no part of a run's key.
 
+    keeps_instances = True
     switched_off: ClassVar = {"weigh_features": False, "keep_features": 1, "prune": False}
+
+    @classmethod
+    def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return super().reconcile(given | {"share_ties": given.get("share_ties") or None})
 
     def learn(self, training: Training) -> Model:
         if not self.weigh_features and self.keep_features == 1:
             return self._learn_instances(training)
-        from milrun.methods.neighbours.relevance import WithFeatures, refine_scale, relevance
-
         view = training.view
         scores = relevance(view.bags, training.labels)
         scale = refine_scale(view.scale, scores, self.weigh_features, self.keep_features)
@@ -44,48 +54,69 @@ class LazyMethod(DistanceMethod):
     @abstractmethod
     def memorise(self, training: Training) -> Model: ...
 
-
-Settings = TypeVar("Settings", bound=LazyMethod)
+    def memory(self, training: Training) -> tuple[BagView, Classes | Numbers, Distance, bool]:
+        """The fields that every `LazyModel` starts with."""
+        assert isinstance(training.target, Classes | Numbers)
+        return training.view, training.target, self.measure, bool(self.share_ties)
 
 
 @dataclass(frozen=True, eq=False)
-class LazyModel(Model, Generic[Settings]):
-    method: Settings
-    training: Training
+class LazyModel(Model):
+    train: BagView
+    target: Classes | Numbers
+    measure: Distance
+    share_ties: bool
 
-    def nearest(self, k: int, query: BagView) -> Ints:
-        if k == 0:
-            return np.empty((len(query), 0), dtype=np.intp)
-        return self.training.view.nearest(self.method.measure, k, query)
+    def nearest(self, k: int, query: BagView | None) -> Neighbours:
+        """With no query, of each training bag among the others."""
+        if self.share_ties:
+            return nearest_sharing_ties(self.train, self.measure, k, query)
+        return Neighbours.whole(self.train.nearest(self.measure, k, query))
 
-    def class_counts(self, neighbours: Ints) -> Ints:
-        return count_classes(self.training.labels[neighbours], self.training.n_classes)
+    def tally(self, voters: Neighbours, n_queries: int) -> Floats:
+        """Each query's votes for each class."""
+        assert isinstance(self.target, Classes)
+        width = self.target.n_classes
+        cells = voters.queries * width + self.target.codes[voters.bags]
+        # Rounded, so that shares which add up to an even vote do so in any order.
+        return np.bincount(cells, voters.shares, n_queries * width).reshape(-1, width).round(9)
+
+    def vote(self, voters: Neighbours, n_queries: int) -> Output:
+        """The class with most votes, or the voters' mean number: with no voter, that of all bags."""
+        if isinstance(self.target, Classes):
+            return Output.from_votes(self.tally(voters, n_queries))
+        values = self.target.values
+        sums = np.bincount(voters.queries, voters.shares * values[voters.bags], n_queries)
+        totals = np.bincount(voters.queries, voters.shares, n_queries)
+        means = np.divide(sums, totals, out=np.full(n_queries, values.mean()), where=totals > 0)
+        return Output.from_values(means)
+
+    def sharing_ties(self) -> Self:
+        return replace(self, share_ties=True)
+
+    def decided_by_order(self, query: BagView) -> int:
+        if self.share_ties:
+            return 0
+        own, shared = (model.predict(query).predicted for model in (self, self.sharing_ties()))
+        rounding = 1e-9 * np.abs(self.target.values).max() if isinstance(self.target, Numbers) else 0
+        return int((np.abs(own - shared) > rounding).sum())
 
     def voters(
-        self, role: str, query: BagView, voters: Iterable[Ints], *, citing: bool = False
+        self, role: str, query: BagView, voters: Neighbours, *, citing: bool = False
     ) -> list[list[Evidence]]:
         """Each query's voters, nearest first, with the pair of instances behind each distance.
 
         A citer ranks by its own distance to the query, which differs if the measure is directed.
         """
-        train, measure = self.training.view, self.method.measure
+        train, measure = self.train, self.measure
         distances = train.pairwise(measure, query).T if citing else query.pairwise(measure, train)
-
-        def evidence(position: int, voter: int) -> Evidence:
+        reasons: list[list[Evidence]] = [[] for _ in range(len(query))]
+        for position, voter, share in zip(*(part.tolist() for part in voters), strict=True):
             asked, known = query.bags[position], train.bags[voter]
             own, other = measure.witness(known, asked)[::-1] if citing else measure.witness(asked, known)
-            label = int(self.training.labels[voter])
-            return Evidence(role, label, own, voter, other, {"distance": float(distances[position, voter])})
-
-        return [
-            [evidence(position, voter) for voter in sorted(bags.tolist(), key=distances[position].item)]
-            for position, bags in enumerate(voters)
-        ]
-
-
-def count_classes(labels: Ints, n_classes: int) -> Ints:
-    """How many of each class each row holds: shape (rows, classes)."""
-    return (labels[:, :, None] == np.arange(n_classes)).sum(axis=1)
+            values = {"distance": float(distances[position, voter])} | ({"share": share} if share < 1 else {})
+            reasons[position].append(about_training_bag(role, self.target, voter, values, (own, other)))
+        return [sorted(own, key=lambda reason: reason.values["distance"]) for own in reasons]
 
 
 def require_bags(setting: str, wanted: int, available: int) -> None:

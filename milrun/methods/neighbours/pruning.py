@@ -10,6 +10,7 @@ from milrun.core.arrays import Bools, Floats, Ints, digest_arrays
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.measures import Distance
 from milrun.distances.pool import Pool
 from milrun.distances.view import BagView
@@ -33,7 +34,7 @@ def learn_pruned(memorise: Callable[[Training], Model], training: Training) -> M
     _, pruned, places = last
     model = memorise(replace(training, view=pruned))
     sizes = view.pool.bags.sizes[view.positions]
-    return _Pruned(
+    return Pruned(
         model, places, pruned.pool.bags.starts, int(sizes.sum()) - len(places), int(sizes @ training.labels)
     )
 
@@ -71,8 +72,9 @@ def _sum_of_smallest(table: Floats, count: int) -> Floats:
     return np.sort(np.partition(table, count - 1, axis=1)[:, :count], axis=1).sum(axis=1)
 
 
+@saved_as("Pruned")
 @dataclass(frozen=True, eq=False)
-class _Pruned(Model):
+class Pruned(Model):
     model: Model
     places: Ints  # Each kept instance's position in its original bag.
     starts: Ints  # Of each bag in `places`.
@@ -84,6 +86,9 @@ class _Pruned(Model):
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         return [list(map(self._in_original_bag, reasons)) for reasons in self.model.explain(query)]
+
+    def decided_by_order(self, query: BagView) -> int:
+        return self.model.decided_by_order(query)
 
     def _in_original_bag(self, reason: Evidence) -> Evidence:
         if reason.train_bag is None or reason.train_instance is None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import rankdata
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
+from milrun.core.state import saved_as
 from milrun.distances.scaling import Scale
 from milrun.methods.scaled import Scaled
 
@@ -21,6 +21,8 @@ def relevance(bags: Bags, labels: Ints) -> Floats:
     One instance can make a bag positive, and then moves its extremes. With two classes this is |2 AUC - 1|
     of the best of the three; with more, the largest such figure for one class against the rest.
     """
+    from scipy.stats import rankdata
+
     # Rounding must not give a constant feature means that differ with the size of the bag.
     means = np.clip(np.add.reduceat(bags.instances, bags.starts) / bags.sizes[:, None], bags.lows, bags.highs)
     best = np.zeros(bags.n_features)
@@ -45,6 +47,7 @@ def refine_scale(scale: Scale, scores: Floats, weigh: bool, share: float) -> Sca
     return replace(scale, kept=scale.kept[chosen], widths=scale.widths[chosen] / np.sqrt(weights))
 
 
+@saved_as("WithFeatures")
 @dataclass(frozen=True, eq=False)
 class WithFeatures(Scaled):
     """A model under a refined scale."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.pooled.covariance import invertible, varying_features, whiten
@@ -47,14 +48,14 @@ class GroupClassifier(PooledMethod):
         if self.statistic == "mean":
             covariances = [invertible(own, len(own) - 1) for own in deviations]
             freedom = np.array([covariance.freedom for covariance in covariances])
-            return _MeanTest(*shared, freedom, [covariance.whitener() for covariance in covariances])
+            return MeanTest(*shared, freedom, [covariance.whitener() for covariance in covariances])
         squares = np.array([_squared_lengths(own).sum() for own in deviations])
         overall = _squared_lengths(points).sum() / (len(points) - 1)
         freedom = np.maximum(counts - 1, 1)
         # A class of one sample, or of identical ones, has no spread to compare with, and borrows the others'.
         spread = squares > 1e-24 * overall * freedom
         borrowed = squares[spread].sum() / freedom[spread].sum() if spread.any() else overall
-        return _VarianceTest(*shared, freedom, np.where(spread, squares, borrowed * freedom))
+        return VarianceTest(*shared, freedom, np.where(spread, squares, borrowed * freedom))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +108,16 @@ class _Test(PooledModel):
             "probability": np.exp(logarithms),
             "log10 probability": logarithms / np.log(10),
         }
-        return self.per_class("F-test" if isinstance(self, _VarianceTest) else "T-squared test", values)
+        return self.per_class("F-test" if isinstance(self, VarianceTest) else "T-squared test", values)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         counts = zip(self.classes.tolist(), self.counts.tolist(), strict=True)
         return ["Training samples: " + ", ".join(f"{n:,} of {classes[code]}" for code, n in counts) + "."]
 
 
+@saved_as("VarianceTest")
 @dataclass(frozen=True, eq=False)
-class _VarianceTest(_Test):
+class VarianceTest(_Test):
     squares: Floats  # Each class's summed squared distance to its centroid.
 
     def summands(self, samples: Floats) -> Floats:
@@ -167,8 +169,9 @@ class _VarianceTest(_Test):
         return slopes, (ceiling - slopes[:, None] * growth[:-1, own]).max(axis=1)
 
 
+@saved_as("MeanTest")
 @dataclass(frozen=True, eq=False)
-class _MeanTest(_Test):
+class MeanTest(_Test):
     whiteners: list[Floats]  # Of each class's own covariance.
 
     def summands(self, samples: Floats) -> Floats:

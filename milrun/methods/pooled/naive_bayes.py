@@ -6,6 +6,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.pooled.covariance import varying_features
@@ -27,11 +28,12 @@ class NaiveBayes(PooledMethod):
             # With no variance at all, one odd sample would rule the class out for its whole group.
             variances[column] = np.where(variance > 1e-24 * overall, variance, overall / len(own))
         priors = np.bincount(training.labels)[classes] / len(training.labels)
-        return _Gaussians(classes, training.n_classes, kept, means, variances, np.log(priors))
+        return Gaussians(classes, training.n_classes, kept, means, variances, np.log(priors))
 
 
+@saved_as("ClassGaussians")
 @dataclass(frozen=True, eq=False)
-class _Gaussians(PooledModel):
+class Gaussians(PooledModel):
     kept: Ints
     means: Floats
     variances: Floats

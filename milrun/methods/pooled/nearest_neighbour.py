@@ -1,7 +1,9 @@
 """The nearest training sample, pooled over a group by a vote."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,11 +11,12 @@ from scipy.spatial import KDTree
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.exact import all_distances, paired_distances
 from milrun.distances.measures import Distance
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
-from milrun.methods.pooled.sums import PooledMethod, PooledModel, labelled_samples
+from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples
 
 _TREE_FEATURES = 8  # Up to here a k-d tree beats comparing all pairs, and by far on large data.
 
@@ -23,33 +26,69 @@ class NearestNeighbour(PooledMethod):
     """1-NN: each sample of a bag votes for the class of its nearest training sample.
 
     An even vote goes to the class whose voters' distances have the smaller sum.
+
+    share_ties: equally near training samples share a vote. Without it, the earliest takes it.
     """
+
+    share_ties: bool | None = None  # Off is None, which is no part of a run's key.
 
     tuning_grid: ClassVar = {"scaling": ["none", "standard"]}
     pairwise = True
+    keeps_instances = True
+
+    @classmethod
+    def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given | {"share_ties": given.get("share_ties") or None}
 
     def learn(self, training: Training) -> Model:
         samples, classes, columns = labelled_samples(training)
-        by_class = Bags.from_sizes(samples[np.argsort(columns, kind="stable")], np.bincount(columns))
-        trees = [KDTree(own) for own in by_class] if by_class.n_features <= _TREE_FEATURES else None
-        return _Samples(classes, training.n_classes, training.view.bags, columns, by_class, trees)
+        bags = Bags(samples, training.view.bags.offsets)
+        return NearestSamples(classes, training.n_classes, bags, columns, bool(self.share_ties))
 
 
+@saved_as("NearestSamples")
 @dataclass(frozen=True, eq=False)
-class _Samples(PooledModel):
+class NearestSamples(PooledModel):
     bags: Bags
-    columns: Ints
-    by_class: Bags
-    trees: list[KDTree] | None
+    columns: Ints  # Each training sample's class, as a position in `classes`.
+    share_ties: bool = False
+
+    @cached_property
+    def by_class(self) -> Bags:
+        order = np.argsort(self.columns, kind="stable")
+        return Bags.from_sizes(self.bags.instances[order], np.bincount(self.columns))
+
+    @cached_property
+    def trees(self) -> list[KDTree] | None:
+        return [KDTree(own) for own in self.by_class] if self.bags.n_features <= _TREE_FEATURES else None
 
     def summands(self, samples: Floats) -> Floats:
         """A vote for each class, then the voter's distance for each."""
-        distances = self._distances_to_classes(samples)
-        chosen, nearest = distances.argmin(axis=1), distances.min(axis=1, keepdims=True)
-        tied = np.flatnonzero((distances == nearest).sum(axis=1) > 1)
-        chosen[tied] = self.columns[self._nearest_rows(samples[tied])]
-        votes = chosen[:, None] == np.arange(len(self.classes))
+        return self._votes(samples, self._distances_to_classes(samples))
+
+    def _votes(self, samples: Floats, distances: Floats) -> Floats:
+        nearest = distances.min(axis=1, keepdims=True)
+        votes = (distances == nearest).astype(np.float64)
+        if len(tied := np.flatnonzero(votes.sum(axis=1) > 1)):
+            votes[tied] = self._from_all_distances(samples[tied], self._tied_votes)
         return np.hstack([votes, votes * nearest])
+
+    def _tied_votes(self, distances: Floats) -> Floats:
+        classes = np.eye(len(self.classes))[self.columns]
+        if not self.share_ties:
+            return classes[distances.argmin(axis=1)]
+        counts = (distances == distances.min(axis=1, keepdims=True)) @ classes
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def decided_by_order(self, query: BagView) -> int:
+        if self.share_ties:
+            return 0
+        bags, distances = query.bags, self._distances_to_classes(query.bags.instances)
+        own, shared = (
+            self.choose(np.add.reduceat(model._votes(bags.instances, distances), bags.starts), bags.sizes)
+            for model in (self, replace(self, share_ties=True))
+        )
+        return int((own != shared).sum())
 
     def _distances_to_classes(self, samples: Floats) -> Floats:
         if self.trees is None:
@@ -59,23 +98,21 @@ class _Samples(PooledModel):
             [paired_distances(samples, rows, t.data, t.query(samples)[1]) for t in self.trees]
         )
 
-    def _nearest_rows(self, samples: Floats) -> Ints:
-        """Each one's nearest training sample, the earliest on a tie."""
+    def _from_all_distances(self, samples: Floats, answer: Callable[[Floats], Floats]) -> Floats:
+        """A row for each sample, from its distances to all training samples. Repeats are measured once."""
         distinct, which = np.unique(samples, axis=0, return_inverse=True)
-        rows, step = np.empty(len(distinct), dtype=np.intp), max(1, (1 << 22) // len(self.columns))
-        for start in range(0, len(distinct), step):
-            part = slice(start, start + step)
-            rows[part] = all_distances(distinct[part], self.bags.instances).argmin(axis=1)
-        return rows[which.ravel()]
+        step = max(1, (1 << 22) // len(self.columns))
+        parts = np.split(distinct, range(step, len(distinct), step))
+        return np.vstack([answer(all_distances(part, self.bags.instances)) for part in parts])[which.ravel()]
 
     def decide(self, sums: Floats, sizes: Ints) -> Output:
         votes, distances = np.hsplit(sums, 2)
-        leading = votes == votes.max(axis=1, keepdims=True)
+        leading = votes >= votes.max(axis=1, keepdims=True) - ROUNDING
         chosen = np.where(leading, distances, np.inf).argmin(axis=1)
         return self.verdicts(self.classes[chosen], votes / sizes[:, None])
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
-        return summands[:, self.column(label)] - summands[:, self.column(rival)]
+        return summands[:, self.column(label)] - summands[:, self.column(rival)] - 2 * ROUNDING
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         return [self._closest_voters(bag) for bag in query.bags]
@@ -85,10 +122,14 @@ class _Samples(PooledModel):
         votes, distances = np.hsplit(self.summands(bag), 2)
         reasons = []
         for column in np.flatnonzero(votes.any(axis=0)):
-            voter = int(np.where(votes[:, column], distances[:, column], np.inf).argmin())
-            row = self._nearest_rows(bag[[voter]])[0]
-            owner = int(self.bags.owners[row])
-            values = {"votes": int(votes[:, column].sum()), "distance": float(distances[voter, column])}
+            voter = int(np.where(votes[:, column], distances.sum(axis=1), np.inf).argmin())
+            rows = np.flatnonzero(self.columns == column)
+            row = rows[all_distances(bag[[voter]], self.bags.instances[rows]).argmin()]
+            owner, total = int(self.bags.owners[row]), votes[:, column].sum()
+            values = {
+                "votes": float(total) if self.share_ties else int(total),
+                "distance": float(distances[voter].sum()),
+            }
             place = (voter, owner, int(row - self.bags.starts[owner]))
             reasons.append(Evidence("closest voter", int(self.classes[column]), *place, values))
         return reasons

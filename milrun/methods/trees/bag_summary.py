@@ -8,7 +8,7 @@ import numpy as np
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import BagSource
 from milrun.core.outputs import Evidence, Output
-from milrun.core.state import saved
+from milrun.core.state import saved_as
 from milrun.core.summaries import Summaries
 from milrun.core.targets import Classes, Numbers
 from milrun.distances.view import BagView
@@ -37,7 +37,7 @@ class BagSummary(Method):
     def learn(self, training: Training) -> Model:
         target, table = training.target, summary_table(training.view.summaries)
         assert isinstance(target, Classes | Numbers)
-        return _Statistics(
+        return SummaryForest(
             Forest.grow(table, target, self.trees, self.seed, self.min_leaf), training.view.scale.kept
         )
 
@@ -50,9 +50,9 @@ def summary_table(summaries: Summaries) -> Floats:
     return np.hstack([summaries.lows, summaries.highs, summaries.means])
 
 
-@saved
+@saved_as("SummaryForest")
 @dataclass(frozen=True, eq=False)
-class _Statistics(Model):
+class SummaryForest(Model):
     forest: Forest
     kept: Ints
 

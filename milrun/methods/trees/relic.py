@@ -9,6 +9,7 @@ import numpy as np
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.trees.tree import Condition, Question, Tree, grow, prune
@@ -72,6 +73,7 @@ class Relic(TreeMethod):
         return branches, np.column_stack([values[columns, cuts], values[columns, cuts + 1]])
 
 
+@saved_as("InstanceVote")
 @dataclass(frozen=True, eq=False)
 class InstanceVote(Model):
     """Sends each instance down the tree alone."""

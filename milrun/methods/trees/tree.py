@@ -14,12 +14,14 @@ import numpy as np
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
+from milrun.core.state import saved_as
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 from milrun.methods.base import Model
 from milrun.methods.units import Wording
 
 
+@saved_as("TreeCondition")
 class Condition(NamedTuple):
     """A feature is above a cut, or else at most the cut, which is midway between two training values."""
 
@@ -61,6 +63,7 @@ def _divide(question: Question, bags: Bags, positions: Ints) -> tuple[Ints, Ints
     return positions[yes], positions[~yes]
 
 
+@saved_as("TreeNode")
 @dataclass
 class Node:
     weights: Floats  # Of the negative and the positive training cases that reach it.
@@ -113,12 +116,19 @@ def prune(nodes: list[Node], confidence: float) -> list[Node]:
     return pruned
 
 
+@saved_as("BagTree")
 @dataclass(frozen=True, eq=False)
 class Tree(Model):
     """Sends whole bags down. Nodes are in reading order, and are shown numbered from 1."""
 
     scale: Scale
     nodes: list[Node]
+
+    def __post_init__(self) -> None:
+        # A loop in a damaged file would never end.
+        for position, node in enumerate(self.nodes):
+            if node.question is not None and not position < node.yes < node.no < len(self.nodes):
+                raise ValueError("a tree's nodes are out of order")
 
     def visits(self, bags: Bags) -> Iterator[tuple[int, Ints]]:
         """Each node that some bags reach, with those bags, parents first."""
