@@ -11,7 +11,7 @@ Interval = tuple[float, float]
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def interval(predictions: Predictions, metric: Metric) -> Interval | None:
+def interval(predictions: Predictions, metric: Metric, level: float = 0.95) -> Interval | None:
     from scipy.special import stdtrit
 
     n_bags = len(predictions.each_bag_once)
@@ -20,7 +20,7 @@ def interval(predictions: Predictions, metric: Metric) -> Interval | None:
     spread = jackknife(predictions, metric)
     if math.isnan(spread.value):
         return None
-    t, value = stdtrit(spread.freedom, 0.975), spread.value
+    t, value = stdtrit(spread.freedom, (1 + level) / 2), spread.value
     if metric.name in ("rmse", "mae", "r2", "spearman"):
         return value - t * spread.variance**0.5, value + t * spread.variance**0.5
     n = (value * (1 - value) + 1 / spread.support) / (spread.variance + 1 / spread.support**2)

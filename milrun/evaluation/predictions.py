@@ -30,6 +30,7 @@ class Predictions:
     target: Target
     output: Output
     train_sizes: Ints  # One per split.
+    whole: Predictions | None = None  # What these are a subset of. The design is that of the whole.
 
     def value(self, metric: Metric) -> float:
         """Pooled within each repeat, then averaged over the repeats. NaN if it is undefined."""
@@ -49,6 +50,7 @@ class Predictions:
             self.target.subset(entries),
             self.output.subset(entries),
             self.train_sizes,
+            self.whole or self,
         )
 
     @property
@@ -91,9 +93,16 @@ class Predictions:
     def cross_validated(self) -> bool:
         return len(self.train_sizes) > 1
 
+    @property
+    def test_to_train(self) -> float:
+        """How many bags a fit was tested on for each that it learnt from."""
+        return len((self.whole or self).bags) / int(self.train_sizes.sum())
+
     @cached_property
     def leaves_one_out(self) -> bool:
         """Whether each of several fits was tested on one bag, or on one group."""
+        if self.whole:
+            return self.whole.leaves_one_out
         _, first, split = np.unique(self.splits, return_index=True, return_inverse=True)
         return self.cross_validated and bool((self.units == self.units[first][split]).all())
 

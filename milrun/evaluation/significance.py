@@ -50,7 +50,7 @@ def _over_folds(first: Predictions, second: Predictions, metric: Metric) -> Pair
     differences = metric.merit(_fold_values(first, metric) - _fold_values(second, metric))
     if np.isnan(differences).any() or (np.ptp(differences) <= 1e-12 and differences.any()):
         return None
-    p = corrected_t_test(differences, len(first.bags) / first.train_sizes.sum())
+    p = corrected_t_test(differences, first.test_to_train)
     return Paired(CORRECTED_T, p, float(differences.mean()))
 
 
