@@ -17,12 +17,16 @@ if TYPE_CHECKING:
     from milrun.data.dataset import Dataset as Dataset
     from milrun.data.loading import load as load
     from milrun.distances.public import bag_distances as bag_distances
+    from milrun.estimators.files import load_model as load_model
+    from milrun.estimators.files import save_model as save_model
 
 _HOMES = {
     "Dataset": "data.dataset",
     "UserError": "core.errors",
     "bag_distances": "distances.public",
     "load": "data.loading",
+    "load_model": "estimators.files",
+    "save_model": "estimators.files",
 }
 __all__ = [*_HOMES, *ESTIMATORS]
 

@@ -62,7 +62,6 @@ def test_scikit_learns_conventions(model):
     ):  # fmt: skip
         getattr(estimator_checks, check)(type(estimator).__name__, estimator)
     assert is_classifier(estimator)
-    assert "scaling:" in type(estimator).__doc__
     with pytest.raises(NotFittedError):
         estimator.predict(lattice_bags(0, 2))
 

@@ -13,8 +13,8 @@ from milrun.core.errors import UserError, suggest
 from milrun.core.version import __version__
 
 COMMANDS = (
-    "reproduce", "describe", "compare", "predict", "sweep", "report", "distances", "folds", "fetch", "list",
-    "simulate", "init", "cache",
+    "reproduce", "describe", "compare", "train", "predict", "sweep", "report", "distances", "folds", "fetch",
+    "list", "simulate", "init", "cache",
 )  # fmt: skip
 
 
@@ -79,7 +79,8 @@ def main(folder: Path | None) -> None:
       milrun reproduce                      both papers' tables and figures
       milrun describe mydata.csv            what milrun reads in your file
       milrun compare mydata.csv             which method is better on it
-      milrun predict new.csv --train mydata.csv --model auto
+      milrun train mydata.csv --out mine.milrun
+      milrun predict new.csv --model mine.milrun
     """
     _prepare_output()
     if folder is not None:

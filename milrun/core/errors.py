@@ -5,7 +5,22 @@ from difflib import get_close_matches
 
 
 class UserError(ValueError):
-    """Names the file, the place and the remedy. The command line prints it without a traceback."""
+    """A mistake in the input. The command line prints it without a traceback.
+
+    Parameters
+    ----------
+    message : str
+        Names the file, the place and the remedy.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> try:
+    ...     milrun.KNN(distance="min-hausdorf").fit([[[0.0]], [[1.0]]], [0, 1])
+    ... except milrun.UserError as error:
+    ...     print(error)
+    distance: 'min-hausdorf' is not known. Did you mean 'min-hausdorff'?
+    """
 
 
 def suggest(word: object, valid: Iterable[str]) -> str:

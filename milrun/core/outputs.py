@@ -74,6 +74,12 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Prediction:
-    verdicts: Output
-    evidence: list[list[Evidence]] | None
+    """All that a kept model says of new bags. The lists are empty unless they were asked for."""
+
+    output: Output
+    probabilities: Floats | None  # Calibrated, of the positive class.
+    median_risk: float | None  # The training bags', for survival.
+    evidence: list[list[Evidence]]
     description: list[str]
+    instance_scores: list[Floats]
+    warnings: list[str]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import asdict, fields
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,14 +18,16 @@ from milrun.core.errors import UserError
 from milrun.core.outputs import Output
 from milrun.core.resources import Resources, core_count
 from milrun.core.targets import Target
-from milrun.core.tasks import Task
+from milrun.core.tasks import METRIC_NAMES, Task
 from milrun.distances.pool import Pool
 from milrun.distances.view import BagView
 from milrun.estimators.inputs import as_sequence, as_source, column_names, one_per_bag
-from milrun.methods.base import Method, Training
+from milrun.experiments.keeping import card_of, keep
+from milrun.methods.base import Method, Model, NoInstanceScoresError, Training
 from milrun.methods.registry import method_class
 from milrun.methods.settings import build_method
-from milrun.training.tuning import train
+from milrun.store.model_card import ModelCard
+from milrun.store.saved_model import SavedModel, Schema, from_state, to_state
 
 
 class BagEstimator(BaseEstimator):
@@ -33,18 +37,57 @@ class BagEstimator(BaseEstimator):
     task: ClassVar[Task]
     metric: str | None = None
     n_jobs: int | None = None
+    _saved: SavedModel
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn from bags."""
-        method, bags = self._method(), as_sequence(X)
-        target = self._target(y, len(bags))
-        if groups is not None:
-            groups = np.unique(one_per_bag(groups, "groups", len(bags)), return_inverse=True)[1]
-        self._columns = column_names(bags)
-        view = self._view(bags, method)
-        self.model_ = train([method], Training(view, target, groups, self.metric)).model
-        self.n_features_in_, self._fitted_method = view.n_features, method
+        """Learn from bags.
+
+        Parameters
+        ----------
+        X : list of arrays or DataFrames of shape (instances, features), or a 3-D array
+            `Dataset.bags` of a large folder is read one bag at a time, if the model can do that.
+        y : array-like of shape (bags,)
+            Labels or numbers. For survival, a structured array of the event and the time.
+        groups : array-like of shape (bags,), optional
+            Such as each bag's patient. Any inner split keeps the bags of a group together.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, groups, assess=False)
+
+    def fit_calibrated(
+        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, *, sensitivity: float | None = None
+    ) -> Self:
+        """Learn as `milrun train` does, which takes five more fits.
+
+        The scores are those of `fit`. Besides, `card_` gets held-out scores, two classes get
+        `predict_calibrated`, and predicting warns of bags that lie far outside the training data.
+
+        Parameters
+        ----------
+        X, y, groups
+            As for `fit`.
+        sensitivity : float, optional
+            Of two classes, the share of positive bags that `predict` is to find, such as 0.95.
+
+        Returns
+        -------
+        self
+        """
+        self._fit(X, y, groups, assess=True, sensitivity=sensitivity)
+        for warning in self.card_.warnings:
+            warnings.warn(warning, stacklevel=2)
         return self
+
+    @property
+    def card_(self) -> ModelCard:
+        return self._saved.card
+
+    @property
+    def model_(self) -> Model:
+        return self._saved.model
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:
@@ -53,7 +96,14 @@ class BagEstimator(BaseEstimator):
         return np.array(self._columns, dtype=object)
 
     def score_instances(self, X: Any) -> list[Floats]:
+        """A 1-D array for each bag, with a score for each of its instances.
+
+        A score rises with the evidence for the positive class, the larger number or the earlier event;
+        with more classes, for the bag's predicted one. Scores compare across bags.
+        """
         query = self._query(X)
+        if not method_class(self.model_name).scores_instances:
+            raise NoInstanceScoresError(type(self).__name__)
         return self.model_.score_instances(query)
 
     def explain(self, X: Any) -> list[list[dict[str, Any]]]:
@@ -74,7 +124,24 @@ class BagEstimator(BaseEstimator):
         return "\n".join(self.model_.describe(features, [str(label) for label in self._labels]))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return "_saved" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was learnt goes as a saved model's JSON and arrays, which name no module."""
+        return vars(self) | {"_saved": to_state(self._saved) if "_saved" in vars(self) else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_saved" not in state:
+            state = import_module("milrun.compat.pickles").upgraded_state(type(self).__name__, state)
+        self.__dict__.update(
+            {name: value for name, value in state.items() if name not in ("_saved", "model_")}
+        )
+        if state.get("_saved") is not None:
+            self._saved = from_state(*state["_saved"])
+        elif "model_" in state:
+            card = card_of(self.model_name, self._method(), self.task, METRIC_NAMES[self.task][0])
+            schema = _schema(self._columns, self.n_features_in_, self._labels.tolist())
+            self._saved = SavedModel(card, schema, state["model_"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,6 +149,35 @@ class BagEstimator(BaseEstimator):
         tags.input_tags.allow_nan = self.get_params().get("impute") is not None
         tags.target_tags.required = True
         return tags
+
+    def _fit(self, X: Any, y: Any, groups: Any, *, assess: bool, sensitivity: float | None = None) -> Self:
+        method, bags = self._method(), as_sequence(X)
+        method.require_libraries()
+        self.__dict__.pop("_saved", None)  # A fit that fails must not leave the last model under new labels.
+        target = self._target(y, len(bags))
+        if groups is not None:
+            groups = np.unique(one_per_bag(groups, "groups", len(bags)), return_inverse=True)[1]
+        self._columns = column_names(bags)
+        view = self._view(bags, allow_nan=method.impute is not None, kept=method.keeps_instances)
+        self.n_features_in_ = view.n_features
+        schema = _schema(self._columns, view.n_features, self._labels.tolist())
+        training = Training(view, target, groups, self.metric)
+        self._saved = keep(
+            self.model_name,
+            [method],
+            training,
+            schema,
+            references=assess,
+            assess=assess,
+            sensitivity=sensitivity,
+        )
+        return self
+
+    def _adopt(self, saved: SavedModel) -> None:
+        """Become the fitted estimator that a file holds."""
+        names = list(saved.schema.feature_names)
+        self._saved, self.n_features_in_ = saved, len(names)
+        self._columns = names if saved.schema.named_features else None
 
     def _target(self, y: Any, n_bags: int) -> Target:
         raise NotImplementedError
@@ -97,20 +193,27 @@ class BagEstimator(BaseEstimator):
         changed = {field.name: value for field, value in given.items() if repr(value) != repr(field.default)}
         return build_method(self.model_name, changed)
 
-    def _view(self, bags: Any, method: Method) -> BagView:
-        source = as_source(bags, self._columns, allow_nan=method.impute is not None, streaming=method.streams)
+    def _view(self, bags: Any, *, allow_nan: bool, kept: bool = False) -> BagView:
+        packed = kept or not method_class(self.model_name).streams
+        source = as_source(bags, self._columns, allow_nan=allow_nan, packed=packed)
         return Pool(source, Resources(core_count(self.n_jobs), getattr(self, "device", "auto"))).view()
 
     def _query(self, X: Any) -> BagView:
         check_is_fitted(self)
-        query = self._view(as_sequence(X), self._fitted_method)
-        if query.n_features != self.n_features_in_:
+        query = self._view(as_sequence(X), allow_nan=self._saved.scaled.scale.fill is not None)
+        if (found := query.n_features) != self.n_features_in_:
             raise UserError(
-                f"These bags have {query.n_features} features, "
-                f"but the training bags had {self.n_features_in_}."
+                f"These bags have {found} features, but the training bags had {self.n_features_in_}."
             )
+        for warning in self._saved.range_warnings(query, [f"bags[{k}]" for k in range(len(query))]):
+            warnings.warn(warning, stacklevel=4)
         return query
 
     def _output(self, X: Any) -> Output:
         query = self._query(X)
         return self.model_.predict(query)
+
+
+def _schema(columns: list[str] | None, width: int, labels: list[Any]) -> Schema:
+    names = tuple(columns or (f"f{k + 1}" for k in range(width)))
+    return Schema(names, columns is not None, tuple(map(str, labels)), labels)

@@ -2,11 +2,15 @@
 
 from dataclasses import field, fields, make_dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
+from milrun.core.resources import Device
+from milrun.core.tasks import METRIC_NAMES
 from milrun.estimators.base import BagEstimator
+from milrun.estimators.docstrings import docstring
 from milrun.estimators.tasks import BagClassifier, BagRegressor, BagSurvival
 from milrun.methods.registry import ESTIMATORS, method_class
+from milrun.methods.settings import setting_types
 
 _BASES = {base.task: base for base in (BagClassifier, BagRegressor, BagSurvival)}
 
@@ -15,12 +19,23 @@ _BASES = {base.task: base for base in (BagClassifier, BagRegressor, BagSurvival)
 def estimator_class(name: str) -> type[BagEstimator]:
     model, task = ESTIMATORS[name]
     method = method_class(model)
-    arguments: list[Any] = [(own.name, own.type, field(default=own.default)) for own in fields(method)]
-    shared = [*(["positive"] if task == "classes" else []), "metric", "n_jobs"]
-    arguments += [(own, Any, field(default=None)) for own in shared]
-    namespace = {"model_name": model, "__doc__": f"{method.__doc__}\nscaling:"}
+    types = setting_types(method)
+    arguments: dict[str, tuple[Any, Any]] = {
+        own.name: (types[own.name], own.default) for own in fields(method)
+    }
+    if task == "classes":
+        arguments["positive"] = (str | int | bool | None, None)
+    arguments |= {"metric": (Literal[METRIC_NAMES[task]] | None, None), "n_jobs": (int | None, None)}
+    if method.uses_device:
+        arguments["device"] = (Device, "auto")
     cls = make_dataclass(
-        name, arguments, bases=(_BASES[task],), namespace=namespace, kw_only=True, eq=False, repr=False
+        name,
+        [(argument, kind, field(default=default)) for argument, (kind, default) in arguments.items()],
+        bases=(_BASES[task],),
+        namespace={"model_name": model, "__doc__": docstring(name, method, task, arguments)},
+        kw_only=True,
+        eq=False,
+        repr=False,
     )
-    cls.__module__ = "milrun.estimators"
+    cls.__module__ = "milrun.estimators"  # Where pickles look for it, wherever this file may move.
     return cls

@@ -27,8 +27,8 @@ def as_sequence(bags: Any) -> Any:
     return bags if isinstance(bags, LazyBags) else list(bags)
 
 
-def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, streaming: bool) -> BagSource:
-    """A model that streams gets the caller's own arrays. Another may keep its bags, so it gets a copy."""
+def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, packed: bool) -> BagSource:
+    """Unless `packed`, the caller's own arrays are read, in their own precision and with no copy."""
     if isinstance(bags, LazyBags):
         if not allow_nan and (empty := np.isnan(bags.source.summaries.lows).any(axis=1)).any():
             raise UserError(
@@ -36,7 +36,7 @@ def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, streamin
             )
         return bags.source
     aligned = [_aligned(bag, columns, position) for position, bag in enumerate(bags)]
-    if streaming:
+    if not packed:
         return BagList(checked_bags(aligned, allow_empty_cells=allow_nan))
     return Bags.pack(aligned, allow_empty_cells=allow_nan)
 

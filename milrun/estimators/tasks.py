@@ -14,6 +14,8 @@ from milrun.core.metrics import METRICS
 from milrun.core.targets import Classes, Numbers, Survival
 from milrun.estimators.base import BagEstimator
 from milrun.estimators.inputs import as_numbers, as_survival, one_per_bag
+from milrun.store.saved_model import SavedModel
+from milrun.training.thresholds import Threshold
 
 _TIE_BREAK = 1e-9
 
@@ -41,10 +43,28 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         shares[tied, leaders[tied]] -= _TIE_BREAK / 2
         return shares
 
+    def predict_calibrated(self, X: Any) -> Floats:
+        """Of two classes, the chance that each bag is `positive_`. It needs `fit_calibrated`."""
+        scores = self._output(X).score
+        if self._saved.calibration is None:
+            raise UserError(
+                "This model has no probability. fit_calibrated learns one for two classes, given enough bags."
+            )
+        return self._saved.calibration(scores)
+
     def decision_function(self, X: Any) -> Floats:
         """Of two classes, a score per bag that is above zero for `classes_[1]`; else as `predict_proba`."""
         shares = self.predict_proba(X)
-        return shares[:, 1] - shares[:, 0] if len(self.classes_) == 2 else shares
+        if len(self.classes_) > 2:
+            return shares
+        threshold = self._saved.rule.score if isinstance(self._saved.rule, Threshold) else 0.5
+        return shares[:, 1] - shares[:, 0] - (2 * threshold - 1) * (1 if self._codes[1] else -1)
+
+    def _adopt(self, saved: SavedModel) -> None:
+        super()._adopt(saved)
+        labels = np.array(saved.schema.labels)
+        self._codes = np.argsort(labels)
+        self.classes_, self.positive_ = labels[self._codes], labels[1] if len(labels) == 2 else None
 
     def _target(self, y: Any, n_bags: int) -> Classes:
         labels = one_per_bag(y, "labels", n_bags)

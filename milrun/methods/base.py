@@ -138,6 +138,7 @@ class Method(ABC):
     pairwise: ClassVar[bool] = False  # Compares all pairs of bags, at a cost quadratic in the instances.
     streams: ClassVar[bool] = False  # Never asks for `view.bags`, so a cohort can stay on disk.
     scores_instances: ClassVar[bool] = False
+    uses_device: ClassVar[bool] = False  # Learns on a GPU if `resources.device` gives it one.
     keeps_instances: ClassVar[bool] = False  # Its models hold training instances, which may be private.
     # Optional settings, each with the value at which it does nothing. Reports leave those out.
     switched_off: ClassVar[Mapping[str, Any]] = {}
@@ -150,6 +151,9 @@ class Method(ABC):
     def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Check and complete settings that depend on one another. `given` lacks those left at default."""
         return given
+
+    def require_libraries(self) -> None:  # noqa: B027
+        """Raise UserError, before anything runs, if learning needs an extra that is not installed."""
 
     def leaks(self) -> list[str]:
         """How these settings let test bags' labels in, a sentence each."""

@@ -3,38 +3,86 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from milrun.core.duplicates import copied_bags
+from milrun.core.metrics import metric_for
 from milrun.core.outputs import Evidence, Prediction
+from milrun.core.targets import Survival
 from milrun.data.dataset import Dataset
 from milrun.report.render.formats import Table, render, render_all, to_json
+from milrun.store.model_card import ModelCard
 
 Record = dict[str, Any]
+Columns = dict[str, Sequence[Any]]
 
 
-def verdict_table(prediction: Prediction, train: Dataset, new: Dataset) -> Table:
-    predicted, shares = prediction.verdicts.predicted.tolist(), prediction.verdicts.scores.tolist()
-    columns: dict[str, Sequence[Any]] = {
-        "bag": new.ids,
-        "predicted": [train.classes[code] for code in predicted],
-        "score": [row[1 if train.positive else code] for row, code in zip(shares, predicted, strict=True)],
-    }
-    favoured = f"'{train.positive}', the positive class" if train.positive else "the predicted class"
-    notes, warnings = [f"The score, from 0 to 1, rises with the evidence for {favoured}."], []
-    if len(new.codes):
-        columns["label"] = [new.classes[code] for code in new.codes]
-        correct = sum(a == b for a, b in zip(columns["label"], columns["predicted"], strict=True))
-        notes.append(f"{correct} of {len(new.ids)} agree with their own labels, which were not used.")
-    if copies := len(copied_bags(new.source, train.source)):
+def verdict_table(prediction: Prediction, card: ModelCard, train: Dataset, new: Dataset) -> Table:
+    """`train` has no bags if the model came from a file."""
+    columns, notes = (
+        _of_classes(prediction, card, train, new) if train.classes else _of_values(prediction, new)
+    )
+    columns = {"bag": new.ids} | columns
+    warnings = list(prediction.warnings)
+    if train.ids and (copies := len(copied_bags(new.source, train.source))):
         warnings.append(f"{copies} of these bags are training bags too, so they are no test of the model.")
     return Table("", list(columns), list(zip(*columns.values(), strict=True)), notes, warnings)
 
 
-def explained(prediction: Prediction, train: Dataset, new: Dataset, fmt: str) -> tuple[str, list[str]]:
+def _of_classes(
+    prediction: Prediction, card: ModelCard, train: Dataset, new: Dataset
+) -> tuple[Columns, list[str]]:
+    output = prediction.output
+    columns: Columns = {
+        "predicted": [train.classes[code] for code in output.predicted],
+        "score": output.score.tolist(),
+    }
+    favoured = f"'{train.positive}', the positive class" if train.positive else "the predicted class"
+    notes = [f"The score, from 0 to 1, rises with the evidence for {favoured}."]
+    if prediction.probabilities is not None:
+        columns["probability"] = prediction.probabilities.tolist()
+        notes.append("The probability is its calibrated chance, among bags like those of the training data.")
+    elif train.positive and not train.ids:
+        columns["probability"] = [None] * len(output)
+        notes.append("This model has no probability. `milrun train` learns one, given enough bags.")
+    if card.threshold is not None:
+        notes.append(f"A bag is predicted positive from a score of {card.threshold:.4g}.")
+    if len(new.codes):
+        columns["label"] = [new.classes[code] for code in new.codes]
+        correct = sum(a == b for a, b in zip(columns["label"], columns["predicted"], strict=True))
+        notes.append(f"{correct} of {len(new.ids)} agree with their own labels, which were not used.")
+    if not train.positive:
+        columns |= {f"score_{name}": output.scores[:, k].tolist() for k, name in enumerate(train.classes)}
+    return columns, notes
+
+
+def _of_values(prediction: Prediction, new: Dataset) -> tuple[Columns, list[str]]:
+    output, truth, notes = prediction.output, new.target, []
+    columns: Columns = {"predicted": output.predicted.tolist(), "score": output.score.tolist()}
+    if prediction.median_risk is not None:
+        columns["risk"] = np.where(output.predicted > prediction.median_risk, "high", "low").tolist()
+        notes.append(
+            "The higher the score, the earlier the event. High risk is above the training bags' median."
+        )
+    if len(truth) != len(new.ids):
+        return columns, notes
+    if isinstance(truth, Survival):
+        columns |= {"time": truth.times.tolist(), "event": truth.events.astype(int).tolist()}
+    else:
+        columns["label"] = truth.as_y().tolist()
+    metric = metric_for(truth.task)
+    if np.isfinite(value := metric.value(truth, output)):
+        notes.append(f"Against their own targets, which were not used, the {metric.title} is {value:.3g}.")
+    return columns, notes
+
+
+def explained(
+    prediction: Prediction, verdicts: Table, train: Dataset, new: Dataset, fmt: str
+) -> tuple[str, list[str]]:
     """The output, and the remarks for which its format has no place."""
-    verdicts = verdict_table(prediction, train, new)
     reasons = [
         [_record(reason, position, train, new) for reason in evidence]
-        for position, evidence in enumerate(prediction.evidence or [])
+        for position, evidence in enumerate(prediction.evidence)
     ]
     bags = list(zip(verdicts.records(), reasons, strict=True))
     notes = list(verdicts.notes)
@@ -42,6 +90,8 @@ def explained(prediction: Prediction, train: Dataset, new: Dataset, fmt: str) ->
         paired = any("train_row" in reason for bag in reasons for reason in bag)
         also = ", and train_row one in the training file" if paired else ""
         notes.append(f"row is an instance's row in the new file{also}.")
+    if not train.ids and any("train_bag" in reason for bag in reasons for reason in bag):
+        notes.append("A saved model keeps no names, so its training bags are numbered in their order.")
     if not any(reasons) and not prediction.description:
         notes.append("This model gives no reasons for its predictions.")
     if fmt == "json":
@@ -68,12 +118,12 @@ def explained(prediction: Prediction, train: Dataset, new: Dataset, fmt: str) ->
 def _record(reason: Evidence, position: int, train: Dataset, new: Dataset) -> Record:
     record: Record = {"role": reason.role}
     if reason.train_bag is not None:
-        record["train_bag"] = train.ids[reason.train_bag]
-    if reason.label is not None:
+        record["train_bag"] = train.ids[reason.train_bag] if train.ids else f"#{reason.train_bag + 1}"
+    if reason.label is not None and train.classes:
         record["class"] = train.classes[reason.label]
     if reason.query_instance is not None:
         record["row"] = new.row_of(position, reason.query_instance)
-    if reason.train_bag is not None and reason.train_instance is not None:
+    if train.ids and reason.train_bag is not None and reason.train_instance is not None:
         record["train_row"] = train.row_of(reason.train_bag, reason.train_instance)
     # Through a table, which makes NumPy's numbers plain and an infinite one empty.
     values = Table("", list(reason.values), [list(reason.values.values())]).records()[0]

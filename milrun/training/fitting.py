@@ -9,7 +9,7 @@ from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved
-from milrun.core.targets import Classes
+from milrun.core.targets import Classes, Survival
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Training
@@ -36,6 +36,13 @@ def fit(method: Method, training: Training, scale: Scale | None = None) -> Scale
         for code in np.unique(target.codes).tolist()
     }
     return Scaled(scale, OneAgainstRest(models, target.n_classes))
+
+
+def median_risk(model: Model, training: Training) -> float | None:
+    """For survival, the training bags' median risk, which parts high risk from low."""
+    if not isinstance(training.target, Survival):
+        return None
+    return float(np.median(model.predict(training.view).predicted))
 
 
 @saved

@@ -1,5 +1,6 @@
 """Rules that turn scores into classes in place of a model's own, learnt from held-out predictions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from milrun.methods.base import Model
 from milrun.training.held_out import HeldOut
 
 _STRENGTHS = (1.0, 0.5, 0.0)  # Of the correction for classes that get low scores.
+_SHORTFALL = 0.25  # The chance that a threshold finds less than the sensitivity asked.
 
 
 @saved
@@ -82,3 +84,28 @@ def balanced_rule(held_out: HeldOut) -> Rule | None:
     gains -= np.searchsorted(positives, distinct[1:]) * len(negatives)
     best = np.flatnonzero(gains == gains.max())
     return Threshold(float(distinct[best[len(best) // 2] :][:2].mean()))
+
+
+def sensitive_rule(held_out: HeldOut, sensitivity: float) -> Threshold | None:
+    """The highest threshold that finds this share of new positives, at three chances in four.
+
+    Aiming at the share itself would fall short of it half the time. None if no held-out bag is positive.
+    """
+    from scipy.special import bdtr
+
+    scores, positive = held_out.output.scores[:, 1], held_out.target.strata == 1
+    own = np.sort(scores[positive])
+    if not len(own):
+        return None
+    # The lowest m + 1 of n independent positives all fall below the wanted quantile unless at most m do.
+    units = held_out.independent(positive)
+    risks = bdtr(np.arange(units), units, 1 - sensitivity)
+    missed = max(0, int((risks <= _SHORTFALL).sum()) - 1) * len(own) // units
+    # Lowering it halfway to the next negative finds more, and costs no held-out negative.
+    below = scores[~positive & (scores < own[missed])]
+    return Threshold(float((own[missed] + below.max()) / 2 if len(below) else own[missed]))
+
+
+def positives_needed(sensitivity: float) -> int:
+    """The fewest independent positives with which `sensitive_rule` keeps its promise."""
+    return math.ceil(math.log(_SHORTFALL) / math.log(sensitivity))

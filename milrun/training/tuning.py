@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from milrun.distances.scaling import Scale
 from milrun.methods.base import Method, Model, Training
 from milrun.methods.scaled import Scaled
 from milrun.training.fitting import fit, scale_for
-from milrun.training.held_out import HeldOut, inner_splits, predict_held_out
+from milrun.training.held_out import inner_splits, predict_held_out
 from milrun.training.thresholds import Decided, Rule, balanced_rule
 
 
@@ -21,7 +22,6 @@ class Trained:
     rule: Rule | None  # What makes the predictions from the scores, if not the model itself.
     chosen: int  # The method's position among the candidates.
     inner_scores: list[float | None]  # Of each candidate, if there were several; None if it could not run.
-    held_out: HeldOut | None  # The choice's predictions in the inner folds, if they were made.
 
     @property
     def model(self) -> Model:
@@ -32,8 +32,6 @@ def train(
     methods: Sequence[Method],
     training: Training,
     scales: Sequence[Scale | None] | None = None,
-    *,
-    keep_held_out: bool = False,
 ) -> Trained:
     """Fit the method with the best metric in inner cross-validation; the first on a tie.
 
@@ -45,14 +43,14 @@ def train(
         (method, scale or scale_for(method, training.view))
         for method, scale in zip(methods, scales or [None] * len(methods), strict=True)
     ]
-    splits = inner_splits(training) if len(methods) > 1 or balancing or keep_held_out else []
+    splits = inner_splits(training) if len(methods) > 1 or balancing else []
     if not splits and len(methods) > 1:
         raise UserError("There are too few training bags or groups to tune on. Turn tuning off.")
 
     trials, refusals = {}, []
     for position, (method, scale) in enumerate(candidates if splits else []):
         try:
-            trials[position] = predict_held_out(method, scale, training, splits)
+            trials[position] = predict_held_out(partial(fit, method, scale=scale), training, splits)
         except UserError as refusal:  # Such as more neighbours than an inner fold has bags.
             refusals.append(refusal)
     if refusals and not trials and len(methods) > 1:
@@ -63,7 +61,7 @@ def train(
     chosen = max(values, key=lambda k: np.nan_to_num(metric.merit(values[k]), nan=-np.inf), default=0)
     model = fit(methods[chosen], training, candidates[chosen][1])
     scores = [_rounded(values.get(k, np.nan)) for k in range(len(methods))] if len(methods) > 1 else []
-    return Trained(methods[chosen], model, rules.get(chosen), chosen, scores, trials.get(chosen))
+    return Trained(methods[chosen], model, rules.get(chosen), chosen, scores)
 
 
 def _rounded(value: float) -> float | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sweeping import sweep, write_config
+from sweeping import start, sweep, write_config
 from synthetic_bags import lattice_bags, write_csv
 
 from milrun.cli import COMMANDS
@@ -117,3 +117,16 @@ def test_output_is_utf_8_whatever_the_locale():
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     printed = subprocess.check_output([sys.executable, "-m", "milrun", *command], env=environment)
     assert "東" in printed.decode()
+
+
+@pytest.mark.parametrize("unbuffered", ["1", ""])
+def test_output_that_is_cut_short_is_a_plain_error(unbuffered, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    with Path("models.txt").open("w") as file:
+        process = start(
+            "milrun", "list", "models", "--format", "json",
+            stdout=file, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+        )  # fmt: skip
+    errors = process.communicate()[1]
+    assert (process.returncode, errors.splitlines()) == (1, ["Error: [Errno 27] File too large"])

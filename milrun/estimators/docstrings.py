@@ -1,0 +1,104 @@
+"""An estimator's docstring in scikit-learn's form, from its method's, so that no default can go stale."""
+
+import inspect
+import re
+import textwrap
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from milrun.core.tasks import METRIC_NAMES, Task
+from milrun.methods.base import Method
+
+_SETTING = re.compile(r"^(\w+): (.*(?:\n {4}.*)*)", re.MULTILINE)  # As a method's docstring describes one.
+
+_SHARED = {
+    "scaling": "What each feature is divided by, as learnt from the training bags.",
+    "impute": "Fills NaN with this statistic of the training bags. None refuses NaN.",
+    "distance": "How far apart two bags are. See `bag_distances`.",
+    "rank": 'Which nearest-instance distance "ranked-hausdorff" takes, from 1 for the smallest.',
+    "positive": "Of two classes, the positive label. By default the larger number, the affirmative word, or "
+    "else the rarer class in the training bags.",
+    "n_jobs": "Threads to use, or -1 for all cores. None is one.",
+    "device": 'Where the network runs. "auto" takes a GPU if there is one.',
+}
+
+_ATTRIBUTES = """\
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of str
+    Their names, if the bags were DataFrames. New bags are then matched by name.
+card_ : object
+    The model's card: its settings, its data's counts, and any held-out scores and warnings."""
+
+_CLASS_ATTRIBUTES = """\
+classes_ : ndarray
+    The labels in sorted order, which is that of `predict_proba`'s columns.
+positive_ : label or None
+    The positive label of two. Unless the model says otherwise, a tie goes to the negative class, or of
+    more to the first.
+"""
+
+_EXAMPLES = {
+    "classes": """\
+>>> y = np.arange(40) % 2
+>>> bags = [rng.normal(5 * label, 1, size=(6, 2)) for label in y]
+>>> milrun.{name}().fit(bags[2:], y[2:]).predict(bags[:2]).tolist()
+[0, 1]""",
+    "number": """\
+>>> y = rng.uniform(0, 10, size=50)
+>>> bags = [rng.normal(number, 1, size=(6, 2)) for number in y]
+>>> milrun.{name}().fit(bags[10:], y[10:]).score(bags[:10], y[:10]) > 0.7
+True""",
+    "survival": """\
+>>> y = np.empty(50, dtype=[("event", bool), ("time", float)])
+>>> y["event"], y["time"] = rng.random(50) < 0.8, rng.uniform(0, 10, size=50)
+>>> bags = [rng.normal(time, 1, size=(6, 2)) for time in y["time"]]
+>>> milrun.{name}().fit(bags[10:], y[10:]).score(bags[:10], y[:10]) > 0.7
+True""",
+}
+
+_PREDICTS = {
+    "classes": "It predicts a class for each bag.",
+    "number": "It predicts a number for each bag.",
+    "survival": "It predicts a risk for each bag, from times with right censoring.",
+}
+
+
+def docstring(name: str, method: type[Method], task: Task, arguments: dict[str, tuple[Any, Any]]) -> str:
+    """`arguments` holds each one's type and default."""
+    meanings = _SHARED | {"metric": _metric_meaning(task)}
+    for ancestor in reversed(method.__mro__):
+        meanings |= dict(_SETTING.findall(inspect.cleandoc(ancestor.__doc__ or "")))
+    parameters = [
+        f"{argument} : {_type_words(kind)}, default={default!r}\n{_paragraph(meanings[argument])}"
+        for argument, (kind, default) in arguments.items()
+    ]
+    opening = _SETTING.sub("", inspect.cleandoc(method.__doc__ or "")).strip()
+    example = (
+        ">>> import milrun\n>>> import numpy as np\n>>> rng = np.random.default_rng(0)\n" + _EXAMPLES[task]
+    )
+    sections = {
+        "Parameters": "\n".join(parameters),
+        "Attributes": _CLASS_ATTRIBUTES + _ATTRIBUTES if task == "classes" else _ATTRIBUTES,
+        "Examples": example.replace("{name}", name),
+    }
+    titled = (f"{title}\n{'-' * len(title)}\n{text}" for title, text in sections.items())
+    return "\n\n".join([opening, _PREDICTS[task], *titled]) + "\n"
+
+
+def _metric_meaning(task: Task) -> str:
+    threshold = ' Under "balanced-accuracy" the threshold is learnt too.' if task == "classes" else ""
+    return f'What the fit will be judged by. None is "{METRIC_NAMES[task][0]}".{threshold}'
+
+
+def _paragraph(words: str) -> str:
+    return textwrap.indent(textwrap.fill(" ".join(f"{words[0].upper()}{words[1:]}".split()), 96), "    ")
+
+
+def _type_words(kind: Any) -> str:
+    if get_origin(kind) is Annotated:
+        return _type_words(get_args(kind)[0])
+    if get_origin(kind) is Literal:
+        return "{" + ", ".join(map(repr, get_args(kind))) + "}"
+    if get_args(kind):
+        return " or ".join(map(_type_words, get_args(kind)))
+    return "None" if kind is type(None) else kind.__name__
