@@ -45,6 +45,8 @@ METHODS = {
 
     "mean-linear": Registration("linear.mean_linear", "MeanLinear", ALL_TASKS, "A regularised linear model on each bag's mean"),
 
+    "abmil": Registration("neural.abmil", "ABMIL", ALL_TASKS, "A gated attention network on PyTorch"),
+
     "auto": Registration("auto.method", "Auto", CLASSES, "Lazy and eager learners tuned and combined on the training bags"),
 }  # fmt: skip
 

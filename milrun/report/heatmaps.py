@@ -57,7 +57,7 @@ def _figure(title: str, squares: Squares, scores: Floats, colours: ScalarMappabl
     figure = Figure(figsize=(4.4, 3.6))
     axes = figure.add_axes((0.14, 0.1, 0.68, 0.82), facecolor="0.95")
     extent = (left, left + width, top + height, top)
-    axes.imshow(image, cmap=colours.cmap, norm=colours.norm, extent=extent, interpolation="nearest")
+    axes.imshow(colours.to_rgba(image, bytes=True), extent=extent, interpolation="nearest")
     title = one_line(title)
     if len(title) > _LONGEST_TITLE:
         title = title[: _LONGEST_TITLE - 3] + "..."

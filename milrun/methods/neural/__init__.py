@@ -1,0 +1,1 @@
+"""Neural networks. PyTorch trains them, and NumPy alone predicts with them."""

@@ -1,0 +1,102 @@
+"""Attention-based multiple-instance learning (Ilse, Tomczak and Welling, 2018).
+
+A small network turns each instance into a hidden vector h. A second gives it an attention,
+a = w (tanh(V h) * sigmoid(U h)). The bag is the mean of its hidden vectors weighted by the softmax of a,
+and a linear classifier reads that. All three are learnt together, from the bags' targets alone.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from annotated_types import Ge, Le, Lt
+
+from milrun.core.arrays import Ints
+from milrun.core.bags import BagSource
+from milrun.distances.scaling import ScalingName
+from milrun.methods.base import Count, Method, Model, Natural, Positive, Training
+from milrun.methods.losses import Link
+from milrun.methods.neural.devices import chosen_device, import_torch
+from milrun.methods.neural.fitted import Fitted
+from milrun.methods.neural.network import Inputs, Pooling
+
+_INNER_FOLDS = 5
+_TORCH_BYTES = 300 * 10**6
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ABMIL(Method):
+    """Ilse et al.'s gated attention network. It reads one bag at a time. Training needs the extra `neural`.
+
+    pooling: attention; or max or mean, which take the largest or the mean of the instances' own predictions.
+    hidden: the width of the layer that each instance passes through.
+    attention: the width of the gated attention.
+    dropout: the share of the hidden layer that is switched off at random in training.
+    learning_rate: Adam's step size.
+    weight_decay: Adam's penalty on the squared weights.
+    batch_size: the bags in one step.
+    instances: the most of a bag's instances that one step sees. A quarter are those that mattered most
+        when it was last seen, and the rest are drawn afresh. Predicting sees them all.
+    epochs: the most passes over the training bags.
+    patience: training stops after this many epochs with no gain on a fifth of the training bags, which is
+        held out with its groups whole. The best epoch is kept.
+    networks: how many networks are averaged, up to 5. Each holds out another fifth.
+    seed: of the first weights, the held-out bags, the samples and the dropout.
+    """
+
+    scaling: ScalingName = "standard"
+    pooling: Pooling = "attention"
+    hidden: Count = 512
+    attention: Count = 256
+    dropout: Annotated[float, Ge(0), Lt(1)] = 0.25
+    learning_rate: Positive = 1e-3
+    weight_decay: Annotated[float, Ge(0)] = 1e-4
+    batch_size: Count = 8
+    instances: Count = 128
+    epochs: Count = 100
+    patience: Count = 10
+    networks: Annotated[int, Ge(1), Le(_INNER_FOLDS)] = 1
+    seed: Natural = 0
+
+    streams = True
+    scores_instances = True
+    uses_device = True
+    tuning_grid: ClassVar = {"pooling": ["attention", "max", "mean"]}
+
+    def require_libraries(self) -> None:
+        import_torch()
+
+    def learn(self, training: Training) -> Model:
+        device = chosen_device(training.resources.device)
+        from milrun.methods.neural.trainer import Trainer
+
+        inputs = Inputs.of(training.view)
+        networks = [
+            Trainer(self, training, inputs, device, np.random.default_rng([self.seed, 1, k])).train(*split)
+            for k, split in enumerate(self._splits(training))
+        ]
+        return Fitted(Link.of(training.target), inputs, self.pooling, networks)
+
+    def _splits(self, training: Training) -> list[tuple[Ints, Ints]]:
+        """The bags to learn from and those to stop by, for each network."""
+        folds = training.inner_folds(_INNER_FOLDS, seed=self.seed)
+        usable = [(learnt, held) for learnt, held in folds if training.target.subset(held).defect is None]
+        everything = np.arange(len(training.target))  # Where too few bags leave none to hold out.
+        return usable[: self.networks] or [(everything, everything)] * self.networks
+
+    def layer_shapes(self, n_features: int, n_margins: int) -> dict[str, tuple[int, int]]:
+        shapes = {"hidden": (n_features, self.hidden), "classifier": (self.hidden, n_margins)}
+        if self.pooling == "attention":
+            gated = (self.hidden, self.attention)
+            shapes |= {"content": gated, "gate": gated, "attention": (self.attention, 1)}
+        return shapes
+
+    def workload(self, bags: BagSource) -> float:
+        """A sampled instance goes forward and back, and a held-out one only forward."""
+        sampled = np.minimum(bags.sizes, self.instances).sum()
+        return float(3 * sampled + bags.n_instances / (_INNER_FOLDS - 1))
+
+    def own_memory(self, bags: BagSource) -> int:
+        rows = self.batch_size * min(self.instances, int(bags.sizes.max()))
+        values_per_row = 3 * bags.n_features + 6 * self.hidden + 12 * self.attention
+        return _TORCH_BYTES + 4 * rows * values_per_row

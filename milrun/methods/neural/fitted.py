@@ -1,0 +1,76 @@
+"""Trained networks, as arrays. They see every instance, and need neither PyTorch nor a GPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from milrun.core.arrays import Floats, Reals
+from milrun.core.outputs import Output
+from milrun.core.state import saved_as
+from milrun.core.threads import run_tasks
+from milrun.distances.view import BagView
+from milrun.methods.base import Model
+from milrun.methods.losses import Link
+from milrun.methods.neural.network import ROWS_AT_ONCE, Inputs, Pooling, forward, pool
+
+
+@saved_as("AttentionNetwork")
+@dataclass(frozen=True, eq=False)
+class Network:
+    weights: dict[str, Reals]
+    # A typical bag, from those that were held out: the logarithm of its total attention, and its margins.
+    typical_attention: float
+    typical_margins: Floats
+    epoch: int
+
+    def effects(self, attention: Floats, margins: Floats) -> Floats:
+        """By how much each instance would move the typical bag's margins if it were added to that bag.
+
+        Attention alone says that an instance matters but not which way, and its softmax depends on the bag.
+        """
+        return expit(attention - self.typical_attention)[:, None] * (margins - self.typical_margins)
+
+
+@saved_as("AttentionModel")
+@dataclass(frozen=True, eq=False)
+class Fitted(Model):
+    link: Link
+    inputs: Inputs
+    pooling: Pooling
+    networks: list[Network]
+
+    def predict(self, query: BagView) -> Output:
+        margins = run_tasks(lambda bag: self._read(query, bag)[0], range(len(query)), query.resources.cores)
+        return self.link.output(np.array(margins))
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        def scores(bag: int) -> Floats:
+            margins, by_instance = self._read(query, bag)
+            return by_instance[:, self.link.column(self.link.output(margins[None]), 0)].copy()
+
+        return run_tasks(scores, range(len(query)), query.resources.cores)
+
+    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        return [
+            f"A network of {sum(array.size for array in network.weights.values()):,} weights with "
+            f"{self.pooling} pooling, as it was after epoch {network.epoch}."
+            for network in self.networks
+        ]
+
+    def _read(self, query: BagView, bag: int) -> tuple[Floats, Floats]:
+        """The bag's margins and its instances' scores for each margin, averaged over the networks."""
+        instances = query.pool.source[query.positions[bag]]
+        attention = np.empty((len(self.networks), len(instances)))
+        margins = np.empty((*attention.shape, self.link.width))
+        for first in range(0, len(instances), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            prepared = self.inputs.prepare(instances[rows], query.scale)
+            for k, network in enumerate(self.networks):
+                attention[k, rows], margins[k, rows] = forward(np, network.weights, prepared)
+        pooled = np.mean([pool(np, self.pooling, *own) for own in zip(attention, margins, strict=True)], 0)
+        if self.pooling != "attention":
+            return pooled, margins.mean(axis=0)
+        effects = [network.effects(attention[k], margins[k]) for k, network in enumerate(self.networks)]
+        return pooled, np.mean(effects, axis=0)
