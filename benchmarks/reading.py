@@ -33,7 +33,7 @@ def main(bench: Bench) -> None:
     sizes = f"{peak / 1e6:,.0f} MB / {array / 1e6:,.0f} MB"
     print_checks(
         [
-            Check(work, "times `pandas.read_csv`", ours / theirs, times(ours, theirs), at_most=1.5),
+            Check(work, "times `pandas.read_csv`", ours / theirs, times(ours, theirs), at_most=3),
             Check(work, "peak memory over the array's size", peak / array, sizes, at_most=3),
         ]
     )

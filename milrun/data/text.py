@@ -52,10 +52,15 @@ def check_text(text: str, request: Request) -> str:
 
 
 def _encoding(binary: IO[bytes], request: Request) -> str | None:
+    # ASCII reads the same in UTF-8 and Windows-1252, so only what follows it can tell them apart.
+    sample = next(
+        (piece for piece in iter(lambda: binary.read(_SAMPLE_BYTES), b"") if not piece.isascii()), None
+    )
+    binary.seek(0)
+    if sample is None:
+        return "utf-8"
     from charset_normalizer import from_bytes
 
-    sample = binary.read(_SAMPLE_BYTES)
-    binary.seek(0)
     if len(sample) == _SAMPLE_BYTES:  # End it between characters.
         sample = sample[: next((end for end in range(len(sample) - 4, 0, -4) if sample[end] < 128), None)]
     # Tables are not prose, so any encoding that fits will do, however unlike a language the result.

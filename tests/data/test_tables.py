@@ -7,7 +7,7 @@ import pytest
 from data_files import CLEAN, CLEAN_CONTENT, content_of, notes_of, refusal, saved
 
 from milrun.data.loading import load, read_text, read_text_table
-from milrun.data.readers import delimited, frames
+from milrun.data.readers import chunks, delimited, frames
 
 HEADER, *ROWS = CLEAN.splitlines()
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -88,7 +88,7 @@ def test_rows_are_those_that_an_editor_shows(monkeypatch):
 
 @pytest.mark.parametrize("rows_per_block", [1, 2, 3])
 def test_where_blocks_end_does_not_matter(monkeypatch, rows_per_block):
-    monkeypatch.setattr(delimited, "block_rows", lambda _width: rows_per_block)
+    monkeypatch.setattr(chunks, "block_rows", lambda _width: rows_per_block)
     monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
     note = '"' + "a long, long line\n" * 9 + '"'
     rows = [ROWS[0] + ",", ROWS[1] + ',5" disc', *[""] * 60, *(f"{row},{note}" for row in ROWS[2:])]
@@ -244,7 +244,7 @@ def test_small_text_tables_and_configs():
 
 @pytest.mark.parametrize("word", ["NA", "-", "?", ""])
 def test_a_missing_mark_that_first_shows_in_a_late_block_is_missing(monkeypatch, word):
-    monkeypatch.setattr(delimited, "block_rows", lambda width: 5)
+    monkeypatch.setattr(chunks, "block_rows", lambda width: 5)
     rows = [f"b{k},{k % 2},{k / 7},{word if k in (40, 55) else -k / 3}" for k in range(60)]
     values = np.vstack(load(saved("\n".join(["bag,label,x,y", *rows])), keep_empty=True).bags)
     np.testing.assert_array_equal(values[:, 1], [np.nan if k in (40, 55) else -k / 3 for k in range(60)])

@@ -11,7 +11,7 @@ from typing import Any
 from milrun.core.errors import suggest
 from milrun.data.limits import check_shape, check_unpacked_size
 from milrun.data.readers.frames import block_rows, from_frames, from_records
-from milrun.data.readers.header import HEAD_ROWS, Records, feature_cells, find_header, names_wanted
+from milrun.data.readers.header import HEAD_ROWS, Records, find_header, marked_cells, names_wanted
 from milrun.data.readers.libraries import import_extra, parsing
 from milrun.data.readers.numbers import decimal_mark
 from milrun.data.spec import option
@@ -23,11 +23,12 @@ _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 def read_excel(path: Path, request: Request) -> InstanceTable:
     title, records = _read_sheet(path, request)
-    head = records[:HEAD_ROWS]
-    names, start = find_header(_as_texts(head), request)
+    names, start = find_header(_as_texts(records[:HEAD_ROWS]), request)
     columns = assign_roles(Columns(names), request)
-    stored_as_text = [[cell if isinstance(cell, str) else "" for cell in record] for record in head]
-    mark = decimal_mark(feature_cells(stored_as_text, start, columns), request)
+    stored_as_text = (
+        [cell if isinstance(cell, str) else "" for cell in record] for record in records[start:]
+    )
+    mark = decimal_mark(marked_cells(stored_as_text, start, columns), request)
     step = block_rows(max(map(len, records)))
     blocks = ((first, records[first : first + step]) for first in range(start, len(records), step))
     frames = (

@@ -1,7 +1,7 @@
 """Where a table starts: below any title, with or without a header."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from milrun.data.readers.numbers import MISSING, is_number
@@ -33,11 +33,13 @@ def find_header(head: Records, request: Request) -> tuple[tuple[str, ...], int]:
     return (*names, *[""] * (min(_usual_width(body), len(head[header])) - len(names))), start
 
 
-def feature_cells(head: Records, start: int, columns: Columns) -> Iterator[tuple[str, str]]:
-    """The cells that should be numbers, each with its place."""
+def marked_cells(body: Iterable[list[str]], rows_before: int, columns: Columns) -> Iterator[tuple[str, str]]:
+    """The cells that should be numbers and hold a point or a comma, each with its place."""
     features = columns.features
-    for row, record in enumerate(head[start:], start + 1):
-        yield from ((record[p], f"row {row}, {columns.title(p)}") for p in features if p < len(record))
+    for row, record in enumerate(body, rows_before + 1):
+        if features and _has_mark("".join(record[features[0] : features[-1] + 1])):
+            marked = (p for p in features if p < len(record) and _has_mark(record[p]))
+            yield from ((record[p], f"row {row}, {columns.title(p)}") for p in marked)
 
 
 def text_rows(records: Records, request: Request) -> tuple[tuple[str, ...], list[int], Records]:
@@ -62,6 +64,10 @@ def too_many_cells(row: int, width: int, request: Request) -> Exception:
         "header, or put quotes round a cell that holds the separator.",
         f"row {row}",
     )
+
+
+def _has_mark(text: str) -> bool:
+    return "." in text or "," in text
 
 
 def _trimmed(record: list[str]) -> list[str]:

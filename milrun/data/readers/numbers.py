@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from milrun.data.tables.instances import Request, quoted
 
@@ -18,6 +19,8 @@ _GROUPED = {
     for mark, other in _OTHER_MARK.items()
 }
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is about one, or over a thousand.
+_ENOUGH_VOTES = 200
+_MOST_NUMBERS_SEEN = 20_000
 
 
 def is_number(cell: str) -> bool:
@@ -31,14 +34,16 @@ def decimal_mark(cells: Iterable[tuple[str, str]], request: Request, usual: str 
     if request.spec.decimal:
         return "," if request.spec.decimal == "comma" else "."
     votes, unclear = {".": 0, ",": 0}, None
-    for cell, place in cells:
-        cell = _tidy(cell)
+    numbers = ((_tidy(cell), place) for cell, place in cells if is_number(cell))
+    for cell, place in islice(numbers, _MOST_NUMBERS_SEEN):
         if _EITHER_WAY.fullmatch(cell):
             # A point is taken for a decimal point, unless the file is of a kind that has decimal commas.
             unclear = unclear or ((cell, place) if "," in cell or usual == "," else None)
         elif "." in cell or "," in cell:
             for mark in votes:
                 votes[mark] += bool(_PLAIN[mark].fullmatch(cell) or _GROUPED[mark].fullmatch(cell))
+        if max(votes.values()) >= _ENOUGH_VOTES:
+            break
     if unclear and not any(votes.values()):
         raise request.error(
             f"{quoted(unclear[0])} may have decimals or thousands. Say which mark is the decimal one with "
