@@ -44,10 +44,11 @@ METHODS = {
     "bag-summary": Registration("trees.bag_summary", "BagSummary", AND_NUMBERS, "Extra-trees on each feature's minimum, maximum and mean"),
 
     "mean-linear": Registration("linear.mean_linear", "MeanLinear", ALL_TASKS, "A regularised linear model on each bag's mean"),
+    "witness": Registration("linear.witness.method", "Witness", ALL_TASKS, "An instance scorer learnt from bag labels, so that a few can decide"),
 
     "abmil": Registration("neural.abmil", "ABMIL", ALL_TASKS, "A gated attention network on PyTorch"),
 
-    "auto": Registration("auto.method", "Auto", CLASSES, "Lazy and eager learners tuned and combined on the training bags"),
+    "auto": Registration("auto.method", "Auto", ALL_TASKS, "Instance scorers and bag learners, combined on the training bags"),
 }  # fmt: skip
 
 # Each estimator's class name, with its model and task.

@@ -1,1 +1,1 @@
-"""`auto`: many learners, each weighted by how well it predicts held-out training bags."""
+"""The parts of `auto`. Start at `method.py`."""

@@ -1,124 +1,123 @@
-"""The members' features, which use no labels: a bag's similarities to some training bags, the landmarks."""
+"""The ways in which a bag, as a whole, can be like the landmark bags. No label is used."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from milrun.core.arrays import Floats, Ints
-from milrun.core.bags import Bags
-from milrun.distances.kernels import RbfSetKernel
-from milrun.distances.measures import Distance, Measure
-from milrun.methods.auto.profiles import Profiler
-from milrun.methods.auto.spaces import size_limit, thinned
-from milrun.methods.spread import squared_spread
+from milrun.core.arrays import Floats, Ints, evenly
+from milrun.core.state import saved
+from milrun.distances.view import BagView
+from milrun.methods.auto.landmarks import DISTANCES, GRAPH_GAMMAS, PROFILES, LandmarkBags, spread_out
+from milrun.methods.linear.witness.spaces import (
+    Kind,
+    Points,
+    QuantileRanks,
+    Space,
+    single,
+    size_limit,
+    squared_lengths,
+)
+from milrun.methods.trees.bag_summary import summary_table
 
-MOST_INSTANCES = 6000  # In all the landmarks together.
-GRAPH_GAMMAS = (1, 4, 16)
-PROFILE_GAMMAS = (0.5, 2)
-DISTANCE_GAMMA = 2
-DISTANCES = (Distance("mean-min"), Distance("min-hausdorff"))
-_BATCH = 2000  # Bags compared at once.
+MOST_VALUES = 1 << 23  # Of all the landmarks' instances, before they are placed in a space.
+_LEAST_PER_BAG, _MOST_PER_BAG = 16, 1000
+_MOST_FEATURES, _AXES = 512, 128  # More features than that are reduced to so many principal axes.
+_KINDS: tuple[Kind, ...] = ("values", "ranks")
+_WIDTHS = (0.5, 2)  # Gammas of the kernels on profiles, in typical squared distances.
+_NEIGHBOUR_GAMMA = 2
+_VALUES_AT_ONCE = 1 << 16
 
 
+@dataclass(frozen=True)
+class Similarity:
+    name: str
+    row: int  # Of a comparison.
+    gamma: float | None  # Turns that row's distances into nearness; None if it holds a kernel already.
+    is_kernel: bool = True
+
+
+def _similarities() -> list[Similarity]:
+    each_space = [
+        *[("miGraph kernel", (None,))] * len(GRAPH_GAMMAS),
+        *((name, _WIDTHS) for name in PROFILES),
+        *((f"{name} neighbours", (_NEIGHBOUR_GAMMA,)) for name in DISTANCES),
+    ]
+    rows = [(f"{name}, on the features' {kind}", gammas) for kind in _KINDS for name, gammas in each_space]
+    rows.append(("ranks of the feature summaries", _WIDTHS))
+    return [
+        Similarity(name, row, gamma, is_kernel="neighbours" not in name)
+        for row, (name, gammas) in enumerate(rows)
+        for gamma in gammas
+    ]
+
+
+SIMILARITIES = _similarities()
+
+
+@saved
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """The last two axes are (bags, landmarks)."""
-
-    graphs: Floats  # One miGraph kernel for each gamma.
-    profiles: dict[str, Floats]  # Squared distances between profiles.
-    distances: dict[str, Floats]  # Squared distances between bags.
-
-
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    limit: int  # On the size of a bag whose instances are compared in pairs.
-    bags: Bags
-    kernel: RbfSetKernel
-    profiler: Profiler
-    profiles: dict[str, Floats]
-
-    @classmethod
-    def of(cls, whole: Bags, rng: np.random.Generator) -> Landmarks:
-        limit = size_limit(whole.sizes, MOST_INSTANCES)
-        bags = thinned(whole, limit)
-        spread = squared_spread(bags.instances)
-        kernel = RbfSetKernel(tuple(gamma / spread for gamma in GRAPH_GAMMAS), "migraph")
-        profiler = Profiler.learn(bags.instances, rng)
-        return cls(limit, bags, kernel, profiler, profiler.profiles(whole))
-
-    def compare(self, bags: Bags | None, n_jobs: int) -> Comparison:
-        """From these bags, or from the landmarks themselves, to each landmark."""
-        few = None if bags is None else thinned(bags, self.limit)
-
-        def matrix(measure: Measure) -> Floats:
-            if few is None:
-                return measure.within(self.bags, n_jobs)
-            return measure.between(few, self.bags, n_jobs)[0]
-
-        profiles = self.profiles if bags is None else self.profiler.profiles(bags)
-        return Comparison(
-            matrix(self.kernel),
-            {name: cdist(rows, self.profiles[name], "sqeuclidean") for name, rows in profiles.items()},
-            {distance.name: matrix(distance) ** 2 for distance in DISTANCES},
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Embedding:
-    landmarks: Landmarks
-    units: dict[str, float]  # A typical squared distance between two landmarks, of each kind.
-    bases: dict[str, Floats]
+class BagComparer:
+    limit: int  # On the instances of a bag that are looked at, beyond its summaries.
+    spaces: list[Space]
+    landmarks: list[LandmarkBags]  # In each space.
+    summary_ranks: QuantileRanks
+    ranked_summaries: Floats  # (landmarks, 3 x features)
 
     @classmethod
     def learn(
-        cls, training: Bags, positions: Ints, rng: np.random.Generator, n_jobs: int
-    ) -> tuple[Embedding, dict[str, Floats]]:
-        """With the training bags' features. The landmarks are the bags at the ascending `positions`."""
-        landmarks = Landmarks.of(training.take(positions), rng)
-        own = landmarks.compare(None, n_jobs)
-        units = {name: _typical(squares) for name, squares in (own.profiles | own.distances).items()}
-        self = cls(landmarks, units, {name: kernel_basis(k) for name, k in _kernels(own, units).items()})
-        if len(positions) == len(training):
-            return self, self._features(own)
-        parts = [self.features(batch, n_jobs) for batch in batches(training)]
-        return self, {name: np.vstack([part.pop(name) for part in parts]) for name in list(parts[0])}
+        cls, view: BagView, positions: Ints, sample: Floats, rng: np.random.Generator
+    ) -> tuple[BagComparer, Floats]:
+        """With the training bags' comparisons. The landmarks are the bags at `positions`."""
+        spaces = [Space.learn(kind, sample, view) for kind in _KINDS]
+        if view.n_features > _MOST_FEATURES:
+            spaces = [space.on_axes(sample, view.summaries.means, _AXES) for space in spaces]
+        limit = size_limit(view.sizes[positions], MOST_VALUES // view.n_features)
+        limit = int(np.clip(limit, _LEAST_PER_BAG, _MOST_PER_BAG))
+        placed = [_place(view, position, limit, spaces) for position in positions]
+        landmarks = [LandmarkBags.of(list(own), rng) for own in zip(*placed, strict=True)]
+        table = summary_table(view.summaries.take(positions))
+        ranks = QuantileRanks.learn(table[evenly(len(table), 64)] if table.size > 1 << 18 else table)
+        self = cls(limit, spaces, landmarks, ranks, single(ranks.apply(table)))
 
-    def features(self, bags: Bags, n_jobs: int) -> dict[str, Floats]:
-        """Each member's, by its name, for one of `batches`."""
-        return self._features(self.landmarks.compare(bags, n_jobs))
+        known = {position: k for k, position in enumerate(positions.tolist())}
+        comparisons = []
+        for position in range(len(view)):
+            k = known.get(position)
+            points = _place(view, position, limit, spaces) if k is None else placed[k]
+            comparisons.append(self._compare(view, position, points, k).astype(np.float32))
+        return self, np.stack(comparisons, axis=1)
 
-    def _features(self, comparison: Comparison) -> dict[str, Floats]:
-        kernels = _kernels(comparison, self.units)
-        # These distances give no kernel, so they are features as they stand, as in MInD.
-        return {name: kernels[name] @ basis for name, basis in self.bases.items()} | {
-            f"{name} neighbours": np.exp(-DISTANCE_GAMMA * squares / self.units[name])
-            for name, squares in comparison.distances.items()
-        }
+    def compare(self, view: BagView, position: int) -> Floats:
+        """One bag's comparison: the rows that SIMILARITIES name, and a column for each landmark."""
+        return self._compare(view, position, _place(view, position, self.limit, self.spaces), None)
 
-
-def batches(bags: Bags) -> Iterator[Bags]:
-    return map(bags.take, np.split(np.arange(len(bags)), range(_BATCH, len(bags), _BATCH)))
-
-
-def _kernels(comparison: Comparison, units: dict[str, float]) -> dict[str, Floats]:
-    graphs = zip(GRAPH_GAMMAS, comparison.graphs, strict=True)
-    return {f"miGraph kernel, gamma {gamma}": kernel for gamma, kernel in graphs} | {
-        f"{name}, gamma {gamma}": np.exp(-gamma * squares / units[name])
-        for name, squares in comparison.profiles.items()
-        for gamma in PROFILE_GAMMAS
-    }
+    def _compare(self, view: BagView, position: int, placed: list[Points], as_landmark: int | None) -> Floats:
+        ranked = self.summary_ranks.apply(summary_table(view.summaries.take(np.array([position]))))
+        rows = [own.compare(bag, as_landmark) for own, bag in zip(self.landmarks, placed, strict=True)]
+        # Summed absolute differences of ranks behave much as a forest of random trees does.
+        return np.vstack([*rows, np.abs(self.ranked_summaries - single(ranked)).sum(axis=1)])
 
 
-def _typical(squares: Floats) -> float:
-    return float(np.median(squares[squares > 0])) if squares.any() else 1.0
+def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> list[Points]:
+    """A bag in each space. A large one is thinned evenly, from its most central to its most outlying."""
+    bag = view.source[position]
+    if len(bag) > limit:
+        mean, step = view.summaries.means[position], max(1, _VALUES_AT_ONCE // bag.shape[1])
+        pieces = (view.scale.apply_to(bag[first : first + step]) - mean for first in range(0, len(bag), step))
+        bag = bag[spread_out(np.concatenate([squared_lengths(piece) for piece in pieces]), limit)]
+    scaled = view.scale.apply_to(bag)
+    return [space.apply(scaled) for space in spaces]
 
 
-def kernel_basis(gram: Floats) -> Floats:
-    """Turns kernel values against the landmarks into features whose products are the kernel (Nyström)."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > 1e-9 * values[-1]
-    return vectors[:, kept] / np.sqrt(values[kept])
+def typical_distances(between_landmarks: Floats) -> Floats:
+    """For each row of a comparison, its median among the pairs of landmarks that differ."""
+    apart = ~np.eye(between_landmarks.shape[1], dtype=bool)
+    pairs = (table[apart & (table > 0)] for table in between_landmarks)
+    return np.array([np.median(own) if len(own) else 1.0 for own in pairs], dtype=np.float64)
+
+
+def nearness(similarity: Similarity, comparisons: Floats, units: Floats) -> Floats:
+    own = comparisons[similarity.row].astype(np.float64)
+    return own if similarity.gamma is None else np.exp(-similarity.gamma * own / units[similarity.row])

@@ -1,0 +1,55 @@
+"""Each member's share of the vote, from its estimates for training bags that it did not see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from milrun.core.arrays import Floats
+
+SHARPNESS = 8  # A member with 9% more held-out error than the best has half its share.
+STACKED = 0.4
+
+
+def vote_shares(held_out: Floats, values: Floats, metric: str, priors: Floats | float = 1.0) -> Floats:
+    """From shapes (responses, members, bags) and (responses, bags), shape (responses, members).
+
+    Part of the vote is shared by each member's own error, which is steady on few bags. The rest goes to the
+    mixture with the least error (Breiman's stacking), which finds members that make up for one another.
+    """
+    shares = []
+    for estimates, own in zip(held_out, values, strict=True):
+        errors = (estimates - own) * np.sqrt(_emphasis(own, metric))
+        sizes = np.abs(errors).mean(axis=1) ** 2 if metric == "mae" else (errors**2).mean(axis=1)
+        sizes += own.var() / len(own) + 1e-12  # One bag's worth: a flawless record on few proves little.
+        alone = priors * (sizes.min() / sizes) ** SHARPNESS
+        shares.append((1 - STACKED) * alone / alone.sum() + STACKED * _best_mixture(errors))
+    return np.array(shares)
+
+
+def _emphasis(values: Floats, metric: str) -> Floats:
+    """Each bag's weight in an error. Under balanced accuracy, the two sides count alike."""
+    if metric != "balanced-accuracy":
+        return np.ones(len(values))
+    sides = values.astype(np.intp)
+    return len(sides) / 2 / np.bincount(sides)[sides]
+
+
+def _best_mixture(errors: Floats) -> Floats:
+    """The shares, none negative and summing to 1, whose mixture of the rows has the least squared length."""
+    from scipy.optimize import nnls
+
+    # With one more equation that asks for a sum of 1, the solution is a multiple of the best mixture.
+    # The small ridge settles ties between members that err alike.
+    unit = np.linalg.norm(errors, axis=1).min() + 1e-6
+    equations = np.vstack([np.ones(len(errors)), errors.T / unit, 0.01 * np.eye(len(errors))])
+    shares = nnls(equations, np.eye(1, len(equations))[0], maxiter=100 * len(errors))[0]
+    return shares / shares.sum()
+
+
+def share_lines(names: Sequence[str], shares: Floats) -> list[str]:
+    """For `describe`. Members of one name count together, and those that round to nothing are left out."""
+    totals: dict[str, float] = {}
+    for name, share in zip(names, shares.tolist(), strict=True):
+        totals[name] = totals.get(name, 0) + share
+    ranked = [name for name in sorted(totals, key=totals.__getitem__, reverse=True) if totals[name] >= 5e-4]
+    return ["Each kind of learner's share of the vote:", *(f"  {totals[k]:6.1%}  {k}" for k in ranked)]

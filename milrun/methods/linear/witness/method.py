@@ -1,0 +1,135 @@
+"""Instance scorers learnt from bag labels, pooled so that a few instances, the witnesses, can decide.
+
+After multiple-instance logistic regression (Ray and Craven) with soft-maximum pooling (Ramon and De Raedt).
+Scorers that are linear, that use a kernel, and that pick among prototypes are each fitted in inner folds,
+and vote by how well they judge the bags that they did not see.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from milrun.core.arrays import Floats
+from milrun.core.bags import BagSource
+from milrun.core.outputs import Output
+from milrun.core.state import saved
+from milrun.distances.view import BagView
+from milrun.methods.base import Method, Model, Natural, Training
+from milrun.methods.linear.witness.blending import share_lines, vote_shares
+from milrun.methods.linear.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, learn_scorers
+from milrun.methods.linear.witness.responses import Responses, estimates_from, output_from
+from milrun.methods.linear.witness.scorers import Scorers
+from milrun.methods.linear.witness.spaces import Kind, Points, Space, read_points, sample_instances
+from milrun.methods.losses import Link
+
+SMALL_DATA = 6_000_000  # Values. Ranking more would take longer than all the rest.
+_FEWEST_AXES, _MOST_AXES = 128, 512
+_SPARSE = 0.9  # Features with a larger share of zeros are taken for counts.
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Witness(Method):
+    """An instance scorer learnt from bag labels, linear or not as the data warrants. It streams its bags.
+
+    seed: of the inner folds, the prototypes, and the instances that stand in for a large bag while fitting.
+    """
+
+    seed: Natural = 0
+
+    streams = True
+    scores_instances = True
+
+    def learn(self, training: Training) -> Model:
+        rng = np.random.default_rng(self.seed)
+        responses, sample = Responses.of(training, rng), sample_instances(training.view, rng)
+        return learn_witnesses(training, responses, sample, rng)[0]
+
+    def workload(self, bags: BagSource) -> float:
+        """An instance of the working set is gone over many times, and any other is read twice."""
+        return 10 * _held(bags) + bags.n_instances * (1 + bags.n_features / 1000) + 200 * len(bags)
+
+    def own_memory(self, bags: BagSource) -> int:
+        """The working set in a few forms, the sample's copies, and one bag with its features."""
+        width = min(bags.n_features, _most_axes(bags.n_instances))
+        one_bag = int(bags.sizes.max()) * (4 * bags.n_features + 3000)
+        return _held(bags) * (16 * width + 2000) + min(5 * bags.packed_bytes, 350_000_000) + one_bag
+
+
+def learn_witnesses(
+    training: Training, responses: Responses, sample: Floats, rng: np.random.Generator
+) -> tuple[Witnesses, Floats]:
+    """The model, and its members' held-out estimates of shape (responses, members, bags)."""
+    view, n_instances = training.view, int(training.view.sizes.sum())
+    kinds: list[Kind] = ["square roots" if np.mean(sample == 0) > _SPARSE else "standard scores"]
+    if n_instances * view.n_features <= SMALL_DATA:
+        kinds.append("ranks")
+    means, most = view.summaries.means, _most_axes(n_instances)
+    spaces = [Space.learn(kind, sample, view).on_axes(sample, means, most) for kind in kinds]
+    learnt = [learn_scorers(view, space, sample, responses, rng) for space in spaces]
+    held_out = estimates_from(responses.link, np.hstack([margins for own in learnt for _, margins in own]))
+    shares = vote_shares(held_out, responses.values, training.metric.name)
+    scorers = [[scorers for scorers, _ in own] for own in learnt]
+    return Witnesses(responses.link, spaces, scorers, shares), held_out
+
+
+def _held(bags: BagSource) -> int:
+    return min(bags.n_instances, max(WORKING_INSTANCES, LEAST_PER_BAG * len(bags)))
+
+
+def _most_axes(n_instances: int) -> int:
+    return int(np.clip(SMALL_DATA // n_instances, _FEWEST_AXES, _MOST_AXES))
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Witnesses(Model):
+    """Each bag is judged on its own and by all its instances."""
+
+    link: Link
+    spaces: list[Space]
+    scorers: list[list[Scorers]]  # For each space.
+    shares: Floats  # (responses, members)
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            f"{name} of instances, on the features' {space.kind}"
+            for space, own in zip(self.spaces, self.scorers, strict=True)
+            for scorers in own
+            for name in scorers.names
+        ]
+
+    def _chances(self, query: BagView, bag: int) -> Iterator[tuple[Scorers, Points]]:
+        for points, own in zip(read_points(query, bag, self.spaces), self.scorers, strict=True):
+            yield from ((scorers, scorers.chances(points)) for scorers in own)
+
+    def estimates(self, query: BagView, bag: int) -> Floats:
+        """Each member's: shape (responses, members)."""
+        margins = [
+            scorers.margins(chances.mean(axis=-1, keepdims=True, dtype=np.float64)).mean(axis=(2, 3))
+            for scorers, chances in self._chances(query, bag)
+        ]
+        return estimates_from(self.link, np.hstack(margins))
+
+    def predict(self, query: BagView) -> Output:
+        votes = [(self.shares * self.estimates(query, bag)).sum(axis=1) for bag in range(len(query))]
+        return output_from(self.link, np.array(votes))
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        return self.score_instances_for(query, self)
+
+    def score_instances_for(self, query: BagView, judge: Model) -> list[Floats]:
+        """The margin that each instance would get as a bag of its own; of many classes, `judge`'s choice."""
+        many = self.link.width > 1
+        columns = judge.predict(query).predicted.tolist() if many else [0] * len(query)
+        scores = []
+        for bag, column in enumerate(columns):
+            alone = [scorers.margins(own)[column].mean(axis=1) for scorers, own in self._chances(query, bag)]
+            scores.append(self.shares[column] @ np.vstack(alone))
+        return scores
+
+    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        return share_lines(self.names, self.shares.mean(axis=0))

@@ -1,0 +1,115 @@
+"""Any target as rows of numbers to regress on, so that one learner serves all three tasks.
+
+Two classes give one row of 0 and 1, and more classes a row each. A number is standardised. Survival gives
+each bag's log-rank score: its event, 0 or 1, less the events expected of any bag followed for as long.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from milrun.core.arrays import Bools, Floats, Ints
+from milrun.core.folds import assign_folds
+from milrun.core.outputs import Output
+from milrun.core.targets import Classes, Numbers, Survival
+from milrun.methods.base import Training
+from milrun.methods.losses import Link
+
+INNER_FOLDS = 5
+_NUMBER_PRECISION = 2  # As if half of a number's variance could be explained.
+_SCORE_SLOPE = 4  # Of the softmax that turns estimates into scores.
+_SLOPE_PENALTY = 0.2
+_LEAST_SLOPE = 0.01
+_NEWTON_STEPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    link: Link
+    values: Floats  # (responses, bags)
+    groups: Ints | None  # None unless there are two or more.
+    folds: Ints  # Each bag's inner fold.
+
+    @classmethod
+    def of(cls, training: Training, rng: np.random.Generator) -> Responses:
+        target, link = training.target, Link.of(training.target)
+        if isinstance(target, Classes):
+            values = np.eye(target.n_classes)[-link.width :, target.codes]
+        elif isinstance(target, Numbers):
+            values = (target.values[None] - link.centre) / link.unit
+        else:
+            assert isinstance(target, Survival)
+            scores = log_rank_scores(target)
+            values = scores[None] / (scores.std() or 1.0)
+        groups = training.groups if training.groups is not None and np.ptp(training.groups) else None
+        folds = assign_folds(target.strata, INNER_FOLDS, rng, groups)
+        return cls(link, values, groups, np.unique(folds, return_inverse=True)[1])
+
+    @property
+    def binary(self) -> bool:
+        return self.link.task == "classes"
+
+    @property
+    def learns_from(self) -> Bools:
+        """Whether each inner fold's fit may see each bag: shape (folds, bags)."""
+        return self.folds != np.arange(self.folds.max() + 1)[:, None]
+
+    def held_out(self, by_fold: Floats) -> Floats:
+        """From shape (..., folds, bags), each bag's entry from the fit that did not see it."""
+        return by_fold[..., self.folds, np.arange(len(self.folds))]
+
+    def loss(self, margins: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Each bag's loss, logistic or squared, and its derivative."""
+        if self.binary:
+            return np.logaddexp(0, margins) - values * margins, expit(margins) - values
+        return _NUMBER_PRECISION * (margins - values) ** 2 / 2, _NUMBER_PRECISION * (margins - values)
+
+    def usual_margin(self, values: Floats, seen: Bools) -> Floats:
+        """The constant margin that fits the `seen` bags, kept finite where they are of one class."""
+        total, count = (values * seen).sum(axis=-1), seen.sum(axis=-1)
+        return logit((total + 0.1) / (count + 0.2)) if self.binary else total / count
+
+    def fit_lines(self, inputs: Floats, values: Floats, seen: Bools) -> tuple[Floats, Floats]:
+        """For each row of `inputs`, the slope and intercept of the rising line that best gives the margins.
+
+        A weak penalty draws the slope towards 1, which keeps it finite when the classes do not overlap.
+        """
+        centres = (inputs * seen).sum(axis=-1) / seen.sum(axis=-1)
+        columns = np.stack([inputs - centres[..., None], np.ones(inputs.shape)], axis=-2)
+        flat = np.zeros((*centres.shape, 2))
+        flat[..., 0], flat[..., 1] = _LEAST_SLOPE, self.usual_margin(values, seen)
+        lines, prior, penalties = flat, np.where([True, False], 1, flat), np.array([_SLOPE_PENALTY, 0.01])
+        for _ in range(_NEWTON_STEPS if self.binary else 1):
+            margins = (lines[..., None] * columns).sum(axis=-2)
+            curvature = expit(margins) * expit(-margins) if self.binary else _NUMBER_PRECISION
+            gradient = (columns * (seen * self.loss(margins, values)[1])[..., None, :]).sum(axis=-1)
+            hessian = (columns * (seen * curvature)[..., None, :]) @ columns.mT + np.diag(penalties)
+            step = np.linalg.solve(hessian, (gradient + penalties * (lines - prior))[..., None])[..., 0]
+            # A full step can overshoot where the logistic curve is flat.
+            longest = np.abs(step).max(axis=-1, keepdims=True) if self.binary else 0
+            lines = lines - step / np.maximum(longest / 2, 1)
+        lines = np.where(lines[..., :1] > _LEAST_SLOPE, lines, flat)
+        return lines[..., 0], lines[..., 1] - lines[..., 0] * centres
+
+
+def log_rank_scores(target: Survival) -> Floats:
+    """Each bag's event less Nelson and Aalen's cumulative hazard at its time: the martingale residual."""
+    _, moments, leaving = np.unique(target.times, return_inverse=True, return_counts=True)
+    at_risk = np.cumsum(leaving[::-1])[::-1]
+    return target.events - np.cumsum(np.bincount(moments, target.events) / at_risk)[moments]
+
+
+def estimates_from(link: Link, margins: Floats) -> Floats:
+    """Margins on the scale of the responses: for classes, log-odds become chances."""
+    return expit(margins) if link.task == "classes" else margins
+
+
+def output_from(link: Link, estimates: Floats) -> Output:
+    """From estimates of shape (bags, responses). Those of classes may stray outside 0 to 1."""
+    if link.task != "classes":
+        return link.output(estimates)
+    support = np.hstack([1 - estimates, estimates]) if link.width == 1 else estimates
+    return Output.from_votes(np.exp(_SCORE_SLOPE * (support - support.max(axis=1, keepdims=True))))

@@ -1,0 +1,111 @@
+"""Fitting scorers whose chance is the logistic function of a weighted sum of an instance's features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from milrun.core.arrays import Bools, Floats, Ints
+from milrun.methods.linear.witness.descent import minimise_each
+from milrun.methods.linear.witness.features import KernelFeatures, LinearFeatures
+from milrun.methods.linear.witness.responses import Responses
+from milrun.methods.linear.witness.scorers import Scorers, squash
+from milrun.methods.linear.witness.spaces import single
+from milrun.methods.linear.witness.working_set import WorkingSet
+
+
+class Setting(NamedTuple):
+    slope: float  # The expected one. The steeper, the more a bag is judged by many instances and not one.
+    penalty: float  # On the squared weights.
+
+
+SETTINGS = {
+    LinearFeatures: (Setting(1, 0.5), Setting(1, 3), Setting(4, 1), Setting(-2, 2)),
+    KernelFeatures: (Setting(1, 0.2), Setting(3, 0.5), Setting(-2, 0.5)),
+}
+USUAL_SCORE = -5  # Before anything is learnt, few instances are witnesses.
+FLOOR = 1e-9
+_SCORE_PENALTY = 0.02
+_SLOPE_PENALTY = 2  # On the logarithm of the slope's ratio to the expected one.
+_TOLERANCE = 3e-3
+
+
+def blank_scorers(features: LinearFeatures | KernelFeatures, width: int, responses: Responses) -> Scorers:
+    """Each gives every instance the same chance, and every bag the usual margin."""
+    usual = responses.usual_margin(responses.values[:, None, None], responses.learns_from)
+    slopes = _expected_slopes(features, responses)[:, None] + np.zeros(usual.shape)
+    weights = np.zeros((*slopes.shape, width), np.float32)
+    weights[..., -1] = USUAL_SCORE
+    return Scorers(features, weights, FLOOR, slopes, usual + slopes * np.logaddexp(0, -USUAL_SCORE))
+
+
+def improved(scorers: Scorers, bags: WorkingSet, responses: Responses, evaluations: int) -> Scorers:
+    """The same scorers after more descent, each on the bags that its inner fold may see."""
+    assert isinstance(scorers.features, LinearFeatures | KernelFeatures)
+    _, n_members, n_folds, width = scorers.weights.shape
+    featured = replace(bags, points=scorers.features.apply(bags.points))
+    expected = np.repeat(_expected_slopes(scorers.features, responses), n_folds)
+    penalties = np.repeat([setting.penalty for setting in SETTINGS[type(scorers.features)]], n_folds)
+    seen = np.tile(responses.learns_from, (n_members, 1))
+    found = []
+    for k, values in enumerate(responses.values):
+        weights, slopes = scorers.weights[k].reshape(-1, width), scorers.slopes[k].ravel()
+        logarithms = np.log(bags.totals(squash(weights @ featured.points.T) * bags.weights) + FLOOR)
+        pivots = (logarithms * seen).sum(axis=1) / seen.sum(axis=1)
+        problem = PooledLoss(featured, responses, values, seen, expected, penalties, pivots)
+        heights = scorers.intercepts[k].ravel() + slopes * pivots
+        starts = np.column_stack([weights, np.log(slopes / expected), heights])
+        best = minimise_each(problem, starts, evaluations, _TOLERANCE)
+        slopes = expected * np.exp(best[:, -2])
+        found.append(np.column_stack([best[:, :-2], slopes, best[:, -1] - slopes * pivots]))
+    table = np.reshape(found, (*scorers.slopes.shape, -1))
+    return Scorers(scorers.features, single(table[..., :-2]), FLOOR, table[..., -2], table[..., -1])
+
+
+def _expected_slopes(features: LinearFeatures | KernelFeatures, responses: Responses) -> Floats:
+    """Log-odds span about twice the range of a standardised number."""
+    slopes = np.array([setting.slope for setting in SETTINGS[type(features)]], dtype=np.float64)
+    return slopes if responses.binary else slopes / 2
+
+
+@dataclass(frozen=True, eq=False)
+class PooledLoss:
+    """The penalised losses of many scorers of one response. The last four fields have a row for each.
+
+    A scorer's position holds its weights, the logarithm of its slope's ratio to the expected one, and its
+    margin at the pivot. Turning the line about a typical bag, and not about zero, speeds the descent.
+    """
+
+    bags: WorkingSet
+    responses: Responses
+    values: Floats
+    seen: Bools
+    expected_slopes: Floats
+    penalties: Floats
+    pivots: Floats
+
+    def __call__(self, positions: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        bags, slopes = self.bags, (self.expected_slopes[rows] * np.exp(positions[:, -2]))[:, None]
+        chances = squash(positions[:, :-2].astype(np.float32) @ bags.points.T)
+        weighted = chances * bags.weights
+        means = bags.totals(weighted) + FLOOR
+        rises = slopes * (np.log(means) - self.pivots[rows, None])
+        losses, pulls = self.responses.loss(rises + positions[:, -1:], self.values)
+        losses, pulls = losses * self.seen[rows], pulls * self.seen[rows]
+
+        by_instance = np.repeat((pulls * slopes / means).astype(np.float32), bags.sizes, axis=1)
+        by_instance *= weighted
+        by_instance *= np.subtract(1, chances, out=chances)
+        gradients = np.column_stack(
+            [by_instance @ bags.points, (pulls * rises).sum(axis=1), pulls.sum(axis=1)]
+        )
+
+        excess, stiffness = (
+            positions.copy(),
+            np.repeat(self.penalties[rows, None], positions.shape[1], axis=1),
+        )
+        excess[:, -3] -= USUAL_SCORE
+        stiffness[:, -3:] = _SCORE_PENALTY, _SLOPE_PENALTY, 0
+        return losses.sum(axis=1) + (stiffness * excess**2).sum(axis=1) / 2, gradients + stiffness * excess
