@@ -9,6 +9,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from milrun.compat import old_modules
 from milrun.core.version import __version__ as __version__
 from milrun.methods.registry import ESTIMATORS
 
@@ -29,6 +30,8 @@ _HOMES = {
     "save_model": "estimators.files",
 }
 __all__ = [*_HOMES, *ESTIMATORS]
+
+old_modules.install()
 
 
 def __getattr__(name: str) -> Any:
