@@ -4,8 +4,10 @@ from importlib import import_module
 from pathlib import Path
 
 from milrun.core.errors import suggest
+from milrun.data import other_formats
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.limits import check_file_size
+from milrun.data.readers.parquet_parts import is_one_table
 from milrun.data.tables.instances import InstanceTable, Request
 
 _DELIMITED = "delimited.read_delimited"
@@ -20,23 +22,11 @@ READERS = {
     ".npz": "arrays.read_npz",
     ".npy": "arrays.read_npy",
     **dict.fromkeys([".h5", ".hdf5"], "arrays.read_hdf5"),
+    **dict.fromkeys([".pt", ".pth"], "pytorch.read_pytorch"),
+    ".fcs": "fcs.read_fcs",
+    ".h5ad": "h5ad.read_h5ad",
 }
 _TEXT_READERS = ("delimited", "arff", "svm")
-_NOT_READ = {
-    **dict.fromkeys(
-        [".pkl", ".pickle", ".joblib", ".pt", ".pth"],
-        "it is a pickle, which can run code, so milrun never loads it. Save the data as CSV or .npz.",
-    ),
-    **dict.fromkeys(
-        [".xls", ".ods", ".numbers"], "this kind of workbook is not read. Save it as .xlsx or CSV."
-    ),
-    **dict.fromkeys(
-        [".zip", ".z", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".zst"], "it is an archive. Unpack it first."
-    ),
-    **dict.fromkeys(
-        [".json", ".jsonl", ".rds", ".rdata", ".feather"], "this format is not read. Save it as CSV."
-    ),
-}
 
 
 def ending(path: Path) -> str:
@@ -49,10 +39,17 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
+def why_not_read(path: Path) -> str | None:
+    """If it is of a known format that milrun does not read: a sentence with its name and a remedy."""
+    return other_formats.why_not_read(path, ending(path))
+
+
 def read_table(path: Path, request: Request) -> InstanceTable:
     if request.spec.labels and not path.is_dir():
         request.note("--labels is not used, as it is for a folder of bags. For a column, use --label.")
-    reader = "folder.read_folder" if path.is_dir() else _reader(path, request)
+    reader = (
+        "folder.read_folder" if path.is_dir() and not is_one_table(path, request) else _reader(path, request)
+    )
     module, _, function = reader.partition(".")
     return getattr(import_module(f"milrun.data.readers.{module}"), function)(path, request)
 
@@ -73,14 +70,16 @@ def _reader(path: Path, request: Request) -> str:
         hint = suggest(request.source, [*CATALOGUE, *beside])
         remedy = hint if hint.startswith("Did") else "Give a path, or a name that `milrun list` shows."
         raise request.error(f"there is no such file, folder or data set. {remedy}")
+    if path.is_dir() and is_one_table(path, request):
+        return READERS[".parquet"]
     if not path.is_file():
         raise request.error("it is not a regular file. Save the data to a file first.")
     if path.stat().st_size == 0:
         raise request.error("the file is empty.")
     check_file_size(path.stat().st_size, request)
-    if ending(path) in _NOT_READ:
-        raise request.error(_NOT_READ[ending(path)])
     reader = READERS.get(ending(path), _DELIMITED)
+    if reader.startswith(_TEXT_READERS) and (why := why_not_read(path) or other_formats.why_not_text(path)):
+        raise request.error(why)
     if path.suffix.lower() == ".gz" and not reader.startswith(_TEXT_READERS):
         raise request.error("only text files are read gzipped. Unpack it first.")
     if request.spec.decimal not in (None, "point", "comma"):

@@ -47,7 +47,8 @@ def serve(monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(answer["status"])
+            answer["busy"] -= 1
+            self.send_response(503 if answer["busy"] >= 0 else answer["status"])
             self.send_header("Content-Length", str(len(answer["body"]) + answer["withheld"]))
             self.end_headers()
             self.wfile.write(answer["body"])
@@ -55,12 +56,13 @@ def serve(monkeypatch):
         def log_message(self, *_):
             pass
 
-    def set_answer(name, path, body, status=200, withheld=0):
-        answer.update(body=body, status=status, withheld=withheld)
+    def set_answer(name, path, body, status=200, withheld=0, busy=0):
+        answer.update(body=body, status=status, withheld=withheld, busy=busy)
         url = f"http://127.0.0.1:{server.server_port}/{path}"
         monkeypatch.setitem(CATALOGUE, name, replace(CATALOGUE[name], url=url))
         return url
 
+    monkeypatch.setattr(download, "_WAITS_SECONDS", [0 for _ in download._WAITS_SECONDS])
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -157,6 +159,12 @@ def test_a_bad_download_is_a_clear_error_and_leaves_nothing(cli, serve, monkeypa
     assert url in message
     assert expected in message
     assert list(Path().iterdir()) == []
+
+
+def test_a_busy_server_is_tried_a_few_times(serve):
+    assert download.download(serve("musk1", "a.csv", b"1,2", busy=3), Path(), "").read_bytes() == b"1,2"
+    with pytest.raises(ValueError, match="503"):
+        download.download(serve("musk1", "a.csv", b"1,2", busy=4), Path(), "")
 
 
 def test_an_edited_source_fails(cli):

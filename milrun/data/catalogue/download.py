@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import time
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -13,6 +14,9 @@ from milrun.data.spec import DataSpec
 from milrun.data.tables.instances import Request
 
 _TIMEOUT_SECONDS = 30
+_BUSY = (408, 429, 500, 502, 503, 504)  # Answers that may be different in a moment.
+_WAITS_SECONDS = (0.5, 1.5, 4.0)
+_LONGEST_WAIT_SECONDS = 30
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|h1)", re.IGNORECASE)
 _ENDING_OF_START = {b"PK\x03\x04": ".zip", b"\x1f\x9d": ".data.Z", b"\x1f\x8b": ".data.gz", b"MATLAB": ".mat"}
 
@@ -48,8 +52,7 @@ def download(url: str, scratch: Path, alternative: str) -> Path:
         progressbar=sys.stderr.isatty(), chunk_size=1 << 16, timeout=_TIMEOUT_SECONDS
     )
     try:
-        with BoundedFile(file, Request(DataSpec(url), url)) as output:
-            transfer(url, output, None)
+        _transfer_patiently(transfer, url, file)
     except UserError:
         raise
     except requests.HTTPError as error:
@@ -71,3 +74,18 @@ def download(url: str, scratch: Path, alternative: str) -> Path:
     if not re.fullmatch(r"[\w.+-]{2,40}", endings):
         endings = next((end for magic, end in _ENDING_OF_START.items() if start.startswith(magic)), ".data")
     return file.rename(scratch / f"download{endings}")
+
+
+def _transfer_patiently(transfer: Any, url: str, file: Path) -> None:
+    import requests
+
+    for wait in (*_WAITS_SECONDS, None):
+        try:
+            with BoundedFile(file, Request(DataSpec(url), url)) as output:
+                transfer(url, output, None)
+            return
+        except requests.HTTPError as error:
+            if wait is None or error.response is None or error.response.status_code not in _BUSY:
+                raise
+            asked = error.response.headers.get("Retry-After", "")
+            time.sleep(min(float(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else wait)

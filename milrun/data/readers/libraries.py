@@ -1,8 +1,9 @@
 """Calling other people's parsers."""
 
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -27,8 +28,10 @@ def import_extra(module: str, request: Request) -> Any:
 @contextmanager
 def parsing(kind: str, request: Request) -> Iterator[None]:
     """Libraries meet a damaged file with almost any exception, so each becomes one message."""
+    # Bags are read in threads, and the warning filters belong to the whole process.
+    alone = threading.current_thread() is threading.main_thread()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore") if alone else nullcontext():
             yield
     except (UserError, MemoryError):
         raise

@@ -1,4 +1,4 @@
-"""MATLAB files: Andrews et al.'s arrays, and the PRTools data sets of the MIProblems collection."""
+"""MATLAB files: Andrews et al.'s arrays, cell arrays of bags, and the PRTools data sets of MIProblems."""
 
 import struct
 import zlib
@@ -10,6 +10,7 @@ import numpy as np
 from milrun.data.limits import check_unpacked_size
 from milrun.data.readers.arrays import from_arrays
 from milrun.data.readers.libraries import parsing
+from milrun.data.readers.matlab_cells import bags_in_cells
 from milrun.data.tables.instances import InstanceTable, Request
 
 _HEADER_BYTES = 128
@@ -27,6 +28,8 @@ def read_matlab(path: Path, request: Request) -> InstanceTable:
                 value.check_format()  # Damaged sparse indices would write outside the dense array.
             elif {"data", "nlab", "lablist", "ident"} <= set(value.dtype.names or ()):
                 return from_arrays("PRTools .mat", _prtools_arrays(value.flat[0]), request)
+        if cells := bags_in_cells(variables, request):
+            return cells
         arrays = {name: _unwrap_cells(value) for name, value in variables.items()}
     return from_arrays("MATLAB .mat", arrays, request)
 

@@ -7,14 +7,27 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from milrun.data.limits import check_shape, check_unpacked_size
+from milrun.data.readers.arrays import from_arrays
 from milrun.data.readers.libraries import import_extra, parsing
-from milrun.data.tables.instances import Request, listed
+from milrun.data.readers.single_bags import require_other_bags
+from milrun.data.tables.instances import InstanceTable, Request, listed
 
 _FIRST_SAFE_VERSION = (2, 6)  # Before it, even the weights-only loader could be made to run a file's code.
 _REMEDY = "Save the features alone, instances by features, with torch.save(features, path)."
+
+
+def read_pytorch(path: Path, request: Request) -> InstanceTable:
+    """A matrix is one bag, and a 3-D tensor is bags of one size."""
+    require_other_bags("a .pt file", request)
+    tensor = read_tensor(path, request)
+    arrays = {"features": tensor}
+    if tensor.ndim == 2:
+        arrays["bag_ids"] = np.full(len(tensor), path.stem)
+    return from_arrays("PyTorch .pt", arrays, request)
 
 
 def read_tensor(path: Path, request: Request) -> NDArray[Any]:
