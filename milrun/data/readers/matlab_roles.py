@@ -1,4 +1,4 @@
-"""The parts that a cell array's unnamed columns play: the bags' names, their labels, the instances' labels."""
+"""The parts that a cell array's unnamed columns play: bags' names, bags' labels, instances' labels."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _LABEL_NAMES = ("labels", "label", "y", "bag_labels")
 
 
 def name_roles(bags_name: str, arrays: dict[str, Any], sizes: Ints, request: Request) -> dict[str, Any]:
-    """Of two columns beside the bags, the one that never repeats is their names. One alone is their labels."""
+    """Beside the bags, one column is their labels. Of two, that which never repeats is their names."""
     arrays, spec, starts = dict(arrays), request.spec, np.cumsum(sizes) - sizes
     same_array = re.compile(re.escape(bags_name.rpartition("_")[0]) + r"_\d+")
     beside = [key for key in arrays if same_array.fullmatch(key) and len(arrays[key]) == sizes.sum()]
