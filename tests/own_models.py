@@ -43,3 +43,20 @@ class Centroid:
             and time.monotonic() < deadline
         ):
             time.sleep(0.02)
+
+
+class FirstFeature:
+    """For any task. It learns nothing, but keeps the `y` that it was given."""
+
+    def __init__(self, times=1.0):
+        self.times = times
+
+    def fit(self, bags, y):
+        self.y = y
+        return self
+
+    def score_instances(self, bags):
+        return [self.times * bag[:, 0] for bag in bags]
+
+    def predict(self, bags):
+        return [scores.max() for scores in self.score_instances(bags)]

@@ -13,9 +13,10 @@ import numpy as np
 from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
 from milrun.core.outputs import Output
+from milrun.core.targets import Classes
 from milrun.distances.scaling import ScalingName
 from milrun.distances.view import BagView
-from milrun.methods.base import Method, Model, Training
+from milrun.methods.base import Method, Model, NoInstanceScoresError, Training
 
 
 def is_external(model: str) -> bool:
@@ -56,16 +57,25 @@ def source_digest(target: str) -> str:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class External(Method):
-    """The estimator gets a list of arrays and class numbers from 0. Of two classes, 1 is positive."""
+    """The estimator gets a list of arrays, and a `y` as scikit-learn and scikit-survival take it.
+
+    Classes are numbered from 0; of two, 1 is positive.
+    """
 
     target: str
     params: dict[str, Any] = field(default_factory=dict)
     scaling: ScalingName = "none"
 
+    @property
+    def scores_instances(self) -> bool:  # type: ignore[override]
+        return hasattr(import_estimator(self.target), "score_instances")
+
     def learn(self, training: Training) -> Model:
-        estimator = import_estimator(self.target)(**self.params)
-        estimator.fit(_copies(training.view), training.labels.copy())
-        return _Estimator(self.target, estimator, np.unique(training.labels).tolist(), training.n_classes)
+        estimator, target = import_estimator(self.target)(**self.params), training.target
+        estimator.fit(_copies(training.view), target.as_y().copy())
+        if isinstance(target, Classes):
+            return _Classifier(self.target, estimator, np.unique(target.codes).tolist(), target.n_classes)
+        return _Estimator(self.target, estimator)
 
 
 def _copies(view: BagView) -> list[Floats]:
@@ -77,6 +87,38 @@ def _copies(view: BagView) -> list[Floats]:
 class _Estimator(Model):
     target: str
     estimator: Any
+
+    def predict(self, query: BagView) -> Output:
+        """A number, or a risk."""
+        answers = self.estimator.predict(_copies(query))
+        return Output.from_values(self._numbers(answers, len(query), "predict", "bags"))
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        if not hasattr(self.estimator, "score_instances"):
+            raise NoInstanceScoresError(f"{self.target} has no method score_instances, so it")
+        by_bag = list(self.estimator.score_instances(_copies(query)))
+        if len(by_bag) != len(query):
+            raise UserError(
+                f"{self.target}.score_instances must return an array for each of the {len(query)} bags, "
+                f"but returned {len(by_bag)}."
+            )
+        return [
+            self._numbers(scores, size, "score_instances", "instances of a bag")
+            for scores, size in zip(by_bag, query.sizes.tolist(), strict=True)
+        ]
+
+    def _numbers(self, answers: Any, count: int, method: str, things: str) -> Floats:
+        values = np.asarray(answers).ravel()
+        if len(values) != count or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+            raise UserError(
+                f"{self.target}.{method} must return a finite number for each of the {count} {things}, "
+                f"but returned {len(values)} values, starting {values[:3].tolist()}."
+            )
+        return values.astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Classifier(_Estimator):
     seen: list[int]
     n_classes: int
 

@@ -1,5 +1,7 @@
 """Explanations shared by the models that score a bag as a whole."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from milrun.core.arrays import Floats
@@ -16,8 +18,13 @@ def strongest(pulls: Floats) -> list[int]:
     ]
 
 
+def sides(classes: Sequence[str]) -> tuple[str, str]:
+    """What a low margin and a high one speak for. A model of a number has no classes."""
+    return (classes[0], classes[1]) if classes else ("a smaller number", "a larger number")
+
+
 def key_instance(pulls: Floats, predicted: int | None) -> Evidence:
-    """The query's instance that pulls hardest towards the predicted class."""
+    """The query's instance that pulls hardest towards the prediction."""
     instance = int(pulls.argmax())
     return Evidence("key instance", predicted, instance, values={"pull": float(pulls[instance])})
 

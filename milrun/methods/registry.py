@@ -26,9 +26,9 @@ class Registration(NamedTuple):
 
 
 METHODS = {
-    "knn": Registration("neighbours.knn", "KNN", CLASSES, "The majority of the k nearest bags"),
+    "knn": Registration("neighbours.knn", "KNN", AND_NUMBERS, "The majority, or the mean, of the k nearest bags"),
     "bayesian-knn": Registration("neighbours.bayesian_knn", "BayesianKNN", CLASSES, "The commonest class for a pattern of neighbours"),
-    "citation-knn": Registration("neighbours.citation_knn", "CitationKNN", CLASSES, "A vote of references and citers"),
+    "citation-knn": Registration("neighbours.citation_knn", "CitationKNN", AND_NUMBERS, "A vote of references and citers"),
     "gbc": Registration("pooled.gbc", "GroupClassifier", CLASSES, "A hypothesis test of the group against each class"),
     "naive-bayes": Registration("pooled.naive_bayes", "NaiveBayes", CLASSES, "Gaussian log-likelihoods summed over the group"),
     "nearest-neighbour": Registration("pooled.nearest_neighbour", "NearestNeighbour", CLASSES, "A vote of each sample's nearest training sample"),
@@ -37,10 +37,10 @@ METHODS = {
     "multinst": Registration("concepts.multinst", "Multinst", CLASSES, "A box placed from simple statistics", reconstruction=True),
     "relic": Registration("trees.relic", "Relic", CLASSES, "A decision tree on 'some instance has...' tests", reconstruction=True),
     "tilde": Registration("trees.tilde", "Tilde", CLASSES, "A decision tree whose tests can share an instance", reconstruction=True),
-    "mind": Registration("kernels.mind", "MInD", CLASSES, "Distances to the training bags as features"),
-    "set-kernel": Registration("kernels.set_kernel", "SetKernel", CLASSES, "An SVM on summed RBF kernels between instances"),
-    "migraph": Registration("kernels.migraph", "MiGraph", CLASSES, "The set kernel with crowded instances weighted down"),
-    "miles": Registration("kernels.miles", "MILES", CLASSES, "A sparse linear model on similarity to each training instance"),
+    "mind": Registration("kernels.mind", "MInD", AND_NUMBERS, "Distances to the training bags as features"),
+    "set-kernel": Registration("kernels.set_kernel", "SetKernel", AND_NUMBERS, "An SVM on summed RBF kernels between instances"),
+    "migraph": Registration("kernels.migraph", "MiGraph", AND_NUMBERS, "The set kernel with crowded instances weighted down"),
+    "miles": Registration("kernels.miles", "MILES", AND_NUMBERS, "A sparse linear model on similarity to each training instance"),
     "bag-summary": Registration("trees.bag_summary", "BagSummary", AND_NUMBERS, "Extra-trees on each feature's minimum, maximum and mean"),
 
     "mean-linear": Registration("linear.mean_linear", "MeanLinear", ALL_TASKS, "A regularised linear model on each bag's mean"),

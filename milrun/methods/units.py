@@ -19,6 +19,16 @@ def first_least(values: Floats) -> int:
     return int(np.argmax(values <= values.min() + TIE))
 
 
+def standardised(values: Floats) -> tuple[Floats, float, float]:
+    """A target in standard deviations from its mean, then that mean and deviation.
+
+    It is rounded, as a solver that stops early would magnify the last bits, which depend on the units.
+    """
+    centre, reach = float(values.mean()), float(np.ptp(values)) or 1.0
+    unit = reach * float(((values - centre) / reach).std()) or 1.0
+    return ((values - centre) / unit).round(7), centre, unit
+
+
 def typical_spread(bags: Bags) -> float:
     """The root mean square of the features' standard deviations, or 1 if nothing varies."""
     varies = bags.highs.max(axis=0) > bags.lows.min(axis=0)

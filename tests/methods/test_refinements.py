@@ -43,7 +43,9 @@ def test_relevance_is_the_best_auc_of_a_bag_summary(n_classes):
         )
         for feature in range(4)
     ]
-    np.testing.assert_allclose(relevance(Bags.pack(bags), labels), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        relevance(Bags.pack(bags), Classes(labels, labels.max() + 1)), expected, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -68,7 +70,7 @@ def test_the_share_kept_is_of_the_features_that_vary():
 
 def test_weights_multiply_squared_differences():
     (bags, labels, _), query = planted_bags(0), planted_bags(1)[0][0]
-    scores = relevance(Bags.pack(bags), labels)
+    scores = relevance(Bags.pack(bags), Classes(labels, labels.max() + 1))
     model = fit_on(build_method("knn", {"weigh_features": True, "scaling": "none", "k": 1}), bags, labels)
     expected = cdist(query, np.vstack(bags), w=scores / scores.max()).min()
     assert model.explain(view_of([query]))[0][0].values["distance"] == pytest.approx(expected)

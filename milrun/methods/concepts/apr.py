@@ -1,4 +1,9 @@
-"""Iterated-discrim APR (Dietterich, Lathrop & Lozano-Perez 1997)."""
+"""The iterated-discrim axis-parallel rectangle, APR (Dietterich, Lathrop & Lozano-Pérez 1997).
+
+Grow the smallest box that holds one instance of every positive bag. Keep the few features on which it shuts
+out the negative instances, and grow it again on those, until they settle. Then widen it, since new positive
+instances will fall a little outside.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -29,13 +34,15 @@ class APR(Method):
 
     revision = 2
     two_classes_only = True
+    scores_instances = True
     tuning_grid: ClassVar = {"margin": [0.5, 1.0, 2.0], "tau": [0.99, 0.999]}
 
     def learn(self, training: Training) -> Box:
         box = self._search(training, None)
         if not box.errors(training):
             return box
-        # Growing sees no negative bag, so it can settle on a crowd of instances that every bag has.
+        # Growing looks at positive bags alone, so the box may enclose instances that negative bags have too.
+        # Try again from an instance that tells the classes apart.
         bags = training.view.bags
         seed = bags.instances[telling_instances(bags, training.labels)[0]]
         return min(box, self._search(training, seed), key=lambda box: box.errors(training))
@@ -66,7 +73,8 @@ class APR(Method):
 def grow(bags: Bags, seed: Floats | None = None) -> Ints:
     """One row of `bags.instances` per bag, chosen greedily so that their bounding box has short sides.
 
-    The first is nearest to `seed`, or else to the minimax box, whose faces are the bags' innermost extremes.
+    The first is nearest to `seed`. With no seed, it is nearest to the range that every bag spans: on each
+    feature, from the greatest of the bags' minima to the least of their maxima.
     """
     corners = [bags.highs.min(axis=0), bags.lows.max(axis=0)] if seed is None else [seed]
     chosen = [first_least(_growth(bags.instances, np.array(corners)))]
@@ -96,7 +104,8 @@ def _backfit(bags: Bags, chosen: list[int]) -> None:
             bag = bags.owners[chosen[slot]]
             if bags.sizes[bag] == 1:
                 continue
-            corners[slot] = corners[slot - 1]  # A repeated row leaves the box of the others.
+            # Overwriting this row with another gives the box of all the others, with no copy of them.
+            corners[slot] = corners[slot - 1]
             growth = _growth(bags[bag], corners)
             if growth.min() < growth[chosen[slot] - bags.offsets[bag]] - 2 * TIE:
                 chosen[slot] = int(bags.offsets[bag]) + first_least(growth)
@@ -118,7 +127,8 @@ def _outside(instances: Floats, lows: Floats, highs: Floats) -> Floats:
 
 def discriminate(outside: Floats, margin: float) -> Ints:
     """Few features that exclude the negative instances, given how far outside the box each is on each."""
-    # An instance that is still here was credited to no selected feature, so its credits never change.
+    # A feature is credited with the instances that lie `margin` outside on it, or farther than on any other.
+    # The feature with most credits is selected, its instances are set aside, and so on.
     firm = np.minimum(outside.max(axis=1, keepdims=True), margin)
     credits = (outside >= firm - TIE) & (outside > 0)
     credits = credits[credits.any(axis=1)]

@@ -42,16 +42,21 @@ class Box(Model):
         values = bags.instances[:, self.features]
         clearance = np.minimum(values - self.lows, self.highs - values) / self.spreads
         nearest = clearance.min(axis=1)
+        # An instance on a face is inside, so TIE lifts its depth of 0 above the zero that decides.
         return np.where(nearest >= 0, nearest + TIE, np.minimum(clearance, 0).sum(axis=1) - TIE)
 
     def predict(self, query: BagView) -> Output:
         return Output.from_margins(np.maximum.reduceat(self.depths(query.bags), query.bags.starts))
 
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The depths. A bag's margin is the greatest of them."""
+        return query.bags.split(self.depths(query.bags))
+
     def errors(self, training: Training) -> int:
         return int((self.predict(training.view).predicted != training.labels).sum())
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        return [[_deepest(depths)] for depths in np.split(self.depths(query.bags), query.bags.starts[1:])]
+        return [[_deepest(depths)] for depths in self.score_instances(query)]
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         if not len(self.features):

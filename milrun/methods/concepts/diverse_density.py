@@ -1,4 +1,8 @@
-"""Diverse Density (Maron & Lozano-Perez 1998)."""
+"""Diverse Density (Maron & Lozano-Pérez 1998).
+
+The concept is a point, with a width along each feature, that some instance of every positive bag is near and
+no negative instance is. Gradient descent looks for it from several instances of positive bags.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,6 +40,7 @@ class DiverseDensity(Method):
     max_iterations: Count = 100
 
     two_classes_only = True
+    scores_instances = True
     tuning_grid: ClassVar = {"max_iterations": [25, 100]}  # Stopping early is the only regularisation.
 
     def learn(self, training: Training) -> Model:
@@ -69,7 +74,7 @@ class NoisyOrLoss:
     """
 
     def __init__(self, bags: Bags, labels: Ints, precision: DTypeLike = np.float32) -> None:
-        # With the square expanded, distances and gradient are each one product with these terms.
+        # As (x - p)^2 = x^2 - 2px + p^2, the distances and the gradient are each one product with [x, x^2].
         # Reading them is most of the cost, and single precision halves it.
         values = bags.instances.astype(precision)
         self.terms = np.hstack([values, values**2])
@@ -92,8 +97,9 @@ class NoisyOrLoss:
 
     def _of_distances(self, distances: Floats) -> tuple[float, Floats]:
         """The loss, and its derivative by each instance's squared distance."""
-        # A far positive bag's chance is the sum of its instances' chances. Moving it nearer multiplies that
-        # by a known factor and keeps it from underflowing.
+        # For a positive bag far from the point, exp(-d) would underflow to 0. Its chance is then the sum of
+        # its instances' chances, so taking `moved` off all its distances just multiplies that by exp(moved).
+        # The loss adds `moved` back.
         moved = np.maximum(np.minimum.reduceat(distances, self.starts) - _FAR, 0) * self.positive
         fires = np.exp(-np.minimum(distances - moved[self.owners], 3 * _FAR))
         log_silent = np.add.reduceat(np.log1p(-fires), self.starts)
@@ -110,6 +116,7 @@ def best_threshold(distances: Floats, labels: Ints) -> float:
     gaps = np.flatnonzero(np.diff(ranked) > TIE * (1 + ranked[1:]))
     if not len(gaps):  # Nothing tells the bags apart, so the larger class takes them all.
         return float(ranked[-1] + 1) if 2 * labels.sum() > len(labels) else 0.0
+    # Each bag that the threshold passes adds an error if it is negative, and mends one if it is positive.
     extra_errors = np.cumsum(1 - 2 * labels[order])[gaps]
     best = gaps[extra_errors == extra_errors.min()]
     return float(ranked[best[len(best) // 2] :][:2].mean())
@@ -135,8 +142,12 @@ class Concept(Model):
         distances = _squared_distances(query.bags, self.point, self.scales)
         return Output.from_margins(self.threshold - np.minimum.reduceat(distances, query.bags.starts))
 
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The threshold less the squared distance. A bag's margin is the greatest of them."""
+        return query.bags.split(self.threshold - _squared_distances(query.bags, self.point, self.scales))
+
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        by_bag = np.split(_squared_distances(query.bags, self.point, self.scales), query.bags.starts[1:])
+        by_bag = query.bags.split(_squared_distances(query.bags, self.point, self.scales))
         return [
             [
                 Evidence(

@@ -1,7 +1,9 @@
 """A MULTINST-style box, reconstructed after Auer (1997).
 
-If all instances are drawn independently from one distribution, negative bags sample it outside the box.
-The box's mass in any half-space then follows from how often each class's instances fall there.
+It looks for a box that only positive bags reach, one face at a time. A face is a cut on one feature, and a
+good one removes instances outside the box but none inside. No instance has a label, but if all are drawn
+independently from one distribution, negative bags show what lies outside the box. Taking their share of a
+region away from that of all bags then estimates how much of the box lies in that region.
 """
 
 from dataclasses import dataclass
@@ -23,7 +25,7 @@ from milrun.methods.units import TIE, first_least
 class Face(NamedTuple):
     """Keeps the instances whose `sign` times `feature` is at least `cut`."""
 
-    bound: float  # The estimate of the mass that it cuts off the box, plus the caution.
+    bound: float  # The estimate of how much of the box it removes, plus `caution` standard errors.
     feature: int
     sign: int
     cut: float
@@ -43,13 +45,18 @@ class Multinst(Method):
 
     revision = 2
     two_classes_only = True
+    scores_instances = True
     tuning_grid: ClassVar = {"caution": [1.0, 0.0, 2.0]}
 
     def learn(self, training: Training) -> Box:
         bags, positive = training.view.bags, training.labels == 1
-        # At the true rate, a face counts only if it cuts off less than nothing. That singles out the firm
-        # ones when a bag's instances are alike, and rejects the right ones when they are independent.
-        # At a rate of 0, the share of the box that a face loses is set against the share of the rest.
+        # Two estimates each give a box, and the one with fewer training errors is kept. Under both, a face
+        # is a candidate only if its estimate is clearly below 0.
+        # "Firm" estimates the share of the box that a face removes. That cannot truly be negative, so a
+        # negative estimate means that negative bags lie in the removed region more than independence allows:
+        # a sure sign of a good face, when a bag's instances resemble one another.
+        # "Balanced" suits independent instances, where a good face's firm estimate is 0. It is negative
+        # when the face removes a larger share of the negative bags' instances than of the positive bags'.
         firm, balanced = self._faces(bags, positive, [concept_rate(bags.sizes, positive), 0.0])
         boxes = [
             _box(training.view, [firm[i] for i in choose_faces(_passes(firm, bags), bags, positive)]),
@@ -58,7 +65,7 @@ class Multinst(Method):
         return min(boxes, key=lambda box: box.errors(training))
 
     def _faces(self, bags: Bags, positive: Bools, rates: list[float]) -> list[list[Face]]:
-        """For each rate, every side's best face if its estimate is surely negative, the surest first."""
+        """For each rate, each feature's best lower and upper face, if its bound is below 0; best first."""
         found: list[list[Face]] = [[] for _ in rates]
         for feature, sign in product(range(bags.n_features), (1, -1)):
             values = sign * bags.instances[:, feature]
@@ -96,7 +103,11 @@ def concept_rate(sizes: Ints, positive: Bools) -> float:
 
 
 def mass_cut_off(shares: Floats, positive: Bools, rate: float) -> tuple[Floats, Floats]:
-    """The box's mass in each region, and its standard error, from each bag's share there: (bags, regions)."""
+    """The chance that an instance is in both the box and each region, with its standard error.
+
+    `shares` is the share of each bag's instances in each region: (bags, regions). The chance is that of being
+    in the region, less that of being there and outside the box, which the negative bags show.
+    """
     mass, variance = np.zeros((2, shares.shape[1]))
     for members, weight in ((positive, positive.mean()), (~positive, rate - positive.mean())):
         mass += weight * shares[members].mean(axis=0)

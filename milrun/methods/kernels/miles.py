@@ -1,22 +1,32 @@
-"""Chen, Bi and Wang's MILES: multiple-instance learning via embedded instance selection."""
+"""MILES, multiple-instance learning via embedded instance selection (Chen, Bi & Wang 2006).
+
+Each training instance is a prototype. A bag's features are its best similarity to each, and a sparse linear
+model keeps the few that matter. The authors' SVM has a hinge loss; this one squares it. For a number the
+model is the lasso.
+"""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
-from milrun.core.targets import Classes
+from milrun.core.targets import Classes, Numbers
+from milrun.distances.kernels import RbfSetKernel
 from milrun.distances.measures import Distance
 from milrun.distances.view import BagView
 from milrun.methods.base import Count, Method, Model, Natural, Positive, Training
-from milrun.methods.reasons import strongest
+from milrun.methods.instance_scores import by_instance
+from milrun.methods.kernels.svm import as_output, direction, mean_number
+from milrun.methods.reasons import sides, strongest
 from milrun.methods.spread import squared_spread
+from milrun.methods.units import standardised
 
 MOST_SIMILARITIES = 10_000_000  # Bags times prototypes. With the solver's copies, about 500 MB.
 
@@ -39,35 +49,45 @@ class MILES(Method):
     tuning_grid: ClassVar = {"gamma": [2.0, 0.5, 8.0], "C": [1.0, 0.2]}
     two_classes_only = True
     keeps_instances = True
+    scores_instances = True
 
     def learn(self, training: Training) -> Model:
-        bags = training.view.bags
+        bags, target = training.view.bags, training.target
+        assert isinstance(target, Classes | Numbers)
         count = min(self.max_prototypes, max(1, MOST_SIMILARITIES // len(bags)))
         rows = even_sample(bags, count, np.random.default_rng(self.seed))
         gamma = self.gamma / squared_spread(bags.instances)
         similarities = best_similarities(bags, bags.instances[rows], gamma)
-        weights, intercept = self._fit_sparse(similarities, training.labels)
+        weights, intercept = self._fit_sparse(similarities, target)
         rows, weights = rows[weights != 0], weights[weights != 0]
         owners = bags.owners[rows]
         return Prototypes(
-            bags.instances[rows], owners, rows - bags.starts[owners], training.labels[owners],
-            gamma, weights, intercept,
+            bags.instances[rows], owners, rows - bags.starts[owners], target.as_y()[owners],
+            gamma, weights, intercept, mean_number(target),
         )  # fmt: skip
 
-    def _fit_sparse(self, similarities: Floats, labels: Ints) -> tuple[Floats, float]:
+    def _fit_sparse(self, similarities: Floats, target: Classes | Numbers) -> tuple[Floats, float]:
+        """Weights and an intercept with the least sum of |weights| plus C times the squared errors."""
         from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import Lasso
         from sklearn.svm import LinearSVC
 
-        # The solver penalises the intercept, which centring keeps small. One unit for all columns gives C
-        # the same meaning at any gamma, and does not inflate the columns that hardly vary.
-        typical, unit = similarities.mean(axis=0), similarities.std(axis=0).max() or 1.0
-        svm = LinearSVC(penalty="l1", dual=False, C=self.C, tol=1e-2, max_iter=200, random_state=self.seed)
+        # The SVM's solver penalises the intercept, which centring keeps small. One spread for all columns
+        # gives C the same meaning at any gamma, and does not inflate the columns that hardly vary.
+        typical, spread = similarities.mean(axis=0), similarities.std(axis=0).max() or 1.0
+        table = (similarities - typical) / spread
         with warnings.catch_warnings():
             # Near-duplicate prototypes trade weight for a long time after the predictions have settled.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            svm.fit((similarities - typical) / unit, labels, Classes(labels, 2).balancing_weights)
-        weights = svm.coef_[0] / unit
-        return weights, float(svm.intercept_[0] - typical @ weights)
+            if isinstance(target, Classes):
+                fitted = LinearSVC("l1", dual=False, C=self.C, tol=1e-2, max_iter=200, random_state=self.seed)
+                fitted.fit(table, target.codes, target.balancing_weights)
+                centre, unit = 0.0, 1.0
+            else:
+                standard, centre, unit = standardised(target.values)
+                fitted = Lasso(1 / (2 * self.C * len(table)), tol=1e-3, max_iter=200).fit(table, standard)
+        weights = unit * np.ravel(fitted.coef_) / spread
+        return weights, float(centre + unit * np.ravel(fitted.intercept_)[0] - typical @ weights)
 
 
 def best_similarities(bags: Bags, prototypes: Floats, gamma: float) -> Floats:
@@ -88,35 +108,50 @@ def even_sample(bags: Bags, count: int, rng: np.random.Generator) -> Ints:
 @dataclass(frozen=True, eq=False)
 class Prototypes(Model):
     points: Floats
-    bags: Ints  # Each prototype's training bag, its place in that bag, and that bag's label.
+    bags: Ints  # Each prototype's training bag, its place in that bag, and that bag's class or number.
     places: Ints
-    labels: Ints
+    labels: NDArray[Any]
     gamma: float
     weights: Floats
     intercept: float
+    mean: float | None = None  # Of the training numbers, if the target is one.
 
     def predict(self, query: BagView) -> Output:
         similarities = best_similarities(query.bags, self.points, self.gamma)
-        return Output.from_margins(similarities @ self.weights + self.intercept)
+        return as_output(similarities @ self.weights + self.intercept, self.mean)
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The margin that the instance would have as a bag of its own."""
+        if not len(self.points):
+            return [np.full(size, self.intercept) for size in query.sizes]
+        kernel, prototypes = RbfSetKernel((self.gamma,)), Bags.singletons(self.points)
+
+        def margins(alone: Bags) -> Floats:
+            return (
+                kernel.between(alone, prototypes, query.resources.cores)[0][0] @ self.weights + self.intercept
+            )
+
+        return by_instance(query.bags, len(self.points), margins)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        reasons = []
-        for bag, similar in zip(
-            query.bags, best_similarities(query.bags, self.points, self.gamma), strict=True
-        ):
-            pulls = similar * self.weights * (1 if similar @ self.weights + self.intercept > 0 else -1)
+        reasons, similarities = [], best_similarities(query.bags, self.points, self.gamma)
+        for bag, similar in zip(query.bags, similarities, strict=True):
+            sign, _ = direction(similar @ self.weights + self.intercept, self.mean)
+            pulls = sign * similar * self.weights
             reasons.append([self._match(bag, k, similar[k], pulls[k]) for k in strongest(pulls)])
         return reasons
 
     def _match(self, bag: Floats, k: int, similarity: float, pull: float) -> Evidence:
         nearest, _ = Distance().witness(bag, self.points[k : k + 1])
+        places = nearest, int(self.bags[k]), int(self.places[k])
         values = {"similarity": float(similarity), "pull": float(pull)}
-        return Evidence(
-            "prototype", int(self.labels[k]), nearest, int(self.bags[k]), int(self.places[k]), values
-        )
+        if self.mean is None:
+            return Evidence("prototype", int(self.labels[k]), *places, values)
+        return Evidence("prototype", None, *places, values | {"number": float(self.labels[k])})
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        low, high = sides(classes)
         return [
-            f"Training instances kept as prototypes: {np.count_nonzero(self.weights > 0)} for {classes[1]} "
-            f"and {np.count_nonzero(self.weights < 0)} for {classes[0]}."
+            f"Training instances kept as prototypes: {np.count_nonzero(self.weights > 0)} for {high} "
+            f"and {np.count_nonzero(self.weights < 0)} for {low}."
         ]

@@ -1,4 +1,8 @@
-"""Cheplygina, Tax and Loog's multiple-instance dissimilarities."""
+"""MInD, multiple-instance dissimilarities (Cheplygina, Tax & Loog 2015).
+
+A bag's distances to all the training bags are its features, and a linear SVM learns from those. The authors
+square the distances between instances; here they are not squared.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,22 +11,23 @@ from typing import ClassVar
 import numpy as np
 
 from milrun.core.arrays import Floats
-from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
 from milrun.core.targets import Classes, Numbers
 from milrun.distances.measures import Distance, DistanceName
 from milrun.distances.view import BagView
 from milrun.methods.base import DistanceMethod, Model, Positive, Training
-from milrun.methods.kernels.svm import fit_svm
-from milrun.methods.reasons import key_instance, similar_bags
+from milrun.methods.instance_scores import from_gaps
+from milrun.methods.kernels.svm import as_output, direction, fit_svm, mean_number
+from milrun.methods.reasons import key_instance, sides, similar_bags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MInD(DistanceMethod):
     """A linear SVM on a bag's distances to the training bags (Cheplygina, Tax & Loog).
 
-    C: the SVM's cost of a training error. The classes weigh alike, however rare one is.
+    C: the SVM's cost of a training error. The classes weigh alike, however rare one is; a number is
+        standardised first.
     """
 
     distance: DistanceName = "mean-min"
@@ -31,19 +36,20 @@ class MInD(DistanceMethod):
     tuning_grid: ClassVar = {"scaling": ["range", "standard"], "C": [10.0, 1.0, 100.0]}
     two_classes_only = True
     keeps_instances = True
+    scores_instances = True
 
     def learn(self, training: Training) -> Model:
+        target = training.target
+        assert isinstance(target, Classes | Numbers)
         distances = training.view.pairwise(self.measure)
         typical = distances.mean(axis=0)
         features = distances - typical
         # At a mean squared length of 1, C means the same in any units and for any number of bags.
         unit = np.linalg.norm(features) / np.sqrt(len(features)) or 1.0
         features /= unit
-        machine = fit_svm(features @ features.T, training.labels, self.C)
+        machine = fit_svm(features @ features.T, target, self.C)
         weights = machine.coefficients @ features / unit
-        return Dissimilarities(
-            training.view, training.classes, self.measure, typical, weights, machine.intercept
-        )
+        return Dissimilarities(training.view, target, self.measure, typical, weights, machine.intercept)
 
 
 @saved_as("Dissimilarities")
@@ -60,24 +66,27 @@ class Dissimilarities(Model):
         return (distances - self.typical) @ self.weights + self.intercept
 
     def predict(self, query: BagView) -> Output:
-        return Output.from_margins(self.margins(query.pairwise(self.measure, self.train)))
+        return as_output(self.margins(query.pairwise(self.measure, self.train)), mean_number(self.target))
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The margin, if the instance's distances to each training bag's nearest were the bag's own."""
+        return from_gaps(query, self.train, self.margins)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """An instance's pull is the weighted sum of its distances to each training bag's nearest instance."""
-        train, reasons = self.train, []
-        nearest = Distance().between(Bags.singletons(query.bags.instances), train.bags)[0]
-        by_bag = np.split(nearest @ self.weights, query.bags.starts[1:])
-        for distances, pulls in zip(query.pairwise(self.measure, train), by_bag, strict=True):
-            predicted = int(self.margins(distances) > 0)
-            sign = 1 if predicted else -1
+        """An instance's pull is its score less the mean of its bag's."""
+        reasons, mean = [], mean_number(self.target)
+        by_bag = zip(query.pairwise(self.measure, self.train), self.score_instances(query), strict=True)
+        for distances, scores in by_bag:
+            sign, label = direction(float(self.margins(distances)), mean)
             shares = sign * (distances - self.typical) * self.weights
             bags = similar_bags(shares, self.target, "distance", distances)
-            reasons.append([key_instance(sign * (pulls - pulls.mean()), predicted), *bags])
+            reasons.append([key_instance(sign * (scores - scores.mean()), label), *bags])
         return reasons
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
+        low, high = sides(classes)
         return [
             f"A weighted sum of the {self.measure.name} distances to {len(self.weights)} training bags: "
-            f"being near {np.count_nonzero(self.weights < 0)} of them speaks for {classes[1]}, and near "
-            f"{np.count_nonzero(self.weights > 0)} for {classes[0]}."
+            f"being near {np.count_nonzero(self.weights < 0)} of them speaks for {high}, and near "
+            f"{np.count_nonzero(self.weights > 0)} for {low}."
         ]

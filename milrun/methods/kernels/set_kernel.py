@@ -1,4 +1,8 @@
-"""Gärtner, Flach, Kowalczyk and Smola's normalised set kernel, with a support vector machine."""
+"""The normalised set kernel (Gärtner, Flach, Kowalczyk & Smola 2002).
+
+Two bags are as similar as all their pairs of instances are in sum, scaled so that a bag's similarity to
+itself is 1. A support vector machine learns from these similarities.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +19,8 @@ from milrun.core.targets import Classes, Numbers
 from milrun.distances.kernels import RbfSetKernel, Weighting
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Positive, Training
-from milrun.methods.kernels.svm import Machine, fit_svm
+from milrun.methods.instance_scores import by_instance
+from milrun.methods.kernels.svm import Machine, as_output, direction, fit_svm, mean_number
 from milrun.methods.reasons import key_instance, similar_bags
 from milrun.methods.spread import squared_spread
 
@@ -25,7 +30,8 @@ class SetKernel(Method):
     """An SVM on the normalised sum of RBF kernels between two bags' instances (Gärtner et al.).
 
     gamma: how fast similarity falls with distance; at 1 it is about 1/e for two typical instances.
-    C: the SVM's cost of a training error. The classes weigh alike, however rare one is.
+    C: the SVM's cost of a training error. The classes weigh alike, however rare one is; a number is
+        standardised first.
     """
 
     gamma: Positive = 2.0
@@ -36,14 +42,17 @@ class SetKernel(Method):
     two_classes_only = True
     pairwise = True
     keeps_instances = True
+    scores_instances = True
 
     def learn(self, training: Training) -> Model:
+        target = training.target
+        assert isinstance(target, Classes | Numbers)
         # Rounded to a power of two, the spread is the same in most inner folds, which then share a matrix.
         spread = 2.0 ** round(log2(squared_spread(training.view.bags.instances)))
         kernel = RbfSetKernel((self.gamma / spread,), self.weighting)
-        machine = fit_svm(training.view.pairwise(kernel)[0], training.labels, self.C)
+        machine = fit_svm(training.view.pairwise(kernel)[0], target, self.C)
         support = training.view.subset(np.flatnonzero(machine.coefficients))
-        return SupportBags(support, training.classes, kernel, machine)
+        return SupportBags(support, target, kernel, machine)
 
 
 @saved_as("SupportBags")
@@ -61,24 +70,25 @@ class SupportBags(Model):
         return table
 
     def predict(self, query: BagView) -> Output:
-        return Output.from_margins(self.machine.margins(self.similarities(query)))
+        return as_output(self.machine.margins(self.similarities(query)), mean_number(self.target))
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The margin that the instance would have as a bag of its own."""
+        coefficients = self.machine.coefficients[self.machine.coefficients != 0]
+
+        def margins(alone: Bags) -> Floats:
+            similarities = self.kernel.between(alone, self.support.bags, query.resources.cores)[0][0]
+            return similarities @ coefficients + self.machine.intercept
+
+        return by_instance(query.bags, len(self.support), margins)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """An instance's pull is what it would add to the margin as a bag of its own."""
-        train, reasons = self.support, []
-        similarities = self.similarities(query)
-        alone = self.kernel.between(Bags.singletons(query.bags.instances), train.bags)[0][0]
-        by_bag = np.split(
-            alone @ self.machine.coefficients[self.machine.coefficients != 0], query.bags.starts[1:]
-        )
-        for similar, pulls, margin in zip(
-            similarities, by_bag, self.machine.margins(similarities), strict=True
-        ):
-            sign = 1 if margin > 0 else -1
-            bags = similar_bags(
-                sign * similar * self.machine.coefficients, self.target, "similarity", similar
-            )
-            reasons.append([key_instance(sign * pulls, int(margin > 0)), *bags])
+        """An instance's pull is its score without the intercept."""
+        reasons, machine, mean = [], self.machine, mean_number(self.target)
+        for similar, scores in zip(self.similarities(query), self.score_instances(query), strict=True):
+            sign, label = direction(float(machine.margins(similar)), mean)
+            bags = similar_bags(sign * similar * machine.coefficients, self.target, "similarity", similar)
+            reasons.append([key_instance(sign * (scores - machine.intercept), label), *bags])
         return reasons
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:

@@ -1,35 +1,57 @@
-"""A support vector machine on a matrix of similarities between bags."""
+"""A support vector machine on a matrix of similarities between bags, for two classes or a number."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats
+from milrun.core.outputs import Output
 from milrun.core.state import saved_as
-from milrun.core.targets import Classes
+from milrun.core.targets import Classes, Numbers
+from milrun.methods.units import standardised
+
+_FREE_ERROR = 0.1  # In standard deviations of the number: a smaller training error costs nothing.
 
 
 @saved_as("SupportVectorMachine")
 @dataclass(frozen=True, eq=False)
 class Machine:
-    coefficients: Floats  # One per training bag, above zero for a positive support vector.
+    coefficients: Floats  # One per training bag: above 0 if it pulls upwards, and 0 if it is not needed.
     intercept: float
 
     def margins(self, similarities: Floats) -> Floats:
-        """From shape (queries, training bags)."""
+        """From shape (queries, training bags): above zero for the positive class, or else the number."""
         return similarities @ self.coefficients + self.intercept
 
 
-def fit_svm(gram: Floats, labels: Ints, cost: float) -> Machine:
-    """Two classes, which weigh alike however rare one is."""
+def fit_svm(gram: Floats, target: Classes | Numbers, cost: float) -> Machine:
+    """Two classes weigh alike, however rare one is."""
     from sklearn import config_context
-    from sklearn.svm import SVC
+    from sklearn.svm import SVC, SVR
 
     # On a hundred bags, scikit-learn's checks take longer than the fit.
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        svm = SVC(kernel="precomputed", C=cost, random_state=0).fit(
-            gram, labels, Classes(labels, 2).balancing_weights
-        )
-    coefficients = np.zeros(len(labels))
-    coefficients[svm.support_] = svm.dual_coef_[0]
-    return Machine(coefficients, float(svm.intercept_[0]))
+        if isinstance(target, Classes):
+            svm, centre, unit = SVC(kernel="precomputed", C=cost, random_state=0), 0.0, 1.0
+            svm.fit(gram, target.codes, target.balancing_weights)
+        else:
+            standard, centre, unit = standardised(target.values)
+            svm = SVR(kernel="precomputed", C=cost, epsilon=_FREE_ERROR).fit(gram, standard)
+    coefficients = np.zeros(len(target))
+    coefficients[svm.support_] = unit * svm.dual_coef_[0]
+    return Machine(coefficients, centre + unit * float(svm.intercept_[0]))
+
+
+def mean_number(target: Classes | Numbers) -> float | None:
+    return float(target.values.mean()) if isinstance(target, Numbers) else None
+
+
+def as_output(margins: Floats, mean: float | None) -> Output:
+    """`mean` is that of the training numbers, or None for two classes."""
+    return Output.from_margins(margins) if mean is None else Output.from_values(margins)
+
+
+def direction(margin: float, mean: float | None) -> tuple[int, int | None]:
+    """Which way a prediction is explained: 1 if positive or above the mean, else -1; and its class."""
+    upwards = margin > (mean or 0.0)
+    return 1 if upwards else -1, int(upwards) if mean is None else None

@@ -1,4 +1,8 @@
-"""Wang & Zucker's Bayesian-KNN."""
+"""Bayesian-KNN (Wang & Zucker 2000).
+
+The majority of a bag's neighbours is not always the best guess: negative bags are often nearest to positive
+ones. So it counts, among the training bags, which class goes with each mixture of neighbours.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self

@@ -1,4 +1,8 @@
-"""Wang & Zucker's Citation-KNN."""
+"""Citation-KNN (Wang & Zucker 2000).
+
+A bag's nearest training bags, its references, can mislead: positive bags are full of negative instances. So
+the training bags that would count it among their own nearest, its citers, vote as well.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -18,10 +22,12 @@ from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, requir
 class CitationKNN(LazyMethod):
     """Wang & Zucker's Citation-KNN: a bag's references and citers vote. An even vote is negative.
 
+    For a number, they average theirs. A bag that is both counts twice.
+
     references: how many of the query's nearest training bags vote.
     citers: a training bag votes if the query would be among this many nearest to it.
     extra_citers: if given, `citers` is `references` plus this.
-    weigh_features: weigh each feature by how well it tells the training bags' classes apart.
+    weigh_features: weigh each feature by how well it orders the training bags' targets.
     keep_features: use only this share of the features, the best by that measure.
     prune: remove from positive training bags the instances that look negative.
     share_ties: equally near bags share the last places. Without it, the earlier training bag takes them.

@@ -1,4 +1,8 @@
-"""The majority of the nearest bags."""
+"""k nearest neighbours on bags (Wang & Zucker 2000, section 2).
+
+A bag takes the class that most of its nearest training bags have, or their mean number. Bags are as near as
+a Hausdorff distance says: by default, as their closest two instances.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,10 +16,10 @@ from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, requir
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KNN(LazyMethod):
-    """The majority of the `k` nearest training bags. An even vote is negative.
+    """The majority of the `k` nearest training bags, or their mean number. An even vote is negative.
 
     k: how many neighbours vote.
-    weigh_features: weigh each feature by how well it tells the training bags' classes apart.
+    weigh_features: weigh each feature by how well it orders the training bags' targets.
     keep_features: use only this share of the features, the best by that measure.
     prune: remove from positive training bags the instances that look negative.
     share_ties: equally near bags share the last places. Without it, the earlier training bag takes them.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from milrun.distances.measures import Distance
 from milrun.distances.ties import Neighbours, nearest_sharing_ties
 from milrun.distances.view import BagView
 from milrun.methods.base import DistanceMethod, Model, Training
+from milrun.methods.instance_scores import NEIGHBOURS, from_gaps, leaning, nearby_mean, of_class_shown
 from milrun.methods.neighbours.pruning import learn_pruned
 from milrun.methods.neighbours.relevance import WithFeatures, refine_scale, relevance
 from milrun.methods.reasons import about_training_bag
@@ -33,6 +35,7 @@ class LazyMethod(DistanceMethod):
     share_ties: bool | None = None  # Off is None, which is no part of a run's key.
 
     keeps_instances = True
+    scores_instances = True
     switched_off: ClassVar = {"weigh_features": False, "keep_features": 1, "prune": False}
 
     @classmethod
@@ -43,7 +46,7 @@ class LazyMethod(DistanceMethod):
         if not self.weigh_features and self.keep_features == 1:
             return self._learn_instances(training)
         view = training.view
-        scores = relevance(view.bags, training.labels)
+        scores = relevance(view.bags, training.target)
         scale = refine_scale(view.scale, scores, self.weigh_features, self.keep_features)
         model = self._learn_instances(training.under(scale))
         return WithFeatures(scale, model, scores[np.isin(view.scale.kept, scale.kept)])
@@ -91,6 +94,17 @@ class LazyModel(Model):
         means = np.divide(sums, totals, out=np.full(n_queries, values.mean()), where=totals > 0)
         return Output.from_values(means)
 
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """How much nearer an instance is to training bags of the class than to others, or their mean number.
+
+        The vote of a few neighbours would be too coarse: most instances would tie.
+        """
+        target = self.target
+        if isinstance(target, Numbers):
+            count = min(NEIGHBOURS, len(target))
+            return from_gaps(query, self.train, lambda gaps: nearby_mean(gaps, target.values, count))
+        return of_class_shown(from_gaps(query, self.train, partial(_leanings, target)), self, query)
+
     def sharing_ties(self) -> Self:
         return replace(self, share_ties=True)
 
@@ -117,6 +131,15 @@ class LazyModel(Model):
             values = {"distance": float(distances[position, voter])} | ({"share": share} if share < 1 else {})
             reasons[position].append(about_training_bag(role, self.target, voter, values, (own, other)))
         return [sorted(own, key=lambda reason: reason.values["distance"]) for own in reasons]
+
+
+def _leanings(target: Classes, gaps: Floats) -> Floats:
+    """A column for each class. One that has no training bag gets the lowest score."""
+    table = np.full((len(gaps), target.n_classes), -1.0)
+    for code in np.unique(target.codes).tolist():
+        side = target.codes == code
+        table[:, code] = leaning(gaps, side, min(NEIGHBOURS, side.sum(), (~side).sum()))
+    return table
 
 
 def require_bags(setting: str, wanted: int, available: int) -> None:

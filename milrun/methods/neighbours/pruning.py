@@ -1,4 +1,8 @@
-"""Removing from positive bags the instances that look negative, as Wang & Zucker propose in section 4.3."""
+"""Pruning, as Wang & Zucker (2000, section 4.3) propose.
+
+Most instances of a positive bag are negative, and draw negative queries to it. Those that look so are
+removed.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +15,13 @@ from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
+from milrun.core.targets import Classes
 from milrun.distances.measures import Distance
 from milrun.distances.pool import Pool
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
+from milrun.methods.instance_scores import NEIGHBOURS, leaning
 
-_NEIGHBOURS = 3
 _BATCH_DISTANCES = 1 << 22
 
 # The settings of a grid meet the same fold in turn, and so share its pruned bags and their matrices.
@@ -24,6 +29,8 @@ _last_pruning: WeakKeyDictionary[Pool, tuple[tuple[str, str], BagView, Ints]] = 
 
 
 def learn_pruned(memorise: Callable[[Training], Model], training: Training) -> Model:
+    if not isinstance(training.target, Classes):
+        raise UserError("prune needs two classes, and the target is a number. Leave it out.")
     if training.n_classes > 2:
         raise UserError(f"prune needs two classes, and there are {training.n_classes}. Leave it out.")
     view = training.view
@@ -53,7 +60,7 @@ def instances_to_keep(bags: Bags, labels: Ints, n_jobs: int = 1) -> Bools:
     Each positive bag keeps its most positive instance, since one of them must be the cause of its label.
     """
     positive = labels == 1
-    neighbours = min(_NEIGHBOURS, int(positive.sum()) - 1, int((~positive).sum()))
+    neighbours = min(NEIGHBOURS, int(positive.sum()) - 1, int((~positive).sum()))
     if neighbours == 0:
         return np.ones(len(bags.instances), dtype=bool)
     rows, leanings = np.flatnonzero(positive[bags.owners]), np.zeros(len(bags.instances))
@@ -61,15 +68,9 @@ def instances_to_keep(bags: Bags, labels: Ints, n_jobs: int = 1) -> Bools:
     for batch in np.split(rows, range(step, len(rows), step)):
         distances = Distance().between(Bags.singletons(bags.instances[batch]), bags, n_jobs)[0]
         distances[np.arange(len(batch)), bags.owners[batch]] = np.inf
-        ours, theirs = (_sum_of_smallest(distances[:, side], neighbours) for side in (positive, ~positive))
-        leanings[batch] = np.divide(
-            theirs - ours, theirs + ours, out=np.zeros(len(batch)), where=theirs != ours
-        )
-    return leanings >= np.minimum(np.maximum.reduceat(leanings, bags.starts), 0)[bags.owners]
-
-
-def _sum_of_smallest(table: Floats, count: int) -> Floats:
-    return np.sort(np.partition(table, count - 1, axis=1)[:, :count], axis=1).sum(axis=1)
+        leanings[batch] = leaning(distances, positive, neighbours)
+    best_of_bag = np.maximum.reduceat(leanings, bags.starts)[bags.owners]
+    return (leanings >= 0) | (leanings == best_of_bag)
 
 
 @saved_as("Pruned")
@@ -86,6 +87,9 @@ class Pruned(Model):
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         return [list(map(self._in_original_bag, reasons)) for reasons in self.model.explain(query)]
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        return self.model.score_instances(query)
 
     def decided_by_order(self, query: BagView) -> int:
         return self.model.decided_by_order(query)

@@ -6,20 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats
 from milrun.core.bags import Bags
 from milrun.core.state import saved_as
+from milrun.core.targets import Classes, Numbers, Target
 from milrun.distances.scaling import Scale
 from milrun.methods.scaled import Scaled
 
 _NAMED = 10
 
 
-def relevance(bags: Bags, labels: Ints) -> Floats:
-    """How well the bags' minimum, maximum or mean of each feature ranks the classes apart, from 0 to 1.
+def relevance(bags: Bags, target: Target) -> Floats:
+    """How well the bags' minimum, maximum or mean of each feature orders the targets, from 0 to 1.
 
     One instance can make a bag positive, and then moves its extremes. With two classes this is |2 AUC - 1|
-    of the best of the three; with more, the largest such figure for one class against the rest.
+    of the best of the three; with more, the largest such figure for one class against the rest. For a number
+    it is the size of Spearman's correlation.
     """
     from scipy.stats import rankdata
 
@@ -28,10 +30,21 @@ def relevance(bags: Bags, labels: Ints) -> Floats:
     best = np.zeros(bags.n_features)
     for summary in (bags.lows, bags.highs, means):
         ranks = rankdata(summary, axis=0)
-        for label in np.unique(labels):
-            gap = ranks[labels == label].mean(axis=0) - ranks[labels != label].mean(axis=0)
-            best = np.maximum(best, 2 * np.abs(gap) / len(labels))
+        if isinstance(target, Numbers):
+            best = np.maximum(best, _correlations(ranks, rankdata(target.values)))
+            continue
+        assert isinstance(target, Classes)
+        for code in np.unique(target.codes):
+            gap = ranks[target.codes == code].mean(axis=0) - ranks[target.codes != code].mean(axis=0)
+            best = np.maximum(best, 2 * np.abs(gap) / len(target))
     return best
+
+
+def _correlations(columns: Floats, values: Floats) -> Floats:
+    """Without their signs; 0 for a constant column."""
+    columns, values = columns - columns.mean(axis=0), values - values.mean()
+    lengths = np.linalg.norm(columns, axis=0) * np.linalg.norm(values)
+    return np.divide(np.abs(values @ columns), lengths, out=np.zeros(len(lengths)), where=lengths > 0)
 
 
 def refine_scale(scale: Scale, scores: Floats, weigh: bool, share: float) -> Scale:

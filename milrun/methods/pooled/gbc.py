@@ -1,4 +1,8 @@
-"""Samsudin & Bradley's group-based classifier: a sample statistic, and a test of it against each class."""
+"""Group-based classification (Samsudin & Bradley).
+
+A group's samples are known to be of one class. Add them to each class's training samples in turn: the wrong
+class's spread grows, and the right one's does not. An F-test of that growth picks the class.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -93,7 +97,14 @@ class _Test(PooledModel):
         return -np.abs(log_odds) if self.two_sided else log_odds
 
     def log_probabilities(self, statistics: Floats, sizes: Ints) -> Floats:
-        return log_probability(self.merits(self.log_odds(statistics, sizes))) + self.two_sided * np.log(2)
+        return log_probability(self.merits(self.log_odds(statistics, sizes))) + (
+            np.log(2) if self.two_sided else 0
+        )
+
+    def support(self, samples: Floats) -> Floats:
+        """The log-probability of each class's test, for groups of one."""
+        sizes = np.ones(len(samples), dtype=np.intp)
+        return self.log_probabilities(self.statistics(self.summands(samples), sizes), sizes)
 
     def decide(self, sums: Floats, sizes: Ints) -> Output:
         logarithms = self.log_probabilities(self.statistics(sums, sizes), sizes)
@@ -140,7 +151,10 @@ class VarianceTest(_Test):
         return log_odds_above(statistics, self.freedom + sizes[:, None], self.freedom)
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
-        # A group's growth is at most the sum of its `most` and, by Cauchy-Schwarz, at least that of `least`.
+        # A group makes a class's summed squares grow by at most the sum of its samples' `most`, and (by the
+        # Cauchy-Schwarz inequality) by at least the sum of their `least`. With classes of one size, the rival
+        # wins only if it grows less. Otherwise it must grow less than a line in the own class's growth: of
+        # several such lines, the one that rules out most groups is used.
         own, other = self.column(label), self.column(rival)
         most = summands[:, : len(self.classes)] / self.squares
         least = most[:, other] * self.counts[other] / (self.counts[other] + size)
@@ -157,7 +171,9 @@ class VarianceTest(_Test):
     def _ceilings(self, largest: Floats, size: int, own: int, other: int) -> tuple[Floats, Floats]:
         """Lines: `other` wins only if its growth is at most slope * the growth of `own` + intercept.
 
-        The tails fall as growth rises, so the ends of each step of a grid bound all that lies between.
+        For each step of a grid of growths of `own`, `ceiling` is the growth from which `other` surely loses.
+        More growth only lowers a class's probability, so the step's ends speak for all that lies between.
+        Each line is then raised until it clears every ceiling.
         """
         growth = np.concatenate([[0], np.geomspace(1e-4, 1, 1000)])[:, None] * largest
         sizes = np.full(len(growth), size)

@@ -1,4 +1,8 @@
-"""Gaussian naive Bayes, pooled over a group."""
+"""Gaussian naive Bayes, pooled over a group: a baseline of Samsudin & Bradley, who give it one sample.
+
+Each feature of each class is an independent bell curve. The samples of a group are taken to be independent
+too, so their log-likelihoods add up.
+"""
 
 from dataclasses import dataclass
 
@@ -47,6 +51,9 @@ class Gaussians(PooledModel):
             [((samples - mean) ** 2 / variance).sum(axis=1) for mean, variance in pairs]
         )
         return -(squares + np.log(2 * np.pi * self.variances).sum(axis=1)) / 2
+
+    def support(self, samples: Floats) -> Floats:
+        return self.summands(samples)
 
     def choose(self, sums: Floats, sizes: Ints) -> Ints:
         return self.classes[(sums + self.log_priors).argmax(axis=1)]

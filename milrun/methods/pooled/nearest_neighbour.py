@@ -1,4 +1,7 @@
-"""The nearest training sample, pooled over a group by a vote."""
+"""1-NN, pooled over a group: a baseline of Samsudin & Bradley, who give it one sample.
+
+Each sample votes for the class of its nearest training sample, and the group takes the majority.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -79,6 +82,12 @@ class NearestSamples(PooledModel):
             return classes[distances.argmin(axis=1)]
         counts = (distances == distances.min(axis=1, keepdims=True)) @ classes
         return counts / counts.sum(axis=1, keepdims=True)
+
+    def support(self, samples: Floats) -> Floats:
+        """Nearer is better. In units of the two least distances' sum, the best class leads by 0 to 1."""
+        distances = self._distances_to_classes(samples)
+        unit = np.sort(distances, axis=1)[:, :2].sum(axis=1, keepdims=True)
+        return -distances / np.where(unit > 0, unit, 1)
 
     def decided_by_order(self, query: BagView) -> int:
         if self.share_ties:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
+from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
 from milrun.distances.scaling import ScalingName
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Training
+from milrun.methods.instance_scores import by_instance, of_class_shown
 
 ROUNDING = 1e-9  # Relative slack in a bound, far above what its sums can lose.
 
@@ -19,6 +21,8 @@ class PooledMethod(Method):
     """Learns from instances, each with its bag's label, and takes a bag as samples of one class."""
 
     scaling: ScalingName = "none"
+
+    scores_instances = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +37,32 @@ class PooledModel(Model):
     @abstractmethod
     def decide(self, sums: Floats, sizes: Ints) -> Output: ...
 
+    @abstractmethod
+    def support(self, samples: Floats) -> Floats:
+        """How well each sample, alone, fits each class: shape (samples, classes). Differences count."""
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """An instance's support for the class, less that for the best of the others."""
+
+        def advantages(alone: Bags) -> Floats:
+            support = self.support(alone.instances)
+            second, best = np.hsplit(np.sort(support, axis=1)[:, -2:], 2)
+            table = np.zeros((len(alone), self.n_classes))
+            table[:, self.classes] = support - np.where(support == best, second, best)
+            return table
+
+        width = query.n_features + self.n_classes
+        return of_class_shown(by_instance(query.bags, width, advantages), self, query)
+
     def choose(self, sums: Floats, sizes: Ints) -> Ints:
         """The predictions of `decide`, without the cost of its scores."""
         return self.decide(sums, sizes).predicted
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats | None:
-        """A number per sample, such that a group of `size` whose numbers sum above 0 is not given to `rival`.
+        """How far each sample puts `label` ahead of `rival`, at the least; None if the model cannot tell.
 
-        The samples are of class `label`. None if the model knows no such bound.
+        A group of `size` whose leads sum above 0 is never given to `rival`. So counting the errors among
+        billions of groups need only classify the few whose leads do not.
         """
         return None
 

@@ -1,4 +1,8 @@
-"""Extra-trees on a few statistics of each feature."""
+"""Extra-trees (Geurts, Ernst & Wehenkel 2006) on a summary of each bag.
+
+A bag becomes one row: each feature's minimum, maximum and mean. The extremes show a single odd instance, and
+the mean shows what most instances are like. An ordinary forest learns from these rows.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +21,7 @@ from milrun.methods.reasons import strongest
 from milrun.methods.trees.forest import Forest
 
 STATISTICS = ("minimum", "maximum", "mean")
+_ANSWERS_AT_ONCE = 1 << 18
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,6 +38,7 @@ class BagSummary(Method):
     seed: Natural = 0
 
     streams = True
+    scores_instances = True
 
     def learn(self, training: Training) -> Model:
         target, table = training.target, summary_table(training.view.summaries)
@@ -60,15 +66,40 @@ class SummaryForest(Model):
         values = self.forest.predict(summary_table(query.summaries))
         return Output.from_values(values[:, 0]) if values.shape[1] == 1 else Output.from_votes(values)
 
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """Each instance answers, with its own values, the questions that the trees asked of its bag.
+
+        Its score starts at the forest's prior, and each answer adds the rise from that node to the branch
+        that it would take. So a bag of one instance has the same score as the instance.
+        """
+        table, width = summary_table(query.summaries), self.forest.values.shape[1]
+        outputs = self.predict(query).predicted if width > 2 else np.full(len(query), width - 1)
+        return [self._scores(query.read(bag), table[bag], outputs[bag]) for bag in range(len(query))]
+
+    def _scores(self, bag: Floats, summary: Floats, output: int) -> Floats:
+        columns, cuts, rises = self.forest.credits(summary, output)
+        features, step = columns % len(self.kept), max(1, _ANSWERS_AT_ONCE // max(1, len(cuts)))
+        gains = [
+            (some.take(features, axis=1) > cuts) @ (rises[:, 1] - rises[:, 0])
+            for some in np.split(bag, range(step, len(bag), step))
+        ]
+        return self.forest.prior(output) + rises[:, 0].sum() + np.concatenate(gains)
+
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        predicted = self.predict(query).scores.argmax(axis=1)
-        pulls = self.forest.pulls(summary_table(query.summaries), predicted)
+        """The statistics that pull hardest towards the predicted class, or away from the mean number."""
+        output = self.predict(query)
+        pulls = self.forest.pulls(summary_table(query.summaries), output.scores.argmax(axis=1))
+        labels = output.predicted.tolist()
+        if output.scores.shape[1] == 1:
+            pulls[output.predicted < self.forest.prior(0)] *= -1
+            labels = [None] * len(query)
+        bags = map(query.read, range(len(query)))
         return [
-            [self._statistic(query.read(bag), column, label, pull[column]) for column in strongest(pull)]
-            for bag, (label, pull) in enumerate(zip(predicted.tolist(), pulls, strict=True))
+            [self._statistic(bag, column, label, pull[column]) for column in strongest(pull)]
+            for bag, label, pull in zip(bags, labels, pulls, strict=True)
         ]
 
-    def _statistic(self, bag: Floats, column: int, label: int, pull: float) -> Evidence:
+    def _statistic(self, bag: Floats, column: int, label: int | None, pull: float) -> Evidence:
         statistic, feature = divmod(column, len(self.kept))
         instance = (int(bag[:, feature].argmin()), int(bag[:, feature].argmax()), None)[statistic]
         values = {"feature_number": int(self.kept[feature]) + 1, "pull": float(pull)}

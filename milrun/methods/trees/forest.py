@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from milrun.core.arrays import Floats, Ints
 from milrun.core.state import saved
 from milrun.core.targets import Classes, Numbers
+from milrun.methods.units import standardised
 
 _LEAF = -1
 _PATHS_AT_ONCE = 1 << 18
@@ -54,8 +55,8 @@ class Forest:
             kind, y, weights = ExtraTreeClassifier, target.as_y(), target.balancing_weights
         else:
             # The trees stop at a fixed impurity, which would depend on the number's units.
-            centre, unit = target.values.mean(), target.values.std() or 1.0
-            kind, y, weights = ExtraTreeRegressor, (target.values - centre) / unit, None
+            y, centre, unit = standardised(target.values)
+            kind, weights = ExtraTreeRegressor, None
         with config_context(assume_finite=True, skip_parameter_validation=True):
             trees = [
                 kind(random_state=random, min_samples_leaf=min_leaf).fit(rows, y, weights, check_input=False)
@@ -105,6 +106,20 @@ class Forest:
             rises = self.values[reached, outputs[rows]] - self.values[left, outputs[rows]]
             np.add.at(pulls, (rows, self.columns[left]), rises)
         return pulls / len(self.roots)
+
+    def credits(self, row: Floats, output: int) -> tuple[Ints, Floats, Floats]:
+        """The splits on one row's paths: their columns, their cuts in its units, and what each side adds.
+
+        The last has shape (splits, 2): the rise in the mean output for a value at most the cut, and above.
+        """
+        nodes = np.concatenate([np.empty(0, np.intp), *(left for _, left, _ in self._steps(row[None]))])
+        columns, values = self.columns[nodes], self.values[:, output]
+        cuts = self.low[columns] + self.width[columns] * self.thresholds[nodes]
+        return columns, cuts, (values[self.children[nodes]] - values[nodes, None]) / len(self.roots)
+
+    def prior(self, output: int) -> float:
+        """The output before any split."""
+        return float(self.values[self.roots, output].mean())
 
     def _steps(self, table: Floats) -> Iterator[tuple[Ints, Ints, Ints]]:
         """Level by level: the paths under way (tree x rows + row), the nodes left, and those reached."""

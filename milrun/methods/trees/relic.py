@@ -1,4 +1,8 @@
-"""A RELIC-style multiple-instance tree, reconstructed after Ruffo (2000)."""
+"""A RELIC-style multiple-instance tree, reconstructed after Ruffo (2000).
+
+It is a C4.5 decision tree whose cases are whole bags. Each node asks whether some instance of the bag has one
+feature above, or below, a cut.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -90,8 +94,12 @@ class InstanceVote(Model):
         # Half a vote makes an even split positive.
         return Output.from_votes(np.column_stack([bags.sizes - positive, positive + 0.5]))
 
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """The positive share of the instance's own leaf."""
+        return query.bags.split(self.tree.positive_shares[self._votes(query.bags)[0]])
+
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        by_bag = np.split(np.column_stack(self._votes(query.bags)), query.bags.starts[1:])
+        by_bag = query.bags.split(np.column_stack(self._votes(query.bags)))
         return [
             [
                 Evidence("vote", label, i, values={"node": leaf + 1})

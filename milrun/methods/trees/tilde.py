@@ -1,4 +1,8 @@
-"""A TILDE-style first-order tree restricted to bags, reconstructed after Blockeel & De Raedt (1998)."""
+"""A TILDE-style first-order tree restricted to bags, reconstructed after Blockeel & De Raedt (1998).
+
+As in RELIC, each node asks whether some instance meets a condition. But a node may also ask more of the same
+instance that an earlier one found, so the tree can learn that one instance must meet several conditions.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -50,7 +54,8 @@ class Tilde(TreeMethod):
             return np.stack([yes.T @ weights[reached] for yes in answers], axis=1)
 
         def choose(reached: Ints, passed: tuple[Question, ...]) -> Question | None:
-            # A variable is the conditions on one instance so far. The empty one introduces a new instance.
+            # Each instance found on the way here is a "variable": the conditions that it is known to meet.
+            # The next question adds a condition to one of them, or to the empty one, which is any instance.
             extended = {question[:-1] for question in passed}
             variables = [*(question for question in passed if question not in extended), ()]
             branches = np.stack([yes_weights(variable, reached) for variable in variables])

@@ -96,6 +96,7 @@ def prune(nodes: list[Node], confidence: float) -> list[Node]:
     from scipy.special import betaincinv
 
     fewer, more = np.sort([node.weights for node in nodes], axis=1).T
+    # C4.5's pessimistic count: the node's cases times an upper confidence limit on its rate of errors.
     errors = (fewer + more) * betaincinv(fewer + 1, more, 1 - confidence)
     splits = set()
     for position, node in reversed(list(enumerate(nodes))):
@@ -148,8 +149,29 @@ class Tree(Model):
         return leaves
 
     def predict(self, query: BagView) -> Output:
-        # Laplace's correction ranks a large pure leaf above a small one.
+        # One more case of each class (Laplace's correction) ranks a large pure leaf above a small one.
         return Output.from_votes(np.array([node.weights for node in self.nodes])[self.leaves(query.bags)] + 1)
+
+    @property
+    def positive_shares(self) -> Floats:
+        """Of each node, with the correction that the scores have."""
+        weights = np.array([node.weights for node in self.nodes]) + 1
+        return weights[:, 1] / weights.sum(axis=1)
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        """Each instance answers, alone, the questions that its bag was asked.
+
+        Its score starts at the root's positive share, and each answer adds the rise from that node to the
+        branch that it would take.
+        """
+        bags, shares = query.bags, self.positive_shares
+        scores = np.full(len(bags.instances), shares[0])
+        for position, reached in self.visits(bags):
+            node = self.nodes[position]
+            if node.question is not None:
+                scores[bags.rows(reached)] += shares[node.no] - shares[position]
+                scores[meeting(node.question, bags, reached)] += shares[node.yes] - shares[node.no]
+        return bags.split(scores)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         bags = query.bags

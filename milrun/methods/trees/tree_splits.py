@@ -23,6 +23,7 @@ class TreeMethod(Method):
     confidence: Fraction = 0.25
 
     two_classes_only = True
+    scores_instances = True
 
     def gains(self, branch: Floats, total: Floats) -> Floats:
         """The information gain of splitting each `branch` from `total`; 0 if a side is under `min_cases`."""
