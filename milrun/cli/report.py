@@ -1,19 +1,26 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from milrun.cli.options import format_option
+from milrun.core.tasks import ALL_METRIC_NAMES
 
 if TYPE_CHECKING:
+    from milrun.report.options import Options
     from milrun.store.records import Sweep
 
-_PLOTS = ["parameters", "roc", "map", "ranks", "group-size"]
+_PLOTS = [
+    "scores", "roc", "precision-recall", "predicted", "kaplan-meier",
+    "parameters", "map", "ranks", "group-size",
+]  # fmt: skip
 _IMAGES = ("png", "svg", "pdf")
-_NEEDS = {"protocol": "table", "predictions": "sweep", "plot": "sweep", "dataset": "sweep"}
+_NEEDS = {"protocol": "table", "models": "plot"} | dict.fromkeys(
+    ("predictions", "plot", "dataset", "metric", "by", "title", "rename"), "sweep"
+)
 
 
 @click.command("report")
@@ -37,6 +44,15 @@ _NEEDS = {"protocol": "table", "predictions": "sweep", "plot": "sweep", "dataset
     "--plot", type=click.Choice(_PLOTS, case_sensitive=False), help="With --sweep: a plot, for --out."
 )
 @click.option("--dataset", metavar="NAME", help="With --sweep: this data set alone.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help=f"With --sweep: rank and test by {', '.join(ALL_METRIC_NAMES)}.  [default: the sweep's own]",
+)
+@click.option("--by", metavar="COLUMN", help="With --sweep: score each site, or other subgroup, apart.")
+@click.option("--title", metavar="TEXT", help="With --sweep: the title of the table, plot or page.")
+@click.option("--rename", multiple=True, metavar="MODEL=NAME", help="With --sweep: what to call a model.")
+@click.option("--models", multiple=True, metavar="A,B", help="With --plot: draw only these models.")
 @format_option
 @click.option(
     "--out",
@@ -54,6 +70,7 @@ def command(
     dataset: str | None,
     fmt: str,
     out: Path | None,
+    **shown_as: Any,
 ) -> None:
     """Show tables, figures and pages from stored runs.
 
@@ -65,8 +82,10 @@ def command(
       milrun report --sweep tenfold --out tenfold.html
       milrun report --sweep tenfold --predictions --format csv
       milrun report --sweep tenfold --plot roc --out roc.pdf
+      milrun report --sweep study --metric auc --by site
+      milrun report --sweep study --plot scores --rename auto=Ours --title "" --out scores.svg
     """
-    from milrun.cli import report_requests as subjects
+    from milrun.cli import report_requests
     from milrun.core.progress import note
     from milrun.core.workspace import Workspace, write_atomically
 
@@ -75,15 +94,17 @@ def command(
     if fmt in _IMAGES and (table or claims or predictions):
         raise click.UsageError(f"A table cannot be written as .{fmt}. For print, use --format latex.")
     if table:
-        content = subjects.paper_table(workspace, int(table), protocol, fmt)
+        content = report_requests.paper_table(workspace, int(table), protocol, fmt)
     elif figure:
-        content = subjects.paper_figure(workspace, int(figure), fmt)
+        content = report_requests.paper_figure(workspace, int(figure), fmt)
     elif claims:
-        content = subjects.paper_claims(workspace, fmt)
+        content = report_requests.paper_claims(workspace, fmt)
     else:
-        stored = subjects.find_sweep(workspace, sweep or "", dataset)
+        stored = report_requests.find_sweep(workspace, sweep or "", dataset)
         _refuse_overwriting(out, stored)
-        content = subjects.sweep_report(workspace, stored, fmt, predictions=predictions, plot=plot)
+        content = report_requests.sweep_report(
+            workspace, stored, fmt, _options(**shown_as), predictions=predictions, plot=plot
+        )
     if out is None:
         print(content, end="")  # Not click.echo, which would strip escape codes from a bag's name.
     else:
@@ -103,6 +124,21 @@ def _check_flags() -> None:
             raise click.UsageError(f"--{flag} goes with --{subject}.")
     if _given("predictions") and _given("plot"):
         raise click.UsageError("Give one of --predictions and --plot.")
+
+
+def _options(
+    metric: str | None, by: str | None, title: str | None, rename: tuple[str, ...], models: tuple[str, ...]
+) -> Options:
+    from milrun.report.options import Options
+
+    names = {}
+    for pair in rename:
+        model, _, name = (part.strip() for part in pair.partition("="))
+        if not name:
+            raise click.UsageError(f"--rename {pair} lacks a new name. Write it as --rename auto=Ours.")
+        names[model] = name
+    drawn = tuple(name.strip() for given in models for name in given.split(",") if name.strip())
+    return Options(metric and metric.strip().lower().replace("_", "-"), by, title, names, drawn)
 
 
 def _format_for(out: Path | None, fmt: str) -> str:
@@ -128,6 +164,6 @@ def _format_for(out: Path | None, fmt: str) -> str:
 def _refuse_overwriting(out: Path | None, sweep: Sweep) -> None:
     if out is not None and out.exists():
         from milrun.cli.outputs import refuse_overwriting
-        from milrun.report.plots.bag_map import spec_of
+        from milrun.data.spec import spec_from_json
 
-        refuse_overwriting(out, *{spec_of(run.data) for run in sweep.runs})
+        refuse_overwriting(out, *{spec_from_json(run.data.spec) for run in sweep.runs})

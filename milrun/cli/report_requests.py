@@ -4,11 +4,13 @@
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from milrun.core.errors import UserError, suggest
 from milrun.core.progress import note
 from milrun.core.workspace import Workspace
+from milrun.report.options import Options
 from milrun.report.render.formats import FORMATS, Table, note_remarks, render
 from milrun.store.records import Sweep
 from milrun.store.results import read_manifest, read_sweep, sweep_names
@@ -60,30 +62,41 @@ def find_sweep(workspace: Workspace, name: str, dataset: str | None) -> Sweep:
 
 
 def sweep_report(
-    workspace: Workspace, sweep: Sweep, fmt: str, *, predictions: bool, plot: str | None
+    workspace: Workspace, sweep: Sweep, fmt: str, options: Options, *, predictions: bool, plot: str | None
 ) -> str | bytes:
-    from milrun.report.comparison.document import render_comparison
-    from milrun.report.comparison.group_errors import group_datasets
-    from milrun.report.comparison.group_table import group_table
-    from milrun.report.comparison.rows import prediction_rows, sweep_warnings
+    from milrun.cli.sweep_reports import render_comparison
+    from milrun.report.rows.predictions import prediction_rows
 
+    options.check(sweep)
     if predictions:
-        return _rendered(prediction_rows(sweep, brief=fmt not in ("csv", "json")), fmt)
+        return _rendered(prediction_rows(sweep, options, brief=fmt not in ("csv", "json")), fmt)
     if fmt in FORMATS and plot is None:
-        return render_comparison(sweep, fmt, details=True, workspace=workspace)
-    from milrun.report.plots.sweep_plots import draw_plot, group_dataset
+        return render_comparison(sweep, fmt, details=True, workspace=workspace, options=options)
+    return _sweep_plot(workspace, sweep, fmt, options, plot)
+
+
+def _sweep_plot(
+    workspace: Workspace, sweep: Sweep, fmt: str, options: Options, plot: str | None
+) -> str | bytes:
+    from milrun.cli.map_distances import ON_REQUEST, map_distances
+    from milrun.report.comparison.cautions import all_warnings, data_notes
+    from milrun.report.comparison.ranking import rankings_of
+    from milrun.report.group_size.errors import group_datasets
+    from milrun.report.group_size.table import group_dataset, group_table
+    from milrun.report.plots.by_name import draw_plot
     from milrun.report.render.images import image_bytes
 
-    if fmt in FORMATS:
-        if plot != "group-size":
-            raise UserError(f"--plot {plot} needs a file to go in. Add --out {plot}.pdf, or .png or .svg.")
-        return _rendered(group_table(sweep, group_dataset(sweep)), fmt)
+    if fmt in FORMATS and plot != "group-size":
+        raise UserError(f"--plot {plot} needs a file to go in. Add --out {plot}.pdf, or .png or .svg.")
     if plot is None and not group_datasets(sweep):
-        raise UserError(
-            "Say what to draw with --plot: parameters, roc, map or ranks. A page in .html has them all."
-        )
-    note_remarks(Table("", [], [], warnings=sweep_warnings(sweep)))
-    return image_bytes(draw_plot(sweep, plot or "group-size", workspace), fmt)
+        raise UserError("Say what to draw, such as --plot scores. A page in .html has every plot.")
+    notes, warnings = data_notes(sweep), all_warnings(sweep, rankings_of(sweep, options))
+    if fmt in FORMATS:
+        table = group_table(sweep, group_dataset(sweep), options.title)
+        return _rendered(replace(table, notes=[*table.notes, *notes], warnings=warnings), fmt)
+    figure = draw_plot(sweep, plot or "group-size", options, partial(map_distances, workspace, ON_REQUEST))
+    note_remarks(Table("", [], [], notes, warnings))
+    return image_bytes(figure, fmt)
 
 
 def _rendered(table: Table, fmt: str) -> str:

@@ -7,7 +7,7 @@ from milrun.papers.samsudin_bradley.claims import HOLDS, claims_table
 from milrun.papers.samsudin_bradley.figures import FIGURES, SWEEP, draw_figure, figure_table
 from milrun.papers.wang_zucker.layout import PaperTable
 from milrun.papers.wang_zucker.tables import NUMBERS, PaperTables
-from milrun.report.comparison.provenance import provenance
+from milrun.report.provenance import provenance
 from milrun.report.render.formats import ENDINGS, Table, render
 from milrun.report.render.images import image_bytes
 from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from milrun.report.comparison.document import render_comparison
-from milrun.report.plots.scores import indistinct_spans
+from milrun.cli.sweep_reports import render_comparison
+from milrun.report.plots.ranks import indistinct_spans
 from milrun.report.render.formats import FORMATS
 from milrun.store.records import Sweep
 

@@ -13,8 +13,8 @@ from milrun.core.validation import Validation
 from milrun.core.workspace import Workspace
 from milrun.papers.samsudin_bradley.claims import claims_table
 from milrun.papers.samsudin_bradley.figures import FIGURES, draw_figure, figure_table
-from milrun.report.comparison.group_errors import percent
-from milrun.report.comparison.group_table import draw_groups, group_table
+from milrun.report.group_size.errors import percent
+from milrun.report.group_size.table import draw_groups, group_table
 from milrun.store.records import DataInfo, FoldResult, Run, Setting, Sweep
 from milrun.store.results import read_sweep
 

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,11 +13,8 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from synthetic_bags import planted_bags, write_csv
 
-from milrun.core.errors import UserError
-from milrun.core.workspace import Workspace
-from milrun.report.comparison.contests import contests_of
+from milrun.cli import map_distances
 from milrun.report.plots import bag_map
-from milrun.store.results import read_sweep
 
 MISLABELLED = ["<script>", "=1+1", "a_b%", "$x^$"]
 CONFIG = """
@@ -88,7 +86,12 @@ def test_the_page_is_whole_inert_and_finds_the_mislabelled_bags(report):
     assert "<script" not in page
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     pictures = dict(re.findall(r'<img alt="([^"]*)" src="data:image/svg\+xml;base64,([^"]*)"', page))
-    assert list(pictures) == ["Accuracy against each swept parameter", "ROC curves", "Map of the bags"]
+    assert list(pictures) == [
+        "Scores", "ROC curves", "Precision-recall curves", "Map of the bags",
+        "The score against each swept parameter",
+    ]  # fmt: skip
+    assert page.index('class="lead"') < page.index('alt="Scores"') < page.index("<table")
+    assert page.index("<details>") < page.index('alt="The score against each')
     for picture in pictures.values():
         assert not any(
             "script" in node.tag for node in ElementTree.fromstring(base64.b64decode(picture)).iter()
@@ -105,11 +108,12 @@ def test_the_map_is_left_out_with_the_reason(report, fault, monkeypatch):
     if fault == "changed":
         data.write_text(data.read_text().replace(",0.", ",1.", 1))
     elif fault == "too large":
-        monkeypatch.setattr(bag_map, "MOST_BAGS", 35)
+        monkeypatch.setattr(map_distances, "ON_REQUEST", replace(map_distances.ON_REQUEST, file_bytes=100))
     else:
         data.unlink()
-    with pytest.raises(UserError, match=f"no map of bags: .*{fault}"):
-        bag_map.map_plot(contests_of(read_sweep(Workspace(), "mine")), Workspace())
+    assert re.search(
+        f"no map of bags: .*{fault}", report("--plot", "map", "--out", "m.png", fails=True).stderr
+    )
 
 
 def test_stale_results_say_so(report):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from milrun.papers.samsudin_bradley.figures import FIGURES, SUBJECTS, SWEEP
-from milrun.report.comparison.group_errors import BASELINES, Curve, Point, curves_of, percent
+from milrun.report.group_size.errors import BASELINES, Curve, Point, curves_of, percent
 from milrun.report.render.formats import Cell, Shown, Table
 from milrun.store.records import Sweep
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from milrun.core.errors import UserError
-from milrun.report.comparison.group_errors import group_datasets
-from milrun.report.comparison.group_table import draw_groups, group_table
+from milrun.report.group_size.errors import group_datasets
+from milrun.report.group_size.table import draw_groups, group_table
 from milrun.report.render.formats import Table
 from milrun.store.records import Sweep
 

@@ -1,56 +1,92 @@
-"""The bags that are misclassified most often."""
+"""The bags that the models get most wrong, which are the first to check for a wrong label."""
 
 import numpy as np
 
 from milrun.core.arrays import Ints
-from milrun.report.comparison.contests import Contest, Entrant
-from milrun.report.render.formats import Cell, Shown, Table
+from milrun.report.comparison.ranking import Ranking
+from milrun.report.comparison.scored_run import ScoredRun
+from milrun.report.render.table import Cell, Shown, Table
+from milrun.report.scales import quantity
 from milrun.report.wording import counted
+from milrun.store.records import DataInfo
 
 _BAGS_SHOWN = 15
 
 
-def _voters(contest: Contest) -> list[Entrant]:
+def mistakes_table(ranking: Ranking) -> list[Table]:
+    """No table for survival, where a risk is not wrong by itself."""
+    if ranking.data.task == "survival":
+        return []
+    return [_misclassified(ranking) if ranking.data.classes else _largest_errors(ranking)]
+
+
+def error_counts(ranking: Ranking) -> tuple[Ints, Ints]:
+    """For each bag, its wrong predictions of a class and all its predictions."""
+    votes = _votes(ranking)
+    tested = votes.sum(axis=1)
+    return tested - votes[np.arange(len(votes)), ranking.data.labels], tested
+
+
+def _voters(ranking: Ranking) -> tuple[list[ScoredRun], str]:
     """Each model's best run, so that no large grid outvotes the rest; of a lone model, every run."""
-    return contest.finalists if len(contest.finalists) > 1 else contest.ranked
+    if len(ranking.best_of_each_model) > 1:
+        return ranking.best_of_each_model, "Over each model's best run"
+    return ranking.ranked, "Over all settings"
 
 
-def votes_on_bags(contest: Contest) -> Ints:
+def _votes(ranking: Ranking) -> Ints:
     """How often each bag was called each class: shape (bags, classes)."""
-    votes = np.zeros((len(contest.data.ids), len(contest.data.classes)), dtype=np.intp)
-    for entrant in _voters(contest):
-        np.add.at(votes, (entrant.predictions.bags, entrant.predictions.predicted), 1)
+    votes = np.zeros((len(ranking.data.ids), len(ranking.data.classes)), dtype=np.intp)
+    for row in _voters(ranking)[0]:
+        np.add.at(votes, (row.predictions.bags, row.predictions.predicted), 1)
     return votes
 
 
-def error_counts(contest: Contest) -> tuple[Ints, Ints]:
-    """For each bag, its wrong predictions and all its predictions."""
-    votes = votes_on_bags(contest)
-    tested = votes.sum(axis=1)
-    return tested - votes[np.arange(len(votes)), contest.data.labels], tested
+def _identity(data: DataInfo, bag: int) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {"bag": data.ids[bag]}
+    if data.groups:
+        cells["group"] = data.groups[bag]
+    return cells
 
 
-def mistakes_table(contest: Contest) -> Table:
-    data, votes = contest.data, votes_on_bags(contest)
-    wrong, tested = error_counts(contest)
+def _table(title: str, rows: list[dict[str, Cell]], note: str) -> Table:
+    return Table(title, list(rows[0]) if rows else [], [list(row.values()) for row in rows], [note])
+
+
+def _misclassified(ranking: Ranking) -> Table:
+    data, votes, over = ranking.data, _votes(ranking), _voters(ranking)[1]
+    wrong, tested = error_counts(ranking)
     votes[np.arange(len(votes)), data.labels] = 0
     worst = [bag for bag in np.argsort(-wrong / tested.clip(1), kind="stable").tolist() if wrong[bag]]
-    rows: list[list[Cell]] = [
-        [
-            data.ids[bag],
-            *([data.groups[bag]] if data.groups else []),
-            data.classes[data.labels[bag]],
-            data.classes[votes[bag].argmax()],
-            data.sizes[bag],
-            Shown(int(wrong[bag]), f"{wrong[bag]}/{tested[bag]}"),
-        ]
+    rows = [
+        _identity(data, bag)
+        | {
+            "label": data.classes[data.labels[bag]],
+            "mistaken for": data.classes[votes[bag].argmax()],
+            "instances": data.sizes[bag],
+            "wrong": Shown(int(wrong[bag]), f"{wrong[bag]}/{tested[bag]}"),
+        }
         for bag in worst[:_BAGS_SHOWN]
     ]
-    title = "The bags most often misclassified"
-    over = "Over each model's best run" if len(contest.finalists) > 1 else "Over all settings"
-    if not rows:
-        return Table(title, [], [], [f"{over}, no bag was misclassified."])
-    header = ["bag", *["group"] * bool(data.groups), "label", "mistaken for", "instances", "wrong"]
     always = int(((wrong == tested) & (tested > 0)).sum())
-    notes = [f"{over}, {counted(len(worst), 'bag')} went wrong at least once, and {always} every time."]
-    return Table(title, header, rows, notes)
+    note = f"{over}, {counted(len(worst), 'bag')} went wrong at least once, and {always} every time."
+    return _table(
+        "The bags most often misclassified", rows, note if rows else f"{over}, no bag was misclassified."
+    )
+
+
+def _largest_errors(ranking: Ranking) -> Table:
+    data, (voters, over) = ranking.data, _voters(ranking)
+    bags, place = np.unique(voters[0].predictions.bags, return_inverse=True)
+    medians = np.median([row.predictions.predicted for row in voters], axis=0)
+    predicted, truth = np.bincount(place, medians) / np.bincount(place), np.array(data.values)[bags]
+    rows = [
+        _identity(data, bags[at])
+        | {
+            "label": quantity(truth[at]),
+            "predicted": quantity(predicted[at]),
+            "instances": data.sizes[bags[at]],
+        }
+        for at in np.argsort(-abs(predicted - truth), kind="stable")[:_BAGS_SHOWN]
+    ]
+    return _table("The bags with the largest errors", rows, f"{over}, the median prediction is shown.")

@@ -1,7 +1,7 @@
-"""A map of the bags by their distances. The one part of a report that reads the data again."""
+"""A map of the bags, drawn from distances that the caller supplies."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,39 +9,36 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from milrun.core.arrays import Floats
-from milrun.core.bags import Bags
-from milrun.core.errors import UserError
-from milrun.core.workspace import Workspace
-from milrun.data.loading import read_dataset
-from milrun.data.spec import DataSpec
-from milrun.distances.measures import Distance
-from milrun.distances.scaling import fit_scale
-from milrun.report.comparison.contests import Contest
 from milrun.report.comparison.mistakes import error_counts
-from milrun.report.plots.scores import COLOURS, MARKERS, literal, panels
-from milrun.store.records import DataInfo, Setting
+from milrun.report.comparison.ranking import Ranking
+from milrun.report.plots.rankings import column_title
+from milrun.report.plots.style import COLOURS, MARKERS, label, legend_below, literal, panels
 
-MOST_BAGS = 3000
-MOST_PRODUCTS = 10**11  # Pairs of instances times features: some seconds of work.
 _NAMED_BAGS = 5
-_DEFAULT = Setting("mean-min", "range", "train", {})
 
 
-class NoMap(UserError):
-    def __init__(self, data: DataInfo, reason: str) -> None:
-        super().__init__(f"There is no map of {data.name}: {reason}")
+@dataclass(frozen=True, eq=False)
+class BagDistances:
+    matrix: Floats  # Between all of a data set's bags.
+    description: str
 
 
-def map_plot(contests: Sequence[Contest], workspace: Workspace) -> Figure:
-    figure, axes = panels(len(contests), 5.2, 5)
-    for panel, contest in zip(axes, contests, strict=True):
-        setting = _setting(contest)
-        points, fidelity = embed(_distances(_reload(contest, workspace), setting))
-        _draw(panel, contest, points)
-        how = f"{setting.distance}, scaling={setting.scaling}"
-        how += "" if fidelity is None else f"\nDrawn and true distances correlate at {fidelity:.2f}"
-        panel.set_title(literal(contest.title), size=10)
+DistanceSource = Callable[[Ranking], BagDistances]  # Raises a UserError if there are none to be had.
+
+
+def map_plot(rankings: Sequence[Ranking], distances_for: DistanceSource) -> Figure:
+    figure, axes = panels(len(rankings), 5.2, 5.2)
+    for panel, ranking in zip(axes, rankings, strict=True):
+        distances = distances_for(ranking)
+        points, fidelity = embed(distances.matrix)
+        (_draw_classes if ranking.data.classes else _draw_values)(panel, ranking, points)
+        label(panel, ranking.title)
+        how = literal(distances.description)
+        if fidelity is not None:
+            how += f"\nDrawn and true distances correlate at {fidelity:.2f}"
         panel.set_xlabel(how, size=8)
+        panel.set(xticks=[], yticks=[])
+        panel.set_aspect("equal", adjustable="datalim")
     return figure
 
 
@@ -59,51 +56,35 @@ def embed(distances: Floats) -> tuple[Floats, float | None]:
     return points, float(np.corrcoef(true, drawn)[0, 1]) if np.ptp(true) and np.ptp(drawn) else None
 
 
-def _setting(contest: Contest) -> Setting:
-    """That of the best run with a distance; if it was tuned, its commonest choice."""
-    for entrant in contest.ranked:
-        if entrant.run and entrant.run.settings[0].distance:
-            return entrant.run.settings[
-                np.bincount([fold.chosen or 0 for fold in entrant.run.folds]).argmax()
-            ]
-    return _DEFAULT
+def _marker_size(points: Floats) -> int:
+    return 26 if len(points) < 400 else 8
 
 
-def spec_of(data: DataInfo) -> DataSpec:
-    return replace(DataSpec(**data.spec), drop=tuple(data.spec.get("drop", ())))
+def _draw_values(panel: Axes, ranking: Ranking, points: Floats) -> None:
+    """Coloured by each bag's number, or by its time to the event."""
+    data, size = ranking.data, _marker_size(points)
+    known = np.ones(len(points), dtype=bool) if data.events is None else np.array(data.events)
+    dots = panel.scatter(*points[known].T, s=size, c=np.array(data.values)[known], lw=0)
+    name = column_title(ranking, "label", "label") if data.events is None else "time to the event"
+    bar = panel.figure.colorbar(dots, ax=panel, shrink=0.7)
+    bar.set_label(literal(name), size=9)
+    bar.ax.tick_params(labelsize=8)
+    if not known.all():
+        panel.scatter(
+            *points[~known].T, s=size, facecolors="none", edgecolors="#999", lw=0.7, label="censored"
+        )
+        legend_below(panel)
 
 
-def _reload(contest: Contest, workspace: Workspace) -> Bags:
-    data = contest.data
-    if len(data.ids) > MOST_BAGS or sum(data.sizes) ** 2 * data.features > MOST_PRODUCTS:
-        raise NoMap(data, "it is too large to draw quickly. `milrun distances` writes its matrix.")
-    spec = spec_of(data)
-    try:
-        dataset = read_dataset(spec, workspace)
-    except (UserError, OSError) as error:
-        raise NoMap(data, f"it can no longer be read. {error}") from error
-    if dataset.packed.digest == data.digest:
-        return dataset.source.packed()
-    if contest.validation.kind == "test-set" and len(dataset.ids) < len(data.ids):
-        raise NoMap(data, "its test bags came from another file.")
-    raise NoMap(data, f"{spec.path} has changed since the sweep ran.")
-
-
-def _distances(bags: Bags, setting: Setting) -> Floats:
-    choice: dict[str, Any] = {"name": setting.distance, "scaling": setting.scaling}
-    scale = fit_scale(bags, choice["scaling"], impute=setting.params.get("impute", "median"))
-    return Distance(choice["name"], setting.params.get("rank")).within(scale.apply(bags))
-
-
-def _draw(panel: Axes, contest: Contest, points: Floats) -> None:
-    data, labels = contest.data, np.array(contest.data.labels)
-    size = 26 if len(labels) < 400 else 8
+def _draw_classes(panel: Axes, ranking: Ranking, points: Floats) -> None:
+    data, labels = ranking.data, np.array(ranking.data.labels)
+    size = _marker_size(points)
     for code, name in enumerate(data.classes):
         colour, marker = COLOURS[code % len(COLOURS)], MARKERS[code % len(MARKERS)]
-        label = literal(name, 24) if code < 12 else None
+        entry = literal(name, 24) if code < 12 else None
         x, y = points[labels == code].T
-        panel.scatter(x, y, s=size, c=colour, marker=marker, alpha=0.75, lw=0, label=label)
-    wrong, tested = error_counts(contest)
+        panel.scatter(x, y, s=size, c=colour, marker=marker, alpha=0.75, lw=0, label=entry)
+    wrong, tested = error_counts(ranking)
     if (missed := 2 * wrong > tested).any():
         ring: dict[str, Any] = {"facecolors": "none", "edgecolors": "#222", "linewidths": 0.8}
         panel.scatter(points[missed, 0], points[missed, 1], s=4 * size, label="usually misclassified", **ring)
@@ -117,6 +98,4 @@ def _draw(panel: Axes, contest: Contest, points: Floats) -> None:
             panel.annotate(
                 literal(data.ids[bag], 20), points[bag], (6, 5), textcoords="offset points", size=7.5
             )
-    panel.legend(fontsize=8, framealpha=0.8)
-    panel.set(xticks=[], yticks=[])
-    panel.set_aspect("equal", adjustable="datalim")
+    legend_below(panel, columns=3)

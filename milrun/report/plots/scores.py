@@ -1,116 +1,68 @@
-"""A sweep's scores as plots. Each function gives one figure, with a panel per contest."""
+"""Each model's score with its interval, beside that of a constant answer."""
 
-import math
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from milrun.evaluation.metrics import roc_curve
-from milrun.report.comparison.contests import Contest, Entrant
-from milrun.report.comparison.overall import Overall
-from milrun.report.render.escaping import one_line
-from milrun.report.wording import OPTIMISTIC, leaks_of, p_clause
+from milrun.report.comparison.ranking import Ranking
+from milrun.report.comparison.scored_run import ScoredRun
+from milrun.report.plots.rankings import drawn_runs, footnote, line_style
+from milrun.report.plots.style import GUIDE, label, literal, panels
+from milrun.report.scales import axis_label, interval_text, scaled, shown
 
-# Okabe and Ito's colours, which most colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-MARKERS = "os^DvP*X"
-_DASHES = ("-", "--", "-.")
+_MOST_SETTINGS = 12  # Of a lone model. Beyond that, only the best are drawn.
 
 
-def literal(text: str, longest: int = 60) -> str:
-    """A user's text, kept from being read as a formula or as a hidden legend entry."""
-    text = one_line(text)
-    text = text if len(text) <= longest else text[: longest - 3] + "..."
-    return " " * text.startswith("_") + text.replace("$", r"\$")
-
-
-def panels(count: int, width: float, height: float, across: int = 2) -> tuple[Figure, list[Axes]]:
-    columns = min(count, across)
-    rows = math.ceil(count / columns)
-    figure = Figure(
-        figsize=(width * columns, height * rows), layout=ConstrainedLayoutEngine(hspace=0.06, wspace=0.04)
-    )
-    axes = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.tick_params(labelsize=9)
-    return figure, axes
-
-
-def footnote(figure: Figure, entrants: Sequence[Entrant]) -> None:
-    """A figure may be printed apart from its report, so it carries its own flags."""
-    flags = [OPTIMISTIC.partition(". ")[0] + "."] * any(entrant.optimistic for entrant in entrants)
-    flags += leaks_of(entrant.run for entrant in entrants if entrant.run)
-    if flags:
-        lines = textwrap.wrap(" ".join(flags), int(16 * figure.get_figwidth()))
-        figure.supxlabel(
-            "\n".join(literal(line, 1000) for line in lines), size=7.5, color="#555", x=0.01, ha="left"
-        )
-
-
-def roc_plot(contests: Sequence[Contest]) -> Figure | None:
-    """Of each model's best run."""
-    scored = [contest for contest in contests if contest.leader.scores.auc is not None]
-    if not scored:
+def scores_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> Figure | None:
+    drawn = {ranking: rows for ranking in rankings if (rows := _rows(ranking, models))}
+    if not drawn:
         return None
-    figure, axes = panels(len(scored), 5.2, 5)
-    for panel, contest in zip(axes, scored, strict=True):
-        panel.plot([0, 1], [0, 1], ":", color="#777")
-        for position, entrant in enumerate(contest.finalists):
-            if (curve := roc_curve(entrant.predictions)) is not None:
-                turn, colour = divmod(position, len(COLOURS))
-                label = f"{literal(entrant.name, 50)}: {entrant.scores.auc:.3f}"
-                panel.plot(*curve, _DASHES[turn % len(_DASHES)], color=COLOURS[colour], label=label)
-        panel.legend(loc="lower right", fontsize=8, title="AUC", title_fontsize=8, edgecolor="none")
-        panel.set_xlabel("false positive rate", size=9)
-        panel.set_ylabel("true positive rate", size=9)
-        panel.set_title(literal(contest.title), size=10)
-    footnote(figure, [entrant for contest in scored for entrant in contest.finalists])
+    figure, axes = panels(len(drawn), 7.2, 1.15 + 0.27 * max(map(len, drawn.values())), across=1)
+    for panel, (ranking, rows) in zip(axes, drawn.items(), strict=True):
+        _draw(panel, ranking, rows)
+    if all(ranking.subgroup is not None for ranking in drawn):
+        _align_subgroups(axes, list(drawn))
+    footnote(figure, list(drawn), [row for rows in drawn.values() for row in rows])
     return figure
 
 
-def rank_plot(overall: Overall | None) -> Figure | None:
-    """Demsar's critical-difference diagram."""
-    if overall is None or overall.ranks is None:
-        return None
-    ranks, critical = list(overall.mean_ranks.values()), overall.ranks.critical_difference
-    n_models, bars = len(ranks), indistinct_spans(ranks, critical)
-    half, top = math.ceil(n_models / 2), 0.9 + 0.35 * len(bars)
-    figure, (panel,) = panels(1, 7.5, 1.7 + 0.25 * (top + half))
-    for position, (name, rank) in enumerate(overall.mean_ranks.items()):
-        left = position < half
-        depth, edge = top + (position if left else n_models - 1 - position), 0.95 if left else n_models + 0.05
-        panel.plot([rank, rank, edge], [0, depth, depth], color="#333", linewidth=0.9, clip_on=False)
-        label, side = f"{literal(name, 36)}, {rank:.2f}", "right" if left else "left"
-        panel.text(edge - 0.015 * n_models * (1 if left else -1), depth, label, ha=side, va="center", size=9)
-    for position, (low, high) in enumerate(bars):
-        panel.plot([low, high], [0.5 + 0.35 * position] * 2, color=COLOURS[0], linewidth=4, clip_on=False)
-    panel.set(xlim=(1, n_models), ylim=(top + half - 0.5, 0), xticks=range(1, n_models + 1), yticks=[])
-    panel.spines[["left", "bottom"]].set_visible(False)
-    panel.spines["top"].set_visible(True)
-    panel.xaxis.tick_top()
-    panel.set_title(
-        f"Mean rank over {len(overall.contests)} data sets "
-        f"({overall.ranks.test}, {p_clause(overall.ranks.p)})\n"
-        f"A bar joins models within the critical difference, {critical:.2f}",
-        size=10,
-        pad=10,
-    )
-    footnote(
-        figure, [entrant for name in overall.mean_ranks for entrant in overall.entrants[name] if entrant]
-    )
-    return figure
+def _rows(ranking: Ranking, models: Collection[str]) -> list[ScoredRun]:
+    rows = drawn_runs(ranking, models)
+    if len(rows) == 1:
+        rows = [row for row in ranking.ranked if row.model == rows[0].model][:_MOST_SETTINGS]
+    return [*rows, ranking.baseline] if any(row.scores.value is not None for row in rows) else []
 
 
-def indistinct_spans(ranks: Sequence[float], critical: float) -> list[tuple[float, float]]:
-    """The longest runs of sorted ranks that lie within the critical difference."""
-    spans, reached = [], 0
-    for first, low in enumerate(ranks):
-        last = max(position for position, rank in enumerate(ranks) if rank - low <= critical)
-        if last > max(first, reached):
-            spans.append((low, ranks[last]))
-            reached = last
-    return spans
+def _draw(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
+    metric = ranking.metric
+    for height, row in enumerate(rows):
+        value, interval = row.scores.value, row.scores.interval if row.run else None
+        text = shown(metric, value).text
+        colour = line_style(ranking, row)["color"] if row.run else GUIDE["color"]
+        if interval is not None:
+            text += f" ({interval_text(metric, interval)})"
+            ends = [scaled(metric, end) for end in interval]
+            panel.plot(ends, [height, height], color=colour, linewidth=1.6, marker="|", markersize=6)
+        if value is not None:
+            face = colour if row.run else "white"
+            panel.plot(scaled(metric, value), height, "o", color=colour, markerfacecolor=face, zorder=3)
+            if row.run is None:
+                panel.axvline(scaled(metric, value), **GUIDE)
+        panel.text(1.02, height, text, transform=panel.get_yaxis_transform(), va="center", size=9)
+    panel.set_yticks(range(len(rows)), [literal(row.short_name, 44) for row in rows])
+    panel.set_ylim(len(rows) - 0.4, -0.6)
+    panel.tick_params(axis="y", length=0)
+    panel.spines["left"].set_visible(False)
+    panel.grid(axis="x", color="#e8e8e8", linewidth=0.6)
+    panel.set_axisbelow(True)
+    label(panel, ranking.title, f"{axis_label(metric)}, with its 95% interval")
+
+
+def _align_subgroups(axes: list[Axes], subgroups: list[Ranking]) -> None:
+    """Those of one data set get the same axis, so that the eye can compare them."""
+    for key in {(subgroup.data.name, subgroup.metric) for subgroup in subgroups}:
+        own = [panel for panel, s in zip(axes, subgroups, strict=True) if (s.data.name, s.metric) == key]
+        lows, highs = zip(*(panel.get_xlim() for panel in own), strict=True)
+        for panel in own:
+            panel.set_xlim(min(lows), max(highs))

@@ -57,7 +57,8 @@ def render_all(tables: Sequence[Table], fmt: str) -> str:
     if fmt == "latex":
         return "% Needs \\usepackage{booktabs}\n" + body
     if fmt == "html":
-        head = f'<meta charset="utf-8"><title>{escape(one_line(tables[0].title))}</title><style>{_HTML_STYLE}</style>'
+        title = escape(one_line(tables[0].title))
+        head = f'<meta charset="utf-8"><title>{title}</title><style>{_HTML_STYLE}</style>'
         return f'<!doctype html>\n<html lang="en">\n<head>{head}</head>\n<body>\n{body}</body>\n</html>\n'
     return body
 

@@ -10,7 +10,7 @@ from milrun.report.render.escaping import one_line
 
 Value = str | int | float | bool | None
 
-_CODE = re.compile("`((?:milrun |tune: |metric: |--)[^`]+)`")  # What a note tells the reader to type.
+_CODE = re.compile("`((?:milrun |tune: |cv: |--)[^`]+)`")  # What a note tells the reader to type.
 
 
 @dataclass(frozen=True)

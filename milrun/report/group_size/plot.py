@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.typing import LineStyleType
 
-from milrun.report.comparison.group_errors import BASELINES, PAPERS_OWN, Curve, Point
+from milrun.report.group_size.errors import BASELINES, PAPERS_OWN, Curve, Point
 
 Style = tuple[str, str, LineStyleType]
 

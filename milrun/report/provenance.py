@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from milrun.report.render.formats import Cell, Table
 from milrun.report.render.page import Block, Folded, Section, Text
-from milrun.report.wording import listed
-from milrun.store.records import Sweep
+from milrun.report.wording import counted, listed
+from milrun.store.records import DataInfo, Sweep
 
 _DIGEST_SHOWN = 16
 
@@ -15,14 +15,27 @@ def provenance(sweeps: Sequence[Sweep]) -> Section:
     runs = [run for sweep in sweeps for run in sweep.runs]
     rows: list[list[Cell]] = []
     for data in {(run.data.name, run.data.digest): run.data for run in runs}.values():
-        counts = Counter(data.labels)
-        classes = listed([f"{counts[code]:,} of '{name}'" for code, name in enumerate(data.classes)])
         sizes = [len(data.ids), sum(data.sizes), data.features]
-        rows.append([data.name, data.spec["path"], *sizes, classes, data.fingerprint[:_DIGEST_SHOWN]])
-    header = ["data set", "source", "bags", "instances", "features", "classes", "fingerprint"]
+        rows.append(
+            [data.name, data.spec["path"], *sizes, _target_text(data), data.fingerprint[:_DIGEST_SHOWN]]
+        )
+    target = "classes" if all(run.data.classes for run in runs) else "target"
+    header = ["data set", "source", "bags", "instances", "features", target, "fingerprint"]
     first, last = min(run.created for run in runs), max(run.created for run in runs)
     versions = dict.fromkeys(f"{name} {number}" for run in runs for name, number in run.versions.items())
     when = f"at {first}" if first == last else f"from {first} to {last}"
     blocks: list[Block] = [Table("Data", header, rows), Text(f"Computed {when} with {', '.join(versions)}.")]
     blocks += [Folded(f"The config of {sweep.name}", [Text(sweep.config, "code")]) for sweep in sweeps]
     return Section("Provenance", blocks)
+
+
+def _target_text(data: DataInfo) -> str:
+    if data.values is None:
+        counts = Counter(data.labels)
+        return listed([f"{counts[code]:,} of '{name}'" for code, name in enumerate(data.classes)])
+    span = f"from {min(data.values):.4g} to {max(data.values):.4g}"
+    return (
+        f"numbers {span}"
+        if data.events is None
+        else f"times {span}, with {counted(sum(data.events), 'event')}"
+    )

@@ -6,8 +6,9 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from milrun.core.errors import UserError, suggest
-from milrun.report.comparison.group_errors import BASELINES, Curve, curves_of, group_datasets, percent
+from milrun.report.group_size.errors import BASELINES, Curve, curves_of, group_datasets, percent
 from milrun.report.render.formats import Cell, Shown, Table
+from milrun.report.wording import leaks_of, listed
 from milrun.store.records import Sweep
 
 if TYPE_CHECKING:
@@ -36,10 +37,20 @@ def group_table(sweep: Sweep, dataset: str, title: str | None = None) -> Table:
 
 
 def draw_groups(sweep: Sweep, dataset: str, title: str | None = None) -> Figure:
-    from milrun.report.plots.group_plot import plot_curves
+    from milrun.report.group_size.plot import plot_curves
 
     curves = _curves(sweep, dataset)
     return plot_curves(curves, title or f"Error against group size: {dataset}", _leaks(curves))
+
+
+def group_dataset(sweep: Sweep) -> str:
+    """The one data set to plot against group size."""
+    names = group_datasets(sweep) or [sweep.runs[0].data.name]
+    if len(names) > 1:
+        raise UserError(
+            f"The sweep '{sweep.name}' has group sizes for {listed(names)}. Pick one with --dataset."
+        )
+    return names[0]
 
 
 def _curves(sweep: Sweep, dataset: str) -> list[Curve]:
@@ -52,7 +63,7 @@ def _curves(sweep: Sweep, dataset: str) -> list[Curve]:
 
 
 def _leaks(curves: list[Curve]) -> list[str]:
-    return list(dict.fromkeys(leak for curve in curves for leak in curve.run.leaks))
+    return leaks_of(curve.run for curve in curves)
 
 
 def _fraction(value: float | None) -> Cell:

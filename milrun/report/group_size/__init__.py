@@ -1,0 +1,1 @@
+"""Error against group size, for any sweep of plain samples."""

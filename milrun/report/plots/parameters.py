@@ -1,0 +1,123 @@
+"""The score against each swept parameter: on the test bags, or for a tuned grid in its inner folds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from milrun.core.metrics import METRICS, Metric
+from milrun.report.comparison.ranking import Ranking
+from milrun.report.comparison.scored_run import ScoredRun
+from milrun.report.plots.rankings import footnote
+from milrun.report.plots.style import COLOURS, GUIDE, MARKERS, label, legend_below, literal, panels, retitle
+from milrun.report.scales import axis_label, scaled
+from milrun.report.wording import run_values, settings_text, spelt, values_of, varied_settings
+from milrun.store.records import Run
+
+_MOST_LINES = 6
+
+Cell = tuple[dict[str, Any], float]  # Settings and their score.
+
+
+class _Grid(NamedTuple):
+    rows: list[ScoredRun]
+    cells: list[Cell]
+    metric: Metric
+    tuned: bool
+
+
+def parameter_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> Figure | None:
+    views = [
+        (ranking, grid, name)
+        for ranking in rankings
+        for grid in _grids(ranking, models)
+        for name in varied_settings([values for values, _ in grid.cells])
+    ]
+    if not views:
+        return None
+    figure, axes = panels(len(views), 5.0, 3.7)
+    if len(rankings) == 1 and len(views) > 1:
+        retitle(figure, rankings[0].title)
+    for panel, (ranking, grid, name) in zip(axes, views, strict=True):
+        _draw_parameter(panel, grid, name)
+        if not grid.tuned:
+            _draw_baseline(panel, ranking)
+        if panel.get_legend_handles_labels()[0]:
+            slanted = panel.get_xticklabels()[0].get_rotation()
+            legend_below(panel, columns=2, drop=70 if slanted else 32)
+        title = f"{grid.rows[0].model}, in the inner folds of tuning" if grid.tuned else grid.rows[0].model
+        label(
+            panel,
+            title if figure.get_suptitle() else f"{title}: {ranking.title}",
+            name,
+            axis_label(grid.metric),
+        )
+    footnote(figure, rankings, [row for _, grid, _ in views for row in grid.rows])
+    return figure
+
+
+def _draw_baseline(panel: Axes, ranking: Ranking) -> None:
+    """Only if it is near, or it would flatten the lines."""
+    if (value := ranking.baseline.scores.value) is None:
+        return
+    height, (low, high) = scaled(ranking.metric, value), panel.get_ylim()
+    if low - (high - low) / 2 < height < high + (high - low) / 2:
+        panel.axhline(height, label=ranking.baseline.model, **GUIDE)
+
+
+def _grids(ranking: Ranking, models: Collection[str]) -> Iterator[_Grid]:
+    untuned: dict[str, _Grid] = defaultdict(lambda: _Grid([], [], ranking.metric, False))
+    for run in ranking.runs:
+        row = ranking.scored[run.key]
+        if models and run.model not in models:
+            continue
+        if run.tuned and (cells := _inner_cells(run)):
+            yield _Grid([row], cells, METRICS[run.metric], True)
+        elif not run.tuned and row.scores.value is not None:
+            untuned[run.model].rows.append(row)
+            untuned[run.model].cells.append((run_values(run), row.scores.value))
+    yield from untuned.values()
+
+
+def _inner_cells(run: Run) -> list[Cell]:
+    """Each candidate's mean over the outer folds, if it could run in them all."""
+    by_candidate = zip(*(fold.inner_scores for fold in run.folds), strict=False)
+    return [
+        (values_of(setting), fmean(scores))
+        for setting, scores in zip(run.settings, by_candidate, strict=False)
+        if None not in scores
+    ]
+
+
+def _draw_parameter(panel: Axes, grid: _Grid, name: str) -> None:
+    """Values are evenly spaced, which suits grids in steps and in powers alike."""
+    cells = grid.cells
+    others = [other for other in varied_settings([point for point, _ in cells]) if other != name]
+    values = list({spelt(point.get(name)): point.get(name) for point, _ in cells}.values())
+    if numeric := all(type(value) in (int, float) for value in values):
+        values.sort()
+    ticks = [spelt(value) for value in values]
+    lines = defaultdict(list)
+    for point, score in cells:
+        lines[settings_text(point, others)].append(
+            (ticks.index(spelt(point.get(name))), scaled(grid.metric, score))
+        )
+    if len(lines) <= _MOST_LINES:
+        for (words, dots), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False):
+            style = {"color": colour, "marker": marker, "linestyle": "-" if numeric else ":"}
+            panel.plot(*zip(*sorted(dots), strict=True), label=literal(words, 40), markersize=5, **style)  # type: ignore[arg-type]
+    else:
+        dots = [dot for line in lines.values() for dot in line]
+        means = [fmean(y for x, y in dots if x == at) for at in range(len(ticks))]
+        panel.plot(*zip(*dots, strict=True), "o", color="#999", alpha=0.5, markersize=4, label="each setting")
+        panel.plot(means, "s-" if numeric else "s", color=COLOURS[0], label="mean")
+    step, crowded = math.ceil(len(ticks) / 15), sum(map(len, ticks)) > 45
+    labels = [literal(tick, 24) for tick in ticks[::step]]
+    panel.set_xticks(
+        range(0, len(ticks), step), labels, rotation=25 if crowded else 0, ha="right" if crowded else "center"
+    )
+    panel.set_xlim(-0.4, len(ticks) - 0.6)

@@ -1,0 +1,106 @@
+"""Everything about one sweep, on one page: each verdict and its plot first, and the details folded away."""
+
+from matplotlib.figure import Figure
+
+from milrun.core.errors import UserError
+from milrun.report.comparison.across_data import AcrossData, across_data, across_table, across_verdict
+from milrun.report.comparison.details import choices_table, detail_tables
+from milrun.report.comparison.mistakes import mistakes_table
+from milrun.report.comparison.ranking import Ranking, rankings_of
+from milrun.report.comparison.subgroups import subgroup_table, subgroups_of
+from milrun.report.comparison.tables import ranked_table
+from milrun.report.comparison.verdicts import verdict
+from milrun.report.group_size.errors import group_datasets
+from milrun.report.group_size.table import draw_groups, group_table
+from milrun.report.options import Options
+from milrun.report.plots.bag_map import DistanceSource, map_plot
+from milrun.report.plots.curves import precision_recall_plot, roc_plot
+from milrun.report.plots.parameters import parameter_plot
+from milrun.report.plots.predicted import predicted_plot
+from milrun.report.plots.ranks import rank_plot
+from milrun.report.plots.scores import scores_plot
+from milrun.report.plots.survival import survival_plot
+from milrun.report.provenance import provenance
+from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page
+from milrun.store.records import Sweep
+
+_CAPTIONS = {
+    "Scores": "The dotted line is what a constant answer scores. Intervals that overlap can still differ in "
+    "the paired test.",
+    "ROC curves": "Each model's best run, pooled over folds and averaged over any repeats.",
+    "Precision-recall curves": "AP is the average precision.",
+    "Predicted against true": "On the dotted line, a prediction is exact.",
+    "Kaplan-Meier curves by predicted risk": "Each model's best run.",
+    "Map of the bags": "Bags that are near by this distance lie near here, as far as two axes allow "
+    "(classical scaling). It is drawn from all bags, and no model sees it.",
+    "Critical-difference diagram": "Better models are to the left.",
+}
+
+
+def sweep_page(sweep: Sweep, options: Options, distances_for: DistanceSource) -> str:
+    rankings = rankings_of(sweep, options)
+    across = across_data(rankings)
+    sections = [_across_section(across)] if across else []
+    for ranking in rankings:
+        blocks = [*_findings(sweep, ranking, options), *_details(ranking, distances_for)]
+        sections.append(Section(ranking.title, blocks))
+    if datasets := group_datasets(sweep):
+        sections.append(
+            Section("Group size", [block for name in datasets for block in _group_blocks(sweep, name)])
+        )
+    warnings = [Text(f"Warning: {warning}", "warning") for warning in sweep.warnings]
+    return render_page(options.title or f"milrun: {sweep.name}", warnings, [*sections, provenance([sweep])])
+
+
+def _pictures(figures: dict[str, Figure | None]) -> list[Block]:
+    """Side by side, those that could be drawn."""
+    drawn = [
+        Picture.of(title, figure, _CAPTIONS.get(title, "")) for title, figure in figures.items() if figure
+    ]
+    return [drawn] if drawn else []
+
+
+def _across_section(across: AcrossData) -> Section:
+    diagram = _pictures({"Critical-difference diagram": rank_plot(across)})
+    return Section("Across data sets", [Text(across_verdict(across), "lead"), *diagram, across_table(across)])
+
+
+def _findings(sweep: Sweep, ranking: Ranking, options: Options) -> list[Block]:
+    blocks: list[Block] = [Text(verdict(ranking), "lead")]
+    about = sweep.about.get(ranking.data.name)
+    if about:
+        blocks += [Text(f"Warning: {warning}", "warning") for warning in about.warnings]
+    blocks += [*_pictures({"Scores": scores_plot([ranking])}), ranked_table(ranking)]
+    if about:
+        blocks += [Text(note, "note") for note in about.notes]
+    if options.by:
+        subgroups = subgroups_of(sweep, ranking, options.by)
+        blocks.append(subgroup_table(ranking, subgroups, options.by))
+        blocks += _pictures({f"Scores by {options.by}": scores_plot(subgroups)})
+    return blocks + _pictures(
+        {
+            "ROC curves": roc_plot([ranking]),
+            "Precision-recall curves": precision_recall_plot([ranking]),
+            "Predicted against true": predicted_plot([ranking]),
+            "Kaplan-Meier curves by predicted risk": survival_plot([ranking]),
+        }
+    )
+
+
+def _details(ranking: Ranking, distances_for: DistanceSource) -> list[Block]:
+    try:
+        bag_map = _pictures({"Map of the bags": map_plot([ranking], distances_for)})
+    except UserError as reason:
+        bag_map = [Text(str(reason), "note")]
+    blocks: list[Block] = [*mistakes_table(ranking), *bag_map]
+    parameters = _pictures({"The score against each swept parameter": parameter_plot([ranking])})
+    if tuning := [*choices_table(ranking, every=True), *parameters]:
+        blocks.append(Folded("Tuning, and the score against each parameter", tuning))
+    subject = "Confusion matrices, times" if ranking.data.classes else "Times"
+    return [*blocks, Folded(f"{subject} and all settings", detail_tables(ranking))]
+
+
+def _group_blocks(sweep: Sweep, dataset: str) -> list[Block]:
+    table = group_table(sweep, dataset)
+    picture = Picture.of(table.title, draw_groups(sweep, dataset), " ".join(table.notes))
+    return [[picture], Folded(f"The plotted numbers for {dataset}", [table])]
