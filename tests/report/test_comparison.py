@@ -41,7 +41,7 @@ def test_a_lead_that_only_the_uncorrected_test_finds_is_noise(run):
 
 
 def test_one_model_meets_the_baseline_and_one_class_is_a_warning(make_run):
-    result = report(make_run([0, 0, 0, 1], [0, 0, 0, 0]))
+    result = report(make_run([0, 0, 0, 1], [0, 0, 0, 0], [0, 0, 1, 1]))
     assert result["verdicts"] == [
         "knn scores 75.0%. It does no better than the 75.0% of always answering 'a'."
     ]
