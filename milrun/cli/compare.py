@@ -49,11 +49,11 @@ def command(data: tuple[str, ...], fmt: str, jobs: int, scheduler: str | None, *
       milrun compare musk1 musk2 --models citation-knn,auto --repeats 10
     """
     from milrun.cli.preview import preview
+    from milrun.cli.sweep_reports import render_comparison, write_sweep_page
     from milrun.core.workspace import Workspace, write_atomically
     from milrun.experiments.config.parsing import parse_config
     from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
-    from milrun.report.comparison.document import render_comparison, write_sweep_page
     from milrun.report.render.formats import show
     from milrun.store.results import read_sweep
 

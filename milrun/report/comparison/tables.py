@@ -7,7 +7,7 @@ from milrun.report.comparison.cautions import score_warnings
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.scales import fraction, heading, interval_text, percent, shown
+from milrun.report.scales import fraction, has_units, heading, interval_text, percent, shown
 from milrun.report.wording import OPTIMISTIC, TUNED, counted, leaks_of, p_text
 
 
@@ -45,7 +45,9 @@ def score_cells(row: ScoredRun) -> dict[str, Cell]:
     if chosen.name == "accuracy":
         cells["correct"] = Shown(scores.correct, f"{scores.correct}/{scores.total}")
     cells[heading(chosen)] = shown(chosen, scores.value)
-    cells["95% CI"] = Shown(None, interval_text(chosen, scores.interval))
+    # By the other metrics, a constant's score follows from their definition.
+    uncertain = row.run is not None or chosen.name == "accuracy" or has_units(chosen)
+    cells["95% CI"] = Shown(None, interval_text(chosen, scores.interval)) if uncertain else ""
     for name, value in scores.values.items():
         # Beside accuracy, which suits classes of like size, average precision adds only width.
         if (chosen.name, name) != ("accuracy", "average-precision"):

@@ -34,7 +34,7 @@ def _plot(
     drawn = {ranking: rows for ranking in scored if (rows := drawn_runs(ranking, models))}
     if not drawn:
         return None
-    figure, axes = panels(len(drawn), 4.5, 4.75 + 0.17 * max(map(len, drawn.values())))
+    figure, axes = panels(len(drawn), 4.5, 4.6 + 0.17 * max(map(len, drawn.values())))
     for panel, (ranking, rows) in zip(axes, drawn.items(), strict=True):
         draw(panel, ranking, rows)
         panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from milrun.core.arrays import Floats
 from milrun.core.targets import Survival
 from milrun.evaluation.curves import at_risk, kaplan_meier, log_rank, risk_groups
+from milrun.evaluation.significance import LEVEL
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.plots.rankings import column_title, drawn_runs, footnote, head_panels
@@ -17,9 +18,10 @@ from milrun.report.plots.style import COLOURS, label, panels
 from milrun.report.wording import p_clause
 
 _EXPLANATION = (
-    "High risk is above the median risk of the fold's training bags. Bands are 95% intervals, and ticks mark "
-    "censoring."
+    "High risk (the solid line) is above the median risk of the fold's training bags. Bands are 95% "
+    "intervals, and ticks mark censoring."
 )
+_DASHES = ("--", "-")  # Low risk, then high: for print without colour.
 _FIRST_ROW, _ROW_HEIGHT = 42, 12  # Of the numbers at risk: in points below the axis.
 
 
@@ -38,12 +40,14 @@ def survival_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> 
         )
         _write_below(panel, 0, "at risk", None, "#333")
         for line, (name, target) in enumerate({"low risk": groups.low, "high risk": groups.high}.items()):
-            _draw_curve(panel, target, COLOURS[line])
+            _draw_curve(panel, target, COLOURS[line], _DASHES[line])
             _write_below(panel, line + 1, name, None, COLOURS[line])
             for tick, count in zip(ticks, at_risk(target, ticks), strict=True):
                 _write_below(panel, line + 1, str(count), tick, COLOURS[line])
         test = log_rank(groups.high, groups.low)
         result = "no log-rank test" if test is None else f"log-rank {p_clause(test.p)}"
+        if test and test.excess < 0 and test.p < LEVEL:
+            result += ", the wrong way round"
         label(panel, f"{title}: {result}", column_title(ranking, "time", "time"), "share without the event")
         panel.set(xticks=ticks, xlim=(-0.03 * last, 1.03 * last), ylim=(0, 1.03))
     explanation = _EXPLANATION
@@ -60,10 +64,10 @@ def _cuts(row: ScoredRun) -> Floats | None:
     return np.array([fold.median_risk for fold in sorted(row.run.folds, key=lambda f: (f.repeat, f.fold))])
 
 
-def _draw_curve(panel: Axes, target: Survival, colour: str) -> None:
+def _draw_curve(panel: Axes, target: Survival, colour: str, dashes: str) -> None:
     if (curve := kaplan_meier(target)) is None:
         return
-    panel.step(curve.times, curve.surviving, where="post", color=colour, linewidth=1.5)
+    panel.step(curve.times, curve.surviving, where="post", color=colour, linestyle=dashes, linewidth=1.5)
     panel.fill_between(curve.times, curve.low, curve.high, step="post", color=colour, alpha=0.13, linewidth=0)
     censored = curve.censored > 0
     panel.plot(curve.times[censored], curve.surviving[censored], "|", color=colour, markersize=5, mew=0.8)
