@@ -2,17 +2,25 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from milrun.cli.options import data_options, format_option, spec_from
-from milrun.cli.running import cluster_at, dry_run_option, jobs_option, refuse_failures, scheduler_option
+from milrun.cli.running import (
+    cluster_at,
+    device_option,
+    dry_run_option,
+    jobs_option,
+    refuse_failures,
+    scheduler_option,
+)
 from milrun.core.progress import note
+from milrun.core.resources import Resources
 
-_FILE = click.Path(exists=True, dir_okay=False)
+if TYPE_CHECKING:
+    from milrun.evaluation.splitting import CrossValidation
 
 
 @click.command("compare")
@@ -21,95 +29,95 @@ _FILE = click.Path(exists=True, dir_okay=False)
     "--models",
     multiple=True,
     metavar="A,B",
-    help="Names from `milrun list`, or package.module:Class.  [default: citation-knn, mind, set-kernel, "
-    "migraph, bag-summary, auto; for plain samples gbc, naive-bayes, nearest-neighbour]",
+    help="Names from `milrun list`, or package.module:Class.  [default: those that suit the task and the "
+    "data's size]",
+)
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="What to tune, rank and test by. Classes: accuracy, balanced-accuracy, auc, average-precision. "
+    "A number: rmse, mae, r2, spearman. Survival: c-index.  [default: the first]",
 )
 @click.option("--folds", type=click.IntRange(2), default=10, show_default=True, help="Folds in each repeat.")
 @click.option("--repeats", type=click.IntRange(1, 1000), default=3, show_default=True, help="Reshufflings.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds the folds.")
 @click.option("--leave-one-out", is_flag=True, help="Test one bag, or one group, at a time.")
-@click.option("--folds-from", type=_FILE, help="Take the folds from a table like `milrun folds` writes.")
+@click.option(
+    "--folds-from",
+    type=click.Path(exists=True),
+    help="A table of folds, or of train, val and test bags; or a folder of such tables.",
+)
 @click.option("--test", metavar="DATA", help="Train on all of DATA, and test on these bags.")
+@click.option(
+    "--test-where", metavar="COLUMN=VALUE", multiple=True, help="Test on these bags, and train on the rest."
+)
 @click.option("--name", help="What to store the comparison as.  [default: compare- and the data's name]")
 @format_option
 @jobs_option
+@device_option
 @scheduler_option
 @dry_run_option
 @data_options
 def command(data: tuple[str, ...], fmt: str, jobs: int, scheduler: str | None, **options: Any) -> None:
     """Find which model is better on your data, and whether that is noise.
 
-    Every model is tuned inside each training fold and tested on the same folds. The config that ran is
-    saved under configs/, to be edited and run with `milrun sweep`.
+    Each model's settings are chosen inside each training fold, and all are tested on the same folds. The
+    config that ran is saved under configs/, to be edited and run with `milrun sweep`.
 
     \b
     Examples:
       milrun compare mydata.csv
-      milrun compare slides.csv --bag slide --label diagnosis --group patient
+      milrun compare slides/ --labels clinical.csv --group case_id --metric auc --test-where site=C
+      milrun compare slides/ --labels clinical.csv --pool case_id --time months --event event
       milrun compare musk1 musk2 --models citation-knn,auto --repeats 10
     """
-    from milrun.cli.preview import preview
+    cv = _splits(options, len(data))
     from milrun.cli.sweep_reports import render_comparison, write_sweep_page
     from milrun.core.workspace import Workspace, write_atomically
-    from milrun.experiments.config.parsing import parse_config
+    from milrun.experiments.comparing import plan_comparison
     from milrun.experiments.execution.runner import run_plan
-    from milrun.experiments.plan import make_plan
-    from milrun.report.render.formats import show
+    from milrun.experiments.limits import refuse_impossible
+    from milrun.experiments.sources import Sources
     from milrun.store.results import read_sweep
 
-    workspace = Workspace()
-    path, text = _comparison(data, options).config(workspace)
-    plan = make_plan(parse_config(text, path), workspace)
+    workspace, resources = Workspace(), Resources(jobs, options["device"])
+    specs = [spec_from(path, options) for path in data]
+    if options["test"]:
+        cv = replace(cv, test=replace(specs[0], path=options["test"]))
+    models = [name for names in options["models"] for name in names.split(",") if name.strip()]
+    choices = {name: options[name] for name in ("impute", "metric", "name")}
+    plan = plan_comparison(Sources(workspace, jobs), specs, models, cv, **choices)
     if options["dry_run"]:
-        show(preview(plan, workspace, jobs), fmt)
+        from milrun.cli.preview import preview
+        from milrun.report.render.formats import show
+
+        show(preview(plan, resources, on_cluster=scheduler is not None), fmt)
         return
+    refuse_impossible(plan, resources, on_cluster=scheduler is not None)
     with cluster_at(scheduler) as cluster:
-        write_atomically(path, text)
-        tally = run_plan(plan, workspace, jobs, cluster)
+        write_atomically(plan.config.path, plan.config.text)
+        tally = run_plan(plan, resources, cluster)
     if tally.computed or tally.reused:
-        sweep = read_sweep(workspace, plan.config.name)
+        sweep = read_sweep(workspace, tally.name)
         click.echo(render_comparison(sweep, fmt), nl=False)
         note(f"\nThe full report is {write_sweep_page(workspace, sweep)}")
-    note(f"The config is saved; edit it and rerun with: milrun sweep {shlex.quote(path.as_posix())}")
+    saved = shlex.quote(plan.config.path.as_posix())
+    note(f"The config is saved; edit it and rerun with: milrun sweep {saved}")
     refuse_failures(tally)
 
 
-def _comparison(paths: tuple[str, ...], options: dict[str, Any]) -> Any:
-    from milrun.core.workspace import Workspace
-    from milrun.data.catalogue.entries import CATALOGUE
-    from milrun.data.loading import read_dataset
-    from milrun.experiments.config.comparison import BAG_MODELS, SAMPLE_MODELS, Comparison
-    from milrun.experiments.config.parsing import CrossValidation, model_name
-    from milrun.experiments.plan import split
-    from milrun.methods.external import search_in
+def _splits(options: dict[str, Any], n_datasets: int) -> CrossValidation:
+    from milrun.evaluation.splitting import CrossValidation
 
-    _refuse_mixed_splits(len(paths))
-    search_in(Path())
-    models = [model_name(name) for names in options["models"] for name in names.split(",") if name.strip()]
-    specs, plain = [spec_from(path, options) for path in dict.fromkeys(paths)], True
-    cv = CrossValidation(file=options["folds_from"])
-    if options["test"]:
-        cv = CrossValidation(test=replace(specs[0], path=options["test"]))
-    elif not (options["leave_one_out"] or options["folds_from"]):
-        cv = CrossValidation(options["folds"], options["repeats"], options["seed"])
-    for position, spec in enumerate(specs):
-        # Tried here first, so that a mistake is not blamed on a config that the user has never seen.
-        dataset = read_dataset(spec, Workspace())
-        split(dataset, cv, Workspace())
-        plain &= dataset.plain_samples
-        if spec.path not in CATALOGUE:
-            specs[position] = replace(spec, positive=dataset.positive)
-    chosen = list(dict.fromkeys(models)) or (SAMPLE_MODELS if plain else BAG_MODELS)
-    return Comparison(specs, chosen, cv, options["impute"], options["name"])
-
-
-def _refuse_mixed_splits(n_datasets: int) -> None:
     source = click.get_current_context().get_parameter_source
     fixed, shuffled = (
         [f"--{name.replace('_', '-')}" for name in names if source(name) is not ParameterSource.DEFAULT]
-        for names in (("leave_one_out", "folds_from", "test"), ("folds", "repeats", "seed"))
+        for names in (("leave_one_out", "folds_from", "test", "test_where"), ("folds", "repeats", "seed"))
     )
     if fixed and len(given := fixed + shuffled) > 1:
         raise click.UsageError(f"{given[0]} and {given[1]} ask for different splits. Give one of them.")
-    if n_datasets > 1 and fixed and fixed != ["--leave-one-out"]:
+    if n_datasets > 1 and fixed in (["--folds-from"], ["--test"]):
         raise click.UsageError(f"{fixed[0]} belongs to one data set. For several, write a config.")
+    if fixed:
+        return CrossValidation(file=options["folds_from"], test_where=options["test_where"])
+    return CrossValidation(options["folds"], options["repeats"], options["seed"])

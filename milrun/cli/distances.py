@@ -68,7 +68,7 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
         raise UserError(f"--scaling: {error}") from None
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)
-    dataset = with_notes(read_unlabelled(spec, Workspace()), spec)
+    dataset = with_notes(read_unlabelled(spec, Workspace(), jobs), spec)
     bags, as_text = dataset.source.packed(), out is None or out.suffix.lower() == ".csv"
     needed = matrix_cost(bags.sizes, bags.n_features, measure)[1] + as_text * 100 * len(bags) ** 2
     require_memory(needed, f"The matrix of {len(bags):,} bags{' as CSV' if as_text else ''}")

@@ -3,37 +3,39 @@ import click
 from milrun.cli.running import cluster_at, jobs_option, refuse_failures, scheduler_option
 from milrun.core.progress import note
 
-PAPER_SWEEPS = ("neighbours", "bayesian", "citation", "strict", "groups")
+PAPER_SWEEPS = ("neighbours", "bayesian", "citation", "strict", "groups", "baselines")
 
 
 @click.command("reproduce")
-@click.option("--full", is_flag=True, help="Measure Table 7's other five systems too: some minutes more.")
+@click.option("--full", is_flag=True, hidden=True, expose_value=False)  # Earlier scripts give it.
 @jobs_option
 @scheduler_option
-def command(full: bool, jobs: int, scheduler: str | None) -> None:
+def command(jobs: int, scheduler: str | None) -> None:
     """Compute both papers' tables and figures.
 
     Runs the shipped configs, then writes every table and figure under results/report, with one page that
-    holds them all. Needs no network.
+    holds them all. Needs no network, and takes some minutes, nearly all for Table 7.
 
     \b
     Examples:
       milrun reproduce
-      milrun reproduce --full
+      milrun reproduce --jobs 4
     """
+    from milrun.core.resources import Resources
     from milrun.core.workspace import Workspace
     from milrun.experiments.config.parsing import find_config, read_config, shipped_configs
     from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
+    from milrun.experiments.sources import Sources
     from milrun.papers.reproduction import write_report
 
     workspace = Workspace()
     with cluster_at(scheduler) as cluster:
-        for name in (*PAPER_SWEEPS, *(["baselines"] if full else [])):
+        for name in PAPER_SWEEPS:
             path, own = shipped_configs()[name], find_config(name, workspace)
             if own.read_bytes() != path.read_bytes():
                 note(f"Using the shipped {name} config, not {own}. For yours: milrun sweep {own}")
-            tally = run_plan(make_plan(read_config(path), workspace), workspace, jobs, cluster)
+            tally = run_plan(make_plan(read_config(path), Sources(workspace, jobs)), Resources(jobs), cluster)
             note(f"{name}: {tally}")
             refuse_failures(tally)
     click.echo(write_report(workspace))

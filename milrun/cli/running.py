@@ -12,7 +12,7 @@ from milrun.core.errors import UserError
 from milrun.core.progress import note
 
 if TYPE_CHECKING:
-    from milrun.experiments.execution.executors import Executor
+    from milrun.experiments.execution.cluster import Cluster
     from milrun.experiments.execution.runner import Tally
 
 
@@ -36,12 +36,19 @@ jobs_option: Callable[[Any], Any] = click.option(
 scheduler_option: Callable[[Any], Any] = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://HOST:8786."
 )
+device_option: Callable[[Any], Any] = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="Where a network learns: auto takes a GPU if there is one.",
+)
 dry_run_option: Callable[[Any], Any] = click.option(
     "--dry-run", is_flag=True, help="Show the tasks, what is stored, and the likely time and memory."
 )
 
 
-def cluster_at(address: str | None) -> AbstractContextManager[Executor | None]:
+def cluster_at(address: str | None) -> AbstractContextManager[Cluster | None]:
     if address is None:
         return nullcontext()
     from milrun.experiments.execution.cluster import connect
@@ -52,8 +59,11 @@ def cluster_at(address: str | None) -> AbstractContextManager[Executor | None]:
 def refuse_failures(tally: Tally) -> None:
     from milrun.store.results import failure_lines
 
-    for line in failure_lines(tally.failures):
-        note(line)
+    # One cause often fails a whole grid, so each is shown once.
+    places = {failure.reason: failure.place for _, failure in tally.failures}
+    lines = failure_lines([(title, failure.reason) for title, failure in tally.failures])
+    for line, place in zip(lines, places.values(), strict=True):
+        note(f"{line}\nIt was raised here (the innermost call is last):\n{place}" if place else line)
     if tally.failures:
         total = len(tally.failures) + tally.computed + tally.reused
         rest = " The others are stored." if total > len(tally.failures) else ""

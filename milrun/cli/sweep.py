@@ -2,16 +2,25 @@ import shlex
 
 import click
 
-from milrun.cli.running import cluster_at, dry_run_option, jobs_option, refuse_failures, scheduler_option
+from milrun.cli.running import (
+    cluster_at,
+    device_option,
+    dry_run_option,
+    jobs_option,
+    refuse_failures,
+    scheduler_option,
+)
 from milrun.core.progress import note
+from milrun.core.resources import Device, Resources
 
 
 @click.command("sweep")
 @click.argument("config")
 @jobs_option
+@device_option
 @scheduler_option
 @dry_run_option
-def command(config: str, jobs: int, scheduler: str | None, dry_run: bool) -> None:
+def command(config: str, jobs: int, device: Device, scheduler: str | None, dry_run: bool) -> None:
     """Run a config's experiments that are not yet stored.
 
     CONFIG is a YAML file, or the name of one under configs/ or shipped with milrun. An interrupted sweep
@@ -27,18 +36,19 @@ def command(config: str, jobs: int, scheduler: str | None, dry_run: bool) -> Non
     from milrun.experiments.config.parsing import find_config, read_config
     from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
+    from milrun.experiments.sources import Sources
 
-    workspace = Workspace()
-    plan = make_plan(read_config(find_config(config, workspace)), workspace)
+    workspace, resources = Workspace(), Resources(jobs, device)
+    plan = make_plan(read_config(find_config(config, workspace)), Sources(workspace, jobs))
     if dry_run:
         from milrun.cli.preview import preview
         from milrun.report.render.formats import show
 
-        show(preview(plan, workspace, jobs), "text")
+        show(preview(plan, resources, on_cluster=scheduler is not None), "text")
         return
     with cluster_at(scheduler) as cluster:
-        tally = run_plan(plan, workspace, jobs, cluster)
-    click.echo(f"{plan.config.name}: {tally}")
+        tally = run_plan(plan, resources, cluster)
+    click.echo(f"{tally.name}: {tally}")
     if tally.computed or tally.reused:
-        note(f"For the scores: milrun report --sweep {shlex.quote(plan.config.name)}")
+        note(f"For the scores: milrun report --sweep {shlex.quote(tally.name)}")
     refuse_failures(tally)

@@ -22,8 +22,9 @@ _CHECKSUM_BYTES = 32
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, quiet: bool = False) -> None:
+        """If `quiet`, a folder that cannot be written to goes unmentioned."""
+        self.folder, self._quiet = folder, quiet
         self._writable = True
 
     def _path(self, key: str) -> Path:
@@ -59,7 +60,8 @@ class Cache:
                 file.write(checksum)
         except UserError as error:
             self._writable = False
-            note(f"Going on without saving to the cache, {self.folder}: {error.__cause__}")
+            if not self._quiet:
+                note(f"Going on without saving to the cache, {self.folder}: {error.__cause__}")
 
     def discard(self, key: str) -> None:
         with suppress(OSError):

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
@@ -14,7 +15,6 @@ from milrun.core.errors import UserError
 Device = Literal["auto", "cpu", "cuda"]
 
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def memory_budget() -> int:
     """Bytes: MILRUN_MEMORY, such as 4GB or 512MiB, or else half of the machine's or container's memory."""
     text = os.environ.get("MILRUN_MEMORY", "").strip()
     if not text:
-        return _installed_memory() // 2
+        return installed_memory() // 2
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([kmgt]i?)b?", text.lower())
     if not match or float(match[1]) == 0:
         raise UserError(f"MILRUN_MEMORY is '{text}'. Give a size with its unit, such as 4GB or 500MB.")
@@ -65,8 +65,28 @@ def format_bytes(n_bytes: float) -> str:
 
 
 @cache
-def _installed_memory() -> int:
+def installed_memory() -> int:
+    """The machine's memory, or the limit that a container or a job scheduler puts on this process."""
     import psutil
 
-    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
-    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+    return min(
+        [psutil.virtual_memory().total, *cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]
+    )
+
+
+def cgroup_limits(membership: Path, mount: Path) -> list[int]:
+    """The memory limits of this process's control group and of those above it, where SLURM sets a job's."""
+    limits = []
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if not controllers:  # Version 2 has one tree for all controllers.
+            root, name = mount, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = mount / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            with suppress(OSError, ValueError):  # A container hides the upper groups, and "max" is no limit.
+                limits.append(int((root / folder / name).read_text()))
+    return limits

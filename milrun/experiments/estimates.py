@@ -1,32 +1,12 @@
-"""What tasks will cost, before they run."""
+"""What work will cost, from the bags' sizes alone."""
 
-import time
-from dataclasses import dataclass
-
-import numpy as np
-from threadpoolctl import threadpool_limits
-
-from milrun.core.arrays import Ints
-from milrun.core.bags import Bags, BagSource
-from milrun.core.errors import UserError
+from milrun.core.bags import BagSource
 from milrun.distances.costs import matrix_cost
-from milrun.distances.pool import Pool
-from milrun.experiments.plan import Problem, Task
-from milrun.methods.base import DistanceMethod, Method, Training
-from milrun.methods.external import External
+from milrun.evaluation.splitting import Splits
+from milrun.methods.base import DistanceMethod, Method
 from milrun.methods.neighbours.lazy import LazyMethod
-from milrun.training.fitting import fit
-from milrun.training.held_out import INNER_FOLDS
 
-PILOT_BAGS = 100
-PILOT_BAG_SIZE = 10
-SCREENED_MATRICES = 8  # What neighbour searches cost over all folds, as they share one matrix for screening.
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float | None  # On one core, with nothing cached. None if it cannot be told.
-    memory: int
+SCREENED_MATRICES = 8  # What neighbour searches cost under leave-one-out, as the folds share one matrix.
 
 
 def memory_needed(bags: BagSource, methods: list[Method]) -> int:
@@ -42,47 +22,19 @@ def memory_needed(bags: BagSource, methods: list[Method]) -> int:
     return own + matrix_cost(bags.sizes, bags.n_features)[1] + copies * 8 * len(bags) ** 2
 
 
-def estimate(problem: Problem, tasks: list[Task]) -> Cost:
-    """For tasks of one model: a timed fit on a sample of the bags, scaled up, plus the matrices."""
-    memory = memory_needed(problem.bags, [method for task in tasks for method in task.methods])
-    if (one_fit := _pilot_seconds(problem, tasks[0].methods[0])) is None:
-        return Cost(None, memory)
-    fits = sum(1 + INNER_FOLDS * len(task.methods) * (len(task.methods) > 1) for task in tasks)
-    return Cost(one_fit * fits * len(problem.splits.folds) + _matrix_seconds(problem, tasks), memory)
-
-
-def _matrix_seconds(problem: Problem, tasks: list[Task]) -> float:
+def matrix_seconds(bags: BagSource, splits: Splits, methods: list[Method], one_scale: bool = False) -> float:
+    """Roughly, on one core: a matrix for each distance and scaling, in each fold unless one scale serves."""
     counts = {}
-    for task in tasks:
-        for method, scale in zip(task.methods, task.scales, strict=True):
-            if not method.pairwise:
-                continue
-            count = 1 if scale or method.scaling == "none" else len(problem.splits.folds)
+    for method in methods:
+        if method.pairwise:
+            count = 1 if one_scale or method.scaling == "none" else len(splits.folds)
+            screened = isinstance(method, LazyMethod) and splits.kind == "leave-one-out"
             measure = method.measure if isinstance(method, DistanceMethod) else None
-            screened = isinstance(method, LazyMethod) and problem.splits.kind == "leave-one-out"
-            counts[measure, method.scaling, scale] = min(count, SCREENED_MATRICES) if screened else count
-    bags = problem.bags
-    return sum(n * matrix_cost(bags.sizes, bags.n_features, key[0])[0] for key, n in counts.items())
+            counts[measure, method.scaling] = min(count, SCREENED_MATRICES) if screened else count
+    return sum(n * matrix_cost(bags.sizes, bags.n_features, measure)[0] for (measure, _), n in counts.items())
 
 
-def _pilot_seconds(problem: Problem, method: Method) -> float | None:
-    if isinstance(method, External):
-        return None  # A dry run does not fit a user's model, whose cost has no known bound.
-    positions = _some_of_each_class(problem.target.strata)
-    sample = Bags.pack([problem.bags[i][:PILOT_BAG_SIZE] for i in positions], allow_empty_cells=True)
-    view = Pool(sample).view()
-    training = Training(view, problem.target.subset(positions))
-    try:
-        with threadpool_limits(1):
-            for _ in range(2):  # The first pays for imports and matrices.
-                started = time.process_time()
-                fit(method, training).predict(view.subset(np.arange(0, len(view), 10)))
-    except UserError:
-        return None
-    return (time.process_time() - started) * method.workload(problem.bags) / method.workload(sample)
-
-
-def _some_of_each_class(labels: Ints) -> Ints:
-    classes = np.unique(labels)
-    share = max(2, PILOT_BAGS // len(classes))
-    return np.sort(np.concatenate([np.flatnonzero(labels == code)[:share] for code in classes]))
+def format_duration(seconds: float) -> str:
+    units = ((86_400, "days"), (3600, "h"), (60, "min"))
+    length, unit = next(((length, unit) for length, unit in units if seconds > 2 * length), (1, "s"))
+    return f"{max(1, round(seconds / length)):,} {unit}"

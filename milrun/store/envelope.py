@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -42,3 +43,11 @@ def unseal(path: Path) -> dict[str, Any]:
     if "content" not in envelope or envelope.get("checksum") != digest_json(envelope["content"]):
         raise DamagedResult(path, "its content does not match its checksum")
     return migrated(envelope["content"], version)
+
+
+def set_aside(damaged: DamagedResult) -> str:
+    """Keep a damaged file under another name, and say so."""
+    kept = damaged.path.with_name(f"{damaged.path.name}.{uuid.uuid4().hex[:6]}.damaged")
+    if damaged.path.exists():
+        damaged.path.replace(kept)
+    return f"{damaged} It is kept as {kept.name} and will be made again."

@@ -69,6 +69,7 @@ class FoldResult:
     inner_scores: list[float | None] = field(default_factory=list)  # If tuned: of each of `Run.settings`.
     median_risk: float | None = None  # Of survival: the training bags', which parts high risk from low.
     instances: list[InstanceScores] = field(default_factory=list)  # With instance labels: of 0, then of 1.
+    decided_by_order: int = 0  # Predictions that came from how the file's order broke a tie of neighbours.
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,19 @@
-"""Runs under results/runs, each written once, and under results/sweeps a list of each sweep's runs."""
+"""Under results/sweeps, a list of each sweep's runs; and a sweep as reports read it."""
 
-import hashlib
 import re
 import shlex
-import uuid
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from milrun.core.errors import UserError, suggest
-from milrun.core.subset_counts import GroupCount
-from milrun.core.validation import Validation
 from milrun.core.workspace import Workspace, shipped
 from milrun.store.envelope import DamagedResult, seal, unseal
-from milrun.store.records import DataInfo, DataNotes, FoldResult, InstanceScores, Run, Setting, Sweep
+from milrun.store.inputs import changes_since
+from milrun.store.records import DataNotes, Run, Sweep
+from milrun.store.runs import read_run
 
-_FOLD_PARTS = {"group_counts": GroupCount, "instances": InstanceScores}
+MOST_DECIDED_BY_ORDER = 0.05  # Of a run's predictions, before it is warned of.
 
 
 class MissingSweep(UserError):
@@ -41,6 +39,9 @@ class Manifest:
     runs: list[Listing]
     failures: dict[str, str] = field(default_factory=dict)  # Why the run with each key is absent.
     about: dict[str, DataNotes] = field(default_factory=dict)  # By data set name.
+    stamps: dict[str, list[int]] = field(
+        default_factory=dict
+    )  # Of `inputs`: while one holds, so does its digest.
 
 
 def checked_name(name: str) -> str:
@@ -49,70 +50,16 @@ def checked_name(name: str) -> str:
     return name
 
 
-def digest_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _run_path(workspace: Workspace, key: str) -> Path:
-    return workspace.results / "runs" / f"{key}.json"
-
-
-def _manifest_path(workspace: Workspace, name: str) -> Path:
+def manifest_path(workspace: Workspace, name: str) -> Path:
     return workspace.results / "sweeps" / f"{checked_name(name)}.json"
 
 
-def fold_to_json(fold: FoldResult) -> dict[str, Any]:
-    return vars(fold) | {name: [vars(part) for part in getattr(fold, name)] for name in _FOLD_PARTS}
-
-
-def fold_from_json(fold: dict[str, Any]) -> FoldResult:
-    fields: dict[str, Any] = fold | {
-        name: [kind(**part) for part in fold.get(name, [])] for name, kind in _FOLD_PARTS.items()
-    }
-    return FoldResult(**fields)
-
-
-def write_run(workspace: Workspace, run: Run) -> None:
-    parts = {
-        "data": vars(run.data),
-        "settings": [vars(setting) for setting in run.settings],
-        "validation": vars(run.validation),
-        "folds": [fold_to_json(fold) for fold in run.folds],
-    }
-    seal(_run_path(workspace, run.key), vars(run) | parts)
-
-
-def read_run(workspace: Workspace, key: str) -> Run | None:
-    path = _run_path(workspace, key)
-    if not path.exists():
-        return None
-    run = unseal(path)
-    if run.get("key") != key:
-        raise DamagedResult(path, "it holds another run")
-    parts: dict[str, Any] = {
-        "data": DataInfo(**run["data"]),
-        "settings": [Setting(**setting) for setting in run["settings"]],
-        "validation": Validation(**run["validation"]),
-        "folds": [fold_from_json(fold) for fold in run["folds"]],
-    }
-    return Run(**run | parts)
-
-
-def set_aside(damaged: DamagedResult) -> str:
-    """Keep a damaged file under another name, and say so."""
-    kept = damaged.path.with_name(f"{damaged.path.name}.{uuid.uuid4().hex[:6]}.damaged")
-    if damaged.path.exists():
-        damaged.path.replace(kept)
-    return f"{damaged} It is kept as {kept.name} and will be made again."
-
-
 def write_manifest(workspace: Workspace, manifest: Manifest) -> None:
-    seal(_manifest_path(workspace, manifest.name), asdict(manifest))
+    seal(manifest_path(workspace, manifest.name), asdict(manifest))
 
 
 def read_manifest(workspace: Workspace, name: str) -> Manifest | None:
-    path = _manifest_path(workspace, name)
+    path = manifest_path(workspace, name)
     if not path.exists():
         return None
     manifest = unseal(path)
@@ -138,7 +85,11 @@ def read_sweep(workspace: Workspace, name: str) -> Sweep:
     except DamagedResult as damaged:
         raise UserError(f"{damaged} Run `milrun sweep {source}` to set it aside and make it again.") from None
     runs = [
-        replace(run, data=replace(run.data, name=listing.data_name, spec=listing.data_spec))
+        replace(
+            run,
+            data=replace(run.data, name=listing.data_name, spec=listing.data_spec),
+            tuned=run.tuned and len(run.settings) > 1,  # Format 1 said so even with nothing to choose.
+        )
         for listing, run in stored
         if run is not None
     ]
@@ -150,11 +101,33 @@ def read_sweep(workspace: Workspace, name: str) -> Sweep:
         raise MissingSweep(" ".join([f"The sweep '{name}' has no finished runs.", *warnings[:1], rerun]))
     if unfinished := len(absent) - len(failed):
         warnings.append(f"{unfinished} of this sweep's {len(stored)} runs are missing. {rerun}")
-    for file, digest in manifest.inputs.items():
-        if (workspace.root / file).is_file() and digest_file(workspace.root / file) != digest:
-            warnings.append(f"{file} has changed since this sweep ran, so these results are stale. {rerun}")
-            break
-    return Sweep(name, manifest.config, runs, warnings, manifest.about)
+    changed, gone = changes_since(manifest.inputs, manifest.stamps, workspace)
+    if changed:
+        files = _files(changed, "has", "have")
+        warnings.append(f"{files} changed since this sweep ran, so these results are stale. {rerun}")
+    # The config's text is stored, so its file is not missed.
+    if gone := [file for file in gone if manifest.source not in (file, Path(file).stem)]:
+        warnings.append(f"{_files(gone, 'is', 'are')} gone, so these results may be stale.")
+    return Sweep(name, manifest.config, runs, warnings + _order_warnings(runs), manifest.about)
+
+
+def _order_warnings(runs: list[Run]) -> list[str]:
+    """For each model and data set, the run whose predictions depend most on the order of the bags."""
+    worst: dict[str, tuple[float, int, int]] = {}
+    for run in runs:
+        decided, total = sum(f.decided_by_order for f in run.folds), sum(len(f.bags) for f in run.folds)
+        if decided > MOST_DECIDED_BY_ORDER * total:
+            title, tally = f"{run.model} on {run.data.name}", (decided / total, decided, total)
+            worst[title] = max(worst.get(title, tally), tally)
+    return [
+        f"{title}: the order of the bags in the file decided {decided:,} of {total:,} predictions, because "
+        "neighbours tie. Set `share_ties: true` under params."
+        for title, (_, decided, total) in worst.items()
+    ]
+
+
+def _files(files: list[str], one: str, several: str) -> str:
+    return f"{files[0]} {one}" if len(files) == 1 else f"{files[0]} and {len(files) - 1:,} more {several}"
 
 
 def failure_lines(failures: list[tuple[str, str]]) -> list[str]:

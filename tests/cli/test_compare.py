@@ -5,7 +5,8 @@ import pytest
 from sweeping import stored_runs
 from synthetic_bags import planted_bags, write_csv
 
-from milrun.experiments.config.comparison import BAG_MODELS, SAMPLE_MODELS
+from milrun.experiments.default_models import BAG_MODELS, SAMPLE_MODELS
+from milrun.methods.registry import METHODS
 
 QUICK = ["--folds", 3, "--repeats", 1, "--jobs", 1]
 
@@ -18,9 +19,12 @@ def data(empty_folder):
 def test_the_default_models_are_tuned_on_shared_folds_and_the_saved_config_is_what_ran(cli):
     shown = cli("compare", "bags.csv", *QUICK).stdout
     runs = stored_runs("compare-bags")
-    assert [(run.model, run.tuned, run.leaks) for run in runs] == [(model, True, []) for model in BAG_MODELS]
+    assert [(run.model, run.leaks) for run in runs] == [(m, []) for m in BAG_MODELS if m in METHODS]
+    tuned = {run.model: run.tuned for run in runs}
+    assert (tuned["citation-knn"], tuned["bag-summary"]) == (True, False)
+    assert all(setting.params["share_ties"] for setting in runs[0].settings)
     assert len({run.validation.digest for run in runs}) == 1
-    assert all(name in shown for name in [*BAG_MODELS, "majority"])
+    assert all(name in shown for name in [*tuned, "majority"])
     assert f"0 computed, {len(runs)} already stored" in cli("sweep", "configs/compare-bags.yaml").stdout
     assert "stale" not in cli("report", "--sweep", "compare-bags").output
 

@@ -216,7 +216,7 @@ def test_one_failing_setting_is_reported_and_the_rest_finish(cli):
     assert "RuntimeError: the solver diverged" in errors
     stored = read_sweep(Workspace(), "study")
     assert [run.model for run in stored.runs] == ["knn", "own_models:Centroid"]
-    assert [warning[:7] for warning in stored.warnings] == ["Failed:"] * 2
+    assert sum(warning.startswith("Failed:") for warning in stored.warnings) == 2
 
 
 def test_settings_that_fail_for_one_reason_share_a_warning(cli):

@@ -8,7 +8,7 @@ from typing import Any
 
 from milrun.core.errors import UserError, suggest
 from milrun.distances.scaling import ScalingName
-from milrun.experiments.config.yaml_nodes import Entry
+from milrun.experiments.config.yaml_nodes import YamlNode
 from milrun.methods.base import Method
 from milrun.methods.settings import build_method, checked_setting, find_setting, setting_names, settings_of
 from milrun.store.envelope import digest_json
@@ -35,19 +35,21 @@ class Axes:
     """Reads grids, and remembers settings that no model took: one key may serve several models."""
 
     def __init__(self) -> None:
-        self._offered: dict[tuple[int, str], tuple[Entry, list[str]]] = {}
+        self._offered: dict[tuple[int, str], tuple[YamlNode, list[str]]] = {}
         self._taken: set[tuple[int, str]] = set()
 
-    def candidates(self, model: str, keys: dict[str, Entry], tune: bool, blame: Entry) -> list[Candidate]:
+    def candidates(
+        self, model: str, keys: dict[str, YamlNode], tune: bool, blame: YamlNode
+    ) -> list[Candidate]:
         axes: dict[str, list[Point]] = {}
-        for typed, entry in self._settings(keys):
-            self._offered.setdefault((id(entry.node), typed), (entry, []))[1].append(model)
+        for typed, node in self._settings(keys):
+            self._offered.setdefault((id(node.raw), typed), (node, []))[1].append(model)
             if (name := find_setting(model, typed)) is None:
                 continue
             if name in axes:
-                raise entry.error(f"'{name}' is given twice. Keep one.")
-            self._taken.add((id(entry.node), typed))
-            axes[name] = [_point(model, name, item) for item in entry.axis()]
+                raise node.error(f"'{name}' is given twice. Keep one.")
+            self._taken.add((id(node.raw), typed))
+            axes[name] = [_point(model, name, item) for item in node.axis()]
         if (size := math.prod(map(len, axes.values()))) > MAX_SETTINGS:
             raise blame.error(
                 f"the grid has {size:,} settings; the limit is {MAX_SETTINGS:,}. Shorten its lists."
@@ -59,14 +61,14 @@ class Axes:
             return _distinct([_candidate(model, point) for point in points])
 
     def refuse_untaken(self) -> None:
-        for place, (entry, models) in self._offered.items():
+        for place, (node, models) in self._offered.items():
             if place not in self._taken:
                 names = [name for model in models for name in setting_names(model)]
                 who = " or ".join(dict.fromkeys(models))
-                raise entry.error(f"'{place[1]}' is not a setting of {who}. {suggest(place[1], names)}")
+                raise node.error(f"'{place[1]}' is not a setting of {who}. {suggest(place[1], names)}")
 
     @staticmethod
-    def _settings(keys: dict[str, Entry]) -> Iterator[tuple[str, Entry]]:
+    def _settings(keys: dict[str, YamlNode]) -> Iterator[tuple[str, YamlNode]]:
         yield from ((name, keys[name]) for name in ("scaling", "impute", "distance") if name in keys)
         if "params" in keys and not keys["params"].is_empty:
             yield from keys["params"].mapping().items()
@@ -85,19 +87,19 @@ def tuning_candidates(model: str, fixed: Point) -> list[Candidate]:
     return _distinct(candidates) or [_candidate(model, fixed)]
 
 
-def _point(model: str, name: str, entry: Entry) -> Point:
-    if name == "scaling" and entry.is_mapping:
-        keys = entry.mapping(["method", "fit_on"], required=["method"])
+def _point(model: str, name: str, node: YamlNode) -> Point:
+    if name == "scaling" and node.is_mapping:
+        keys = node.mapping(["method", "fit_on"], required=["method"])
         fit_on = keys["fit_on"].text() if "fit_on" in keys else "train"
         return {"scaling": keys["method"].typed(ScalingName), "fit_on": fit_on}
-    if name == "distance" and entry.is_mapping:
-        keys = entry.mapping(["name", "rank"], required=["name"])
+    if name == "distance" and node.is_mapping:
+        keys = node.mapping(["name", "rank"], required=["name"])
         point = _point(model, "distance", keys["name"])
         if "rank" in keys and point["distance"] != "ranked-hausdorff":
             raise keys["rank"].error("only ranked-hausdorff has a rank.")
         return point | (_point(model, "rank", keys["rank"]) if "rank" in keys else {})
-    value = entry.value()
-    with entry.blamed():
+    value = node.value()
+    with node.blamed():
         return {name: checked_setting(model, name, value)}
 
 

@@ -1,4 +1,4 @@
-"""YAML read as entries that know their file, line and key, so that every mistake has a place.
+"""YAML read as nodes that know their file, line and key, so that every mistake has a place.
 
 The tree is walked on demand and never built: aliases cannot multiply, `no` and `1:5` stay text, `1e-3`
 is a number, and a repeated key is an error.
@@ -30,7 +30,7 @@ def plain_value(text: str) -> Any:
     return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)
 
 
-def parse(text: str, file: Path) -> Entry:
+def parse(text: str, file: Path) -> YamlNode:
     try:
         root = yaml.compose(text, Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
@@ -53,17 +53,17 @@ def parse(text: str, file: Path) -> Entry:
         raise UserError(
             f"{file} is empty. A config needs a dataset and a model; `milrun init` writes examples."
         )
-    return Entry(root, file, "")
+    return YamlNode(root, file, "")
 
 
 @dataclass(frozen=True)
-class Entry:
-    node: yaml.Node
+class YamlNode:
+    raw: yaml.Node
     file: Path
     key: str
 
     def error(self, message: str) -> UserError:
-        place = f"{self.file}, line {self.node.start_mark.line + 1}"
+        place = f"{self.file}, line {self.raw.start_mark.line + 1}"
         return UserError(f"{place}, {self.key}: {message}" if self.key else f"{place}: {message}")
 
     @contextmanager
@@ -75,51 +75,56 @@ class Entry:
 
     @property
     def is_mapping(self) -> bool:
-        return isinstance(self.node, yaml.MappingNode)
+        return isinstance(self.raw, yaml.MappingNode)
 
     @property
     def is_empty(self) -> bool:
-        return isinstance(self.node, yaml.ScalarNode) and self.value() is None
+        return isinstance(self.raw, yaml.ScalarNode) and self.value() is None
 
-    def axis(self) -> list[Entry]:
+    def axis(self) -> list[YamlNode]:
         """The items of a list, or this one value."""
-        if not isinstance(self.node, yaml.SequenceNode):
+        if not isinstance(self.raw, yaml.SequenceNode):
             return [self]
-        if not self.node.value:
+        if not self.raw.value:
             raise self.error("the list is empty. Give at least one value.")
-        return [Entry(item, self.file, self.key) for item in self.node.value]
+        return [YamlNode(item, self.file, self.key) for item in self.raw.value]
 
-    def mapping(self, valid: Iterable[str] | None = None, required: Iterable[str] = ()) -> dict[str, Entry]:
-        """The entries under this one. With `valid`, keys match in any case and others are refused."""
-        entries = {}
+    def mapping(
+        self, valid: Iterable[str] | None = None, required: Iterable[str] = ()
+    ) -> dict[str, YamlNode]:
+        """The nodes under this one. With `valid`, keys match in any case and others are refused."""
+        nodes = {}
         for typed, (key, value) in self._pairs({}).items():
             name = typed if valid is None else typed.lower().replace("-", "_")
             if valid is not None and name not in valid:
-                raise key.error(f"'{typed[:60]}' is not a key here. {suggest(typed[:60], valid)}")
-            if name in entries:
+                hint = suggest(typed[:60], valid)
+                if not value.value and getattr(self.raw, "flow_style", False):
+                    hint += " Within braces, a value with a comma needs quotes, as in 'site=A,B'."
+                raise key.error(f"'{typed[:60]}' is not a key here. {hint}")
+            if name in nodes:
                 raise key.error(f"'{typed}' is given twice. Keep one.")
-            entries[name] = Entry(value, self.file, f"{self.key}.{name}" if self.key else name)
-        if absent := [name for name in required if name not in entries]:
+            nodes[name] = YamlNode(value, self.file, f"{self.key}.{name}" if self.key else name)
+        if absent := [name for name in required if name not in nodes]:
             raise self.error(f"'{absent[0]}' is missing.")
-        return entries
+        return nodes
 
-    def _pairs(self, seen: dict[int, Any]) -> dict[str, tuple[Entry, yaml.Node]]:
+    def _pairs(self, seen: dict[int, Any]) -> dict[str, tuple[YamlNode, yaml.Node]]:
         """The keys and values, with those that `<<` merges in."""
         if not self.is_mapping:
             raise self.error("expected `key: value` pairs, with a space after each colon.")
-        if id(self.node) in seen:
+        if id(self.raw) in seen:
             return {}
         if len(seen) > 100:
             raise self.error("it merges more than 100 mappings.")
-        seen[id(self.node)] = self
-        own: dict[str, tuple[Entry, yaml.Node]] = {}
-        merged: dict[str, tuple[Entry, yaml.Node]] = {}
-        for key_node, value in self.node.value:
-            key = Entry(key_node, self.file, self.key)
+        seen[id(self.raw)] = self
+        own: dict[str, tuple[YamlNode, yaml.Node]] = {}
+        merged: dict[str, tuple[YamlNode, yaml.Node]] = {}
+        for key_node, value in self.raw.value:
+            key = YamlNode(key_node, self.file, self.key)
             if key.text() in own:
                 raise key.error(f"'{key.text()}' is given twice. Keep one; a list tries several values.")
             if key.text() == "<<":
-                for base in Entry(value, self.file, self.key).axis():
+                for base in YamlNode(value, self.file, self.key).axis():
                     merged = base._pairs(seen) | merged
             else:
                 own[key.text()] = (key, value)
@@ -127,18 +132,18 @@ class Entry:
 
     def text(self) -> str:
         """As typed, so that a label +1 or a name 007 stays itself."""
-        if not isinstance(self.node, yaml.ScalarNode):
+        if not isinstance(self.raw, yaml.ScalarNode):
             raise self.error("expected a single value, not a list or `key: value` pairs.")
-        if not self.node.value.strip():
+        if not self.raw.value.strip():
             raise self.error("the value is empty. Give one, or remove the key.")
-        return self.node.value.strip()
+        return self.raw.value.strip()
 
     def value(self) -> Any:
         """A number, truth value, text or None; or a flat list or mapping of those."""
-        if isinstance(self.node, yaml.ScalarNode):
-            return self.node.value if self.node.style else plain_value(self.node.value)
+        if isinstance(self.raw, yaml.ScalarNode):
+            return self.raw.value if self.raw.style else plain_value(self.raw.value)
         items = self.mapping() if self.is_mapping else dict(enumerate(self.axis()))
-        if len(items) > 100 or not all(isinstance(item.node, yaml.ScalarNode) for item in items.values()):
+        if len(items) > 100 or not all(isinstance(item.raw, yaml.ScalarNode) for item in items.values()):
             raise self.error("a value holds at most 100 single values.")
         values = {key: item.value() for key, item in items.items()}
         return values if self.is_mapping else list(values.values())

@@ -1,16 +1,28 @@
-"""Running on a Dask scheduler. Workers get all they need over the wire, and only the driver writes."""
+"""Running on a Dask scheduler. Only the command writes results.
+
+Everything travels pickled, to functions of the standard library, so the scheduler needs no milrun.
+"""
 
 import logging
+import operator
+import pickle
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import milrun
+from milrun.core.bags import BagSource
 from milrun.core.errors import UserError
 from milrun.core.progress import note
+from milrun.core.resources import memory_budget
+from milrun.data.bag_files import BagFile, BagFiles
 from milrun.experiments.execution.executors import Calls, Result
+from milrun.experiments.execution.sent_bags import SentBags
+from milrun.experiments.execution.worker_checks import Code
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -20,11 +32,29 @@ TASKS_IN_FLIGHT = 4000
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
+        self.code = Code(milrun.__version__, {})
+
+    def require_models(self, revisions: Mapping[str, int | str]) -> None:
+        """Of the workers that are there now. One that joins later is checked when it gets a job."""
+        self.code = Code(milrun.__version__, revisions)
+        with self._connection():
+            for worker in self.client.nthreads():
+                check = partial(self.code.require, f"The worker {worker}")
+                self.client.run(operator.call, check, workers=[worker])
+
+    def reachable(self, bags: BagSource) -> BagSource:
+        """Bags on disk travel as paths if every worker sees the same files, and otherwise whole."""
+        files = [file for root in bags.roots() if isinstance(root, BagFiles) for file in root.files]
+        with self._connection():
+            if not files or all(self.client.run(_sees, files).values()):
+                return bags
+            limits = self.client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
+        sent = SentBags.of(bags, min([memory_budget(), *filter(None, limits)]))
+        note("The workers cannot see the bags' files, so the bags are sent to them.")
+        return sent
 
     def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
-        from concurrent.futures import CancelledError
-
-        from distributed import KilledWorker, as_completed
+        from distributed import as_completed
 
         sent: dict[int, Any] = {}
         positions: dict[Any, int] = {}
@@ -33,27 +63,44 @@ class Cluster:
         def submit(count: int) -> None:
             for position, (*shared, own) in islice(waiting, count):
                 sent.update({id(value): self._send(value) for value in shared if id(value) not in sent})
-                arguments = [*(sent[id(value)] for value in shared), own]
-                future = self.client.submit(_on_worker, milrun.__version__, function, *arguments, pure=False)
+                arguments = [*(sent[id(value)] for value in shared), pickle.dumps(own)]
+                future = self.client.submit(operator.call, checked, *arguments, pure=False)
                 positions[future] = position
                 running.add(future)
 
-        try:
+        with self._connection():
+            checked = self._send(partial(self.code.call, function))
             submit(TASKS_IN_FLIGHT)
             for future in running:
                 yield positions.pop(future), future.result()
                 submit(1)
-        except (KilledWorker, CancelledError, OSError) as error:
-            raise UserError(
-                f"The cluster at {self.address} lost its scheduler, or its workers keep dying "
-                f"({type(error).__name__}). Finished work is kept: run the command again."
-            ) from error
 
     def _send(self, value: Any) -> Any:
         """As a task and not scattered, so that the data outlives the workers that hold it."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="Sending large graph")
-            return self.client.submit(_same, value, pure=False)
+            return self.client.submit(pickle.loads, pickle.dumps(value, protocol=5), pure=False)
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:
+            if isinstance(error, ImportError | AttributeError) and self.client.status == "running":
+                raise UserError(
+                    f"A worker of {self.address} has no milrun, or another than version {milrun.__version__} "
+                    f"({error}). Install the same version on every worker."
+                ) from error
+            if isinstance(error, KilledWorker | CancelledError | OSError) or self.client.status != "running":
+                raise UserError(
+                    f"The cluster at {self.address} lost its scheduler, or its workers keep dying "
+                    f"({type(error).__name__}). Finished work is kept: run the command again."
+                ) from error
+            raise
 
 
 @contextmanager
@@ -62,7 +109,8 @@ def connect(address: str) -> Iterator[Cluster]:
         from distributed import Client
     except ImportError:
         raise UserError('--scheduler needs Dask. In milrun\'s folder: pip install ".[cluster]"') from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its failures are reported here, once.
+    for library in ("distributed", "tornado", "asyncio"):  # Their failures are reported here, once.
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -70,12 +118,15 @@ def connect(address: str) -> Iterator[Cluster]:
             f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, such as "
             "tcp://HOST:8786, and that `dask scheduler` runs there."
         ) from None
-    with client:
-        _await_worker(client, address)
-        versions: Any = client.get_versions(packages=["milrun"])
-        for worker, found in versions["workers"].items():
-            _require_version(f"The worker {worker}", found["packages"].get("milrun"), milrun.__version__)
-        yield Cluster(client, address)
+    try:
+        cluster = Cluster(client, address)
+        with cluster._connection():
+            _await_worker(client, address)
+        cluster.require_models({})
+        yield cluster
+    finally:
+        with suppress(OSError, CancelledError):  # A scheduler that has died cannot be told.
+            client.close()
 
 
 def _await_worker(client: Any, address: str) -> None:
@@ -88,18 +139,5 @@ def _await_worker(client: Any, address: str) -> None:
         raise UserError(f"No worker has joined {address}. Start one with `dask worker {address}`.") from None
 
 
-def _require_version(who: str, found: str | None, wanted: str) -> None:
-    if found != wanted:
-        raise UserError(
-            f"{who} has {f'milrun version {found}' if found else 'no milrun'}, but this command is version "
-            f"{wanted}. Install the same version on every worker."
-        )
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def _on_worker(version: str, function: Callable[..., Result], *arguments: Any) -> Result:
-    _require_version("A worker that joined later", milrun.__version__, version)
-    return function(*arguments)
+def _sees(files: Sequence[BagFile]) -> bool:
+    return all(file.unchanged for file in files)

@@ -4,14 +4,22 @@ import os
 import signal
 import sys
 import threading
+import time
+import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from milrun.core.errors import UserError
+from milrun.core.progress import hide_bars
 
 Result = TypeVar("Result")
 # Each call's arguments: large ones that calls share, then a small one of its own.
 Calls = Sequence[tuple[Any, ...]]
+
+_MAPPED_FROM = "200K"  # A larger array goes to a file once, and the workers share its pages.
 
 
 class Executor(Protocol):
@@ -29,42 +37,41 @@ class Processes:
         self.workers = workers
 
     def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
-        import multiprocessing
-        from concurrent.futures import ProcessPoolExecutor, as_completed
-        from concurrent.futures.process import BrokenProcessPool
+        from joblib import Parallel, delayed, parallel_config
 
-        others = set(multiprocessing.active_children())
-        # Forking a process whose BLAS has started threads can deadlock.
-        pool = ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn"), _serve_parent)
-        try:
-            futures = {pool.submit(function, *call): position for position, call in enumerate(calls)}
-            for future in as_completed(futures):
-                yield futures.pop(future), future.result()
-        except BrokenProcessPool as error:
-            raise UserError(
-                "A worker process died, most often for lack of memory. Finished work is kept: "
-                "run the command again, perhaps with --jobs 1."
-            ) from error
-        finally:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()  # Ctrl-C must not wait for the jobs under way.
-            pool.shutdown(cancel_futures=True)
+        # The new token keeps joblib from reusing workers, whose folder and user's modules may be outdated.
+        start = {"initializer": _serve_parent, "initargs": (os.getpid(), uuid.uuid4().hex)}
+        with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+            # Of workers that it renews once they have grown, and of results that an error leaves unused.
+            warnings.filterwarnings("ignore", module="joblib")
+            parallel = Parallel(
+                self.workers, return_as="generator_unordered", batch_size=1, max_nbytes=_MAPPED_FROM, **start
+            )
+            try:
+                yield from parallel(delayed(_numbered)(k, function, call) for k, call in enumerate(calls))
+            except BrokenExecutor as error:
+                raise UserError(
+                    "A worker process died, most often for lack of memory. Finished work is kept: "
+                    "run the command again, perhaps with --jobs 1."
+                ) from error
 
 
-def _serve_parent() -> None:
+def _numbered(position: int, function: Callable[..., Result], call: tuple[Any, ...]) -> tuple[int, Result]:
+    return position, function(*call)
+
+
+def _serve_parent(parent_id: int, _token: str) -> None:
     """Leave Ctrl-C and the terminal to the parent, and do not outlive it."""
-    import multiprocessing
-
-    from milrun.core import progress
+    import psutil
 
     def exit_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        with suppress(psutil.Error):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr
-    progress.hide_bars()
-    # For libraries yet to load; those loaded are held to one thread by each job.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    hide_bars()
     threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -1,0 +1,38 @@
+"""Finding the bags that a table of splits names."""
+
+import re
+from collections import defaultdict
+
+from milrun.data.dataset import Dataset
+
+# Slides are named with or without the ending of the image or of its features.
+_ENDING = re.compile(r"\.(svs|tiff?|ndpi|mrxs|scn|czi|h5|hdf5|pt|npy|npz|csv|fcs)$", re.IGNORECASE)
+
+
+class BagNames:
+    """A name is a bag's id or, if bags were pooled, that of one of its parts."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._exact: dict[str, int] = {}
+        for position, parts in enumerate(data.members or []):
+            self._exact |= {name: position for name, _ in parts}
+        self._exact |= {name: position for position, name in enumerate(data.ids)}
+        self._loose: dict[str, set[int]] = defaultdict(set)
+        for name, position in self._exact.items():
+            self._loose[_plain(name)].add(position)
+
+    @property
+    def ids(self) -> set[str]:
+        return set(self._exact)
+
+    def position(self, name: str) -> int | None:
+        if name in self._exact:
+            return self._exact[name]
+        alike = self._loose.get(_plain(name), set())
+        return next(iter(alike)) if len(alike) == 1 else None
+
+
+def _plain(name: str) -> str:
+    """Without what programs add: an apostrophe that keeps a spreadsheet from running it, an ending, or .0."""
+    name = _ENDING.sub("", name.removeprefix("'"))
+    return name.removesuffix(".0") if re.fullmatch(r"\d+\.0", name) else name
