@@ -14,6 +14,7 @@ from milrun.core.version import __version__ as __version__
 from milrun.methods.registry import ESTIMATORS
 
 if TYPE_CHECKING:
+    from milrun.core.errors import DataWarning as DataWarning
     from milrun.core.errors import UserError as UserError
     from milrun.data.dataset import Dataset as Dataset
     from milrun.data.loading import load as load
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from milrun.estimators.files import save_model as save_model
 
 _HOMES = {
+    "DataWarning": "core.errors",
     "Dataset": "data.dataset",
     "UserError": "core.errors",
     "bag_distances": "distances.public",

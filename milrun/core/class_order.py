@@ -10,6 +10,7 @@ _AFFIRMATIVE_OF = {
     "false": "true", "f": "t", "no": "yes", "negative": "positive", "neg": "pos", "-": "+",
     "absent": "present", "control": "case", "benign": "malignant",
 }  # fmt: skip
+_UNREMARKABLE = ("normal", "healthy", "control", "benign", "negative", "background", "none")
 _NEGATIONS = ("non", "non-", "non_", "non ", "not ", "not-", "not_", "no ", "no-", "no_", "in", "un")
 
 
@@ -40,6 +41,13 @@ def order_classes(labels: Sequence[str], positive: str | None = None) -> tuple[s
         else:
             positive = first if _affirms(first, last) or counts[first] < counts[last] else last
     return (last, first) if positive == first else (first, last)
+
+
+def positive_is_plain(classes: Sequence[str]) -> bool:
+    """Whether the names alone show that the second of two classes is the positive one."""
+    negative, positive = classes
+    numeric = as_number(negative) is not None and as_number(positive) is not None
+    return numeric or _affirms(positive, negative) or negative.lower() in _UNREMARKABLE
 
 
 def _affirms(word: str, opposite: str) -> bool:

@@ -23,6 +23,22 @@ class UserError(ValueError):
     """
 
 
+class DataWarning(UserWarning):
+    """Reading changed the data, or something in it threatens a result.
+
+    Parameters
+    ----------
+    message : str
+        Names the file, the column or bags, and the option that mends it.
+
+    Examples
+    --------
+    >>> import milrun, warnings
+    >>> with warnings.catch_warnings(action="error", category=milrun.DataWarning):
+    ...     data = milrun.load("musk1")
+    """
+
+
 def suggest(word: object, valid: Iterable[str]) -> str:
     """A sentence offering the valid name nearest to `word`, or else the first few valid names."""
     names = {name.lower(): name for name in valid}

@@ -19,6 +19,7 @@ from milrun.core.errors import UserError
 from milrun.core.progress import progress
 from milrun.core.summaries import Summaries
 from milrun.core.threads import run_tasks
+from milrun.data.broken_cells import first_broken_cell
 
 FEATURES = "features"
 _DIGEST_DOUBLES = 4  # A cached scan ends with the 32 bytes of the bag's digest.
@@ -142,15 +143,10 @@ class BagFiles(BagSource):
         return scan
 
     def _refuse_broken_cells(self, position: int, extremes: Floats) -> None:
-        if np.isfinite(extremes).all():
+        if first_broken_cell(extremes, keep_empty=False) is None:
             return
-        bag = self[position]
-        broken = np.isinf(bag) if self.keep_empty else ~np.isfinite(bag)
-        if broken.any():
-            row, column = np.argwhere(broken)[0]
-            problem = "the value is infinite. Mend the cell"
-            if np.isnan(bag[row, column]):
-                problem = "the cell is empty (NaN). Fill it in, or use --impute median"
+        if broken := first_broken_cell(self[position], self.keep_empty):
+            row, column, problem = broken
             raise UserError(f"{self.files[position].path}, row {row + 1}, column {column + 1}: {problem}.")
 
 

@@ -38,7 +38,8 @@ class Dataset:
         Each bag's position in `classes`. Empty unless the target is a class.
     feature_names : tuple of str
     rows : ndarray of int or None
-        Each instance's row in its file, as an editor numbers it. None if each bag is a whole array file.
+        Each instance's row in its file, as an editor numbers it.
+        None for bags that stay on disk, unless `load` read them.
     groups : list of str, optional
         Such as each bag's patient. Bags of one group never straddle a split.
     plain_samples : bool, default=False
@@ -61,6 +62,8 @@ class Dataset:
         Sentences on what changed the data or threatens a result.
     members : list of list of (str, int), optional
         If bags were pooled: the id and size of each original bag, in each new one.
+    roles : mapping of str to str
+        The header of the column that gave the "bag", "label", "group", "pool", "time", "event" or "censored".
     unguessed : optional
         If the labels were taken for a number without `task`: what `as_classes` makes of them.
 
@@ -92,7 +95,12 @@ class Dataset:
     skipped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     members: list[list[tuple[str, int]]] | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
     unguessed: tuple[tuple[str, ...], Ints] | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of version 0.1.0 lacks the later fields, and these have no default on the class."""
+        vars(self).update({"bag_columns": {}, "roles": {}} | state)
 
     @property
     def task_guessed(self) -> bool:

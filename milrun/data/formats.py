@@ -45,12 +45,7 @@ def why_not_read(path: Path) -> str | None:
 
 
 def read_table(path: Path, request: Request) -> InstanceTable:
-    if request.spec.labels and not path.is_dir():
-        request.note("--labels is not used, as it is for a folder of bags. For a column, use --label.")
-    reader = (
-        "folder.read_folder" if path.is_dir() and not is_one_table(path, request) else _reader(path, request)
-    )
-    module, _, function = reader.partition(".")
+    module, _, function = _reader(path, request).partition(".")
     return getattr(import_module(f"milrun.data.readers.{module}"), function)(path, request)
 
 

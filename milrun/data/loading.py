@@ -1,34 +1,50 @@
 """Reading a data set by name or path: the same for every command, for configs and for Python."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from milrun.core.cache import Cache
+from milrun.core.errors import DataWarning
 from milrun.core.workspace import Workspace
+from milrun.data.audit import audit
 from milrun.data.catalogue.entries import CATALOGUE
-from milrun.data.catalogue.verified import copy_path, read_copy, store_on_first_use
+from milrun.data.catalogue.verified import store_on_first_use
 from milrun.data.dataset import Dataset
-from milrun.data.formats import read_cells, read_table, stem
+from milrun.data.formats import read_cells
+from milrun.data.routing import read
+from milrun.data.routing import source_files as source_files
 from milrun.data.spec import Column, DataSpec, spec_from_json
-from milrun.data.tables.assembly import assemble
-from milrun.data.tables.columns import ROLES
 from milrun.data.tables.instances import Request
 from milrun.data.text import open_text
 
-_NOT_NEEDED_TO_PREDICT = frozenset({"label", "group", "drop"})
+AnyPath = str | os.PathLike[str]
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: AnyPath,
     *,
     bag: Column | None = None,
     label: Column | None = None,
     group: Column | None = None,
     drop: Column | Sequence[Column] = (),
     positive: object = None,
-    labels: str | os.PathLike[str] | None = None,
+    labels: AnyPath | Sequence[AnyPath] | None = None,
+    skip_unmatched: bool = False,
+    where: str | Sequence[str] = (),
+    pool: Column | None = None,
+    coords: str | Sequence[Column] = (),
+    instance_label: Column | None = None,
+    task: Literal["classes", "number"] | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    censored: Column | None = None,
+    silence: str | Sequence[str] = (),
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
@@ -36,34 +52,100 @@ def load(
     keep_empty: bool = False,
     like: Dataset | None = None,
 ) -> Dataset:
-    """Read a catalogue data set, a file, or a folder with one file per bag. Nothing is written.
+    """Read a catalogue data set, a file of instances, or a cohort with a file for each bag.
 
-    The result has `bags` (a list of arrays, instances by features), `labels`, `ids`, `groups`,
-    `feature_names`, `positive`, and `notes` on how it was read. A mistake raises a `ValueError`.
+    Nothing is written. A *column* is one of the data file or of a label table, given by its header or its
+    position from 1, or else an array of an .npz, .mat or .h5 file.
 
-    bag, label, group: a column's header, or its position from 1. `bag` and `label` are found unnamed.
-    drop: columns to leave out.
-    positive: the positive one of two classes.
-    labels: the label table of a folder of bags.
-    encoding, sheet, decimal, header: how to read a table, where milrun cannot tell.
-    keep_empty: read empty cells as NaN, for an estimator with `impute`, instead of refusing them.
-    like: the training data, when reading bags to predict. Features are matched to it; labels are optional.
+    Parameters
+    ----------
+    path : str or path
+        A catalogue name, a file, a folder of bags, or a table that lists the bags' files.
+    bag, label : str or int, optional
+        The columns of the bags' names and labels, unless they are headed "bag" and "label".
+    group : str or int, optional
+        A column, such as the patient, whose bags must never be on both sides of a split.
+    drop : str, int or list, default=()
+        Columns that are no features.
+    positive : optional
+        The positive one of two classes. For survival, the value that means yes in the event's column.
+    labels : path or list of paths, optional
+        A table with a row for each bag. Several are joined on the column that they share.
+    skip_unmatched : bool, default=False
+        Use the bags that have both instances and a target, and list the others in `skipped`.
+    where : str or list of str, default=()
+        Keep the bags that meet these conditions: "site=A", "site=A,B" or "site!=C".
+    pool : str or int, optional
+        Bags that share this column's value, such as a patient's slides, become one.
+    coords : str or list, default=()
+        The two columns of the instances' positions, as "x,y". An array named "coords" is found unnamed.
+    instance_label : str or int, optional
+        The instances' own labels, which only judge instance scores. "instance_labels" is found unnamed.
+    task : {"classes", "number"}, optional
+        Without it, labels are a number if they are numbers, not all whole, with over 10 distinct values.
+    time, event : str or int, optional
+        For survival: the time to the event or the last visit, and whether the event happened.
+    censored : str or int, optional
+        In place of `event`: whether it did not happen.
+    silence : str or list of str, default=()
+        Warnings of the audit that you have judged, by the name that each gives.
+    encoding, sheet : str, optional
+        A text file's encoding, and a workbook's sheet, where milrun cannot tell.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, where milrun cannot tell.
+    header : bool, optional
+        Whether the table has a header, where milrun cannot tell.
+    keep_empty : bool, default=False
+        Read empty cells as NaN, for an estimator with `impute`, instead of refusing them.
+    like : Dataset, optional
+        The training data, when reading bags to predict. Features are matched to it; targets are optional.
+
+    Returns
+    -------
+    Dataset
+        With `bags`, `labels`, `ids` and `groups`. A large cohort's `bags` are read when asked for.
+
+    Raises
+    ------
+    UserError
+        A ValueError that names the file, the place and the remedy.
+
+    Warns
+    -----
+    DataWarning
+        If reading changed the data, as by leaving out a column or a bag, or if something threatens a
+        result, such as a patient's id that is not the `group`.
+
+    Examples
+    --------
+    >>> import milrun, pathlib, tempfile
+    >>> milrun.load("musk1")
+    <Dataset musk1: 92 bags, 476 instances, 166 features>
+
+    Cells of three donors, with their diagnoses in another table:
+
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cells, donors = pathlib.Path(folder, "cells.csv"), pathlib.Path(folder, "donors.csv")
+    ...     _ = cells.write_text("donor,size\\na,1.5\\na,2.5\\nb,0.5\\nc,4.0\\n")
+    ...     _ = donors.write_text("donor,ill\\nc,yes\\nb,no\\na,yes\\n")
+    ...     data = milrun.load(cells, labels=donors, bag="donor", label="ill")
+    >>> data.ids, data.labels.tolist(), data.bags[0].tolist()
+    (['a', 'b', 'c'], ['yes', 'no', 'yes'], [[1.5], [2.5]])
     """
-    spec = DataSpec(
-        os.fspath(path),
-        bag=bag,
-        label=label,
-        group=group,
-        drop=(drop,) if isinstance(drop, str | int) else tuple(drop),
-        positive=None if positive is None else str(positive),
-        labels=None if labels is None else os.fspath(labels),
-        encoding=encoding,
-        keep_empty=keep_empty,
-        sheet=sheet,
-        decimal=decimal,
-        header=header,
-    )
-    return _read(spec, Workspace(), like)
+    given = {name: value for name, value in locals().items() if name != "like"}
+    tables = [labels] if isinstance(labels, str | os.PathLike) else labels or ()
+    given |= {"path": os.fspath(path), "labels": [os.fspath(table) for table in tables]}
+    spec = spec_from_json(given | {"positive": None if positive is None else str(positive)})
+    request = Request(spec, spec.path, like, labelled=skip_unmatched)
+    dataset = read(request, Workspace())
+    if dataset.rows is None:
+        _ = dataset.source.summaries  # A broken cell is named now, and not in the middle of a fit.
+        dataset = replace(dataset, rows=_rows_in_files(dataset))
+    # The catalogue's sets are the field's benchmarks, whose traits their users cannot mend.
+    findings = [] if like or spec.path in CATALOGUE else audit(dataset, spec)
+    for remark in (*request.cautions, *dataset.warnings, *findings):
+        warnings.warn(f"{spec.path}: {remark}", DataWarning, stacklevel=2)
+    return dataset
 
 
 def read_dataset(
@@ -73,31 +155,26 @@ def read_dataset(
 
     With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the flag is for new bags.
     """
-    return _read_and_store(spec, workspace, frozenset({"bag"} if may_lack_bags else ()), uses_labels=True)
+    optional = frozenset({"bag"} if may_lack_bags else ())
+    return _read_and_store(replace(_request(spec, workspace, cores), optional=optional), workspace)
 
 
 def read_unlabelled(spec: DataSpec, workspace: Workspace, cores: int = 1) -> Dataset:
     """Bags for work that needs no classes. Labels may be absent, incomplete or all alike."""
     optional = frozenset({"label"} if spec.label is None else ())
-    return _read_and_store(spec, workspace, optional, uses_labels=False)
+    return _read_and_store(
+        replace(_request(spec, workspace, cores), optional=optional, uses_labels=False), workspace
+    )
 
 
-def read_queries(spec: DataSpec, workspace: Workspace, train: Dataset, cores: int = 1) -> Dataset:
-    """Bags to predict, with the features of `train` and its classes first. Labels are optional."""
-    return _read(spec, workspace, train)
+def read_queries(
+    spec: DataSpec, workspace: Workspace, train: Dataset, cores: int = 1, *, labelled: bool = False
+) -> Dataset:
+    """Bags to predict, with the features of `train` and its classes first. Targets are optional.
 
-
-def source_files(spec: DataSpec, workspace: Workspace) -> list[Path]:
-    """Every file whose content the data set depends on."""
-    if spec.path in CATALOGUE:
-        return [path for path in [copy_path(spec.path, workspace)] if path.exists()]
-    path = _located(spec.path, workspace)
-    if not path.is_dir():
-        return [path]
-    from milrun.data.readers.folder import folder_files
-
-    bag_files, label_table = folder_files(path, Request(_with_labels_located(spec, workspace), spec.path))
-    return [*bag_files, *([label_table] if label_table else [])]
+    With `labelled` they are a test set: a bag with a bad target, or none, is an error or is skipped.
+    """
+    return read(replace(_request(spec, workspace, cores), like=train, labelled=labelled), workspace)
 
 
 def read_text(path: Path) -> str:
@@ -111,48 +188,17 @@ def read_text_table(path: Path) -> dict[str, list[str]]:
     return {name.lower(): [cells[k] for cells in records] for k, name in enumerate(names) if name}
 
 
-def _read_and_store(
-    spec: DataSpec, workspace: Workspace, optional: frozenset[str], *, uses_labels: bool
-) -> Dataset:
-    dataset = _read(spec, workspace, None, optional, uses_labels=uses_labels)
-    if spec.path in CATALOGUE:
-        store_on_first_use(spec.path, workspace)
+def _request(spec: DataSpec, workspace: Workspace, cores: int) -> Request:
+    return Request(spec, spec.path, cache=Cache(workspace.cache), cores=cores)
+
+
+def _read_and_store(request: Request, workspace: Workspace) -> Dataset:
+    dataset = read(request, workspace)
+    if request.spec.path in CATALOGUE:
+        store_on_first_use(request.spec.path, workspace)
     return dataset
 
 
-def _read(
-    spec: DataSpec,
-    workspace: Workspace,
-    like: Dataset | None,
-    optional: frozenset[str] = frozenset(),
-    *,
-    uses_labels: bool = True,
-) -> Dataset:
-    optional |= _NOT_NEEDED_TO_PREDICT if like else frozenset()
-    request = Request(_with_labels_located(spec, workspace), spec.path, like, optional, uses_labels)
-    if spec.path in CATALOGUE:
-        request = _for_catalogue(request)
-        return assemble(spec.path, read_copy(spec.path, workspace, request), request)
-    path = _located(spec.path, workspace)
-    return assemble(stem(path), read_table(path, request), request)
-
-
-def _for_catalogue(request: Request) -> Request:
-    """One command's flags serve all its data, and most can only be meant for a user's file."""
-    spec = request.spec
-    positions = [column for column in spec.drop if not any(map(str.isalpha, str(column)))]
-    unused = [f"--{role}" for role in ROLES if getattr(spec, role) is not None]
-    if unused := unused + [f"--drop {position}" for position in positions]:
-        request.note(f"Not used for a catalogue data set: {', '.join(unused)}.")
-    drop = tuple(column for column in spec.drop if column not in positions)
-    spec = replace(spec, bag=None, label=None, group=None, drop=drop)
-    return replace(request, spec=spec, optional=request.optional | {"drop"})
-
-
-def _with_labels_located(spec: DataSpec, workspace: Workspace) -> DataSpec:
-    located = [str(_located(table, workspace)) for table in spec.label_tables]
-    return spec_from_json(vars(spec) | {"labels": located})
-
-
-def _located(path: str, workspace: Workspace) -> Path:
-    return workspace.root / os.path.expanduser(path)  # noqa: PTH111 (Path's raises on an unknown ~name)
+def _rows_in_files(dataset: Dataset) -> np.ndarray:
+    sizes = [size for own in dataset.members for _, size in own] if dataset.members else dataset.source.sizes
+    return np.concatenate([np.arange(1, size + 1) for size in sizes])

@@ -1,8 +1,8 @@
 """What to read, as the command line, a config or `milrun.load` asks for it."""
 
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Column = str | int  # A header, or a position from 1; -1 is the last column.
@@ -35,6 +35,10 @@ class DataSpec:
     event: Column | None = None
     censored: Column | None = None  # The opposite coding of `event`.
     silence: tuple[str, ...] = ()  # Names of the audit's warnings that the user has judged.
+
+    def without(self, names: Iterable[str]) -> "DataSpec":
+        """With these options not given."""
+        return replace(self, **{name: getattr(DataSpec, name) for name in names})
 
     @property
     def label_tables(self) -> tuple[str, ...]:

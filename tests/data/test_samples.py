@@ -60,7 +60,7 @@ def test_a_fetched_set_equals_its_file(cli, samples, name):
     file = samples / f"mat/{name}_100x100_matlab.mat"
     cli("fetch", name, "--from", file)
     assert content_of(load(name)) == content_of(load(file))
-    assert load(name).notes == load(file).notes
+    assert load(name).notes == load(file).notes[1:]  # The first lists an unused comment.
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ import numpy as np
 from milrun.data.readers.arff_syntax import Attribute, Lines, read_declarations, read_values, split_line
 from milrun.data.readers.frames import block_rows, from_frames, from_records
 from milrun.data.spec import option
-from milrun.data.tables.columns import assign_roles, find_name, is_id_name
+from milrun.data.tables.columns import assign_roles
 from milrun.data.tables.instances import Columns, InstanceTable, Request, as_texts, encode, listed, quoted
+from milrun.data.tables.names import find_name, is_id_name
 from milrun.data.text import checked_lines, open_text
 
 _LONGEST_BAG = 10**9  # Characters: a whole bag is one line.
@@ -30,6 +31,7 @@ def read_arff(path: Path, request: Request) -> InstanceTable:
         table = from_frames("flat ARFF" if relation is None else "relational ARFF", frames, columns, request)
     if columns.label is not None:
         _check_labels(table, attributes[columns.label], request)
+        table.declared = tuple(attributes[columns.label].levels or ())
     if relation is not None:
         _give_each_line_a_bag(table, request)
     return table
@@ -47,7 +49,7 @@ def _columns(
     offered = Columns(
         names,
         bag=0 if relation else None,
-        label=_implied_label(names[: len(outer)], labels, relation, request),
+        label=_implied_label(outer, labels, relation, request),
         dropped=frozenset({relation} if relation is not None else ()),
         nominal={k: a.levels for k, a in enumerate(attributes) if a.levels and not is_id_name(a.name)},
     )
@@ -59,18 +61,21 @@ def _columns(
     others = [k for k in columns.features if k in labels]
     for kind, positions in (("text", texts), ("other labels", others)):
         if positions:
-            request.note(f"Left out, as {kind}: {listed(map(columns.title, positions))}.")
+            request.caution(f"Left out, as {kind}: {listed(map(columns.title, positions))}.")
     return replace(columns, dropped=columns.dropped | {*texts, *others})
 
 
 def _implied_label(
-    names: tuple[str, ...], labels: list[int], relation: int | None, request: Request
+    outer: list[Attribute], labels: list[int], relation: int | None, request: Request
 ) -> int | None:
+    names = [attribute.name for attribute in outer]
     if named := find_name("label", names) or find_name("class", names):
         return named[0]
+    if (request.spec.time is not None or request.spec.labels) and not outer[-1].levels:
+        return None  # The target is elsewhere, so a last attribute of numbers is a feature.
     if len(labels) <= 1:
         return labels[0] if labels else None if relation == len(names) - 1 else len(names) - 1
-    if request.spec.label is None and "label" not in request.optional:
+    if request.spec.label is None and request.needs_label:
         raise request.error(
             f"it has {len(labels)} label attributes: {listed(names[k] for k in labels)}. "
             f"Choose one, as in {option('label', names[labels[0]])}."
@@ -101,7 +106,7 @@ def _instances(
             any_weight |= weighted
             yield row, cells + own
     if any_weight:
-        request.note("The file has weights, which are ignored: each bag counts once.")
+        request.caution("The file has weights, which are ignored: each bag counts once.")
 
 
 def _check_labels(table: InstanceTable, attribute: Attribute, request: Request) -> None:

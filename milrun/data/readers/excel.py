@@ -15,8 +15,9 @@ from milrun.data.readers.header import HEAD_ROWS, Records, find_header, marked_c
 from milrun.data.readers.libraries import import_extra, parsing
 from milrun.data.readers.numbers import decimal_mark
 from milrun.data.spec import option
-from milrun.data.tables.columns import assign_roles, find_name
+from milrun.data.tables.columns import assign_roles
 from milrun.data.tables.instances import Columns, InstanceTable, Request, as_text, listed
+from milrun.data.tables.names import find_name
 
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 

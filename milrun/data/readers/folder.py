@@ -1,115 +1,162 @@
-"""A folder with one file per bag, and a table of their labels."""
+"""Finding the files of a cohort that has one for each bag, and the tables about them."""
 
+import os
 import re
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from milrun.core.progress import progress
-from milrun.data.formats import READERS, ending, read_table, stem
-from milrun.data.limits import check_shape
-from milrun.data.spec import option
-from milrun.data.tables.columns import name_key
-from milrun.data.tables.instances import Feature, InstanceTable, Request, listed
-from milrun.data.tables.label_table import join_labels
+from milrun.core.errors import UserError
+from milrun.data import formats
+from milrun.data.formats import ending, stem
+from milrun.data.readers.array_files import OPENERS
+from milrun.data.tables.instances import Request, listed
+from milrun.data.tables.keys import finder
+from milrun.data.tables.label_table import read_label_tables
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
-_BAG_FILES = (".npy", ".npz", ".h5", ".hdf5", *_TABLES)
+_BAG_FILES = (*OPENERS, *_TABLES, ".fcs")
+_LARGEST_LIST = {".csv": 10**7, ".tsv": 10**7, ".txt": 10**7, ".xlsx": 300_000, ".parquet": 100_000}  # Bytes.
+_BAG_FILE_ENDING = re.compile("|".join(map(re.escape, _BAG_FILES)).encode(), re.IGNORECASE)
+_DEEPEST = 3  # Such as train/tumour/patient/slide.h5.
 
 
-def read_folder(folder: Path, request: Request) -> InstanceTable:
-    paths, label_table = folder_files(folder, request)
-    files: dict[str, Path] = {}
-    for path in paths:
-        if (other := files.setdefault(stem(path), path)) != path:
-            raise request.error(f"{other.name} and {path.name} are both bag '{stem(path)}'. Remove one.")
-    if label_table is None and "label" not in request.optional:
-        raise request.error(
-            f"a folder of bags needs a table of their labels: give it with {option('labels', 'FILE')}, "
-            "or save it there as labels.csv. It has a row per file, with the columns bag and label."
-        )
-    cells = {"bag": list(files)}
-    if label_table is not None:
-        paths, cells = join_labels(files, label_table, request)
-    tables = _read_bags(paths, request)
-    sizes = [len(table.values) for table in tables]
-    owners, rows = np.repeat(np.arange(len(tables)), sizes), np.concatenate([table.rows for table in tables])
-    return InstanceTable(
-        f"folder of {listed(dict.fromkeys(map(ending, paths)))} files",
-        np.concatenate([table.values for table in tables]),
-        _merged_features(tables),
-        rows,
-        {role: np.array(texts, dtype=object)[owners].tolist() for role, texts in cells.items()},
-        locate=lambda instance: f"{paths[owners[instance]].name}, row {rows[instance]}",
+@dataclass(frozen=True)
+class Listing:
+    root: Path
+    files: list[Path]
+    names: list[str]  # Each file's path from the root, or as its list gives it.
+    own_table: Path | None = None  # The folder's labels.csv, or the list of paths.
+    is_list: bool = False
+
+    @property
+    def ids(self) -> list[str]:
+        """The files' stems, with their folders if stems repeat."""
+        stems = [stem(file) for file in self.files]
+        if len(set(stems)) == len(stems):
+            return stems
+        return [
+            name.removesuffix(file.name) + own
+            for name, file, own in zip(self.names, self.files, stems, strict=True)
+        ]
+
+    @property
+    def aliases(self) -> list[set[str]]:
+        """What a table may call each file. A bare name will do only if no other file has it."""
+        stems = [stem(file) for file in self.files]
+        counts = Counter(stems)
+        return [
+            {name, name.removesuffix(file.name) + own, *((file.name, own) if counts[own] == 1 else ())}
+            for name, file, own in zip(self.names, self.files, stems, strict=True)
+        ]
+
+
+def list_folder(folder: Path, request: Request) -> Listing:
+    """The bags' files, with 2 before 10. Those in subfolders count if the folder itself has none that do."""
+    visible = _visible(folder)
+    own = [path for path in visible if stem(path).lower() == "labels" and ending(path) in _TABLES]
+    given = {Path(table).resolve() for table in request.spec.label_tables}
+    others = [
+        path
+        for path in visible
+        if path not in own and not (ending(path) in _TABLES and path.resolve() in given)
+    ]
+    files = [path for path in others if _is_bag_file(path)]
+    listing = _listing(folder, files, own)
+    tables = request.spec.label_tables or own[:1]
+    if not files or (any(map(Path.is_dir, others)) and tables and not _names_any(tables, listing, request)):
+        nested = [file for path in others if path.is_dir() for file in _nested(path, _DEEPEST)]
+        if nested and (not files or _names_any(tables, _listing(folder, nested, own), request)):
+            listing = _listing(folder, nested, own)
+    if not listing.files:
+        raise request.error(_no_bag_files(others))
+    _refuse_doubles(listing, request)
+    used = {name.partition("/")[0] for name in listing.names}
+    if unread := [path.name for path in others if path.name not in used]:
+        request.caution(f"Not read as bags: {listed(unread)}.")
+    return listing
+
+
+def list_of_paths(path: Path, root: Path, request: Request) -> Listing | None:
+    """If the file is a table that gives a file for each bag. Paths start from its folder, or from `root`."""
+    if not _may_list_files(path):
+        return None
+    try:
+        table = read_label_tables([path], Request(request.spec, request.source))
+    except UserError:
+        return None
+    for position, name in enumerate(table.names):
+        cells = [cell for cell in (name, *table.column(position)) if ending(Path(cell)) in _BAG_FILES]
+        if 2 * len(set(cells)) <= len(table.records) or name in request.spec.drop:
+            continue
+        for base in (path.parent, root):
+            found = {cell: base / os.path.expanduser(cell.replace("\\", "/")) for cell in cells}  # noqa: PTH111
+            if found := {cell: file for cell, file in found.items() if os.path.isfile(file)}:  # noqa: PTH113
+                return Listing(base, list(found.values()), list(found), path, is_list=True)
+    return None
+
+
+def _may_list_files(path: Path) -> bool:
+    """Cheap, as every table is asked."""
+    if not path.is_file() or path.stat().st_size > _LARGEST_LIST.get(path.suffix.lower(), -1):
+        return False
+    with path.open("rb") as file:
+        start = file.read(1 << 12).replace(b"\0", b"")  # Without the zeros of UTF-16.
+    return path.suffix.lower() in (".xlsx", ".parquet") or bool(_BAG_FILE_ENDING.search(start))
+
+
+def _listing(folder: Path, files: list[Path], own: list[Path]) -> Listing:
+    return Listing(
+        folder, files, [file.relative_to(folder).as_posix() for file in files], next(iter(own), None)
     )
 
 
-def folder_files(folder: Path, request: Request) -> tuple[list[Path], Path | None]:
-    """The bags' files, with 2 before 10, and the label table."""
+def _visible(folder: Path) -> list[Path]:
     # Names that start with ~$ are Excel's locks.
-    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
-    visible.sort(key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name))
-    tables = [path for path in visible if stem(path).lower() == "labels" and ending(path) in _TABLES]
-    label_table = Path(request.spec.label_tables[0]) if request.spec.labels else next(iter(tables), None)
-    others = [
-        p for p in visible if p not in tables and not (label_table and p.resolve() == label_table.resolve())
-    ]
-    files = [path for path in others if ending(path) in _BAG_FILES and not path.is_dir()]
-    if not files:
-        hint = "Give one file's path." if any(ending(path) in READERS for path in visible) else ""
-        raise request.error(f"the folder has no file per bag ({', '.join(_BAG_FILES)}). {hint}".strip())
-    if len(files) < len(others):
-        skipped = sorted(set(others) - set(files))
-        request.note(f"Not read as bags: {listed(path.name for path in skipped)}.")
-    return files, label_table
+    paths = [path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__MACOSX"))]
+    return sorted(
+        paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name)
+    )
 
 
-def _read_bags(paths: list[Path], request: Request) -> list[InstanceTable]:
-    spec = replace(request.spec, bag=None, label=None, group=None, labels=None, sheet=None)
-    one_bag = replace(request, spec=spec, like=None, optional=request.optional | {"label"})
-    tables: list[InstanceTable] = []
-    instances = 0
-    with progress(len(paths), "Reading", "bag") as advance:
-        for path in paths:
-            reading = replace(one_bag, source=str(Path(request.source, path.name)))
-            table = read_table(path, reading)
-            if len(set(table.texts.get("bag", ()))) > 1:
-                raise reading.error("it holds several bags. In a folder, each file is one bag.")
-            if "label" in table.texts:
-                request.note("Labels within the bags' files are not used.")
-            if tables:
-                _align(table, tables[0], paths[0].name, reading)
-            instances += len(table.values)
-            check_shape(instances, len(table.features), request)
-            tables.append(table)
-            advance(1)
-    return tables
+def _is_bag_file(path: Path) -> bool:
+    return ending(path) in _BAG_FILES and not path.is_dir()
 
 
-def _align(table: InstanceTable, first: InstanceTable, first_name: str, request: Request) -> None:
-    own, wanted = ([name_key(feature.name) for feature in t.features] for t in (table, first))
-    if own == wanted:
-        return
-    if sorted(own) != sorted(wanted) or len(set(own)) < len(own):
-        differing = sorted(set(own) ^ set(wanted) - {""})
-        raise request.error(
-            f"it has {len(own)} columns and {first_name} has {len(wanted)}"
-            f"{f'; only one of them has {listed(filter(None, differing))}' if differing else ''}. "
-            "Give every bag the same features."
-        )
-    positions = {name: k for k, name in enumerate(own)}
-    order = [positions[name] for name in wanted]
-    table.values, table.features = table.values[:, order], [table.features[k] for k in order]
+def _nested(folder: Path, depth: int) -> list[Path]:
+    found = []
+    for path in _visible(folder):
+        if path.is_dir():
+            found += _nested(path, depth - 1) if depth > 1 else []
+        elif _is_bag_file(path):
+            found.append(path)
+    return found
 
 
-def _merged_features(tables: list[InstanceTable]) -> list[Feature]:
-    merged, before = list(tables[0].features), 0
-    for table in tables:
-        for k, feature in enumerate(table.features):
-            if feature.first_text and not merged[k].first_text:
-                merged[k] = replace(
-                    merged[k], first_text=(before + feature.first_text[0], feature.first_text[1])
-                )
-        before += len(table.values)
-    return merged
+def _names_any(tables: tuple[str, ...] | list[Path], listing: Listing, request: Request) -> bool:
+    find = finder(listing.aliases)
+    records = read_label_tables(tables, Request(request.spec, request.source)).records
+    return any(find(cell) for record in records for cell in record)
+
+
+def _no_bag_files(others: list[Path]) -> str:
+    problem = f"the folder has no file per bag ({', '.join(_BAG_FILES)})."
+    for path in others:
+        if reason := formats.why_not_read(path):
+            return f"{problem} As for {path.name}, {reason}"
+    return problem + (
+        " Give one file's path." if any(ending(path) in formats.READERS for path in others) else ""
+    )
+
+
+def _refuse_doubles(listing: Listing, request: Request) -> None:
+    first: dict[str, str] = {}
+    for name, file in zip(listing.names, listing.files, strict=True):
+        other = first.setdefault(stem(file), name)
+        if other != name and Path(other).parent == Path(name).parent:
+            raise request.error(f"{other} and {name} are both bag '{stem(file)}'. Remove one.")
+        if ending(Path(other)) != ending(file):  # As in CLAM's h5_files and pt_files.
+            raise request.error(
+                f"{other} and {name} are both bag '{stem(file)}'. Give one subfolder's path, such as "
+                f"{Path(request.source, Path(other).parent)}."
+            )

@@ -13,6 +13,7 @@ from milrun.data.limits import check_shape
 from milrun.data.readers.header import too_many_cells
 from milrun.data.readers.numbers import MISSING, parse_column
 from milrun.data.tables.instances import Columns, Feature, InstanceTable, Request, as_text, listed, quoted
+from milrun.data.tables.others import OtherColumns
 
 _BLOCK_CELLS = 2_000_000
 _MOST_CELLS_AHEAD = 125_000_000
@@ -47,6 +48,7 @@ def from_frames(
         np.concatenate(gathered.rows),
         dict(gathered.texts),
         columns,
+        others=gathered.others.joined(),
     )
 
 
@@ -74,6 +76,7 @@ class _Gatherer:
         self.values: Floats = np.empty((room, len(self.features)))
         self.rows: list[Ints] = []
         self.texts: dict[str, list[str]] = {role: [] for role in columns.roles}
+        self.others = OtherColumns(columns)
         self.count = 0
 
     def add(self, frame: pd.DataFrame) -> None:
@@ -104,6 +107,8 @@ class _Gatherer:
         used[~used] = ~np.isnan(values[~used]).all(axis=1)
         for position, is_text in text_cells.items():
             self._record_text(frame.iloc[:, position], position, is_text, used)
+        for position in self.others.watched(text_cells, lambda p: self.values[: self.count, self.slots[p]]):
+            self.others.add(position, _texts(frame.iloc[:, position])[used], texts.get("bag"), used)
         if not used.all():
             values[: used.sum()] = values[used]
         self.rows.append(rows[used])

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from milrun.data.readers.numbers import MISSING, is_number
-from milrun.data.tables.columns import name_key
 from milrun.data.tables.instances import Columns, Request, quoted
+from milrun.data.tables.names import name_key
 
 HEAD_ROWS = 100  # The layout is told from this many rows.
 

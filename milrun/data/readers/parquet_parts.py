@@ -48,7 +48,7 @@ def is_one_table(folder: Path, request: Request) -> bool:
 
 
 def _bags_in(part: Path, request: Request) -> set[object]:
-    from milrun.data.tables.columns import find_name
+    from milrun.data.tables.names import find_name
 
     parquet = import_extra("pyarrow.parquet", request)
     with parsing(f"Parquet, in {part.name}", request), parquet.ParquetFile(part) as file:

@@ -1,188 +1,157 @@
-"""From a table of instances to a data set: the one place where any format's content is judged."""
+"""From instances and tables to a data set: the one place where any format's content is judged."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
-from milrun.core.bags import Bags
+from milrun.core.arrays import Ints
+from milrun.core.bags import Bags, BagSource
 from milrun.data.dataset import Dataset
-from milrun.data.spec import option
-from milrun.data.tables.classes import classify_bags
-from milrun.data.tables.columns import LABEL_NAMES, name_key
-from milrun.data.tables.features import choose_features, feature_names
-from milrun.data.tables.instances import InstanceTable, Request, appearance, encode, listed, quoted
+from milrun.data.tables.annotations import annotations_of
+from milrun.data.tables.features import check_cells, choose_features, feature_names
+from milrun.data.tables.instances import InstanceTable, Request, quoted
+from milrun.data.tables.joining import attach
+from milrun.data.tables.keys import key_for_bags
+from milrun.data.tables.label_table import LabelTable
+from milrun.data.tables.roster import Roster, role_cells, roster_of_file
+from milrun.data.tables.selection import SKIP, filled, groups_of, pooled, usable_bags, without
+from milrun.data.tables.suspects import note_positions, note_suspects, refuse_hidden_labels
+from milrun.data.tables.targets import Targets, read_targets
 
-_FEWEST_TO_SUSPECT = 12  # In fewer rows, a measurement can look like a counter or a label by chance.
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """All but the instances. The *parts* are the bags as they are kept, before any pooling."""
+
+    parts: Roster
+    bags: Roster
+    pooling: Ints | None  # Each part's bag.
+    targets: Targets
+    groups: list[str] | None
+
+    @classmethod
+    def of(cls, parts: Roster, request: Request) -> "Study":
+        bags, pooling = pooled(parts, request)
+        targets = read_targets(bags, pooling is not None, request)
+        return cls(parts, bags, pooling, targets, groups_of(bags, request))
+
+    @property
+    def members(self) -> list[Ints]:
+        """Each bag's parts, if bags are pooled."""
+        assert self.pooling is not None
+        return np.split(np.argsort(self.pooling, kind="stable"), np.cumsum(np.bincount(self.pooling))[:-1])
 
 
-def assemble(name: str, table: InstanceTable, request: Request) -> Dataset:
+def assemble(name: str, table: InstanceTable, request: Request, labels: LabelTable | None = None) -> Dataset:
+    """The data set in one file of instances, with any label table beside it."""
     if len(table.values) == 0:
         raise request.error("it has no rows of data.")
     ids, owners = _bags(table, request)
-    chosen = choose_features(table, request)
-    if "label" not in table.texts and not request.like:
-        _refuse_hidden_labels(table, chosen, owners, request)
-    classes, codes = classify_bags(table, owners, ids, request)
-    groups = _groups(table, owners, ids, request)
-    features = [table.features[k] for k in chosen]
-    order = np.argsort(owners, kind="stable")
-    values = table.values
-    if chosen != list(range(values.shape[1])) or (np.diff(owners) < 0).any():
-        values = values[order[:, None], chosen]
-    packed = Bags.from_sizes(values, np.bincount(owners))
-    like = request.like
-    names = like.feature_names if like else feature_names(table, chosen)
-    if not like:
-        _note_suspects(table, chosen, names, owners, codes, request)
+    chosen = choose_features(table, owners, request)
+    roster = roster_of_file(table, ids, owners, request)
+    if labels is not None:
+        roster = attach(roster, labels, key_for_bags(labels, roster, request), request, None)
+    elif not {"label", "time"} & table.texts.keys() and not request.like:
+        refuse_hidden_labels(table, chosen, owners, request)
+    study = Study.of(_without_empty_bags(usable_bags(roster, request), table, owners, request), request)
     if "bag" not in table.texts:
         request.note("There is no bag column, so each row is a sample of its own.")
+    return packed_dataset(name, study, table, chosen, owners, request)
+
+
+def packed_dataset(
+    name: str, study: Study, table: InstanceTable, chosen: list[int], owners: Ints, request: Request
+) -> Dataset:
+    """With the instances in one array. `owners` gives each row's part, by its origin."""
+    part_of = np.full(owners.max() + 1, -1)
+    part_of[study.parts.origins] = np.arange(len(study.parts.ids))
+    parts = part_of[owners]
+    bags = parts if study.pooling is None else study.pooling[parts]
+    rows = np.lexsort((parts, bags))
+    rows = rows[parts[rows] >= 0]
+    values = table.values
+    if chosen != list(range(values.shape[1])) or not np.array_equal(rows, np.arange(len(values))):
+        values = values[rows[:, None], chosen]
+    check_cells(values, rows, [table.features[k] for k in chosen], table, request)
+    if not request.like:
+        note_positions(table, chosen, request)
+        if len(rows) == len(owners):
+            note_suspects(table, chosen, bags, study.targets.codes, request)
+    annotations = annotations_of(table, rows, study.targets.classes or _known_classes(request), request)
+    source = Bags.from_sizes(values, np.bincount(bags[rows]), annotations)
+    dataset = finished(name, study, source, np.bincount(parts[rows]), table, chosen, request)
+    return replace(dataset, rows=table.rows[rows])
+
+
+def finished(
+    name: str,
+    study: Study,
+    source: BagSource,
+    part_sizes: Ints,
+    table: InstanceTable,
+    chosen: list[int],
+    request: Request,
+) -> Dataset:
+    """`table` gives only the format and the features, so for bags on disk it can be a sample."""
+    like, bags, members = request.like, study.bags, None
+    if study.pooling is not None:
+        members = [[(study.parts.ids[k], int(part_sizes[k])) for k in own] for own in study.members]
+    roles = {role: cells.header for role, cells in bags.roles.items()}
     return Dataset(
         name=name,
-        packed=packed,
-        ids=ids,
-        classes=classes,
-        codes=codes,
-        feature_names=names,
-        rows=table.rows[order],
-        groups=groups,
-        plain_samples="bag" not in table.texts,
+        packed=source,
+        ids=bags.ids,
+        feature_names=like.feature_names if like else feature_names(table, chosen),
+        rows=None,
+        groups=study.groups,
+        plain_samples="bag" not in table.texts and study.pooling is None,
         notes=tuple(request.notes),
-        warnings=tuple(request.warnings),
         format=table.format,
         columns=table.columns,
-        named_features=like.named_features if like else any(feature.name for feature in features),
+        named_features=like.named_features if like else any(table.features[k].name for k in chosen),
+        bag_columns=bags.columns,
+        skipped=tuple(request.skipped),
+        warnings=tuple(request.warnings),
+        members=members,
+        roles=({"bag": bags.id_column} if bags.id_column else {}) | roles,
+        **vars(study.targets),
     )
 
 
+def _known_classes(request: Request) -> tuple[str, ...]:
+    return request.like.classes if request.like else ()
+
+
 def _bags(table: InstanceTable, request: Request) -> tuple[list[str], Ints]:
+    each = np.arange(len(table.values))
     if "bag" not in table.texts:
-        return [str(k + 1) for k in range(len(table.values))], np.arange(len(table.values))
-    ids, owners = _filled(table, "bag", request)
+        return [str(k + 1) for k in range(len(each))], each
+    cells = role_cells(table, "bag", each, request)
+    cells = filled(cells, "bag", [not text for text in cells.texts], request)
+    return cells.texts, cells.codes
+
+
+def is_about(labels: LabelTable, table: InstanceTable, request: Request) -> bool:
+    """Whether the label table has a row for any bag of the file."""
+    roster = roster_of_file(table, *_bags(table, request), request)
+    key = key_for_bags(labels, roster, request)
+    return any(map(key.find, labels.column(key.position)))
+
+
+def _without_empty_bags(roster: Roster, table: InstanceTable, owners: Ints, request: Request) -> Roster:
+    """A table shows a bag with no instance as a row with no feature."""
+    if "bag" not in table.texts or any(feature.first_text for feature in table.features):
+        return roster
     hollow = np.flatnonzero(np.isnan(table.values[:, :1]).all(axis=1))
     hollow = hollow[np.isnan(table.values[hollow]).all(axis=1)]
-    empty = np.bincount(owners[hollow], minlength=len(ids)) == np.bincount(owners)
-    if empty.any() and not empty.all() and not any(feature.first_text for feature in table.features):
-        bag = int(empty.argmax())
+    sizes = np.bincount(owners)
+    empty = (np.bincount(owners[hollow], minlength=len(sizes)) == sizes)[roster.origins]
+    if empty.all():
+        return roster
+    names = [quoted(roster.ids[bag]) for bag in np.flatnonzero(empty)]
+    if names and not request.spec.skip_unmatched:
         raise request.error(
-            f"bag {quoted(ids[bag])} is empty: all its feature cells are. Give it an instance, or remove it.",
-            table.place(int((owners == bag).argmax())),
+            f"bag {names[0]} is empty: all its feature cells are. Fill them in, or skip it with {SKIP}.",
+            table.place(int((owners == roster.origins[empty.argmax()]).argmax())),
         )
-    return ids, owners
-
-
-def _filled(table: InstanceTable, role: str, request: Request) -> tuple[list[str], Ints]:
-    names, codes = encode(table.texts[role])
-    if "" in names:
-        raise request.error(
-            f"the {role} is empty. Give every row its {role}, or name another column with "
-            f"{option(role, 'COLUMN')}.",
-            table.place(int((codes == names.index("")).argmax()), role),
-        )
-    if all(map(str.isascii, names)):
-        return names, codes
-    looks, recoded = encode(map(appearance, names))
-    if len(looks) < len(names):
-        request.note(f"Names of {role}s that differ only in unseen characters are read as one.")
-    return [names[k] for k in np.unique(recoded, return_index=True)[1]], recoded[codes]
-
-
-def _groups(table: InstanceTable, owners: Ints, ids: list[str], request: Request) -> list[str] | None:
-    if "group" not in table.texts or (request.like and "" in table.texts["group"]):
-        return None
-    names, codes = _filled(table, "group", request)
-    firsts = np.unique(owners, return_index=True)[1]
-    if len(odd := np.flatnonzero(codes != codes[firsts][owners])):
-        first = firsts[owners[odd[0]]]
-        raise request.error(
-            f"bag {quoted(ids[owners[first]])} is in group {quoted(names[codes[odd[0]]])} here and in "
-            f"{quoted(names[codes[first]])} in {table.place(first)}. A bag belongs to one group: mend the "
-            "rows, or give bags of different groups different names.",
-            table.place(odd[0], "group"),
-        )
-    return [names[code] for code in codes[firsts]]
-
-
-def _refuse_hidden_labels(table: InstanceTable, chosen: list[int], owners: Ints, request: Request) -> None:
-    """Where labels are not needed, a column of them that no flag names must not become a feature."""
-    if table.columns and not table.columns.named and not table.texts and request.spec.header is None:
-        raise request.error(
-            f"there is no header row, so the columns must be given by position, as in {option('bag', 1)}. "
-            "If each row is a sample and each column a feature, add --no-header."
-        )
-    two_valued = []
-    for k in chosen if table.columns else ():
-        feature, column = table.features[k], table.values[:, k]
-        if (
-            name_key(feature.name) in LABEL_NAMES
-            and not (column % 1 > 0).any()
-            and name_key(feature.name) != "y"
-        ):
-            raise request.error(
-                f"{feature.title} looks like the labels. Set it aside with {option('label', feature.name)}, "
-                "or rename it to use it as a feature."
-            )
-        if not feature.one_hot and len(set(column[:200])) <= 2 and _is_bag_property(column, owners):
-            two_valued.append(feature.title)
-    request.note("There is no label column.")
-    if two_valued:
-        request.note(
-            f"Used as a feature, but looks like the label: {listed(two_valued)}. If so, use --label."
-        )
-
-
-def _is_bag_property(column: Floats, owners: Ints) -> bool:
-    """Whether the column has two values, and one for each bag."""
-    of_bag = _value_of_each(owners, column)
-    return of_bag is not None and len(np.unique(of_bag)) == 2
-
-
-def _value_of_each(parts: Ints, column: Floats) -> Floats | None:
-    """Each part's value, or None if the column varies within a part."""
-    of_part = np.zeros(parts.max() + 1)
-    of_part[parts] = column
-    return of_part if (of_part[parts] == column).all() else None
-
-
-@np.errstate(over="ignore")
-def _note_suspects(
-    table: InstanceTable,
-    chosen: list[int],
-    names: tuple[str, ...],
-    owners: Ints,
-    codes: Ints,
-    request: Request,
-) -> None:
-    """Warn of features that, whatever their header, hold row numbers, bag numbers or the label."""
-    if len(owners) < _FEWEST_TO_SUSPECT:
-        return
-    codes = codes if len(codes) else np.zeros(owners.max() + 1, np.intp)
-    head = table.values[:200, chosen]
-    plausible = (head % 1 == 0).all(axis=0)
-    if "bag" in table.texts:
-        steps = np.diff(head, axis=0)[np.diff(owners[:200]) == 0]
-        plausible &= (steps == 1).all(axis=0) | (steps == 0).all(axis=0)
-    suspects: dict[str, list[str]] = {}
-    for k in np.flatnonzero(plausible):
-        if not table.features[chosen[k]].one_hot and (
-            kind := _resemblance(table.values[:, chosen[k]], owners, codes)
-        ):
-            suspects.setdefault(kind, []).append(f"'{names[k]}'")
-    for kind, found in suspects.items():
-        flags = "--bag or --drop" if kind == "a bag's number" and "bag" not in table.texts else "--drop"
-        request.note(f"Used as a feature, but looks like {kind}: {listed(found)}. If so, use {flags}.")
-
-
-def _resemblance(column: Floats, owners: Ints, codes: Ints) -> str | None:
-    steps = np.diff(column)
-    within_bags = steps[np.diff(owners) == 0]
-    if (steps == 1).all() or (len(within_bags) >= _FEWEST_TO_SUSPECT and (within_bags == 1).all()):
-        return "a row number"
-    runs = np.concatenate([[0], np.cumsum(steps != 0)])
-    if len(codes) == len(owners) > runs[-1] + 1 and not np.diff(codes)[steps == 0].any():
-        bags = runs  # Each row is a sample, but runs of one value and one label may be bags.
-    else:
-        bags = owners
-    for kind, parts in (("the label", codes[owners]), ("a bag's number", bags)):
-        of_part = _value_of_each(parts, column)
-        if of_part is not None and len(np.unique(of_part)) == len(of_part) > 1:
-            return kind
-    return None
+    return without(roster, empty, "Empty bags", names, request)

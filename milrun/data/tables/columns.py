@@ -1,66 +1,46 @@
-"""Which column of a table is the bag, the label or the group."""
+"""Which column of a table is the bag, the label, the group and so on."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from milrun.core.errors import suggest
 from milrun.data.limits import check_shape
-from milrun.data.spec import Column, option
-from milrun.data.tables.instances import Columns, Request, listed, quoted
+from milrun.data.spec import Column, flag, option
+from milrun.data.tables.instances import ROLES, Columns, Request, listed, quoted
+from milrun.data.tables.names import LABEL_NAMES, find_name, may_name_bags, name_key
 
-ROLES = ("bag", "label", "group")
-LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "species", "diagnosis", "bag label")
 _POSITION = re.compile(r"-?[0-9]{1,9}")
-_BAG_NAME = re.compile(
-    r"(bags?|molecule|mol|compound|slide|image|patient|subject|case|document|doc|scaffold|group|sample)"
-    r"( ?(name|number|no|nr|num|index|idx|id))?|(.* )?id"
-)
-_INSTANCE_NAME = re.compile(
-    r"(instance|conformer|conformation|conf|cell|patch|fold)( ?(name|number|no|nr|num|index|idx|id))?"
-    r"|index|idx|level \d|unnamed: \d+( \d+)?|row ?(number|no|nr|num|id|names?)|#"
-    r"|index level \d"
-)
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one header share: case, padding and the word separator do not count."""
-    return re.sub(r"[\s_.]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
-
-
-def may_name_bags(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=I[Dd]$)|-", " ", name)
-    return bool(_BAG_NAME.fullmatch(name_key(words)))
-
-
-def is_id_name(name: str) -> bool:
-    return may_name_bags(name) or bool(_INSTANCE_NAME.fullmatch(name_key(name)))
-
-
-def find_name(name: str, names: Sequence[str]) -> list[int]:
-    exact = [position for position, other in enumerate(names) if other == name]
-    key = name_key(name)
-    return exact or [position for position, other in enumerate(names) if other and name_key(other) == key]
+# Columns that need no flag under these headers. Parquet's list `coords` becomes two columns.
+_USUAL_HEADERS = {
+    "bag": ("bag",),
+    "label": ("label",),
+    "instance_label": ("instance_labels", "instance_label"),
+    "x": ("coords[0]",),
+    "y": ("coords[1]",),
+}
+_MAY_SHARE_A_COLUMN = {"bag", "group", "pool"}
 
 
 def assign_roles(offered: Columns, request: Request) -> Columns:
     """Settle each column's part. `offered` holds the names, and the parts that the format itself implies."""
-    check_shape(0, len(offered.names) - len(ROLES), request)
+    check_shape(0, len(offered.names) - 3, request)
     _refuse_equal_headers(offered, request)
-    spec, trained = request.spec, request.like.columns if request.like else None
-    wanted = {role: column for role in ROLES if (column := getattr(spec, role)) is not None}
+    trained = request.like.columns if request.like else None
+    wanted = wanted_columns(request, offered.names)
     found = {role: _find_given(column, role, offered, trained, request) for role, column in wanted.items()}
     roles = {role: position for role, position in found.items() if position is not None}
     for role in ROLES:
-        guesses = () if role in roles else _guesses(role, offered, trained, request)
-        free = (p for p in guesses if p is not None and p not in roles.values())
-        if (position := next(free, None)) is not None:
+        supplied = role != "bag" and name_key(str(wanted.get(role))) in request.elsewhere
+        guesses = () if role in roles or supplied else _guesses(role, offered, trained, request)
+        taken = {
+            p for other, p in roles.items() if role == "label" or not {role, other} <= _MAY_SHARE_A_COLUMN
+        }
+        if (position := next((p for p in guesses if p is not None and p not in taken), None)) is not None:
             roles[role] = position
-    if "bag" in roles and roles["bag"] == roles.get("label"):
-        raise request.error(f"{offered.title(roles['bag'])} cannot be both the bag and the label.")
-    if "label" not in roles and "label" not in request.optional:
-        raise request.error(_no_label(offered))
+    _refuse_double_parts(roles, offered, request)
+    if "label" not in roles and request.needs_label:
+        raise request.error(no_label_message(offered))
     dropped = {_find_given(column, "drop", offered, trained, request) for column in _drops(offered, request)}
     if trained and (trained.named == offered.named or not offered.roles):
         dropped |= {_as_in_training(position, trained, offered) for position in trained.dropped}
@@ -73,12 +53,45 @@ def assign_roles(offered: Columns, request: Request) -> Columns:
     )
 
 
+def wanted_columns(request: Request, names: Iterable[str]) -> dict[str, Column]:
+    """By role, the columns that the options name."""
+    spec = request.spec
+    wanted = {role: column for role in ROLES if (column := getattr(spec, role, None)) is not None}
+    axes = split_columns(spec.coords)
+    if len(axes) == 1 and f"{axes[0]}[1]" in names:
+        axes = [f"{axes[0]}[0]", f"{axes[0]}[1]"]
+    if len(axes) == 2:
+        wanted |= {"x": axes[0], "y": axes[1]}
+    elif axes and not request.like:
+        raise request.error(f"--coords takes two columns, as in {option('coords', 'x,y')}.")
+    return wanted
+
+
+def split_columns(columns: Iterable[Column]) -> list[str]:
+    return [part.strip() for column in columns for part in str(column).split(",") if part.strip()]
+
+
+def dropped_names(request: Request) -> set[str]:
+    return {name_key(str(name)) for name in (*request.spec.drop, *split_columns(request.spec.drop))}
+
+
+def is_position(column: Column | None) -> bool:
+    return bool(_POSITION.fullmatch(str(column)))
+
+
+def _refuse_double_parts(roles: dict[str, int], offered: Columns, request: Request) -> None:
+    """Some pairs make sense, such as a label column that also gives the instances' truth."""
+    for first, second in (("bag", "label"), ("time", "event"), ("time", "censored"), ("x", "y")):
+        if first in roles and roles[first] == roles.get(second):
+            raise request.error(f"{offered.title(roles[first])} cannot be both the {first} and the {second}.")
+
+
 def _drops(offered: Columns, request: Request) -> list[Column]:
     """A,B is two columns, unless one has that header."""
     drops: list[Column] = []
     for column in request.spec.drop:
         whole = isinstance(column, int) or find_name(column, offered.names)
-        drops += [column] if whole else [part.strip() for part in str(column).split(",") if part.strip()]
+        drops += [column] if whole else split_columns([column])
     return drops
 
 
@@ -95,7 +108,7 @@ def _find_given(
             found = _as_in_training(position, trained, offered)
             if found is not None or role != "bag":
                 return found
-    return _find(column, role, offered, request)
+    return find_column(column, role, offered, request)
 
 
 def _guesses(role: str, offered: Columns, trained: Columns | None, request: Request) -> Iterator[int | None]:
@@ -105,10 +118,20 @@ def _guesses(role: str, offered: Columns, trained: Columns | None, request: Requ
     )
     if offered.named and trained and trained.named:
         yield as_trained
-    if role != "group":
-        for position in (offered.roles.get(role), _find(role, role, offered, request, required=False)):
-            if not _is_training_feature(position, offered, request):
-                yield position
+    usual = (
+        find_column(name, role, offered, request, required=False) for name in _USUAL_HEADERS.get(role, ())
+    )
+    for position in (offered.roles.get(role), *usual):
+        if not _is_training_feature(position, offered, request):
+            yield position
+    if (
+        role == "bag" and request.spec.labels and not trained
+    ):  # The names that a label table knows the bags by.
+        shared = [p for p, name in enumerate(offered.names) if name and name_key(name) in request.elsewhere]
+        named = [p for p in shared if may_name_bags(offered.names[p])] or shared
+        if len(named) == 1 and name_key(offered.names[named[0]]) not in LABEL_NAMES:
+            request.note(f"The bags are named in {offered.title(named[0])}, as in the label table.")
+            yield named[0]
     if not offered.roles:
         yield as_trained
 
@@ -118,32 +141,41 @@ def _position(column: Column, width: int) -> int | None:
     return (number - 1 if number > 0 else width + number) if 0 < abs(number) <= width else None
 
 
-def _find(column: Column, role: str, offered: Columns, request: Request, required: bool = True) -> int | None:
+def find_column(
+    column: Column, role: str, offered: Columns, request: Request, required: bool = True
+) -> int | None:
+    """The position of the column that a flag names, by its header or its number."""
+    key = "coords" if role in ("x", "y") else role
     width = len(offered.names)
     by_name = find_name(str(column), offered.names)
     if (position := _position(column, width)) is not None:
         if by_name and by_name != [position]:
-            request.note(f"--{role} {column} is read as a position, so it means {offered.title(position)}.")
+            request.note(
+                f"{flag(key)} {column} is read as a position, so it means {offered.title(position)}."
+            )
         return position
     if len(by_name) == 1:
         return by_name[0]
     if by_name:
         raise request.error(
             f"columns {listed(p + 1 for p in by_name)} are all headed '{column}'. "
-            f"Choose one with {option(role, by_name[0] + 1)}."
+            f"Choose one with {option(key, by_name[0] + 1)}."
         )
+    if name_key(str(column)) in request.elsewhere:
+        return None
     if required and role in request.optional and not request.like:
-        request.note(f"There is no column '{column}', so --{role} is not used here.")
+        request.note(f"There is no column '{column}', so {flag(key)} is not used here.")
     if not required or role in request.optional:
         return None
     if _POSITION.fullmatch(str(column)):
-        raise request.error(f"--{role} is {column}, but the columns are numbered from 1 to {width}.")
+        raise request.error(f"{flag(key)} is {column}, but the columns are numbered from 1 to {width}.")
     if not offered.named:
         raise request.error(
-            f"there is no header, so no column '{column}'. Give its position, as in {option(role, 1)}."
+            f"there is no header, so no column '{column}'. Give its position, as in {option(key, 1)}."
         )
     raise request.error(
-        f"there is no column '{column}' for --{role}. {suggest(column, filter(None, offered.names))}"
+        f"there is no column '{column}' for {flag(key)}. "
+        + suggest(column, [*sorted(request.elsewhere), *filter(None, offered.names)])
     )
 
 
@@ -151,8 +183,10 @@ def _as_in_training(position: int, trained: Columns, offered: Columns) -> int | 
     """Where a column of the training file is in a file of new bags, which may lack all but the features."""
     if trained.named and offered.named:
         return next(iter(find_name(trained.names[position], offered.names)), None)
-    label, aside = {trained.label}, {trained.group, *trained.dropped} - {trained.bag}
-    for lacking in (set(), label, label | aside, label | aside | {trained.bag}):
+    label = {trained.label, trained.time, trained.event, trained.censored, trained.instance_label}
+    aside = {trained.group, trained.pool, *trained.dropped} - {trained.bag}
+    all_but_bag = label | aside | {trained.x, trained.y}
+    for lacking in (set(), label, label | aside, all_but_bag, all_but_bag | {trained.bag}):
         kept = [p for p in range(len(trained.names)) if p not in lacking]
         if len(kept) == len(offered.names):
             return kept.index(position) if position in kept else None
@@ -192,17 +226,19 @@ def _refuse_equal_headers(offered: Columns, request: Request) -> None:
                 )
 
 
-def _no_label(offered: Columns) -> str:
+def no_label_message(offered: Columns) -> str:
     if not offered.named:
         return (
             "there is no header row, so the columns must be given by position, from 1: for example "
             f"{option('label', 1)} and --bag 2. If the first row is a header, add --header."
         )
     likely = [name for name in offered.names if name_key(name) in LABEL_NAMES]
-    bags = [name for name in offered.names if may_name_bags(name)]
-    also = f", and the bags' column with --bag '{bags[0]}'" if bags and not find_name("bag", bags) else ""
+    known = offered.bag is not None or find_name("bag", offered.names)
+    bags = [] if known else [name for name in offered.names if may_name_bags(name)]
+    also = f", and the bags' column with --bag '{bags[0]}'" if bags else ""
     return (
         f"no column is headed 'label'. Name the labels' column with "
         f"{option('label', likely[0] if likely else 'COLUMN')}{also}. "
+        "Labels in another table need --labels, and survival --time and --event. "
         f"The columns are {listed(map(quoted, filter(None, offered.names)), 12)}."
     )

@@ -12,12 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints
+from milrun.core.cache import Cache
 from milrun.core.errors import UserError
 from milrun.core.state import saved
 from milrun.data.spec import DataSpec
 
 if TYPE_CHECKING:
     from milrun.data.dataset import Dataset
+
+# The parts that a column can play, besides being a feature.
+ROLES = ("bag", "label", "group", "pool", "time", "event", "censored", "instance_label", "x", "y")
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,21 @@ class Request:
     spec: DataSpec
     source: str  # What messages call the file.
     like: Dataset | None = None  # The training data, when these are bags to predict.
-    optional: frozenset[str] = frozenset()  # Of bag, label, group and drop: columns that the file may lack.
+    optional: frozenset[str] = frozenset()  # Of the roles and drop: columns that the file may lack.
     uses_labels: bool = True  # If not, a label column is only set aside.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)  # The notes that Python users get as warnings.
+    skipped: list[str] = field(default_factory=list)
+    labelled: bool = False  # With `like`: these are test bags, so a fault in a target is an error.
+    elsewhere: frozenset[str] = frozenset()  # The `name_key`s of the columns that another file supplies.
+    cache: Cache | None = None  # For the scan of bags that stay on disk.
+    cores: int = 1
+
+    @property
+    def needs_label(self) -> bool:
+        """Whether this very file must have a label column."""
+        return "label" not in self.optional and self.spec.time is None and not self.spec.labels
 
     def error(self, problem: str, place: str | None = None) -> UserError:
         return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
@@ -38,6 +53,12 @@ class Request:
     def note(self, remark: str) -> None:
         if remark not in self.notes:
             self.notes.append(remark)
+
+    def caution(self, remark: str) -> None:
+        """A note on what changed the data. Python users see no notes, so they get it as a warning."""
+        self.note(remark)
+        if remark not in self.cautions:
+            self.cautions.append(remark)
 
     def warn(self, remark: str) -> None:
         """For what may make a result wrong. Every report repeats it, and Python users get a warning."""
@@ -56,6 +77,13 @@ class Columns:
     group: int | None = None
     dropped: frozenset[int] = frozenset()
     nominal: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # The values to one-hot encode.
+    pool: int | None = None
+    time: int | None = None
+    event: int | None = None
+    censored: int | None = None
+    instance_label: int | None = None
+    x: int | None = None
+    y: int | None = None
 
     def to_state(self) -> dict[str, Any]:
         return vars(self) | {"dropped": sorted(self.dropped)}
@@ -70,13 +98,15 @@ class Columns:
 
     @property
     def roles(self) -> dict[str, int]:
-        roles = {"bag": self.bag, "label": self.label, "group": self.group}
-        return {role: position for role, position in roles.items() if position is not None}
+        return {role: position for role in ROLES if (position := getattr(self, role)) is not None}
 
     @property
     def features(self) -> list[int]:
         taken = self.dropped | set(self.roles.values())
         return [position for position in range(len(self.names)) if position not in taken]
+
+    def header(self, position: int) -> str:
+        return self.names[position] or self.title(position)
 
     def title(self, position: int) -> str:
         return f"column '{self.names[position]}'" if self.names[position] else f"column {position + 1}"
@@ -103,16 +133,30 @@ class InstanceTable:
     values: Floats  # (instances, features), NaN where a cell is empty or text.
     features: list[Feature]
     rows: Ints
-    texts: dict[str, Sequence[str]]  # Each instance's bag, label and group, where the file has them.
+    texts: dict[str, Sequence[str]]  # By role, each instance's cell, where the file has the column.
     columns: Columns | None = None  # Of a format that has columns.
     sparse: bool = False  # Features beyond the last one are zero.
     locate: Callable[[int], str] | None = None  # Where an instance is, if its row does not say.
+    # By header, each instance's cell of the text, nominal and unused columns that may be the same in a bag.
+    others: dict[str, NDArray[Any]] = field(default_factory=dict)
+    arrays: dict[str, str] = field(default_factory=dict)  # By role, the arrays' names, if it has no columns.
+    coords: NDArray[Any] | None = None  # If the file keeps them as an array.
+    declared: tuple[str, ...] = ()  # The classes, if the file's header lists them.
+
+    def header(self, role: str) -> str:
+        if self.columns and role in self.columns.roles:
+            return self.columns.header(self.columns.roles[role])
+        return self.arrays.get(role, role)
+
+    def title(self, feature: Feature) -> str:
+        """Of the feature's column, which for a nominal one has several features."""
+        return self.columns.title(feature.position) if self.columns and feature.one_hot else feature.title
 
     def place(self, instance: int, role: str | None = None) -> str:
         place = self.locate(instance) if self.locate else f"row {self.rows[instance]}"
         if self.columns and role in self.columns.roles:
             return f"{place}, {self.columns.title(self.columns.roles[role])}"
-        return place
+        return f"{place}, array '{self.arrays[role]}'" if role in self.arrays else place
 
 
 def encode(texts: Iterable[str]) -> tuple[list[str], Ints]:

@@ -1,0 +1,85 @@
+"""The bags of a study, and what is known of each, apart from their instances."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from milrun.core.arrays import Ints
+from milrun.data.tables.cells import Cells, value_of_each
+from milrun.data.tables.instances import InstanceTable, Request, as_texts, encode
+from milrun.data.tables.names import name_key
+
+BAG_ROLES = ("label", "group", "pool", "time", "event", "censored")
+NO_INSTANCES = -1
+_MOST_FEATURES_AS_COLUMNS = 30  # More are a fingerprint or an embedding, by which nobody sorts bags.
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    ids: list[str]
+    origins: Ints  # Each bag's position among the files, or the data file's bags; or NO_INSTANCES.
+    roles: dict[str, Cells] = field(default_factory=dict)  # Of BAG_ROLES.
+    columns: dict[str, list[str]] = field(default_factory=dict)  # Those with one value for each bag.
+    # For a bag that only one side of a join has: the kind of mismatch, and what to call the bag.
+    unmatched: dict[int, tuple[str, str]] = field(default_factory=dict)
+    id_column: str | None = None  # The header of `ids`.
+    join_hint: str = ""  # How the bags were matched to rows, for an error.
+
+    def take(self, positions: Ints) -> Roster:
+        if np.array_equal(positions, np.arange(len(self.ids))):
+            return self
+        moved = np.full(len(self.ids), -1)
+        moved[positions] = np.arange(len(positions))
+        kept = positions.tolist()
+        return Roster(
+            [self.ids[k] for k in kept],
+            self.origins[positions],
+            {role: cells.regrouped(moved) for role, cells in self.roles.items()},
+            {name: [values[k] for k in kept] for name, values in self.columns.items()},
+            {int(moved[k]): why for k, why in self.unmatched.items() if moved[k] >= 0},
+            self.id_column,
+            self.join_hint,
+        )
+
+
+def roster_of_file(table: InstanceTable, ids: list[str], owners: Ints, request: Request) -> Roster:
+    """What a file of instances itself says of its bags."""
+    roles = {role: role_cells(table, role, owners, request) for role in BAG_ROLES if role in table.texts}
+    id_column = table.header("bag") if "bag" in table.texts else None
+    columns = {id_column: ids} if id_column else {}
+    columns |= {cells.header: cells.of_bags() for cells in roles.values() if not len(cells.differing())}
+    for name, column in table.others.items():
+        if (values := value_of_each(owners, column)) is not None:
+            columns[name] = as_texts(values)
+    columns = columns | _bag_level_features(table, owners, request) | columns
+    return Roster(ids, np.arange(len(ids)), roles, columns, id_column=id_column)
+
+
+def role_cells(table: InstanceTable, role: str, owners: Ints, request: Request) -> Cells:
+    return Cells(
+        table.header(role),
+        *encode(table.texts[role]),
+        owners,
+        lambda instance: (request.source, table.place(instance, role)),
+        table.declared if role == "label" else (),
+        of_instances=True,
+    )
+
+
+def _bag_level_features(table: InstanceTable, owners: Ints, request: Request) -> dict[str, list[str]]:
+    """A site may be coded as a number, and so be read with the features."""
+    asked = {name_key(condition.partition("=")[0].rstrip("! ")) for condition in request.spec.where}
+    named = [k for k, f in enumerate(table.features) if f.name and not f.one_hot and not f.first_text]
+    neighbours = np.flatnonzero(np.diff(owners) == 0)[:200]
+    this, following = table.values[neighbours], table.values[neighbours + 1]
+    steady = np.all((this == following) | np.isnan(this), axis=0)
+    likely = [k for k in named if steady[k]] if "bag" in table.texts else []
+    if len(likely) > _MOST_FEATURES_AS_COLUMNS:
+        likely = []
+    columns = {}
+    for k in sorted({*likely, *(k for k in named if asked and name_key(table.features[k].name) in asked)}):
+        if (values := value_of_each(owners, table.values[:, k])) is not None:
+            columns[table.features[k].name] = as_texts(values)
+    return columns
