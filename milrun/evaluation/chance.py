@@ -12,7 +12,7 @@ import numpy as np
 from milrun.core.metrics import METRICS, Metric
 from milrun.core.targets import Classes, Survival
 from milrun.core.tasks import METRIC_NAMES
-from milrun.evaluation.intervals import interval
+from milrun.evaluation.intervals import chance_level, interval
 from milrun.evaluation.predictions import Predictions
 
 _SURE = 0.99
@@ -51,7 +51,7 @@ def _side_of_chance(predictions: Predictions, metric: Metric) -> int:
     bounds = interval(predictions, metric, _SURE)
     if bounds is None:
         return 0
-    chance = predictions.baseline().value(metric)
+    chance = chance_level(predictions, metric)
     return int(bounds[0] > chance) - int(bounds[1] < chance)
 
 

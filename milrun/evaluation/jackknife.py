@@ -28,6 +28,13 @@ class Jackknife:
     def variance(self) -> float:
         return float(self.shifts @ self.shifts)
 
+    @property
+    def contributors(self) -> float:
+        """How many units with equal shifts would make up the variance."""
+        if not self.variance:
+            return len(self.shifts)
+        return 1 / float(np.sum((self.shifts**2 / self.variance) ** 2))
+
 
 @remembered
 def jackknife(predictions: Predictions, metric: Metric) -> Jackknife:
@@ -44,7 +51,7 @@ def jackknife(predictions: Predictions, metric: Metric) -> Jackknife:
     if not values:
         return Jackknife(np.nan, np.zeros(count), 0, 0)
     scale = np.sqrt(1 - 1 / _peers(predictions, metric, lots))
-    return Jackknife(float(np.mean(values)), scale * np.mean(shifts, axis=0), *_support(predictions, metric))
+    return Jackknife(float(np.mean(values)), scale * np.mean(shifts, axis=0), *support(predictions, metric))
 
 
 def _lots(predictions: Predictions, metric: Metric) -> Ints:
@@ -70,13 +77,23 @@ def _peers(predictions: Predictions, metric: Metric, lots: Ints) -> Ints:
     return np.bincount(of_lot)[of_lot]
 
 
-def _support(predictions: Predictions, metric: Metric) -> tuple[float, float]:
-    """Kish's effective number of units in each class, and Satterthwaite's freedom for their mean."""
+@remembered
+def support(predictions: Predictions, metric: Metric) -> tuple[float, float]:
+    """From Kish's effective number of units in each class: their worth together, and Satterthwaite's freedom."""
     strata, units, target = _strata(predictions, metric), predictions.units, predictions.target
     members = [units[strata == stratum] for stratum in range(strata.max() + 1)]
     if isinstance(target, Survival):
         members = [units[target.events], units]
-    counts = np.array([len(own) ** 2 / np.sum(np.bincount(own) ** 2) for own in members])
+    counts = np.array([effective_count(own) for own in members])
+    if isinstance(target, Survival):
+        # Folds of two patients make only one pair for every two.
+        in_a_fold = np.mean([len(np.unique(target.times[fold])) for fold in predictions.folds])
+        counts *= np.clip((in_a_fold - 1) / 2, 0.5, 1)
     freedom = np.sum(1 / counts) ** 2 / np.sum(1 / (counts**2 * np.maximum(counts - 1, 1)))
-    whole = len(units) ** 2 / np.sum(np.bincount(units) ** 2)
-    return float(len(counts) ** 2 / np.sum(1 / counts)), float(max(1, min(freedom, whole - 1)))
+    freedom = max(1, min(freedom, effective_count(units) - 1))
+    return float(len(counts) ** 2 / np.sum(1 / counts)), float(freedom)
+
+
+def effective_count(units: Ints) -> float:
+    """How many equal units these entries are worth: fewer than there are, if some are much larger."""
+    return len(units) ** 2 / float(np.sum(np.bincount(units) ** 2))

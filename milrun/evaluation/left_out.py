@@ -9,16 +9,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.metrics import compared_pairs, mean_ranks, scored_classes
 from milrun.core.targets import Survival
 from milrun.evaluation.predictions import Predictions
 
-Numerous = np.ndarray[Any, Any]
 
-
-def _rest(units: Ints, count: int, values: Numerous | None = None) -> Floats:
+def _rest(units: Ints, count: int, values: NDArray[Any] | None = None) -> Floats:
     """The sum of the values, or the number of bags, outside each unit."""
     own = np.bincount(units, values, count)
     return (own.sum() - own).astype(float)
@@ -28,7 +27,7 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
 
 
-def _mean_of_rest(units: Ints, count: int, values: Numerous) -> Floats:
+def _mean_of_rest(units: Ints, count: int, values: NDArray[Any]) -> Floats:
     return _ratio(_rest(units, count, values), _rest(units, count))
 
 
@@ -46,8 +45,8 @@ def _mean_over_classes(values: list[Floats]) -> Floats:
     """A class that lies within one unit must not hide what that unit does to the other classes."""
     if not values:
         return np.array(np.nan)
-    table = np.ma.masked_invalid(values)
-    return np.mean(np.where(table.mask, table.mean(axis=1, keepdims=True).filled(np.nan), table.data), axis=0)
+    filled = (np.where(np.isnan(own), np.nansum(own) / max(np.isfinite(own).sum(), 1), own) for own in values)
+    return values[0] if len(values) == 1 else sum(filled, np.array(0.0)) / len(values)
 
 
 def _against_the_rest(
@@ -59,7 +58,7 @@ def _against_the_rest(
     )
 
 
-def _negatives_below(positive: Bools, scores: Numerous) -> Floats:
+def _negatives_below(positive: Bools, scores: NDArray[Any]) -> Floats:
     """For each positive, with a tie as half."""
     return mean_ranks(scores)[positive] - mean_ranks(scores[positive])
 
@@ -128,8 +127,7 @@ def _spearman(part: Predictions, units: Ints, count: int) -> Floats:
 def _c_index(part: Predictions, units: Ints, count: int) -> Floats:
     assert isinstance(part.target, Survival)
     totals, own = np.zeros((2, 1)), np.zeros((2, count))  # Credit, then pairs.
-    for split in np.unique(part.splits):
-        fold = part.splits == split
+    for fold in part.folds:
         members = units[fold]
         for earlier, comparable, credit in compared_pairs(part.target.subset(fold), part.predicted[fold]):
             apart = members[earlier, None] != members

@@ -90,6 +90,12 @@ class Predictions:
         return np.unique(self.bags, return_index=True)[1]
 
     @property
+    def folds(self) -> list[Ints]:
+        """The entries of each split that tested any of these bags."""
+        order = np.argsort(self.splits, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.splits[order])) + 1)
+
+    @property
     def cross_validated(self) -> bool:
         return len(self.train_sizes) > 1
 

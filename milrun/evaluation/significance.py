@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
-from milrun.core.metrics import Metric, metric_for
-from milrun.evaluation.jackknife import jackknife
+from milrun.core.metrics import METRICS, Metric, mean_ranks, metric_for
+from milrun.core.targets import Classes
+from milrun.evaluation.jackknife import jackknife, support
 from milrun.evaluation.predictions import Predictions, remembered
 
 LEVEL = 0.05
 CORRECTED_T = "corrected resampled t-test"
 MCNEMAR = "exact McNemar test"
+DELONG = "DeLong test"
 JACKKNIFE = "paired jackknife test"
 GROUP_SIGNS = "exact sign-flip test over groups"
 
@@ -31,57 +33,103 @@ def paired_test(first: Predictions, second: Predictions, metric: Metric | None =
     if not (np.array_equal(first.bags, second.bags) and np.array_equal(first.splits, second.splits)):
         raise ValueError("A paired test needs predictions made on the same splits.")
     metric = metric or metric_for(first.target.task)
-    if first.cross_validated and not first.leaves_one_out:
-        over_folds = _over_folds(first, second, metric)
-        if over_folds:
-            return over_folds
+    if not len(first.bags):
+        return Paired(JACKKNIFE, 1.0, 0.0)
+    if metric.name == "average-precision" and (_ranks_nothing(first) or _ranks_nothing(second)):
+        # Among few bags a random order has a higher average precision than a constant, but the same AUC.
+        result = paired_test(first, second, METRICS["auc"])
+        return replace(result, test=f"{result.test} of the AUC")
+    if first.cross_validated and not first.leaves_one_out and (result := _over_folds(first, second, metric)):
+        return result
     return _over_counts(first, second) if metric.name == "accuracy" else _over_units(first, second, metric)
 
 
+def _ranks_nothing(predictions: Predictions) -> bool:
+    return bool((predictions.scores == predictions.scores[0]).all())
+
+
 @remembered
-def _fold_values(predictions: Predictions, metric: Metric) -> Floats:
+def _fold_merits(predictions: Predictions, metric: Metric) -> Floats:
+    """Larger is better. NaN for a fold that the metric cannot score as it scores the whole."""
     if metric.name == "accuracy":
         return predictions.fold_accuracies
-    folds = (predictions.splits == split for split in np.unique(predictions.splits))
-    return np.array([metric.value(predictions.target.subset(f), predictions.output.subset(f)) for f in folds])
+    folds, target = predictions.folds, predictions.target
+    if metric.name in ("rmse", "r2"):  # Both rank by squared error, and a small fold's own R² is erratic.
+        squares = (predictions.labels - predictions.predicted) ** 2
+        return -np.array([squares[fold].mean() for fold in folds])
+    if isinstance(target, Classes):
+        n_tested = len(np.unique(target.codes))
+        if any(len(np.unique(target.codes[fold])) < n_tested for fold in folds):
+            return np.full(len(folds), np.nan)
+    return metric.merit(
+        np.array([metric.value(target.subset(f), predictions.output.subset(f)) for f in folds])
+    )
 
 
 def _over_folds(first: Predictions, second: Predictions, metric: Metric) -> Paired | None:
-    differences = metric.merit(_fold_values(first, metric) - _fold_values(second, metric))
-    if np.isnan(differences).any() or (np.ptp(differences) <= 1e-12 and differences.any()):
+    """Nadeau and Bengio's test on a difference per fold. Its variance allows for shared training bags.
+
+    None if a fold has no score, or if the same lead in every fold leaves no variance to judge it by.
+    """
+    ours, theirs = _fold_merits(first, metric), _fold_merits(second, metric)
+    differences = ours - theirs
+    if len(differences) < 2 or np.isnan(differences).any():
         return None
-    p = corrected_t_test(differences, first.test_to_train)
-    return Paired(CORRECTED_T, p, float(differences.mean()))
+    if not differences.any():
+        return Paired(CORRECTED_T, 1.0, 0.0)
+    if np.ptp(differences) <= 1e-12 * np.abs([ours, theirs]).max():
+        return None
+    variance = (1 / len(differences) + first.test_to_train) * differences.var(ddof=1)
+    freedom: float = len(differences) - 1
+    # Repeats make more folds, but no more patients.
+    if metric.name != "accuracy":
+        freedom = min(freedom, support(first, metric)[1])
+    elif first.groups is not None:
+        freedom = min(freedom, max(first.n_units - 1, 1))
+    return _t_test(CORRECTED_T, float(differences.mean()), variance + _unseen(first, metric), freedom)
 
 
 def _over_counts(first: Predictions, second: Predictions) -> Paired:
     once = first.each_bag_once  # Repeats are not more bags.
     gains = first.right[once].astype(np.intp) - second.right[once]
-    lead = float(gains.sum() / max(len(gains), 1))
+    lead = float(gains.mean())
     if first.groups is None:
         return Paired(MCNEMAR, mcnemar(int((gains > 0).sum()), int((gains < 0).sum())), lead)
     return Paired(GROUP_SIGNS, sign_flip_test(np.bincount(first.units[once], gains).astype(np.intp)), lead)
 
 
 def _over_units(first: Predictions, second: Predictions, metric: Metric) -> Paired:
-    from scipy.special import stdtr
-
+    """By the jackknife of the difference between the two scores, which for the AUC is DeLong's test."""
+    name = DELONG if metric.name == "auc" else JACKKNIFE
     ours, theirs = jackknife(first, metric), jackknife(second, metric)
-    lead = metric.merit(ours.value - theirs.value)
-    if not abs(lead) > 0:
-        return Paired(JACKKNIFE, 1.0, 0.0)
-    variance = max(np.sum((ours.shifts - theirs.shifts) ** 2), lead**2 / ours.support)
-    return Paired(JACKKNIFE, float(2 * stdtr(ours.freedom, -abs(lead) / math.sqrt(variance))), lead)
+    lead, variance = (
+        metric.merit(ours.value - theirs.value),
+        float(np.sum((ours.shifts - theirs.shifts) ** 2)),
+    )
+    if first.cross_validated:  # Nadeau and Bengio's correction, for folds of one bag.
+        name, variance = f"corrected {name}", 2 * variance
+    if math.isnan(lead) or first.n_units < 2:
+        return Paired(name, 1.0, 0.0 if math.isnan(lead) else lead)
+    # A lead that happens to be the same for every unit is worth no more than that many wins in a row.
+    wins = len(first.each_bag_once) if metric.name in ("rmse", "mae", "r2") else ours.support
+    return _t_test(name, lead, max(variance, lead**2 / wins) + _unseen(first, metric), ours.freedom)
 
 
-def corrected_t_test(differences: Floats, test_to_train: float) -> float:
-    """Nadeau and Bengio's test on a difference per fold. Its variance allows for shared training bags."""
+def _unseen(predictions: Predictions, metric: Metric) -> float:
+    """For balanced accuracy, the variance of one more disputed bag in each class (Agresti and Min).
+
+    The few bags of a rare class may all go one way by luck, and then show no variance of their own.
+    """
+    if metric.name != "balanced-accuracy":
+        return 0.0
+    _, counts = np.unique(predictions.labels[predictions.each_bag_once], return_counts=True)
+    return float(np.sum(1 / (len(counts) * counts) ** 2))
+
+
+def _t_test(name: str, lead: float, variance: float, freedom: float) -> Paired:
     from scipy.special import stdtr
 
-    if not differences.any():
-        return 1.0
-    variance = (1 / len(differences) + test_to_train) * differences.var(ddof=1)
-    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / math.sqrt(variance)))
+    return Paired(name, float(2 * stdtr(freedom, -abs(lead) / math.sqrt(variance))) if lead else 1.0, lead)
 
 
 @cache
@@ -131,7 +179,7 @@ def rank_test(scores: Floats) -> Ranks:
     if (scores == scores[:, :1]).all():
         p = 1.0
     elif n_models == 2:
-        p = stats.wilcoxon(np.round(scores[:, 0] - scores[:, 1], 12)).pvalue
+        p = _signed_rank_test(np.round(scores[:, 0] - scores[:, 1], 12))
     else:
         p = stats.friedmanchisquare(*scores.T).pvalue
     reach = stats.studentized_range.ppf(1 - LEVEL, n_models, np.inf) / math.sqrt(2)
@@ -141,3 +189,9 @@ def rank_test(scores: Floats) -> Ranks:
         means=stats.rankdata(-scores, axis=1).mean(axis=0).tolist(),
         critical_difference=float(reach * math.sqrt(n_models * (n_models + 1) / (6 * n_sets))),
     )
+
+
+def _signed_rank_test(differences: Floats) -> float:
+    """Wilcoxon's, exact with zeros and ties too, for which some versions of SciPy approximate."""
+    decided = differences[differences != 0]
+    return sign_flip_test((2 * mean_ranks(np.abs(decided)) * np.sign(decided)).astype(np.intp))

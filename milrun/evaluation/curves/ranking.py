@@ -7,9 +7,11 @@ import numpy as np
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.metrics import scored_classes
+from milrun.evaluation.intervals import share_interval, student_quantile
+from milrun.evaluation.jackknife import effective_count
 from milrun.evaluation.predictions import Predictions
 
-_RESAMPLES = 400
+_RESAMPLES = 200
 _BAND_RATES = np.linspace(0, 1, 101)
 
 
@@ -75,13 +77,26 @@ def roc(predictions: Predictions, code: int | None = None) -> Roc | None:
 
 
 def _band(rankings: list[_Ranking], n_units: int) -> tuple[Floats, Floats]:
+    """An interval for each height, with its variance from Rubin's bootstrap, which weighs patients at random.
+
+    The bootstrap's own percentiles would give a perfect curve no band at all.
+    """
+
+    def heights(weights: Floats | None = None) -> Floats:
+        return np.mean([ranking.heights(_BAND_RATES, weights) for ranking in rankings], axis=0)
+
     rng = np.random.default_rng(0)
-    draws = (rng.exponential(size=n_units) for _ in range(_RESAMPLES))
-    curves = [
-        np.mean([ranking.heights(_BAND_RATES, weights) for ranking in rankings], axis=0) for weights in draws
-    ]
-    low, high = np.quantile(curves, [0.025, 0.975], axis=0)
-    return low, high
+    variances = np.var([heights(rng.exponential(size=n_units)) for _ in range(_RESAMPLES)], axis=0)
+    positives = min(effective_count(ranking.units[ranking.positive]) for ranking in rankings)
+    freedom = max(positives - 1, 1)
+    variances *= (positives + 1) / freedom  # This bootstrap divides by n + 1, where n - 1 is unbiased.
+    t = student_quantile(freedom)
+    low, high = np.transpose(
+        [share_interval(*at, positives, t) for at in zip(heights(), variances, strict=True)]
+    )
+    low[0], low[-1] = 0, 1
+    # A curve never falls, so neither do its limits.
+    return np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high)
 
 
 def precision_recall(predictions: Predictions, code: int | None = None) -> PrecisionRecall | None:

@@ -43,6 +43,14 @@ class RiskGroups:
 
     high: Survival
     low: Survival
+    cross_validated: bool
+
+    @property
+    def test(self) -> LogRank | None:
+        """The log-rank test. Under cross-validation each patient also trained the fits that placed the
+        others, and the plain test finds too much (Simon et al.), so its variance is doubled.
+        """
+        return log_rank(self.high, self.low, 2 if self.cross_validated else 1)
 
 
 def at_risk(target: Survival, times: Floats) -> Ints:
@@ -64,11 +72,13 @@ def kaplan_meier(target: Survival) -> KaplanMeier | None:
     with np.errstate(divide="ignore", invalid="ignore"):  # A share of 0 or 1 has no log-log.
         error = np.sqrt(np.cumsum(events / (followed * (followed - events)))) / -np.log(surviving)
     power = np.exp(_Z * np.nan_to_num(error))
-    shares = (np.append(1, share) for share in (surviving, surviving**power, surviving ** (1 / power)))
-    return KaplanMeier(np.append(0, times), *shares, censored=np.append(0, leaving - events))  # type: ignore[call-arg,misc]
+    surviving, low, high = (
+        np.append(1, share) for share in (surviving, surviving**power, surviving ** (1 / power))
+    )
+    return KaplanMeier(np.append(0, times), surviving, low, high, np.append(0, leaving - events))
 
 
-def log_rank(first: Survival, second: Survival) -> LogRank | None:
+def log_rank(first: Survival, second: Survival, inflation: float = 1) -> LogRank | None:
     """None unless some event came while both sets were followed."""
     both = first.followed_by(second)
     times = np.unique(both.times[both.events])
@@ -77,6 +87,7 @@ def log_rank(first: Survival, second: Survival) -> LogRank | None:
     variance = float(np.sum(events * share * (1 - share) * (followed - events) / np.maximum(followed - 1, 1)))
     if not variance:
         return None
+    variance *= inflation
     excess = float(first.events.sum() - events @ share)
     return LogRank(excess**2 / variance, math.erfc(abs(excess) / math.sqrt(2 * variance)), excess)
 
@@ -94,4 +105,4 @@ def risk_groups(predictions: Predictions, cuts: Floats) -> RiskGroups:
     _, first, patient = np.unique(outcomes, axis=0, return_index=True, return_inverse=True)
     votes = np.bincount(patient.ravel(), np.where(above, 1, -1))
     high = np.where(votes == 0, above[first], votes > 0)
-    return RiskGroups(target.subset(first[high]), target.subset(first[~high]))
+    return RiskGroups(target.subset(first[high]), target.subset(first[~high]), predictions.cross_validated)
