@@ -5,7 +5,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from milrun.core.errors import UserError, suggest
 from milrun.core.progress import note
@@ -13,7 +12,8 @@ from milrun.core.workspace import Workspace
 from milrun.report.options import Options
 from milrun.report.render.formats import FORMATS, Table, note_remarks, render
 from milrun.store.records import Sweep
-from milrun.store.results import read_manifest, read_sweep, sweep_names
+from milrun.store.results import read_sweep
+from milrun.store.sweep_names import stored_name
 
 
 def paper_table(workspace: Workspace, number: int, protocol: str, fmt: str) -> str | bytes:
@@ -49,10 +49,7 @@ def paper_claims(workspace: Workspace, fmt: str) -> str | bytes:
 
 def find_sweep(workspace: Workspace, name: str, dataset: str | None) -> Sweep:
     """By its name, or by the path of the config that it ran."""
-    names = sweep_names(workspace)
-    if name not in names and Path(name).suffix.lower() in (".yaml", ".yml"):
-        manifests = filter(None, (read_manifest(workspace, known) for known in names))
-        name = next((m.name for m in manifests if Path(m.source) == Path(name)), Path(name).stem)
+    name = stored_name(workspace, name)
     sweep = read_sweep(workspace, name)
     runs = [run for run in sweep.runs if dataset in (None, run.data.name)]
     if not runs:

@@ -1,5 +1,7 @@
 """Everything about one sweep, on one page: each verdict and its plot first, and the details folded away."""
 
+import shlex
+
 from matplotlib.figure import Figure
 
 from milrun.core.errors import UserError
@@ -19,11 +21,13 @@ from milrun.report.plots.parameters import parameter_plot
 from milrun.report.plots.predicted import predicted_plot
 from milrun.report.plots.ranks import rank_plot
 from milrun.report.plots.scores import scores_plot
+from milrun.report.plots.style import retitle
 from milrun.report.plots.survival import survival_plot
 from milrun.report.provenance import provenance
 from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page
 from milrun.store.records import Sweep
 
+_MOST_DRAWN_WHOLE = 2
 _CAPTIONS = {
     "Scores": "The dotted line is what a constant answer scores. Intervals that overlap can still differ in "
     "the paired test.",
@@ -37,13 +41,20 @@ _CAPTIONS = {
 }
 
 
-def sweep_page(sweep: Sweep, options: Options, distances_for: DistanceSource) -> str:
+def sweep_page(sweep: Sweep, options: Options, distances_for: DistanceSource, *, quick: bool = False) -> str:
+    """A `quick` page of many data sets leaves out the maps and the parameters' plots, which take longest."""
     rankings = rankings_of(sweep, options)
     across = across_data(rankings)
+    whole = not quick or len(rankings) <= _MOST_DRAWN_WHOLE
     sections = [_across_section(across)] if across else []
     for ranking in rankings:
-        blocks = [*_findings(sweep, ranking, options), *_details(ranking, distances_for)]
-        sections.append(Section(ranking.title, blocks))
+        blocks = [*_findings(sweep, ranking, options), *mistakes_table(ranking)]
+        if whole:
+            blocks += _map(ranking, distances_for)
+        else:
+            command = f"milrun report --sweep {shlex.quote(sweep.name)} --out page.html"
+            blocks.append(Text(f"`{command}` adds the map of the bags and the parameters' plots.", "note"))
+        sections.append(Section(ranking.title, [*blocks, *_folded_details(ranking, whole)]))
     if datasets := group_datasets(sweep):
         sections.append(
             Section("Group size", [block for name in datasets for block in _group_blocks(sweep, name)])
@@ -60,6 +71,13 @@ def _pictures(figures: dict[str, Figure | None]) -> list[Block]:
     return [drawn] if drawn else []
 
 
+def _untitled(figure: Figure | None) -> Figure | None:
+    """The section's heading has said what the plot's title would."""
+    if figure is not None:
+        retitle(figure, "")
+    return figure
+
+
 def _across_section(across: AcrossData) -> Section:
     diagram = _pictures({"Critical-difference diagram": rank_plot(across)})
     return Section("Across data sets", [Text(across_verdict(across), "lead"), *diagram, across_table(across)])
@@ -70,7 +88,7 @@ def _findings(sweep: Sweep, ranking: Ranking, options: Options) -> list[Block]:
     about = sweep.about.get(ranking.data.name)
     if about:
         blocks += [Text(f"Warning: {warning}", "warning") for warning in about.warnings]
-    blocks += [*_pictures({"Scores": scores_plot([ranking])}), ranked_table(ranking)]
+    blocks += [*_pictures({"Scores": _untitled(scores_plot([ranking]))}), ranked_table(ranking)]
     if about:
         blocks += [Text(note, "note") for note in about.notes]
     if options.by:
@@ -79,23 +97,26 @@ def _findings(sweep: Sweep, ranking: Ranking, options: Options) -> list[Block]:
         blocks += _pictures({f"Scores by {options.by}": scores_plot(subgroups)})
     return blocks + _pictures(
         {
-            "ROC curves": roc_plot([ranking]),
-            "Precision-recall curves": precision_recall_plot([ranking]),
-            "Predicted against true": predicted_plot([ranking]),
-            "Kaplan-Meier curves by predicted risk": survival_plot([ranking]),
+            "ROC curves": _untitled(roc_plot([ranking])),
+            "Precision-recall curves": _untitled(precision_recall_plot([ranking])),
+            "Predicted against true": _untitled(predicted_plot([ranking])),
+            "Kaplan-Meier curves by predicted risk": _untitled(survival_plot([ranking])),
         }
     )
 
 
-def _details(ranking: Ranking, distances_for: DistanceSource) -> list[Block]:
+def _map(ranking: Ranking, distances_for: DistanceSource) -> list[Block]:
     try:
-        bag_map = _pictures({"Map of the bags": map_plot([ranking], distances_for)})
+        return _pictures({"Map of the bags": _untitled(map_plot([ranking], distances_for))})
     except UserError as reason:
-        bag_map = [Text(str(reason), "note")]
-    blocks: list[Block] = [*mistakes_table(ranking), *bag_map]
-    parameters = _pictures({"The score against each swept parameter": parameter_plot([ranking])})
-    if tuning := [*choices_table(ranking, every=True), *parameters]:
-        blocks.append(Folded("Tuning, and the score against each parameter", tuning))
+        return [Text(str(reason), "note")]
+
+
+def _folded_details(ranking: Ranking, with_plots: bool) -> list[Block]:
+    tuning: list[Block] = [*choices_table(ranking, every=True)]
+    if with_plots:
+        tuning += _pictures({"The score against each swept parameter": parameter_plot([ranking])})
+    blocks = [Folded("Tuning, and the score against each parameter", tuning)] if tuning else []
     subject = "Confusion matrices, times" if ranking.data.classes else "Times"
     return [*blocks, Folded(f"{subject} and all settings", detail_tables(ranking))]
 

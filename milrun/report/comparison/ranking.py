@@ -126,7 +126,7 @@ def _rank(
     by_model = defaultdict(list)
     for run in runs:
         by_model[run.model].append(run)
-    scored = {}
+    scored: dict[str, ScoredRun] = {}
     for own in by_model.values():
         rows = score_model(own, [predictions[run.key] for run in own], metric, options.name_of(own[0]))
         scored |= {run.key: row for run, row in zip(own, rows, strict=True)}

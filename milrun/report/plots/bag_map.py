@@ -62,16 +62,16 @@ def _marker_size(points: Floats) -> int:
 
 def _draw_values(panel: Axes, ranking: Ranking, points: Floats) -> None:
     """Coloured by each bag's number, or by its time to the event."""
-    data, size = ranking.data, _marker_size(points)
+    data, size, (x, y) = ranking.data, _marker_size(points), points.T
     known = np.ones(len(points), dtype=bool) if data.events is None else np.array(data.events)
-    dots = panel.scatter(*points[known].T, s=size, c=np.array(data.values)[known], lw=0)
+    dots = panel.scatter(x[known], y[known], s=size, c=np.array(data.values)[known], lw=0)
     name = column_title(ranking, "label", "label") if data.events is None else "time to the event"
     bar = panel.figure.colorbar(dots, ax=panel, shrink=0.7)
     bar.set_label(literal(name), size=9)
     bar.ax.tick_params(labelsize=8)
     if not known.all():
         panel.scatter(
-            *points[~known].T, s=size, facecolors="none", edgecolors="#999", lw=0.7, label="censored"
+            x[~known], y[~known], s=size, facecolors="none", edgecolors="#999", lw=0.7, label="censored"
         )
         legend_below(panel)
 

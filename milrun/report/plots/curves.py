@@ -1,6 +1,7 @@
 """ROC and precision-recall curves, with a panel for each ranking."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -79,7 +80,7 @@ def _draw_precision_recall(panel: Axes, ranking: Ranking, rows: list[ScoredRun])
     label(panel, ranking.title, "recall (sensitivity)", "precision")
 
 
-def _weight(row: ScoredRun, rows: list[ScoredRun]) -> dict[str, float]:
+def _weight(row: ScoredRun, rows: list[ScoredRun]) -> dict[str, Any]:
     """The best model's curve is heavier, and lies on top."""
     return {"linewidth": 1.9, "zorder": 3} if row is rows[0] else {"linewidth": 1.2}
 

@@ -48,7 +48,7 @@ def parameter_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) ->
             _draw_baseline(panel, ranking)
         if panel.get_legend_handles_labels()[0]:
             slanted = panel.get_xticklabels()[0].get_rotation()
-            legend_below(panel, columns=2, drop=70 if slanted else 32)
+            legend_below(panel, columns=2, drop=72 if slanted else 36)
         title = f"{grid.rows[0].model}, in the inner folds of tuning" if grid.tuned else grid.rows[0].model
         label(
             panel,

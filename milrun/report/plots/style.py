@@ -12,7 +12,7 @@ from matplotlib.transforms import offset_copy
 from milrun.report.render.escaping import one_line
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000", "#56b4e9")
 MARKERS = "os^DvP*X"
 GUIDE: dict[str, Any] = {"color": "#777", "linestyle": ":", "linewidth": 1}  # For chance, or for equality.
 _TITLE_LETTERS_AN_INCH = 11
@@ -66,7 +66,7 @@ def retitle(figure: Figure, title: str) -> None:
         figure.suptitle(text, size=11)
 
 
-def legend_below(panel: Axes, columns: int = 1, drop: float = 32) -> None:
+def legend_below(panel: Axes, columns: int = 1, drop: float = 36) -> None:
     """Under the axis's label, where it can cover nothing. `drop` is in points below the axis."""
     below = offset_copy(panel.transAxes, panel.figure, y=-drop, units="points")  # type: ignore[arg-type]
     panel.legend(
