@@ -64,6 +64,8 @@ class Dataset:
         If bags were pooled: the id and size of each original bag, in each new one.
     roles : mapping of str to str
         The header of the column that gave the "bag", "label", "group", "pool", "time", "event" or "censored".
+    feature_columns : tuple of str
+        What `drop` calls each feature: its column's header, or else its position from 1.
     unguessed : optional
         If the labels were taken for a number without `task`: what `as_classes` makes of them.
 
@@ -96,6 +98,7 @@ class Dataset:
     warnings: tuple[str, ...] = ()
     members: list[list[tuple[str, int]]] | None = None
     roles: Mapping[str, str] = field(default_factory=dict)
+    feature_columns: tuple[str, ...] = ()
     unguessed: tuple[tuple[str, ...], Ints] | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from milrun.data.limits import check_shape
@@ -29,7 +30,7 @@ def read_fcs(path: Path, request: Request) -> InstanceTable:
         except flowio.exceptions.MultipleDataSetsError as error:
             raise request.error("it holds several samples. Export each as an .fcs file.") from error
         check_shape(header.event_count, header.channel_count, request)
-        events = flowio.FlowData(str(path)).as_array() if header.event_count else []
+        events = flowio.FlowData(str(path)).as_array() if header.event_count else np.empty((0, 0))
         if len(events) != header.event_count:
             raise ValueError(f"{len(events):,} events, where its header says {header.event_count:,}")
     channels = [name.strip() for name in header.pnn_labels]

@@ -8,7 +8,7 @@ from milrun.core.arrays import Ints
 from milrun.core.bags import Bags, BagSource
 from milrun.data.dataset import Dataset
 from milrun.data.tables.annotations import annotations_of
-from milrun.data.tables.features import check_cells, choose_features, feature_names
+from milrun.data.tables.features import check_cells, choose_features, feature_columns, feature_names
 from milrun.data.tables.instances import InstanceTable, Request, quoted
 from milrun.data.tables.joining import attach
 from milrun.data.tables.keys import key_for_bags
@@ -102,6 +102,7 @@ def finished(
         packed=source,
         ids=bags.ids,
         feature_names=like.feature_names if like else feature_names(table, chosen),
+        feature_columns=feature_columns(table, chosen),
         rows=None,
         groups=study.groups,
         plain_samples="bag" not in table.texts and study.pooling is None,

@@ -33,6 +33,12 @@ def choose_features(table: InstanceTable, owners: Ints, request: Request) -> lis
     return chosen
 
 
+def feature_columns(table: InstanceTable, chosen: Iterable[int]) -> tuple[str, ...]:
+    """What --drop calls each. A nominal attribute's features share one column."""
+    features, headers = [table.features[k] for k in chosen], table.columns.names if table.columns else ()
+    return tuple((headers[f.position] if f.one_hot else f.name) or str(f.position + 1) for f in features)
+
+
 def feature_names(table: InstanceTable, chosen: Iterable[int]) -> tuple[str, ...]:
     features = [table.features[k] for k in chosen]
     if any(feature.name for feature in features):

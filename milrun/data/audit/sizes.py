@@ -1,0 +1,67 @@
+"""Bags whose number of instances predicts the target. Most models sense it, through a maximum or a sum."""
+
+import numpy as np
+
+from milrun.core.arrays import Floats
+from milrun.core.metrics import area_under_roc, concordance, mean_ranks
+from milrun.core.targets import Numbers, Survival
+from milrun.data.audit.chance import enough_bags, is_beyond_chance
+from milrun.data.audit.sorting import spread_over
+from milrun.data.audit.study import Finding, Study
+from milrun.data.tables.instances import quoted
+
+_STRONG_AUC = 0.8
+_STRONG_CORRELATION = 0.5
+_STRONG_C_INDEX = 0.68
+_MOST_COMPARED = 2000  # Bags for the C-index, which looks at every pair.
+
+
+def check(study: Study) -> list[Finding]:
+    sizes = study.dataset.source.sizes.astype(np.float64)
+    if not np.ptp(sizes):
+        return []
+    scores = study.scores[:, :1] if len(study.dataset.classes) == 2 else study.scores
+    for score in scores.T:
+        if (strength := _strength(study, sizes, score)) and _is_certain(study, sizes, score, scores.shape[1]):
+            text = (
+                f"The bag's size alone predicts {study.noun}: {strength}. A model can score that well by "
+                "counting instances. Judge the others against that figure and against --models mean-linear, "
+                "which sees only each bag's mean, or give every bag equally many instances."
+            )
+            return [Finding("size", "", text)]
+    return []
+
+
+def _strength(study: Study, sizes: Floats, score: Floats) -> str | None:
+    """In words, if it is enough to report."""
+    dataset, target = study.dataset, study.dataset.target
+    if isinstance(target, Survival):
+        bags = spread_over(np.arange(len(sizes)), _MOST_COMPARED)
+        right, pairs = concordance(target.subset(bags), sizes[bags])
+        index = max(right, pairs - right) / max(pairs, 1)
+        return f"its C-index is {index:.2f}" if index >= _STRONG_C_INDEX else None
+    if isinstance(target, Numbers):
+        correlation = np.corrcoef(mean_ranks(sizes), score)[0, 1]
+        return (
+            f"Spearman's correlation is {correlation:.2f}"
+            if abs(correlation) >= _STRONG_CORRELATION
+            else None
+        )
+    if not score.any():
+        return None
+    area = area_under_roc(score == 1, sizes)
+    name = dataset.positive or dataset.classes[dataset.codes[score.argmax()]]
+    is_named = dataset.classes[dataset.codes[score.argmax()]] == name
+    trend = "larger" if (area > 0.5) == is_named else "smaller"
+    area = max(area, 1 - area)
+    return (
+        f"bags of class {quoted(name)} are {trend}, with an AUC of {area:.2f}"
+        if area >= _STRONG_AUC
+        else None
+    )
+
+
+def _is_certain(study: Study, sizes: Floats, score: Floats, tries: int) -> bool:
+    bags = enough_bags(study.independent, np.abs(score - score.mean()))
+    ranks = mean_ranks(sizes[bags]) - (len(bags) + 1) / 2
+    return is_beyond_chance(lambda stack: np.abs(stack[:, :, 0] @ ranks), score[bags, None], tries)

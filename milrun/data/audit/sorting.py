@@ -1,0 +1,68 @@
+"""How well sorting bags by one value recovers their target, and how likely that is by chance."""
+
+import math
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.metrics import mean_ranks
+
+
+def sorted_classes(values: Floats, codes: Ints) -> Ints:
+    """For each column, the class that each bag gets if the classes lie end to end in its order.
+
+    Each class takes as many places as it has bags. Equal values get one class.
+    """
+    counts, guesses = np.bincount(codes), np.empty(values.shape, np.intp)
+    for position, column in enumerate(values.T):
+        ranks = mean_ranks(column)
+        order = np.argsort(np.bincount(codes, ranks) / counts)
+        guesses[:, position] = order[np.searchsorted(np.cumsum(counts[order]), ranks - 0.5)]
+    return guesses
+
+
+def mean_recalls(values: Floats, codes: Ints) -> Floats:
+    """For each column, the mean over the classes of the share of bags that it sorts rightly."""
+    counts = np.bincount(codes)
+    return (1 / (len(counts) * counts[codes])) @ (sorted_classes(values, codes) == codes[:, None])
+
+
+def chance_of_classes(guesses: Ints, codes: Ints) -> float:
+    """At most how likely shuffled classes are to have so few errors, in any order of the classes."""
+    counts = np.bincount(codes)
+    counts, bags, errors = counts[counts > 0], len(codes), int((guesses != codes).sum())
+    if len(counts) < 2:
+        return 1.0
+    arrangements = _log_factorial(bags) - sum(map(_log_factorial, counts))
+    choices = [
+        _log_factorial(bags) - _log_factorial(k) - _log_factorial(bags - k) + k * math.log(len(counts) - 1)
+        for k in range(errors + 1)
+    ]
+    return math.exp(min(0, _log_factorial(len(counts)) + np.logaddexp.reduce(choices) - arrangements))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def correlations(values: Floats, numbers: Floats) -> Floats:
+    """Spearman's, of each column. 0 where either is constant or has an empty cell."""
+    middle = (len(numbers) + 1) / 2
+    own = mean_ranks(numbers) - middle
+    ranks = np.array([mean_ranks(column) for column in values.T]).reshape(-1, len(numbers)) - middle
+    found = ranks @ own / np.sqrt((ranks**2).sum(axis=1) * (own @ own))
+    return np.where(np.isfinite(found) & np.isfinite(values).all(axis=0), found, 0)
+
+
+def chance_of_order(values: Floats, numbers: Floats) -> float:
+    """About how likely shuffled numbers are to correlate as well, and no less than to be in perfect order."""
+    strength, bags = float(correlations(values[:, None], numbers)[0]), len(numbers)
+    ties = max(sum(map(_log_factorial, np.unique(own, return_counts=True)[1])) for own in (values, numbers))
+    perfect = 2 * math.exp(ties - _log_factorial(bags))
+    return max(perfect, max(0, 1 - strength**2) ** max(0, (bags - 2) / 2))
+
+
+def spread_over(items: Ints, most: int) -> Ints:
+    """At even steps."""
+    return items[:: math.ceil(len(items) / most)]
+
+
+def _log_factorial(count: int) -> float:
+    return math.lgamma(count + 1)

@@ -1,0 +1,128 @@
+"""What the audit's checks look at, and what they give."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from milrun.core.arrays import Floats, Ints
+from milrun.core.metrics import mean_ranks
+from milrun.core.targets import Classes, Numbers, Survival
+from milrun.data.dataset import Dataset
+from milrun.data.spec import DataSpec
+from milrun.data.tables.cells import loose_number, may_mean_nothing
+from milrun.data.tables.instances import encode
+
+_MOST_CLASSES_SCORED = 20
+
+
+class Finding(NamedTuple):
+    name: str  # For --silence.
+    column: str  # Empty if it is about none.
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class BagColumn:
+    """A column with one value for each bag."""
+
+    name: str
+    values: list[str]  # The distinct ones, but for blanks.
+    codes: Ints  # Equal for bags that share a value. Each blank has a code of its own.
+    is_feature: bool
+
+    @classmethod
+    def of(cls, name: str, cells: list[str], is_feature: bool) -> BagColumn:
+        texts, codes = encode(cells)
+        blank = np.array([may_mean_nothing(text) for text in texts])
+        codes = np.where(blank[codes], len(texts) + np.arange(len(codes)), codes)
+        values = [text for text, is_blank in zip(texts, blank, strict=True) if not is_blank]
+        return cls(name, values, np.unique(codes, return_inverse=True)[1], is_feature)
+
+    @cached_property
+    def numbers(self) -> Floats | None:
+        """`values`, if they are all numbers."""
+        numbers = [loose_number(value) for value in self.values]
+        return None if None in numbers else np.array(numbers)
+
+    @property
+    def flag_value(self) -> str:
+        return shlex.quote(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    dataset: Dataset
+    spec: DataSpec
+    folds: Ints | None
+    units: Ints | None  # Bags with one code are not independent evidence.
+
+    def grouped_by(self, units: Ints) -> Study:
+        grouped = replace(self, units=units)
+        vars(grouped)["columns"] = self.columns
+        return grouped
+
+    @cached_property
+    def independent(self) -> Ints:
+        """One bag of each unit, in a random order that is the same on every run."""
+        order = np.random.default_rng(0).permutation(len(self.dataset.ids))
+        if self.units is None:
+            return order
+        return order[np.sort(np.unique(self.units[order], return_index=True)[1])]
+
+    @cached_property
+    def columns(self) -> list[BagColumn]:
+        """Those that play no part, or are features, and in which some bags but not all share a value."""
+        taken, features = set(self.dataset.roles.values()), set(self.dataset.feature_names)
+        return [
+            BagColumn.of(name, cells, name in features)
+            for name, cells in self.dataset.bag_columns.items()
+            if name not in taken and 1 < len(set(cells)) < len(cells)
+        ]
+
+    @cached_property
+    def size_counts(self) -> Counter[int]:
+        return Counter(self.dataset.source.sizes.tolist())
+
+    @property
+    def noun(self) -> str:
+        return "survival" if self.dataset.task == "survival" else "the label"
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The target as columns of numbers that can be averaged over bags. Unlabelled bags have none."""
+        target = self.dataset.target
+        if not len(target):
+            return np.zeros((len(self.dataset.ids), 0))
+        if isinstance(target, Numbers):
+            return mean_ranks(target.values)[:, None]
+        if isinstance(target, Survival):
+            return _log_rank_scores(target)[:, None]
+        assert isinstance(target, Classes)
+        return (target.codes[:, None] == self.commonest_classes).astype(np.float64)
+
+    @cached_property
+    def commonest_classes(self) -> Ints:
+        return np.argsort(-np.bincount(self.dataset.codes), kind="stable")[:_MOST_CLASSES_SCORED]
+
+    def parts(self, codes: Ints) -> bool:
+        """Whether two bags that share a code can be on different sides of a split."""
+        groups = self.dataset.group_codes
+        sides = (
+            self.folds if self.folds is not None else [np.arange(len(codes)) if groups is None else groups]
+        )
+        _, firsts, owners = np.unique(codes, return_index=True, return_inverse=True)
+        return any((side != side[firsts][owners]).any() for side in sides)
+
+
+def _log_rank_scores(target: Survival) -> Floats:
+    """Each bag's event, less the events expected by its time. It is high for an early event."""
+    times, owners, counts = np.unique(target.times, return_inverse=True, return_counts=True)
+    at_risk = np.cumsum(counts[::-1])[::-1]
+    hazard = np.cumsum(np.bincount(owners, target.events, len(times)) / at_risk)
+    return target.events - hazard[owners]
