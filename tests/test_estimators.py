@@ -127,6 +127,7 @@ def test_extra_citers_overrides_the_default_citers():
         ({}, np.ones((6, 2)), [0, 1] * 3, "2-D array"),
         ({}, [np.ones((0, 2)), np.ones((1, 2))], [0, 1], r"bags\[0\] is empty"),
         ({}, [[[1.0]], [[np.nan]]], [0, 1], "impute"),
+        ({}, [[[1.0]], [[2.0], [1e200]]], [0, 1], r"bags\[1\]\[1, 0\] is 1e\+200"),
     ],
 )
 def test_bad_input_is_a_clear_value_error(settings, bags, labels, message):

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,9 +43,7 @@ if TYPE_CHECKING:
 @jobs_option
 @device_option
 @data_options
-def command(
-    new: str, train: str | None, model: str, explain: bool, fmt: str, jobs: int, **options: Any
-) -> None:
+def command(new: str, train: str | None, model: str, fmt: str, jobs: int, **options: Any) -> None:
     """Predict new bags, with a saved model or one trained now.
 
     NEW has the training data's features, in any order if they have names, and needs no labels. With
@@ -59,11 +57,7 @@ def command(
       milrun predict slides.csv --train cells.csv --model gbc --bag slide --label type
     """
     from milrun.core.resources import Resources
-    from milrun.experiments.applying import apply_model
-    from milrun.report.explanation import explained, verdict_table
-    from milrun.report.instance_scores import write_instance_maps, write_instance_table
-    from milrun.report.render.formats import show
-    from milrun.store.saved_model import is_model_file
+    from milrun.store.saved_model import blaming, is_model_file
 
     resources = Resources(jobs, options["device"])
     if is_model_file(Path(model)):
@@ -72,6 +66,24 @@ def command(
         raise click.UsageError("Give --train DATA to learn from, or --model FILE.milrun from `milrun train`.")
     else:
         saved, known, queries = _from_data(new, model, train, options, resources)
+    with blaming(Path(model)) if train is None else nullcontext():
+        _predict(saved, known, queries, resources, fmt, options)
+
+
+def _predict(
+    saved: SavedModel,
+    known: Dataset,
+    queries: Dataset,
+    resources: Resources,
+    fmt: str,
+    options: dict[str, Any],
+) -> None:
+    from milrun.experiments.applying import apply_model
+    from milrun.report.explanation import explained, verdict_table
+    from milrun.report.instance_scores import write_instance_maps, write_instance_table
+    from milrun.report.render.formats import show
+
+    explain = options["explain"]
     with redirect_stdout(sys.stderr):  # A user's model may print.
         prediction = apply_model(
             saved, queries, resources, explain=explain, instances=_wants_instances(options)
@@ -105,29 +117,27 @@ def _from_file(
     saved = read_working_model(path)
     spec = reading_of(saved.schema, spec_from(new, options | {"impute": saved.card.settings.get("impute")}))
     known = saved.template(path.name)
-    return saved, known, _read_queries(spec, known, saved.card.model, options, resources)
+    return saved, known, _read_queries(spec, known, options, resources)
 
 
 def _from_data(
     new: str, typed: str, train: str, options: dict[str, Any], resources: Resources
 ) -> tuple[SavedModel, Dataset, Dataset]:
+    from milrun.methods.base import NoInstanceScoresError
+
     model, methods = methods_from(typed, options)
+    if _wants_instances(options) and not methods[0].scores_instances:
+        raise NoInstanceScoresError(model)
     lesson = read_lesson(train, model, methods, options, resources.cores)
     _refuse_overwriting(options, lesson.spec)
-    queries = _read_queries(replace(lesson.spec, path=new, where=()), lesson.data, model, options, resources)
+    queries = _read_queries(replace(lesson.spec, path=new, where=()), lesson.data, options, resources)
     return learn(lesson, resources), lesson.data, queries
 
 
-def _read_queries(
-    spec: DataSpec, known: Dataset, model: str, options: dict[str, Any], resources: Resources
-) -> Dataset:
+def _read_queries(spec: DataSpec, known: Dataset, options: dict[str, Any], resources: Resources) -> Dataset:
     """Refuses now what would otherwise fail after the training."""
     from milrun.core.bags import COORDS
-    from milrun.methods.base import NoInstanceScoresError
-    from milrun.methods.registry import METHODS, method_class
 
-    if _wants_instances(options) and model in METHODS and not method_class(model).scores_instances:
-        raise NoInstanceScoresError(model)
     _refuse_overwriting(options, spec)
     queries = read_with_notes(spec, known, cores=resources.cores)
     if options["heatmaps"] and COORDS not in queries.source.annotation_names:

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from milrun.core.arrays import Floats
-from milrun.core.errors import UserError
+from milrun.core.errors import DataWarning, UserError
 from milrun.core.outputs import Output
 from milrun.core.resources import Resources, core_count
 from milrun.core.targets import Target
@@ -23,7 +23,7 @@ from milrun.distances.pool import Pool
 from milrun.distances.view import BagView
 from milrun.estimators.inputs import as_sequence, as_source, column_names, one_per_bag
 from milrun.experiments.keeping import card_of, keep
-from milrun.methods.base import Method, Model, NoInstanceScoresError, Training
+from milrun.methods.base import Method, Model, Training
 from milrun.methods.registry import method_class
 from milrun.methods.settings import build_method
 from milrun.store.model_card import ModelCard
@@ -78,7 +78,7 @@ class BagEstimator(BaseEstimator):
         """
         self._fit(X, y, groups, assess=True, sensitivity=sensitivity)
         for warning in self.card_.warnings:
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, DataWarning, stacklevel=2)
         return self
 
     @property
@@ -102,8 +102,6 @@ class BagEstimator(BaseEstimator):
         with more classes, for the bag's predicted one. Scores compare across bags.
         """
         query = self._query(X)
-        if not method_class(self.model_name).scores_instances:
-            raise NoInstanceScoresError(type(self).__name__)
         return self.model_.score_instances(query)
 
     def explain(self, X: Any) -> list[list[dict[str, Any]]]:
@@ -206,7 +204,7 @@ class BagEstimator(BaseEstimator):
                 f"These bags have {found} features, but the training bags had {self.n_features_in_}."
             )
         for warning in self._saved.range_warnings(query, [f"bags[{k}]" for k in range(len(query))]):
-            warnings.warn(warning, stacklevel=4)
+            warnings.warn(warning, DataWarning, stacklevel=4)
         return query
 
     def _output(self, X: Any) -> Output:

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
+from milrun.core.arrays import Reals
 from milrun.core.bags import Bags, BagSource, checked_bags
 from milrun.core.errors import UserError
 from milrun.core.sources import BagList
 from milrun.core.targets import Numbers, Survival
+from milrun.data.broken_cells import first_broken_cell
 from milrun.data.lazy_bags import LazyBags
 
 _SURVIVAL_FORM = (
@@ -36,9 +38,27 @@ def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, packed: 
             )
         return bags.source
     aligned = [_aligned(bag, columns, position) for position, bag in enumerate(bags)]
-    if not packed:
-        return BagList(checked_bags(aligned, allow_empty_cells=allow_nan))
-    return Bags.pack(aligned, allow_empty_cells=allow_nan)
+    arrays = checked_bags(aligned, allow_empty_cells=allow_nan)
+    source = (
+        Bags.from_sizes(np.concatenate(arrays, dtype=np.float64), list(map(len, arrays)))
+        if packed
+        else BagList(arrays)
+    )
+    # Narrower floats cannot be too large, and packed bags are checked in one step.
+    doubles = [source.instances] if isinstance(source, Bags) else [a for a in arrays if a.dtype == np.float64]
+    if any(first_broken_cell(values, keep_empty=True) for values in doubles):
+        _refuse_huge_value(arrays)
+    return source
+
+
+def _refuse_huge_value(arrays: list[Reals]) -> None:
+    for position, array in enumerate(arrays):
+        if broken := first_broken_cell(array, keep_empty=True):
+            row, column, _ = broken
+            raise UserError(
+                f"bags[{position}][{row}, {column}] is {array[row, column]:.3g}, too large to compute with. "
+                "If it marks a missing value, make it NaN and give impute='median'. Otherwise rescale it."
+            )
 
 
 def one_per_bag(values: ArrayLike, what: str, n_bags: int) -> NDArray[Any]:

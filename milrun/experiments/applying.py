@@ -13,6 +13,7 @@ from milrun.core.progress import progress
 from milrun.core.resources import Resources
 from milrun.data.dataset import Dataset
 from milrun.distances.pool import Pool
+from milrun.store.results import MOST_DECIDED_BY_ORDER
 from milrun.store.saved_model import SavedModel
 
 _BYTES_AT_ONCE = 128 * 10**6
@@ -21,7 +22,7 @@ _BYTES_AT_ONCE = 128 * 10**6
 def apply_model(
     saved: SavedModel, new: Dataset, resources: Resources, *, explain: bool = False, instances: bool = False
 ) -> Prediction:
-    model, outputs = saved.model, []
+    model, outputs, by_order = saved.model, [], 0
     evidence: list[list[Evidence]] = []
     instance_scores: list[Floats] = []
     warnings = saved.range_warnings(Pool(new.source).view(), new.ids)
@@ -35,10 +36,16 @@ def apply_model(
             outputs.append(model.predict(query))
             evidence += model.explain(query) if explain else []
             instance_scores += model.score_instances(query) if instances else []
+            by_order += saved.scaled.decided_by_order(query)
             advance(len(positions))
     output = Output.join(outputs)
     if len(broken := np.flatnonzero(~np.isfinite(output.scores).all(axis=1))):
         raise UserError(f"The score of bag '{new.ids[broken[0]]}' is not a number. Check it for huge values.")
+    if by_order > MOST_DECIDED_BY_ORDER * len(output):
+        warnings.append(
+            f"The order of the training bags decided {by_order:,} of {len(output):,} predictions, because "
+            "neighbours tie. Train with --param share_ties=true."
+        )
     return Prediction(
         output=output,
         probabilities=None if saved.calibration is None else saved.calibration(output.score),

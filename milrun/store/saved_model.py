@@ -110,6 +110,8 @@ def from_state(content: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
     # Importing these makes the classes in the state known. Nothing in the state chooses a module.
     method_class(content["model"])
     import_module("milrun.training.fitting")
+    if content["model"] == "auto":  # It may have come from a pickle of the first release.
+        import_module("milrun.compat.old_auto")
     saved_model = decode(content["state"], arrays)
     if not isinstance(saved_model, SavedModel):
         raise ValueError("it holds no model")
@@ -122,7 +124,10 @@ def write_model(saved_model: SavedModel, path: Path) -> None:
 
 def read_model(path: Path) -> SavedModel:
     content, arrays = read_archive(path)
-    with _blaming(path):
+    with blaming(path):
+        if content["model"] not in METHODS:
+            name = str(content["model"])[:40]
+            raise UserError(f"{path} holds the unknown model {name!r}. It may need a newer milrun.")
         saved_model = from_state(content, arrays)
         schema = TypeAdapter(Schema).validate_python(asdict(saved_model.schema))
         TypeAdapter(DataSpec).validate_python({"path": "", **schema.reading})
@@ -133,10 +138,7 @@ def read_model(path: Path) -> SavedModel:
 def read_working_model(path: Path) -> SavedModel:
     """Tries the model on one made-up bag, so that a file whose parts do not fit is blamed at once."""
     saved_model = read_model(path)
-    with _blaming(path):
-        method = method_class(saved_model.card.model)()
-    method.require_libraries()
-    with _blaming(path), np.errstate(all="ignore"):
+    with blaming(path), np.errstate(all="ignore"):
         schema = saved_model.schema
         probe = Pool(Bags.singletons(np.zeros((1, len(schema.feature_names))))).view()
         output = saved_model.model.predict(probe)
@@ -149,10 +151,11 @@ def read_working_model(path: Path) -> SavedModel:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
+    """For work with a model from a file, whose parts a stranger may have put together."""
     try:
         yield
-    except UserError as error:
-        raise UserError(f"{path} cannot be opened, and may need a newer milrun. {error}") from error
+    except (UserError, OSError, MemoryError):
+        raise
     except Exception as error:  # The checksum matched, so the file was written by other means.
         raise damaged(path, f"its parts do not fit together ({type(error).__name__}: {error})") from error
