@@ -114,7 +114,7 @@ def interface():
     signatures, members = {}, {}
     for name in milrun.__all__:
         value = getattr(milrun, name)
-        if name != "UserError":
+        if not (inspect.isclass(value) and issubclass(value, Exception)):
             signatures[name] = arguments(value)
         if inspect.isclass(value):
             members[name] = [member for member in dir(value) if not member.startswith("_")]

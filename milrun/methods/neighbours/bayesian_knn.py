@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
@@ -61,7 +61,7 @@ class BayesianKNN(LazyMethod):
         return self._with_patterns(training)
 
     def _with_patterns(self, training: Training) -> "NeighbourPatterns":
-        return NeighbourPatterns(*self.memory(training), self.k, self.tie, np.empty(0, np.intp)).filled()
+        return NeighbourPatterns(*self.memory(training), self.k, self.tie, np.empty(0)).filled()
 
     def seeing(self, all_targets: Target) -> Method:
         if self.neighbours_from == "train":
@@ -88,22 +88,27 @@ class NeighbourPatterns(LazyModel):
     target: Classes
     k: int
     tie: Tie
-    patterns: Ints  # Of each training bag: how many of its neighbours are of each class.
+    patterns: Floats  # Of each training bag: how many of its neighbours are of each class.
     saw_test_bags: bool = False
 
     def filled(self) -> Self:
         """With the patterns that the training bags have among themselves."""
-        return replace(self, patterns=as_patterns(self.tally(self.nearest(self.k, None), len(self.train))))
+        return replace(self, patterns=self.tally(self.nearest(self.k, None), len(self.train)))
 
     def sharing_ties(self) -> Self:
         shared = super().sharing_ties()
         return shared if self.saw_test_bags else shared.filled()
 
-    def classes_sharing(self, votes: Floats) -> Ints:
-        """For each query's votes, how many training bags of each class have that pattern."""
-        distinct, which = np.unique(as_patterns(votes), axis=0, return_inverse=True)
-        sharing = (self.target.codes[(self.patterns == pattern).all(axis=1)] for pattern in distinct)
-        return np.array([np.bincount(s, minlength=self.target.n_classes) for s in sharing])[which.ravel()]
+    def classes_sharing(self, votes: Floats) -> Floats:
+        """For each query's votes, how many training bags of each class have that pattern.
+
+        Shared ties give patterns with fractions. A bag then counts in part, the less the more it differs,
+        and not at all if it differs by a whole vote.
+        """
+        distinct, which = np.unique(votes, axis=0, return_inverse=True)
+        matches = (np.maximum(1 - np.abs(self.patterns - pattern), 0).prod(axis=1) for pattern in distinct)
+        counts = np.array([np.bincount(self.target.codes, own, self.target.n_classes) for own in matches])
+        return counts.round(9)[which.ravel()]
 
     def predict(self, query: BagView) -> Output:
         votes = self.tally(self.nearest(self.k, query), len(query))
@@ -118,17 +123,8 @@ class NeighbourPatterns(LazyModel):
     def explain(self, query: BagView) -> list[list[Evidence]]:
         neighbours = self.nearest(self.k, query)
         counts = self.classes_sharing(self.tally(neighbours, len(query)))
+        counts = counts if self.share_ties else counts.astype(np.intp)
         return [
             voters + [Evidence("same pattern", code, values={"bags": n}) for code, n in enumerate(row)]
             for voters, row in zip(self.voters("neighbour", query, neighbours), counts.tolist(), strict=True)
         ]
-
-
-def as_patterns(votes: Floats) -> Ints:
-    """Whole counts with the same sum. Of shared votes, the classes with the largest remainders round up."""
-    whole = votes.astype(np.intp)
-    remainders = (votes - whole).round(9)
-    if not remainders.any():
-        return whole
-    ranks = np.argsort(np.argsort(-remainders, axis=1, kind="stable"), axis=1)
-    return whole + (ranks < remainders.sum(axis=1, keepdims=True).round())
