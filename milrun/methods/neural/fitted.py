@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from milrun.core.arrays import Floats, Reals
 from milrun.core.outputs import Output
@@ -20,17 +19,7 @@ from milrun.methods.neural.network import ROWS_AT_ONCE, Inputs, Pooling, forward
 @dataclass(frozen=True, eq=False)
 class Network:
     weights: dict[str, Reals]
-    # A typical bag, from those that were held out: the logarithm of its total attention, and its margins.
-    typical_attention: float
-    typical_margins: Floats
     epoch: int
-
-    def effects(self, attention: Floats, margins: Floats) -> Floats:
-        """By how much each instance would move the typical bag's margins if it were added to that bag.
-
-        Attention alone says that an instance matters but not which way, and its softmax depends on the bag.
-        """
-        return expit(attention - self.typical_attention)[:, None] * (margins - self.typical_margins)
 
 
 @saved_as("AttentionModel")
@@ -46,6 +35,8 @@ class Fitted(Model):
         return self.link.output(np.array(margins))
 
     def score_instances(self, query: BagView) -> list[Floats]:
+        """The margin of a bag of that instance alone. Attention says that one matters, but not which way."""
+
         def scores(bag: int) -> Floats:
             margins, by_instance = self._read(query, bag)
             return by_instance[:, self.link.column(self.link.output(margins[None]), 0)].copy()
@@ -60,7 +51,7 @@ class Fitted(Model):
         ]
 
     def _read(self, query: BagView, bag: int) -> tuple[Floats, Floats]:
-        """The bag's margins and its instances' scores for each margin, averaged over the networks."""
+        """The bag's margins and its instances', averaged over the networks."""
         instances = query.pool.source[query.positions[bag]]
         attention = np.empty((len(self.networks), len(instances)))
         margins = np.empty((*attention.shape, self.link.width))
@@ -70,7 +61,4 @@ class Fitted(Model):
             for k, network in enumerate(self.networks):
                 attention[k, rows], margins[k, rows] = forward(np, network.weights, prepared)
         pooled = np.mean([pool(np, self.pooling, *own) for own in zip(attention, margins, strict=True)], 0)
-        if self.pooling != "attention":
-            return pooled, margins.mean(axis=0)
-        effects = [network.effects(attention[k], margins[k]) for k, network in enumerate(self.networks)]
-        return pooled, np.mean(effects, axis=0)
+        return pooled, margins.mean(axis=0)

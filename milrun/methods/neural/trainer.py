@@ -83,16 +83,13 @@ class Trainer:
                 order = self.rng.permutation(learnt)
                 for first in range(0, len(order), settings.batch_size):
                     self._step(order[first : first + settings.batch_size], slopes)
-                totals, margins = map(np.array, zip(*self._in_threads(self._whole_bag, held), strict=True))
+                margins = np.array(self._in_threads(self._whole_margins, held))
                 value = held_loss(margins)[0] / len(held) if np.isfinite(margins).all() else np.inf
                 if value < least - _LEAST_GAIN:
                     last_gain = epoch
                 if value < least:
                     weights = {name: _array(tensor).copy() for name, tensor in self.weights.items()}
-                    best, least = (
-                        Network(weights, float(np.median(totals)), margins.mean(axis=0), epoch),
-                        value,
-                    )
+                    best, least = Network(weights, epoch), value
                 advance(1)
                 if epoch - last_gain >= settings.patience:
                     break
@@ -138,15 +135,14 @@ class Trainer:
         return torch.stack([pool(torch, settings.pooling, *own) for own in by_bag])
 
     @torch.no_grad()
-    def _whole_bag(self, bag: int) -> tuple[float, Floats]:
-        """The logarithm of its total attention, and its margins."""
+    def _whole_margins(self, bag: int) -> Floats:
         instances = self.source[bag]
         pieces = [
             forward(torch, self.weights, self._prepared(instances[first : first + ROWS_AT_ONCE]))
             for first in range(0, len(instances), ROWS_AT_ONCE)
         ]
         attention, margins = (torch.cat(own).double() for own in zip(*pieces, strict=True))
-        return float(attention.logsumexp(0)), _array(pool(torch, self.settings.pooling, attention, margins))
+        return _array(pool(torch, self.settings.pooling, attention, margins))
 
     def _in_threads(self, work: Callable[[Any], Outcome], tasks: Any) -> list[Outcome]:
         def on_one_thread(task: Any) -> Outcome:
