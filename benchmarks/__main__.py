@@ -9,16 +9,18 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import commands, growth, matrices, reading
+from benchmarks import commands, growth, matrices, neural, reading, ties
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.core.resources import core_count
 
 SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "matrices": ("One matrix", matrices.main),
+    "ties": ("Tied data", ties.main),
     "commands": ("Whole commands", commands.main),
     "growth": ("Ten times the size", growth.main),
     "reading": ("Reading", reading.main),
+    "neural": ("The attention network", neural.main),
 }
 
 

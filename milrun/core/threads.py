@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
-
 from milrun.core.resources import core_count
 
 Task = TypeVar("Task")
@@ -20,7 +18,6 @@ _holders = 0
 
 def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int) -> list[Outcome]:
     threads = min(core_count(n_jobs), len(tasks))
-    _reuse_freed_memory()
     with _one_blas_thread():
         if threads <= 1:
             return [work(task) for task in tasks]
@@ -46,15 +43,6 @@ def _one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limit.close()
-
-
-@cache
-def _reuse_freed_memory() -> None:
-    """Until glibc has seen a block this large freed, it returns each tile's pages and faults them in again.
-
-    That takes up to a third of a matrix's time. The block is never touched, so it costs nothing.
-    """
-    np.empty(24 << 20, np.uint8)
 
 
 @cache

@@ -46,7 +46,12 @@ def all_distances(left: Floats, right: Floats) -> Floats:
                 gaps *= gaps
                 total += gaps
     distances = np.sqrt(squares, out=squares)
-    rows, others = np.divmod(_out_of_range(distances), len(right))
+    # Only tiny values have tiny differences. Without any, a zero means that two instances are equal.
+    tiny = any(
+        ((side != 0) & (np.abs(side) < np.float64(1e20 * _SMALLEST_SAFE))).any() for side in (left, right)
+    )
+    unsafe = _out_of_range(distances) if tiny else np.flatnonzero(distances == np.inf)
+    rows, others = np.divmod(unsafe, len(right))
     distances[rows, others] = paired_distances(left, rows, right, others)
     return distances
 

@@ -9,13 +9,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats, Ints, Reals
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError, suggest
 from milrun.core.state import saved
 from milrun.core.threads import run_tasks
 from milrun.distances.engine.blocks import Block, central_point, cut, strips
-from milrun.distances.engine.screen import Frame, Points
+from milrun.distances.engine.buffers import TileBuffer
+from milrun.distances.engine.screen import PlacedBlock, Placement
 from milrun.distances.exact import all_distances
 
 Weighting = Literal["uniform", "migraph"]
@@ -45,13 +46,14 @@ class RbfSetKernel:
             raise UserError(f"There is no weighting '{self.weighting}'. {suggest(self.weighting, names)}")
 
     def within(self, bags: Bags, n_jobs: int = 1) -> Floats:
-        blocks = self._prepare(bags, Frame(central_point(bags)), n_jobs)
+        blocks = self._prepare(bags, Placement(central_point(bags)), n_jobs)
         matrix = np.empty((len(self.gammas), len(bags), len(bags)))
+        buffers = TileBuffer(), TileBuffer()
 
         def fill(strip: tuple[int, range]) -> None:
             ours = blocks[strip[0]]
             for theirs in (blocks[index] for index in strip[1]):
-                sums = self._sums(ours, theirs)
+                sums = self._sums(ours, theirs, buffers)
                 if ours is theirs:
                     sums = (sums + sums.mT) / 2
                 matrix[:, ours.positions[:, None], theirs.positions] = sums
@@ -62,53 +64,62 @@ class RbfSetKernel:
         return _normalised(matrix, own, own)
 
     def between(self, left: Bags, right: Bags, n_jobs: int = 1) -> tuple[Floats, Floats]:
-        frame = Frame(central_point(left, right))
-        lefts, rights = self._prepare(left, frame, n_jobs), self._prepare(right, frame, n_jobs)
+        placement = Placement(central_point(left, right))
+        lefts, rights = self._prepare(left, placement, n_jobs), self._prepare(right, placement, n_jobs)
         matrix = np.empty((len(self.gammas), len(left), len(right)))
+        buffers = TileBuffer(), TileBuffer()
 
         def fill(strip: tuple[int, range]) -> None:
             ours = lefts[strip[0]]
             for theirs in (rights[index] for index in strip[1]):
-                matrix[:, ours.positions[:, None], theirs.positions] = self._sums(ours, theirs)
+                matrix[:, ours.positions[:, None], theirs.positions] = self._sums(ours, theirs, buffers)
 
         run_tasks(fill, strips(len(lefts), len(rights)), n_jobs)
         _normalised(matrix, self._own_sums(lefts, n_jobs), self._own_sums(rights, n_jobs))
         return matrix, matrix.mT
 
-    def _prepare(self, bags: Bags, frame: Frame, n_jobs: int) -> list[_Weighted]:
-        def prepare(block: Block) -> _Weighted:
+    def _prepare(self, bags: Bags, placement: Placement, n_jobs: int) -> list[_WeightedBlock]:
+        def prepare(block: Block) -> _WeightedBlock:
             weights = migraph_weights(block) if self.weighting == "migraph" else np.ones(len(block.rows))
-            return _Weighted(frame.place(block, np.float64), weights)
+            return _WeightedBlock(placement.place(block, np.float64), weights)
 
         return run_tasks(prepare, cut(bags, TILE_ROWS), n_jobs)
 
-    def _own_sums(self, blocks: list[_Weighted], n_jobs: int) -> Floats:
-        sums = run_tasks(lambda block: self._sums(block, block).diagonal(0, 1, 2).copy(), blocks, n_jobs)
+    def _own_sums(self, blocks: list[_WeightedBlock], n_jobs: int) -> Floats:
+        buffers = TileBuffer(), TileBuffer()
+
+        def own(block: _WeightedBlock) -> Floats:
+            return self._sums(block, block, buffers).diagonal(0, 1, 2).copy()
+
+        sums = run_tasks(own, blocks, n_jobs)
         return np.hstack(sums)[:, np.argsort(np.concatenate([block.positions for block in blocks]))]
 
-    def _sums(self, left: _Weighted, right: _Weighted) -> Floats:
+    def _sums(
+        self, left: _WeightedBlock, right: _WeightedBlock, buffers: tuple[TileBuffer, TileBuffer]
+    ) -> Floats:
         sums = np.zeros((len(self.gammas), len(left.positions), len(right.positions)))
-        ours, theirs = left.points, right.points
+        ours, theirs = left.placed, right.placed
         trusted = max(ours.slack.max(), theirs.slack.max()) * max(self.gammas) < _WORST_ERROR
         for rows in ours.block.pieces(TILE_ROWS):
             partners = ours.partners(rows)
             for others in theirs.block.pieces(TILE_ROWS):
                 if trusted:
-                    squares = theirs.table[others] @ partners.T
+                    squares = buffers[0].products(theirs.table[others], partners)
                 else:
                     squares = all_distances(theirs.block.instances(others), ours.block.instances(rows)) ** 2
-                for layer, values in self._exponentials(squares):
+                for layer, values in self._exponentials(squares, buffers[1]):
                     by_bag = right.add_rows(values, others) * left.weights[rows]
                     sums[layer] += np.add.reduceat(by_bag, ours.block.starts, axis=1).T
         return sums
 
-    def _exponentials(self, squares: Floats) -> Iterator[tuple[int, Floats]]:
+    def _exponentials(self, squares: Reals, buffer: TileBuffer) -> Iterator[tuple[int, Reals]]:
         """Each gamma's index and exp(-gamma * squares), in one reused array."""
-        values, largest, previous = np.empty_like(squares), squares.max(), 0.0
+        values, largest, previous = buffer.table(squares.shape, squares.dtype), squares.max(), 0.0
         for layer in np.argsort(self.gammas).tolist():
             gamma = self.gammas[layer]
             fraction, power = frexp(gamma / previous) if previous else (0, 0)
             underflows = gamma * largest > _LARGEST_EXPONENT
+            # For 2, 4, 8 or 16 times the last gamma, squaring the last values is cheaper than exp.
             if fraction == 0.5 and power <= 5 and not underflows:
                 for _ in range(power - 1):
                     np.square(values, out=values)
@@ -122,17 +133,17 @@ class RbfSetKernel:
 
 
 @dataclass(frozen=True, eq=False)
-class _Weighted:
-    points: Points
+class _WeightedBlock:
+    placed: PlacedBlock
     weights: Floats
 
     @property
     def positions(self) -> Ints:
-        return self.points.block.positions
+        return self.placed.block.positions
 
-    def add_rows(self, table: Floats, piece: slice) -> Floats:
+    def add_rows(self, table: Reals, piece: slice) -> Floats:
         """Each bag's weighted sum of its rows."""
-        block = self.points.block
+        block = self.placed.block
         if len(block) == 1:
             return self.weights[None, piece] @ table
         sums = np.empty((len(block), table.shape[1]))

@@ -13,10 +13,10 @@ from milrun.core.bags import Bags, BagSource
 from milrun.core.resources import Resources, require_memory
 from milrun.distances.costs import matrix_bytes, matrix_cost
 from milrun.distances.measures import Distance, Measure
-from milrun.distances.neighbours.bounds import Bounds, stretches
-from milrun.distances.neighbours.kept_matrices import Held, HeldMatrices
+from milrun.distances.neighbours.bounds import DistanceBounds, stretches
+from milrun.distances.neighbours.kept_matrices import KeptMatrices, KeptMatrix
 from milrun.distances.neighbours.ranking import cells
-from milrun.distances.neighbours.rescaled import Pairs, Rescaled
+from milrun.distances.neighbours.rescaled import PairDistances, RescaledNeighbours
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 
@@ -37,8 +37,8 @@ class Pool:
     ) -> None:
         self.source, self.resources, self._make_matrix = source, resources or Resources(), matrices
         self._unscaled = Scale.identity(source.n_features)
-        self._matrices = HeldMatrices()
-        self._pairs: dict[tuple[str, Distance], Pairs] = {}  # The least recently used first.
+        self._matrices = KeptMatrices()
+        self._pairs: dict[tuple[str, Distance], PairDistances] = {}  # The least recently used first.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the bags alone: no matrix, and no tie to a cache folder or a cluster."""
@@ -61,22 +61,22 @@ class Pool:
         """Shared with other callers, and so read-only."""
         return self.held(scale, measure).matrix
 
-    def held(self, scale: Scale, measure: Measure) -> Held:
+    def held(self, scale: Scale, measure: Measure) -> KeptMatrix:
         scale = self._in_effect(scale)
-        held = self._matrices.get(scale, measure)
-        if held is None:
+        kept = self._matrices.get(scale, measure)
+        if kept is None:
             n_bytes = matrix_bytes(len(self.bags), len(self.bags), measure)
             require_memory(n_bytes, f"The matrix of {len(self.bags):,} bags")
             self._matrices.make_room(n_bytes)
             scaled, make = scale.apply(self.bags), self._make_matrix
             matrix = make(scaled, measure) if make else measure.within(scaled, self.n_jobs)
             matrix.flags.writeable = False
-            self._matrices.add(held := Held(scale, measure, matrix))
-        return held
+            self._matrices.add(kept := KeptMatrix(scale, measure, matrix))
+        return kept
 
     def rescaled(
         self, scale: Scale, distance: Distance, members: Ints, queries: Ints | None
-    ) -> Rescaled | None:
+    ) -> RescaledNeighbours | None:
         """A way to these members' neighbours with no new matrix, if they need one and there is a way."""
         scale = self._in_effect(scale)
         if self._matrices.get(scale, distance) or len(members) < _LEAST_SHARE_OF_POOL * len(self.bags):
@@ -88,12 +88,12 @@ class Pool:
             queries is not None and known.ranking.mask(members)[queries].any()
         ):
             return None
-        bounds = Bounds(self.bags, self._reach, distance, known.scale, scale)
+        bounds = DistanceBounds(self.bags, self._reach, distance, known.scale, scale)
         if len(bounds.dropped):
             lows, highs = (cells(ends, members, bounds.dropped) for ends in (self.bags.lows, self.bags.highs))
             if not (lows.min(axis=0) == highs.max(axis=0)).all():
                 return None
-        return Rescaled(known.ranking, bounds, pairs, members)
+        return RescaledNeighbours(known.ranking, bounds, pairs, members)
 
     def _in_effect(self, scale: Scale) -> Scale:
         """With no cell to fill, folds that differ only in their fill values share a matrix."""
@@ -103,23 +103,23 @@ class Pool:
     def _has_empty_cells(self) -> bool:
         return bool(np.isnan(self.bags.lows).any())
 
-    def _pairs_under(self, scale: Scale, distance: Distance) -> Pairs | None:
+    def _pairs_under(self, scale: Scale, distance: Distance) -> PairDistances | None:
         pairs = self._pairs.pop((scale.key, distance), None)
         if pairs is None:
             seconds = PAIR_ALLOWANCE * matrix_cost(self.bags.sizes, len(scale.kept), distance)[0]
             if seconds < LEAST_ALLOWANCE_SECONDS:
                 return None
-            pairs = Pairs(self.bags, scale, distance, seconds, self.n_jobs)
+            pairs = PairDistances(self.bags, scale, distance, seconds, self.n_jobs)
         self._pairs[scale.key, distance] = pairs
         for key in list(self._pairs)[:-_SCALES_WITH_PAIRS]:
             self._pairs.pop(key, None)
         return pairs
 
-    def _most_alike(self, scale: Scale, distance: Distance) -> Held | None:
+    def _most_alike(self, scale: Scale, distance: Distance) -> KeptMatrix | None:
         spreads = {
-            held: ratios.max() / ratios.min()
-            for held in self._matrices.recent(distance)
-            if (ratios := stretches(held.scale, scale)) is not None
+            kept: ratios.max() / ratios.min()
+            for kept in self._matrices.recent(distance)
+            if (ratios := stretches(kept.scale, scale)) is not None
         }
         return self._matrices.get(min(spreads, key=spreads.__getitem__).scale, distance) if spreads else None
 

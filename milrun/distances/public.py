@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from milrun.core.arrays import Floats
-from milrun.core.bags import Bags
+from milrun.core.bags import Bags, BagSource
 from milrun.core.errors import UserError
 from milrun.core.resources import require_memory
+from milrun.data.lazy_bags import LazyBags
 from milrun.distances.measures import Distance, DistanceName
 
 
@@ -19,27 +22,50 @@ def bag_distances(
 ) -> Floats:
     """The exact distance from each bag to each other bag. Nothing is scaled, and nothing written to disk.
 
+    Every distance starts from the Euclidean distance of each instance to its nearest in the other bag.
+
     Parameters
     ----------
-    bags : list of arrays of shape (instances, features), or a 3-D array
-    other : the same, optional
-        The bags of the columns; by default, `bags`.
-    distance : str
-        "min-hausdorff", "directed-hausdorff" (from the row's bag), "max-hausdorff", "ranked-hausdorff"
-        or "mean-min".
-    rank : int, optional
-        Which nearest-instance distance "ranked-hausdorff" takes, from 1 for the smallest.
-    n_jobs : int
-        Threads, or -1 for all cores. The result does not depend on it.
+    bags : sequence of array-like of shape (n_instances, n_features), or a 3-D array
+        The bags of the rows. Those that `milrun.load` leaves on disk are read into memory.
+    other : sequence of array-like of shape (n_instances, n_features), or a 3-D array, default=None
+        The bags of the columns. If None, they are `bags`.
+    distance : str, default="min-hausdorff"
+        How the nearest-instance distances become one number:
+
+        - "min-hausdorff": the smallest.
+        - "directed-hausdorff": the largest from the row's bag, so the matrix is not symmetric.
+        - "max-hausdorff": the largest in either direction.
+        - "ranked-hausdorff": the `rank`-th smallest, in the direction where that is larger.
+        - "mean-min": their mean, averaged over the two directions.
+    rank : int, default=None
+        For "ranked-hausdorff" only: 1 is the smallest. A bag with fewer instances gives its largest.
+    n_jobs : int, default=1
+        The number of threads, or -1 for all cores. The result does not depend on it.
 
     Returns
     -------
-    array of shape (len(bags), len(other))
+    distances : ndarray of shape (len(bags), len(other))
+        Each depends on its two bags alone, to the last bit.
+
+    Raises
+    ------
+    ValueError
+        If a bag is empty or has a value that is not finite, if the bags differ in their number of features,
+        or if the bags or the matrix would exceed the memory budget, which `MILRUN_MEMORY` sets.
+
+    See Also
+    --------
+    CitationKNN : A classifier on these distances, which scales the features first.
 
     Examples
     --------
-    >>> bag_distances([[[0, 0], [6, 8]], [[3, 4]]]).tolist()
+    >>> from milrun import bag_distances
+    >>> bags = [[[0, 0], [9, 12]], [[3, 4]]]
+    >>> bag_distances(bags).tolist()
     [[0.0, 5.0], [5.0, 0.0]]
+    >>> bag_distances(bags, distance="directed-hausdorff").tolist()
+    [[0.0, 10.0], [5.0, 0.0]]
     """
     measure = Distance(distance, rank)
     left = _packed(bags, "bags")
@@ -55,8 +81,15 @@ def bag_distances(
 
 
 def _packed(bags: Any, argument: str) -> Bags:
-    if isinstance(bags, Bags):
-        return bags
+    source = bags.source if isinstance(bags, LazyBags) else bags
+    if isinstance(source, BagSource):
+        if not len(source):
+            raise UserError(f"There are no bags in {argument}.")
+        packed = source.packed()
+        if not (np.isfinite(packed.instances.min()) and np.isfinite(packed.instances.max())):
+            position = packed.owners[np.isfinite(packed.instances).all(axis=1).argmin()]
+            raise UserError(f"{argument}[{position}] has an empty or infinite value. Fill it in first.")
+        return packed
     if isinstance(bags, str | dict) or not hasattr(bags, "__iter__"):
         raise UserError(
             f"{argument} must be a list of 2-D arrays or a 3-D array, not {type(bags).__name__}. "

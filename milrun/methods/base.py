@@ -186,13 +186,9 @@ class DistanceMethod(Method):
 
     @classmethod
     def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
-        ranked = given.get("distance", cls.distance) == "ranked-hausdorff"
-        if ranked and given.get("rank") is None:
-            raise UserError(
-                "ranked-hausdorff needs a rank, as in {name: ranked-hausdorff, rank: 2} or rank=2."
-            )
-        return given if ranked else given | {"rank": None}
+        measure = Distance.from_settings(given.get("distance", cls.distance), given.get("rank"))
+        return given | {"rank": measure.rank}
 
     @property
     def measure(self) -> Distance:
-        return Distance(self.distance, self.rank if self.distance == "ranked-hausdorff" else None)
+        return Distance.from_settings(self.distance, self.rank)

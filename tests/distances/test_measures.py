@@ -8,7 +8,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from milrun.core import threads
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
+from milrun.distances.engine import nearest
 from milrun.distances.engine import tiles as engine
+from milrun.distances.exact import paired_distances
 from milrun.distances.measures import Distance
 
 DISTANCES = [
@@ -31,6 +33,16 @@ HAZARDS = {
     "1e20 beside 1e-25": lambda x, owners, rng: x * np.where(owners % 2, 1e20, 1e-25)[:, None],
     "outliers": lambda x, owners, rng: x / rng.uniform(size=(len(x), 1)) ** 4,
     "0.1 lattice": lambda x, owners, rng: np.round(x * 2) / 10,
+    "one row in half": lambda x, owners, rng: np.where(rng.random((len(x), 1)) < 0.5, x[0], x),
+    "a row to a bag": lambda x, owners, rng: x[owners],
+    "copies but for a tiny feature": lambda x, owners, rng: np.c_[x[owners % 2, 1:], 1e-30 * x[:, 0]],
+    "binary": lambda x, owners, rng: 1.0 * (x > 1),
+    "0 or 0.1": lambda x, owners, rng: 0.1 * (x > 0),
+    "binary with unequal gaps": lambda x, owners, rng: (x > 1) * np.abs(x[0]) + x[-1],
+    "counts about the limit of float32": lambda x, owners, rng: (
+        np.rint(x * rng.choice([40, 80, 900])) / 8 + 1e8
+    ),
+    "binary but for the last value": lambda x, owners, rng: (x > 0) + 1e-9 * (x == x[-1, -1]),
     "all equal": lambda x, owners, rng: np.full_like(x, 0.3),
 }
 
@@ -42,7 +54,7 @@ def hazardous_bags(hazard, sizes, n_features, seed=0):
 
 
 def by_definition(distance, a, b):
-    table = cdist(a, b)
+    table = np.sqrt(np.cumsum((a[:, None] - b) ** 2, axis=2)[:, :, -1])  # Added from first to last.
     there, back = table.min(axis=1), table.min(axis=0)
     if distance.name == "ranked-hausdorff":
         return max(np.sort(near)[min(distance.rank, len(near)) - 1] for near in (there, back))
@@ -59,8 +71,7 @@ def brute_force(distance, left, right):
 
 
 def assert_matches_brute_force(distance, bags, matrix):
-    # To the last few bits only: where SciPy is compiled with fused multiply-adds, it rounds less often.
-    np.testing.assert_allclose(matrix, brute_force(distance, bags, bags), rtol=1e-14, atol=0)
+    np.testing.assert_array_equal(matrix, brute_force(distance, bags, bags))
 
 
 @pytest.mark.parametrize("hazard", HAZARDS)
@@ -105,10 +116,24 @@ def test_squares_are_added_from_the_first_feature_to_the_last():
         assert Distance().between(bags.take([0]), bags.take([last]))[0] == expected[0, last]
 
 
+@pytest.mark.parametrize("hazard", ["one row in half", "duplicates", "binary", "0 or 0.1"])
 @pytest.mark.parametrize("distance", DISTANCES, ids=lambda distance: distance.name)
-def test_a_huge_bag_among_many_single_instances(distance, monkeypatch):
+def test_ties_are_exact_to_the_bit_and_few_are_measured(distance, hazard, monkeypatch):
+    def counted(left, rows, right, others):
+        measured.append(len(rows))
+        return paired_distances(left, rows, right, others)
+
+    measured, bags = [], hazardous_bags(hazard, [40, 40, 33, 50, 40], 12)
+    monkeypatch.setattr(nearest, "paired_distances", counted)
+    assert_matches_brute_force(distance, bags, distance.within(bags))
+    assert sum(measured) <= len(bags.instances) * (len(bags) if distance.name == "mean-min" else 1)
+
+
+@pytest.mark.parametrize("distance", DISTANCES, ids=lambda distance: distance.name)
+@pytest.mark.parametrize("hazard", ["0.1 lattice", "duplicates", "binary"])
+def test_a_huge_bag_among_many_single_instances(distance, hazard, monkeypatch):
     monkeypatch.setattr(engine, "TILE_ROWS", 16)
-    bags = hazardous_bags("0.1 lattice", [300] + [1] * 18, 3)
+    bags = hazardous_bags(hazard, [300] + [1] * 18, 3)
     assert_matches_brute_force(distance, bags, distance.within(bags))
 
 
@@ -118,7 +143,7 @@ def test_values_whose_squares_leave_float64(factor, sizes):
     bags = hazardous_bags("plain", sizes, 4)
     distance = Distance("max-hausdorff")
     matrix = distance.within(Bags(bags.instances * factor, bags.offsets))
-    assert_matches_brute_force(distance, bags, matrix / factor)
+    np.testing.assert_allclose(matrix / factor, brute_force(distance, bags, bags), rtol=1e-14)
 
 
 @given(st.sampled_from(DISTANCES), st.integers(1, 7), st.integers(1, 7), st.integers(0, 999))

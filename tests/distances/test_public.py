@@ -8,6 +8,8 @@ import pytest
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.resources import memory_budget
+from milrun.core.sources import BagList
+from milrun.data.lazy_bags import LazyBags
 from milrun.distances.costs import matrix_cost
 from milrun.distances.kernels import RbfSetKernel
 from milrun.distances.measures import Distance
@@ -65,6 +67,18 @@ def test_large_bags_stay_within_the_estimated_memory(measure):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < matrix_cost(sizes, 2, measure)[1] < 8 * 5000 * 3000
+
+
+def test_bags_on_disk_are_packed_within_the_budget(monkeypatch):
+    arrays = list(np.random.default_rng(0).normal(size=(4, 50, 9)).astype(np.float16))
+    lazy = LazyBags(BagList(arrays))
+    np.testing.assert_array_equal(bag_distances(lazy, lazy.source), bag_distances(arrays))
+    arrays[2][7, 1] = np.nan
+    with pytest.raises(UserError, match=r"other\[2\] has an empty"):
+        bag_distances(lazy[:2], lazy)
+    monkeypatch.setenv("MILRUN_MEMORY", "5KB")
+    with pytest.raises(UserError, match="Holding all 200 instances"):
+        bag_distances(lazy)
 
 
 def test_distances_import_no_heavy_library():

@@ -28,6 +28,11 @@ class Block:
         return self.bags.sizes[self.positions]
 
     @cached_property
+    def n_instances(self) -> int:
+        """In the bags, whether or not the block has a row for each."""
+        return int(self.bags.sizes[self.positions].sum())
+
+    @cached_property
     def starts(self) -> Ints:
         return np.cumsum(self.sizes) - self.sizes
 
@@ -78,6 +83,14 @@ class Block:
         """From a row per bag to what broadcasts against a row per instance."""
         return table if len(self) in (1, len(self.rows)) else np.repeat(table, self.sizes, axis=0)
 
+    def with_copies(self, table: Reals) -> tuple[Block, Reals]:
+        """The block and a table of its rows, with any repeated instances that it leaves out put back."""
+        return self, table
+
+    def holds_copies_of(self, other: Block) -> Bools | None:
+        """Shape (other's rows, bags): where a bag is known to hold that very instance. None for nowhere."""
+        return None
+
 
 def cut(bags: Bags, tile_rows: int) -> list[Block]:
     """Blocks of at most `tile_rows` instances, but for larger bags, which get one each."""
@@ -92,7 +105,7 @@ def cut(bags: Bags, tile_rows: int) -> list[Block]:
 
 
 def strips(n_left: int, n_right: int | None, length: int = 8) -> list[tuple[int, range]]:
-    """Tasks of one left block and a few right ones, largest bags first. With no right: the upper triangle."""
+    """Tasks of one left block and a few right ones, largest first. With no right, the upper triangle."""
     end = n_left if n_right is None else n_right
     return [
         (left, range(first, min(first + length, end)))

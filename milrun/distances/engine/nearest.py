@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints, Reals
 from milrun.distances.engine.blocks import Block, true_cells
-from milrun.distances.engine.screen import Points
+from milrun.distances.engine.buffers import TileBuffer
+from milrun.distances.engine.screen import PlacedBlock
 from milrun.distances.exact import paired_distances
 
 # Reading a tile across its rows has a cost for each bag. For short bags it is cheaper to transpose the
@@ -18,28 +20,45 @@ _FEW_FEATURES = 24
 _SHORT_BAG, _LONG_BAG = 12, 48
 
 
-class TooCoarse(Exception):
+class TooManyCandidates(Exception):
     """float32 left so many candidates that screening again in float64 is cheaper than measuring them."""
 
 
 @dataclass(frozen=True, eq=False)
-class Nearest:
-    """One direction between two blocks."""
+class Direction:
+    """From the instances of one block to the bags of another."""
 
-    source: Points
-    target: Points
+    source: PlacedBlock
+    target: PlacedBlock
     screened: Reals  # (source rows, target bags): about the squared distance to the bag's nearest instance.
     tile: Reals | None  # (target rows, source rows), unless that is too large to hold.
     tile_rows: int
+    buffer: TileBuffer  # Where there is no `tile`, for computing its pieces again.
 
     def exact(self, rows: Ints, bags: Ints) -> Floats:
         """The distance from each of these source rows to the nearest instance of its target bag."""
+        copies = self.target.block.holds_copies_of(self.source.block)
+        if copies is None:
+            return self._exact(rows, bags)
+        nearest, apart = np.zeros(len(rows)), np.flatnonzero(~copies.take(rows * copies.shape[1] + bags))
+        nearest[apart] = self._exact(rows[apart], bags[apart])
+        return nearest
+
+    def exact_table(self) -> Floats:
+        """All of `screened` as exact distances."""
+        limits = self.screened + self.source.margin(self.screened, self.source.slack[:, None])
+        copies = self.target.block.holds_copies_of(self.source.block)
+        if copies is None:
+            return self._exact_within(limits)
+        return np.where(copies, 0.0, self._exact_within(np.where(copies, -np.inf, limits)))
+
+    def _exact(self, rows: Ints, bags: Ints) -> Floats:
         screened = self.screened.take(rows * self.screened.shape[1] + bags)
         limits = screened + self.source.margin(screened, self.source.slack.take(rows))
         if self.tile is None or len(rows) == self.screened.size:
             table = np.full(self.screened.shape, -np.inf, limits.dtype)
             table[rows, bags] = limits
-            return self.exact_table(table)[rows, bags]
+            return self._exact_within(table)[rows, bags]
         asked, others = self._candidates(self.tile, rows, bags, limits)
         self._check_crowding(len(asked), self.tile.size, len(self.source.block) * len(self.target.block))
         distances = self._measure(rows.take(asked), others)
@@ -47,10 +66,8 @@ class Nearest:
         np.minimum.at(nearest, asked, distances)
         return nearest
 
-    def exact_table(self, limits: Reals | None = None) -> Floats:
-        """All of `screened` as exact distances, or only where the limit on the products is finite."""
-        if limits is None:
-            limits = self.screened + self.source.margin(self.screened, self.source.slack[:, None])
+    def _exact_within(self, limits: Reals) -> Floats:
+        """Like `screened`, from measuring the pairs whose products are within the limits; inf if none is."""
         target = self.target.block
         nearest = np.full(limits.shape, np.inf)
         for rows, piece, tile in self._tiles(np.flatnonzero((limits > -np.inf).any(axis=1))):
@@ -67,7 +84,7 @@ class Nearest:
         return nearest
 
     def _candidates(self, tile: Reals, rows: Ints, bags: Ints, limits: Reals) -> tuple[Ints, Ints]:
-        """Each pair of a question and a row of its bag whose product is within the question's limit."""
+        """The pairs to measure, as (i, target row): the rows of `bags[i]` within `limits[i]` of `rows[i]`."""
         target, products = self.target.block, tile.ravel("K")
         down, across = (stride // tile.itemsize for stride in tile.strides)
         if len(target.runs) == 1:
@@ -92,11 +109,12 @@ class Nearest:
             rows = wanted[first : first + self.tile_rows]
             partners = self.source.partners(rows)
             for piece in self.target.block.pieces(self.tile_rows):
-                yield rows, piece, self.target.table[piece] @ partners.T
+                yield rows, piece, self.buffer.products(self.target.table[piece], partners)
 
     def _check_crowding(self, candidates: int, products: int, answers: int) -> None:
+        """Each answer needs one candidate, and measuring one costs about as much as 32 products."""
         if self.screened.dtype == np.float32 and candidates > 2 * answers + products // 32 + 1000:
-            raise TooCoarse
+            raise TooManyCandidates
 
     def _measure(self, rows: Ints, others: Ints) -> Floats:
         source, target = self.source.block, self.target.block
@@ -105,38 +123,50 @@ class Nearest:
         )
 
 
-def screen(left: Points, right: Points, partners: Reals | None, both: bool, tile_rows: int) -> list[Nearest]:
-    """From left to right and, if `both`, back. `partners` are the left's, if the caller keeps them."""
-    if len(left.table) * len(right.table) > 2 * tile_rows**2:
-        return _screen_in_pieces(left, right, both, tile_rows)
-    partners = left.partners() if partners is None else partners
-    tile = right.table @ partners.T
-    directions = [Nearest(left, right, _minima(right.block, tile), tile, tile_rows)]
-    if both:
+class Screen(threading.local):
+    """Multiplies blocks. What it returns holds until the same thread calls it again."""
+
+    def __init__(self, tile_rows: int) -> None:
+        self.tile_rows, self._forward, self._backward = tile_rows, TileBuffer(), TileBuffer()
+        self._last: tuple[PlacedBlock, Reals] | None = None  # A left block and its partners.
+
+    def directions(self, left: PlacedBlock, right: PlacedBlock, both: bool) -> list[Direction]:
+        """From left to right and, if `both`, back."""
+        if len(left.table) * len(right.table) > 2 * self.tile_rows**2:
+            return self._in_pieces(left, right, both)
+        if self._last is None or self._last[0] is not left:
+            self._last = left, left.partners()
+        partners = self._last[1]
+        tile = self._forward.products(right.table, partners)
+        forward = self._direction(left, right, _minima(right.block, tile), tile)
+        if not both:
+            return [forward]
         few_features = partners.shape[1] <= _FEW_FEATURES
         if len(left.table) >= len(left.block) * (_LONG_BAG if few_features else _SHORT_BAG):
             tile = tile.T
+        elif few_features:
+            tile = self._backward.products(partners, right.table)
         else:
-            tile = partners @ right.table.T if few_features else np.ascontiguousarray(tile.T)
-        directions.append(Nearest(right, left, _minima(left.block, tile), tile, tile_rows))
-    return directions
+            tile = self._backward.copy(tile.T)
+        return [forward, self._direction(right, left, _minima(left.block, tile), tile)]
 
+    def _in_pieces(self, left: PlacedBlock, right: PlacedBlock, both: bool) -> list[Direction]:
+        forward = np.full((len(left.table), len(right.block)), np.inf, left.table.dtype)
+        backward = np.full((len(right.table), len(left.block) if both else 0), np.inf, left.table.dtype)
+        for ours in left.block.pieces(self.tile_rows):
+            partners = left.partners(ours)
+            for theirs in right.block.pieces(self.tile_rows):
+                tile = self._forward.products(right.table[theirs], partners)
+                np.minimum(forward[ours], _minima(right.block, tile), out=forward[ours])
+                if both:
+                    np.minimum(backward[theirs], _minima(left.block, tile.T), out=backward[theirs])
+        directions = [self._direction(left, right, forward, None)]
+        return [*directions, self._direction(right, left, backward, None)] if both else directions
 
-def _screen_in_pieces(left: Points, right: Points, both: bool, tile_rows: int) -> list[Nearest]:
-    forward = np.full((len(left.table), len(right.block)), np.inf, left.table.dtype)
-    backward = np.full((len(right.table), len(left.block) if both else 0), np.inf, left.table.dtype)
-    for ours in left.block.pieces(tile_rows):
-        partners = left.partners(ours)
-        for theirs in right.block.pieces(tile_rows):
-            tile = right.table[theirs] @ partners.T
-            np.minimum(forward[ours], _minima(right.block, tile), out=forward[ours])
-            if both:
-                np.minimum(backward[theirs], _minima(left.block, tile.T), out=backward[theirs])
-    directions = [
-        Nearest(left, right, forward, None, tile_rows),
-        Nearest(right, left, backward, None, tile_rows),
-    ]
-    return directions[: 1 + both]
+    def _direction(
+        self, source: PlacedBlock, target: PlacedBlock, screened: Reals, tile: Reals | None
+    ) -> Direction:
+        return Direction(source, target, screened, tile, self.tile_rows, self._forward)
 
 
 def _minima(target: Block, tile: Reals) -> Reals:

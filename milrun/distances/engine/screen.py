@@ -15,34 +15,34 @@ Precision = type[np.float32] | type[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
-    """A shift, and a power of two, after which squared distances neither overflow nor vanish in float32."""
+class Placement:
+    """A shift and a factor for all instances, so that float32 keeps the most of their differences."""
 
     centre: Floats
-    exponent: int = 0
+    factor: float = 1.0
 
     @classmethod
-    def around(cls, *collections: Bags) -> Frame:
+    def around(cls, *collections: Bags) -> Placement:
+        """A power of two rounds nothing. This one keeps squares from overflowing or vanishing."""
         centre = central_point(*collections)
         reach = max(max(bags.instances.max(), -bags.instances.min()) for bags in collections)
-        return cls(centre, min(40 - int(np.frexp(reach)[1]), 1000))
+        return cls(centre, 2.0 ** min(40 - int(np.frexp(reach)[1]), 1000))
 
-    def place(self, block: Block, precision: Precision) -> Points:
+    def place(self, block: Block, precision: Precision) -> PlacedBlock:
         table = np.empty((len(block.rows), len(self.centre) + 2), precision)
-        factor = 2.0**self.exponent
         with np.errstate(over="ignore", under="ignore"):
             for piece in block.pieces(128):
                 values = block.instances(piece)
                 values -= self.centre
-                values *= factor
+                values *= self.factor
                 table[piece, :-2] = values
                 table[piece, -1] = np.einsum("ij,ij->i", values, values)
         table[:, -2] = 1
-        return Points(block, table)
+        return PlacedBlock(block, table)
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class PlacedBlock:
     """A block's instances as rows (x, 1, |x|^2), whose products with rows (-2y, |y|^2, 1) are |x - y|^2.
 
     A product is within `rate * (|x| + |y|)^2` of the exact value d^2. Since |y| <= |x| + d, that is at most
@@ -53,6 +53,7 @@ class Points:
     table: Reals
 
     def partners(self, rows: slice | Ints = slice(None)) -> Reals:
+        """The same instances as rows (-2y, |y|^2, 1)."""
         table = self.table[rows]
         partners = table * -2
         partners[:, -2], partners[:, -1] = table[:, -1], 1
@@ -73,12 +74,13 @@ class Points:
         return np.maximum.reduceat(self.slack, self.block.starts)
 
     def margin(self, estimate: Reals, slack: Reals) -> Reals:
-        """Products farther than this from `estimate` are on the same side of it when exact.
+        """If two products differ by more than this, the exact distances are in the same order.
 
-        That takes twice the error, and an eighth more covers the rounding of the margin itself.
+        Either can be wrong, so it is twice the error bound, plus an eighth for the margin's own rounding.
         """
         return estimate * (4.5 * self.rate) + slack
 
 
 def error_rate(n_features: int, precision: Precision) -> float:
+    """A rounding for each term of a product and a few for placing, in the screen and in the exact value."""
     return (n_features + 8) * (float(np.finfo(precision).eps) + float(np.finfo(np.float64).eps))

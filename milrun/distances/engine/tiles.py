@@ -1,72 +1,62 @@
 """Exact distances between all pairs of bags, a tile at a time.
 
-A float32 product screens the pairs of instances. Those that its error bound cannot rule out are measured
-exactly, so no bit of the result depends on the tiles, the threads or the other bags.
+A float32 product screens the pairs of instances. Those that its error bound cannot reduction out are measured
+exactly, so no bit of the result depends on the tiles, the threads or the other bags. Ties defeat a screen,
+so their two usual causes are dealt with first: see `repeats` and `lattice`.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Reals
+from milrun.core.arrays import Floats, Ints, Reals
 from milrun.core.bags import Bags
 from milrun.core.threads import run_tasks
 from milrun.distances.engine.blocks import Block, cut, strips, true_cells
-from milrun.distances.engine.nearest import Nearest, TooCoarse, screen
-from milrun.distances.engine.screen import Frame, Points, Precision, error_rate
+from milrun.distances.engine.lattice import Lattice, lattice_of
+from milrun.distances.engine.nearest import Direction, Screen, TooManyCandidates
+from milrun.distances.engine.reduction import LARGEST, MEAN, SMALLEST, Reduction
+from milrun.distances.engine.repeats import DistinctBlock, copy_ids
+from milrun.distances.engine.screen import PlacedBlock, Placement, Precision, error_rate
 from milrun.distances.exact import all_distances
 
 TILE_ROWS = 792  # Rows that are a multiple of a large power of two collide in the cache.
 _LONG_BAG = 32
 
 
-@dataclass(frozen=True)
-class Rule:
-    """How the distances from a bag's instances to their nearest in another bag become one number."""
-
-    rank: int | None  # The k-th smallest, the largest for -1, or the mean for None.
-    symmetric: bool = True  # Then the larger of two ranked directions, or the average of two means.
-
-    def summarise(self, source: Block, nearest: Reals) -> Reals:
-        if self.rank in (1, -1):
-            return source.reduce(np.minimum if self.rank == 1 else np.maximum, nearest)
-        summary = np.empty((len(source), nearest.shape[1]), nearest.dtype)
-        for bags, run in source.by_size(nearest):
-            # Along a contiguous axis, a mean has the bits of the mean of that one bag's vector.
-            values = run.transpose(0, 2, 1).copy()
-            if self.rank is None:
-                summary[bags] = values.mean(axis=2)
-            else:
-                values.sort(axis=2)
-                summary[bags] = values[:, :, min(self.rank, values.shape[2]) - 1]
-        return summary
-
-
-def distance_matrices(left: Bags, right: Bags | None, rule: Rule, n_jobs: int) -> tuple[Floats, Floats]:
+def distance_matrices(
+    left: Bags, right: Bags | None, reduction: Reduction, n_jobs: int
+) -> tuple[Floats, Floats]:
     """Left to right, and right to left. With no right, both are the matrix among the left."""
     others = left if right is None else right
     forward = np.zeros((len(left), len(others)))
     if right is None:
         backward = forward
     else:
-        backward = forward.T if rule.symmetric else np.zeros((len(right), len(left)))
+        backward = forward.T if reduction.symmetric else np.zeros((len(right), len(left)))
     if not forward.size:
         return forward, backward
-    tiles = _Tiles(Frame.around(left, others), rule, _tile_rows(left, others))
-    lefts = tiles.place_all(left, n_jobs)
-    rights = lefts if right is None else tiles.place_all(right, n_jobs)
+    collections = (left,) if right is None else (left, right)
+    lattice, tile_rows = lattice_of(*collections), _tile_rows(*collections)
+    placement = lattice.placement if lattice else Placement.around(*collections)
+    ids = None if lattice else copy_ids(*collections)
+    placed = [
+        _placed_blocks(bags, ids[k] if ids else None, placement, tile_rows, n_jobs)
+        for k, bags in enumerate(collections)
+    ]
+    lefts, rights = placed[0], placed[-1]
+    tiles = _Tiles(placement, lattice, reduction, Screen(tile_rows))
 
     def fill(strip: tuple[int, range]) -> None:
         ours = lefts[strip[0]]
-        partners = ours.partners() if len(ours.table) <= 2 * tiles.rows else None
         for theirs in (rights[index] for index in strip[1]):
             if ours is theirs and len(ours.block) == 1:
                 continue
-            there, back = tiles.measure(ours, theirs, partners)
+            there, back = tiles.measure(ours, theirs)
             forward[ours.block.positions[:, None], theirs.block.positions] = there
-            if ours is not theirs and (right is None or not rule.symmetric):
+            if ours is not theirs and (right is None or not reduction.symmetric):
                 backward[theirs.block.positions[:, None], ours.block.positions] = back
 
     run_tasks(fill, strips(len(lefts), None if right is None else len(rights)), n_jobs)
@@ -79,81 +69,88 @@ def _tile_rows(*collections: Bags) -> int:
     return 2 * TILE_ROWS if plenty else TILE_ROWS
 
 
+def _placed_blocks(
+    bags: Bags, ids: Ints | None, placement: Placement, tile_rows: int, n_jobs: int
+) -> list[PlacedBlock]:
+    # The margins assume a small error rate, which float32 loses at tens of thousands of features.
+    precision: Precision = np.float32 if error_rate(bags.n_features, np.float32) < 0.005 else np.float64
+
+    def place(block: Block) -> PlacedBlock:
+        return placement.place(block if ids is None else DistinctBlock.of(block, ids), precision)
+
+    return run_tasks(place, cut(bags, tile_rows), n_jobs)
+
+
 @dataclass(frozen=True)
 class _Tiles:
-    frame: Frame
-    rule: Rule
-    rows: int
+    placement: Placement
+    lattice: Lattice | None
+    reduction: Reduction
+    screen: Screen
 
-    def place_all(self, bags: Bags, n_jobs: int) -> list[Points]:
-        # The margins assume a small error rate, which float32 loses at tens of thousands of features.
-        precision: Precision = np.float32 if error_rate(bags.n_features, np.float32) < 0.005 else np.float64
-        return run_tasks(lambda block: self.frame.place(block, precision), cut(bags, self.rows), n_jobs)
-
-    def measure(self, left: Points, right: Points, partners: Reals | None = None) -> tuple[Floats, Floats]:
-        if len(left.table) == len(left.block) and len(right.table) == len(right.block):
-            distances = all_distances(left.block.instances(), right.block.instances())
+    def measure(self, left: PlacedBlock, right: PlacedBlock) -> tuple[Reals, Reals]:
+        """The exact distances from the left block's bags to the right's, and back."""
+        ours, theirs, most_cells = left.block, right.block, 2 * self.screen.tile_rows**2
+        if ours.n_instances == len(ours) and theirs.n_instances == len(theirs):
+            distances = all_distances(ours.instances(), theirs.instances())
             return distances, distances.T
-        if len(right.block) > 1 and len(left.table) * len(right.block) > 2 * self.rows**2:
+        if len(theirs) > 1 and ours.n_instances * len(theirs) > most_cells:
             return self._measure_by_halves(left, right)
-        if len(left.block) > 1 and len(right.table) * len(left.block) > 2 * self.rows**2:
+        if len(ours) > 1 and theirs.n_instances * len(ours) > most_cells:
             return self._measure_by_halves(right, left)[::-1]
-        if self.rule.rank == 1 and len(right.table) == len(right.block):
-            return self.measure(right, left)[::-1]
+        if self.reduction.rank == SMALLEST and theirs.n_instances == len(theirs):
+            return self.measure(right, left)[::-1]  # Towards single instances, a screen would shrink nothing.
         try:
-            return self._measure_screened(left, right, partners)
-        except TooCoarse:
-            ours = self.frame.place(left.block, np.float64)
-            theirs = ours if left is right else self.frame.place(right.block, np.float64)
-            return self._measure_screened(ours, theirs, None)
+            return self._measure_screened(left, right)
+        except TooManyCandidates:
+            finer = self.placement.place(ours, np.float64)
+            return self._measure_screened(
+                finer, finer if left is right else self.placement.place(theirs, np.float64)
+            )
 
-    def _measure_by_halves(self, huge: Points, many: Points) -> tuple[Floats, Floats]:
+    def _measure_by_halves(self, huge: PlacedBlock, many: PlacedBlock) -> tuple[Reals, Reals]:
         """Keeps the table of a huge bag's instances against many bags as small as a tile."""
-        middle = len(many.block) // 2
-        row = many.block.starts[middle]
+        block, middle = many.block, len(many.block) // 2
+        row = block.starts[middle]
         first, second = (
-            self.measure(huge, Points(Block(many.block.bags, many.block.positions[bags]), many.table[rows]))
+            self.measure(huge, PlacedBlock(replace(block, positions=block.positions[bags]), many.table[rows]))
             for bags, rows in ((np.s_[:middle], np.s_[:row]), (np.s_[middle:], np.s_[row:]))
         )
         return np.hstack([first[0], second[0]]), np.vstack([first[1], second[1]])
 
-    def _measure_screened(self, left: Points, right: Points, partners: Reals | None) -> tuple[Floats, Floats]:
+    def _measure_screened(self, left: PlacedBlock, right: PlacedBlock) -> tuple[Reals, Reals]:
         """A block against itself, and the smallest distance, need one direction only."""
-        rule = self.rule
-        directions = screen(left, right, partners, rule.rank != 1 and left is not right, self.rows)
-        if rule.rank is None:
-            means = [rule.summarise(way.source.block, way.exact_table()) for way in directions]
-            average = (means[0] + means[-1].T) / 2
-            return average, average.T
-        estimates = [rule.summarise(way.source.block, way.screened) for way in directions]
-        joined = rule.symmetric and rule.rank != 1
-        if joined:
-            # The direction that is plainly the smaller then has nothing to measure.
-            larger = np.maximum(estimates[0], estimates[-1].T)
-            estimates = [larger, larger.T]
-        exact = [self._settle(way, estimate) for way, estimate in zip(directions, estimates, strict=False)]
-        if not rule.symmetric:
-            return exact[0], exact[-1]
-        distances = np.maximum(exact[0], exact[-1].T) if joined else exact[0]
-        return distances, distances.T
+        reduction = self.reduction
+        ways = self.screen.directions(left, right, both=reduction.rank != SMALLEST and left is not right)
+        if reduction.rank is MEAN:
+            return reduction.combine([reduction.apply(way.source.block, self._exact(way)) for way in ways])
+        # Once the estimates are combined, the direction that is plainly the smaller has nothing to measure.
+        estimates = reduction.combine([reduction.apply(way.source.block, way.screened) for way in ways])
+        if self.lattice:
+            return self.lattice.distances(estimates[0]), self.lattice.distances(estimates[1])
+        return reduction.combine([self._settle(way, estimates[k]) for k, way in enumerate(ways)])
 
-    def _settle(self, way: Nearest, estimate: Reals) -> Floats:
+    def _exact(self, way: Direction) -> Floats:
+        return self.lattice.distances(way.screened) if self.lattice else way.exact_table()
+
+    def _settle(self, way: Direction, estimate: Reals) -> Reals:
         """The exact ranked distances, from the instances whose screened value is close to the estimate."""
-        source, rank = way.source.block, self.rule.rank
+        source, rank = way.source.block, self.reduction.rank
         margin = way.source.margin(estimate, np.minimum.outer(way.source.bag_slack, way.target.bag_slack))
-        if rank == 1:
+        if rank == SMALLEST:
             wanted = way.screened <= source.spread(estimate + margin)
         else:
             wanted = not_below = way.screened >= source.spread(estimate - margin)
-            if rank != -1:
+            if rank != LARGEST:
                 wanted = not_below & (way.screened <= source.spread(estimate + margin))
         rows, bags = true_cells(wanted)
         distances = way.exact(rows, bags)
-        if rank not in (1, -1):
+        if rank not in (SMALLEST, LARGEST):
+            # The instances that were not measured only hold their places, below or above those that were.
             table = np.where(not_below, np.inf, 0.0)
             table[rows, bags] = distances
-            return np.asarray(self.rule.summarise(source, table), np.float64)
-        settled = np.full(estimate.shape, np.inf if rank == 1 else 0.0)
-        extreme = np.minimum if rank == 1 else np.maximum
+            return self.reduction.apply(source, table)
+        settled = np.full(estimate.shape, np.inf if rank == SMALLEST else 0.0)
+        extreme = np.minimum if rank == SMALLEST else np.maximum
         extreme.at(settled.reshape(-1), source.owners.take(rows) * estimate.shape[1] + bags, distances)
         return settled

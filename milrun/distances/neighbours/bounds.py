@@ -24,7 +24,7 @@ def stretches(known: Scale, wanted: Scale) -> Floats | None:
     return ratios if ((ratios > 0) & np.isfinite(ratios)).all() else None
 
 
-class Bounds:
+class DistanceBounds:
     """If each feature is stretched by between `least` and `most`, so is the distance between two instances.
 
     Every distance between bags rises with those between their instances, and so has the same bounds.

@@ -17,7 +17,7 @@ SCALES_PER_KIND = 5  # One for each scaling that a fold can ask for, and one to 
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class KeptMatrix:
     scale: Scale
     measure: Measure
     matrix: Floats
@@ -32,31 +32,31 @@ class Held:
         return self.measure if isinstance(self.measure, Distance) else type(self.measure)
 
 
-class HeldMatrices:
+class KeptMatrices:
     """The most recently used: all that fit in SMALL_BYTES, or else a few of each kind, in half the budget."""
 
     def __init__(self) -> None:
-        self._held: dict[tuple[str, Measure], Held] = {}  # The least recently used first.
+        self._kept: dict[tuple[str, Measure], KeptMatrix] = {}  # The least recently used first.
 
-    def get(self, scale: Scale, measure: Measure) -> Held | None:
-        held = self._held.pop((scale.key, measure), None)
-        if held is not None:
-            self._held[scale.key, measure] = held
-        return held
+    def get(self, scale: Scale, measure: Measure) -> KeptMatrix | None:
+        kept = self._kept.pop((scale.key, measure), None)
+        if kept is not None:
+            self._kept[scale.key, measure] = kept
+        return kept
 
-    def recent(self, measure: Measure) -> list[Held]:
-        return [held for held in list(self._held.values()) if held.measure == measure][-SCALES_PER_KIND:]
+    def recent(self, measure: Measure) -> list[KeptMatrix]:
+        return [kept for kept in list(self._kept.values()) if kept.measure == measure][-SCALES_PER_KIND:]
 
-    def add(self, held: Held) -> None:
-        self._held[held.scale.key, held.measure] = held
+    def add(self, kept: KeptMatrix) -> None:
+        self._kept[kept.scale.key, kept.measure] = kept
 
     def make_room(self, n_bytes: int) -> None:
         """Call it before computing a matrix, so that the old are gone by the time the new one is filled."""
         limit, kinds = memory_budget() // 2, Counter[object]()
-        for key, held in reversed(list(self._held.items())):
-            kinds[held.kind] += 1
-            total = n_bytes + held.matrix.nbytes
-            if total > limit or (total > SMALL_BYTES and kinds[held.kind] >= SCALES_PER_KIND):
-                self._held.pop(key, None)
+        for key, kept in reversed(list(self._kept.items())):
+            kinds[kept.kind] += 1
+            total = n_bytes + kept.matrix.nbytes
+            if total > limit or (total > SMALL_BYTES and kinds[kept.kind] >= SCALES_PER_KIND):
+                self._kept.pop(key, None)
             else:
                 n_bytes = total

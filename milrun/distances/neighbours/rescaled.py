@@ -12,7 +12,7 @@ from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.bags import Bags
 from milrun.distances.costs import between_seconds
 from milrun.distances.measures import Distance
-from milrun.distances.neighbours.bounds import Bounds
+from milrun.distances.neighbours.bounds import DistanceBounds
 from milrun.distances.neighbours.ranking import Ranking, cells, first_of_each
 from milrun.distances.scaling import Scale
 
@@ -25,7 +25,7 @@ class MatrixIsCheaper(Exception):
     """Measuring pair by pair would take more than its allowance."""
 
 
-class Pairs:
+class PairDistances:
     """Distances between single pairs of bags under one scale, each measured once, within an allowance."""
 
     def __init__(self, bags: Bags, scale: Scale, distance: Distance, seconds: float, n_jobs: int) -> None:
@@ -71,13 +71,13 @@ class Pairs:
             self._known.update(zip(zip(ours, theirs, strict=True), there[at, to].tolist(), strict=True))
 
 
-class Rescaled:
+class RescaledNeighbours:
     """The neighbours among `members`, which agree on any feature that the bounds call dropped.
 
     All bags are positions in the pool. No query is a member.
     """
 
-    def __init__(self, known: Ranking, bounds: Bounds, pairs: Pairs, members: Ints) -> None:
+    def __init__(self, known: Ranking, bounds: DistanceBounds, pairs: PairDistances, members: Ints) -> None:
         self.known, self.bounds, self.pairs, self.members = known, bounds, pairs, members
         pairs.spend(_QUESTION_SECONDS)
 
