@@ -6,7 +6,7 @@ and a linear classifier reads that. All three are learnt together, from the bags
 """
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Le, Lt
@@ -61,7 +61,7 @@ class ABMIL(Method):
     streams = True
     scores_instances = True
     uses_device = True
-    tuning_grid: ClassVar = {"pooling": ["attention", "max", "mean"]}
+    # No tuning grid: `compare` would then train five networks for each of its points, in every fold.
 
     def require_libraries(self) -> None:
         import_torch()
