@@ -67,23 +67,23 @@ class SummaryForest(Model):
         return Output.from_values(values[:, 0]) if values.shape[1] == 1 else Output.from_votes(values)
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """Each instance answers, with its own values, the questions that the trees asked of its bag.
+        """An instance is credited with each step of its bag's paths that it would have taken alone.
 
-        Its score starts at the forest's prior, and each answer adds the rise from that node to the branch
-        that it would take. So a bag of one instance has the same score as the instance.
+        Its score is the forest's prior, plus what those steps add to it. The instances that make a maximum
+        high, for one, get the credit for the steps that a high maximum led to.
         """
         table, width = summary_table(query.summaries), self.forest.values.shape[1]
         outputs = self.predict(query).predicted if width > 2 else np.full(len(query), width - 1)
         return [self._scores(query.read(bag), table[bag], outputs[bag]) for bag in range(len(query))]
 
     def _scores(self, bag: Floats, summary: Floats, output: int) -> Floats:
-        columns, cuts, rises = self.forest.credits(summary, output)
-        features, step = columns % len(self.kept), max(1, _ANSWERS_AT_ONCE // max(1, len(cuts)))
-        gains = [
-            (some.take(features, axis=1) > cuts) @ (rises[:, 1] - rises[:, 0])
-            for some in np.split(bag, range(step, len(bag), step))
+        steps = self.forest.path_steps(summary, output)
+        features, count = steps.columns % len(self.kept), max(1, _ANSWERS_AT_ONCE // (len(steps.cuts) + 1))
+        credits = [
+            ((some.take(features, axis=1) > steps.cuts) == steps.above) @ steps.rises
+            for some in np.split(bag, range(count, len(bag), count))
         ]
-        return self.forest.prior(output) + rises[:, 0].sum() + np.concatenate(gains)
+        return self.forest.prior(output) + np.concatenate(credits)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         """The statistics that pull hardest towards the predicted class, or away from the mean number."""

@@ -7,18 +7,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.state import saved
 from milrun.core.targets import Classes, Numbers
 from milrun.methods.units import standardised
 
 _LEAF = -1
 _PATHS_AT_ONCE = 1 << 18
+
+
+class Steps(NamedTuple):
+    columns: Ints
+    cuts: Floats  # In the table's units.
+    above: Bools  # Whether the row is above the cut.
+    rises: Floats  # What the step adds to the forest's output.
 
 
 @saved
@@ -107,15 +114,14 @@ class Forest:
             np.add.at(pulls, (rows, self.columns[left]), rises)
         return pulls / len(self.roots)
 
-    def credits(self, row: Floats, output: int) -> tuple[Ints, Floats, Floats]:
-        """The splits on one row's paths: their columns, their cuts in its units, and what each side adds.
-
-        The last has shape (splits, 2): the rise in the mean output for a value at most the cut, and above.
-        """
-        nodes = np.concatenate([np.empty(0, np.intp), *(left for _, left, _ in self._steps(row[None]))])
-        columns, values = self.columns[nodes], self.values[:, output]
-        cuts = self.low[columns] + self.width[columns] * self.thresholds[nodes]
-        return columns, cuts, (values[self.children[nodes]] - values[nodes, None]) / len(self.roots)
+    def path_steps(self, row: Floats, output: int) -> Steps:
+        """All the steps that one row takes, in all the trees."""
+        nothing = np.empty((2, 0), np.intp)
+        left, reached = np.hstack([nothing, *(step[1:] for step in self._steps(row[None]))])
+        columns, values = self.columns[left], self.values[:, output]
+        cuts = self.low[columns] + self.width[columns] * self.thresholds[left]
+        rises = (values[reached] - values[left]) / len(self.roots)
+        return Steps(columns, cuts, reached == self.children[left, 1], rises)
 
     def prior(self, output: int) -> float:
         """The output before any split."""

@@ -159,18 +159,18 @@ class Tree(Model):
         return weights[:, 1] / weights.sum(axis=1)
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """Each instance answers, alone, the questions that its bag was asked.
+        """An instance is credited with each step of its bag's path that it would have taken alone.
 
-        Its score starts at the root's positive share, and each answer adds the rise from that node to the
-        branch that it would take.
+        Its score is the root's positive share, plus the rise in that share at each of those steps.
         """
         bags, shares = query.bags, self.positive_shares
         scores = np.full(len(bags.instances), shares[0])
         for position, reached in self.visits(bags):
             node = self.nodes[position]
             if node.question is not None:
-                scores[bags.rows(reached)] += shares[node.no] - shares[position]
-                scores[meeting(node.question, bags, reached)] += shares[node.yes] - shares[node.no]
+                yes, no = _divide(node.question, bags, reached)
+                scores[meeting(node.question, bags, yes)] += shares[node.yes] - shares[position]
+                scores[bags.rows(no)] += shares[node.no] - shares[position]
         return bags.split(scores)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
