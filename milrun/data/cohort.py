@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from milrun.core.errors import UserError
 from milrun.core.progress import progress
 from milrun.core.sources import Regrouped
 from milrun.data.bag_files import FEATURES, BagFiles
-from milrun.data.cohort_tables import roster_of_files
+from milrun.data.cohort_tables import require_target, roster_of_files, with_own_columns
 from milrun.data.dataset import Dataset
 from milrun.data.formats import ending
 from milrun.data.readers.array_files import OPENERS
 from milrun.data.readers.bag_arrays import Header, read_header
 from milrun.data.readers.bag_tables import (
     aligned,
+    constant_columns,
     has_no_instance,
     joined_tables,
     note_missing_coords,
@@ -36,33 +37,41 @@ from milrun.data.tables.roster import Roster
 from milrun.data.tables.selection import SKIP, usable_bags, without
 from milrun.data.tables.suspects import note_positions
 
-Content = TypeVar("Content")
-
 
 def read_cohort(name: str, listing: Listing, request: Request) -> Dataset:
     """Only the files of the bags that are used are opened."""
     roster, labels = roster_of_files(listing, request)
     request = replace(request, elsewhere=frozenset(map(name_key, labels.names if labels else ())))
-    roster = usable_bags(roster, request)
+    if labels is not None:
+        roster = usable_bags(roster, request)
     endings = dict.fromkeys(ending(listing.files[origin]) for origin in roster.origins)
-    read = _on_disk if endings.keys() <= OPENERS.keys() else _in_memory
-    kind = f"{'list' if listing.is_list else 'folder'} of {listed(endings)} files"
-    return replace(read(name, roster, listing, request), format=kind)
+    on_disk = endings.keys() <= OPENERS.keys()
+    if not on_disk and request.spec.label is None:
+        require_target(roster, listing, request)  # Before tables are read for nothing.
+    roster, contents = _each_file(read_header if on_disk else read_bag_table, roster, listing, request)
+    columns = [own.columns if on_disk else constant_columns(own, request) for own in contents.values()]
+    roster = with_own_columns(roster, columns, listing, request)
+    require_target(roster, listing, request)
+    if labels is None:
+        roster = usable_bags(roster, request)
+    request = replace(request, joined=roster.used_headers)
+    kept, titles = [contents.pop(origin) for origin in roster.origins], _titles(roster, listing, request)
+    dataset = (_on_disk if on_disk else _in_memory)(name, Study.of(roster, request), kept, titles, request)
+    return replace(dataset, format=f"{'list' if listing.is_list else 'folder'} of {listed(endings)} files")
 
 
-def _in_memory(name: str, roster: Roster, listing: Listing, request: Request) -> Dataset:
-    roster, tables = _each_file(read_bag_table, roster, listing, request)
-    owners = np.repeat(roster.origins, [len(table.values) for table in tables])
-    table = joined_tables(tables, _titles(roster, listing, request), request)
-    del tables
-    chosen = choose_features(table, np.unique(owners, return_inverse=True)[1], request)
-    return packed_dataset(name, Study.of(roster, request), table, chosen, owners, request)
+def _in_memory(
+    name: str, study: Study, tables: list[InstanceTable], titles: list[str], request: Request
+) -> Dataset:
+    parts = np.repeat(np.arange(len(tables)), [len(table.values) for table in tables])
+    table = joined_tables(tables, titles, request)
+    tables.clear()
+    chosen = choose_features(table, parts, request)
+    return packed_dataset(name, study, table, chosen, study.parts.origins[parts], request)
 
 
-def _on_disk(name: str, roster: Roster, listing: Listing, request: Request) -> Dataset:
-    roster, headers = _each_file(_sharing_features(read_header), roster, listing, request)
-    titles, study = _titles(roster, listing, request), Study.of(roster, request)
-    sample = _sample(headers[0])
+def _on_disk(name: str, study: Study, headers: list[Header], titles: list[str], request: Request) -> Dataset:
+    sample = _sample(headers[0], request)
     chosen = choose_features(sample, np.zeros(len(sample.values), np.intp), request)
     if not request.like:
         note_positions(sample, chosen, request)
@@ -81,24 +90,13 @@ def _on_disk(name: str, roster: Roster, listing: Listing, request: Request) -> D
     return finished(name, study, source, parts.sizes, sample, chosen, request)
 
 
-def _sharing_features(read: Callable[[Path, Request], Header]) -> Callable[[Path, Request], Header]:
-    """A list of a thousand features for each of a thousand files would outweigh all else."""
-    first: list[Header] = []
-
-    def sharing(path: Path, request: Request) -> Header:
-        header = read(path, request)
-        first[:] = first or [header]
-        return replace(header, features=first[0].features) if header.features == first[0].features else header
-
-    return sharing
-
-
-def _sample(header: Header) -> InstanceTable:
+def _sample(header: Header, request: Request) -> InstanceTable:
     """Stands for the cohort in choosing features. The first bag is read only if a name leaves doubt."""
-    values = np.zeros((1, len(header.features)))
-    if any(needs_values(feature.name) for feature in header.features if feature.name):
-        values = header.file(list(range(len(header.features))), {}).read(FEATURES).astype(np.float64)
-    return InstanceTable("", values, header.features, np.arange(len(values)) + 1, {"bag": [""] * len(values)})
+    features = list(header.features)
+    values = np.zeros((1, len(features)))
+    if any(needs_values(f.name) or name_key(f.name) in request.joined for f in features if f.name):
+        values = header.file(list(range(len(features))), {}).read(FEATURES).astype(np.float64)
+    return InstanceTable("", values, features, np.arange(len(values)) + 1, {"bag": [""] * len(values)})
 
 
 def _titles(roster: Roster, listing: Listing, request: Request) -> list[str]:
@@ -108,15 +106,15 @@ def _titles(roster: Roster, listing: Listing, request: Request) -> list[str]:
 
 
 def _each_file(
-    read: Callable[[Path, Request], Content], roster: Roster, listing: Listing, request: Request
-) -> tuple[Roster, list[Content]]:
-    """The bags whose files are not empty, and what is read from each."""
-    contents, empty = [], np.zeros(len(roster.ids), dtype=bool)
+    read: Callable[[Path, Request], Any], roster: Roster, listing: Listing, request: Request
+) -> tuple[Roster, dict[int, Any]]:
+    """The bags whose files are not empty, and by origin what is read from each."""
+    contents, empty = {}, np.zeros(len(roster.ids), dtype=bool)
     with progress(len(empty), "Opening", "bag") as advance:
         for bag, title in enumerate(_titles(roster, listing, request)):
             path, reading = listing.files[roster.origins[bag]], one_bag(request, title)
             try:
-                contents.append(read(path, reading))
+                contents[int(roster.origins[bag])] = read(path, reading)
             except UserError:
                 if not has_no_instance(path, reading):
                     raise

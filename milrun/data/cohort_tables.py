@@ -6,23 +6,22 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from milrun.core.errors import UserError
+from milrun.core.errors import UserError, suggest
 from milrun.data.readers.folder import Listing
 from milrun.data.spec import flag, option
 from milrun.data.tables.cells import Cells
+from milrun.data.tables.columns import is_position
 from milrun.data.tables.instances import Request, encode, listed
 from milrun.data.tables.joining import attach
 from milrun.data.tables.keys import finder, key_for_files
 from milrun.data.tables.label_table import LabelTable, read_label_tables
+from milrun.data.tables.names import find_name
 from milrun.data.tables.roster import BAG_ROLES, Roster
 from milrun.data.tables.targets import target_columns
 
 _SUBFOLDER = "folder"
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing"}
-_NO_TABLE = (
-    f"a folder of bags needs a table of their labels: give it with {option('labels', 'FILE')}, "
-    "or save it there as labels.csv. It has a row per file, with the columns bag and label."
-)
+_LABELS = option("labels", "FILE")
 
 
 def roster_of_files(listing: Listing, request: Request) -> tuple[Roster, LabelTable | None]:
@@ -66,7 +65,12 @@ def _joined(
         files, bags = table.names[key.position], table.names[key.pool]
         request.note(f"The files are named in column '{files}', and the bags in '{bags}'.")
     own = replace(bare, columns={name: cells for name, cells in bare.columns.items() if name != "bag"})
-    return attach(own, table, key, request, listing.names), table
+    # The patient may instead be named in each bag's own file.
+    columns = {role: getattr(request.spec, role) for role in ("group", "pool")}
+    later = [
+        r for r, name in columns.items() if not is_position(name) and not find_name(str(name), table.names)
+    ]
+    return attach(own, table, key, replace(request, spec=request.spec.without(later)), listing.names), table
 
 
 def _better_for_new_bags(
@@ -96,30 +100,51 @@ def _by_subfolder(bare: Roster, listing: Listing, request: Request) -> Roster:
     """With no table, a subfolder for each class gives the labels."""
     folders = bare.columns.get(_SUBFOLDER, [])
     names = {name.lower() for name in folders}
-    roles = {
-        role: _folder_cells(bare, str(column), listing, request)
-        for role in BAG_ROLES
-        if (column := getattr(request.spec, role)) in bare.columns
-    }
     if request.like:
         are_classes = bool(names) and names <= {name.lower() for name in request.like.classes}
     else:  # Many small subfolders are patients.
         are_classes = 2 <= len(names) <= max(2, len(folders) // 2) and not names & _SPLIT_NAMES
-    if are_classes and "label" not in roles and (request.like or request.spec.label is None):
-        request.caution(f"The labels are the subfolders' names: {listed(dict.fromkeys(folders))}.")
-        roles["label"] = _folder_cells(bare, _SUBFOLDER, listing, request)
-    if "label" not in roles and "label" not in request.optional:
-        inner = [
-            path.name for path in listing.root.iterdir() if path.is_dir() and not path.name.startswith(".")
-        ]
-        hint = f" If the bags are in a subfolder ({listed(sorted(inner))}), give its path." if inner else ""
-        raise request.error(_NO_TABLE + hint)
+    if not are_classes or (request.spec.label is not None and not request.like):
+        return replace(bare, id_column="bag")
+    request.caution(f"The labels are the subfolders' names: {listed(dict.fromkeys(folders))}.")
+    return replace(bare, roles={"label": _as_cells(bare, _SUBFOLDER, listing, request)}, id_column="bag")
+
+
+def with_own_columns(
+    roster: Roster, of_files: list[dict[str, str]], listing: Listing, request: Request
+) -> Roster:
+    """With the columns that the bags' own files hold, which give the roles that no table has filled."""
+    names = dict.fromkeys(name for own in of_files for name in own)
+    added = {name: [own.get(name, "") for own in of_files] for name in names if name not in roster.columns}
+    roster = replace(roster, columns=roster.columns | added)
+    roles, headers = dict(roster.roles), list(roster.columns)
     for role in BAG_ROLES:
-        if getattr(request.spec, role) is not None and role not in roles and not request.like:
-            raise request.error(f"{flag(role)} names a column, so {_NO_TABLE}")
-    return replace(bare, roles=roles, id_column="bag")
+        wanted = getattr(request.spec, role)
+        usual = ["label", "labels"] if role == "label" else []
+        found = [p for name in (usual if wanted is None else [str(wanted)]) for p in find_name(name, headers)]
+        if role not in roles and found and (headers[found[0]] in added or wanted is not None):
+            roles[role] = _as_cells(roster, headers[found[0]], listing, request)
+        elif role not in roles and wanted is not None and not request.like:
+            hint = suggest(wanted, headers) if len(headers) > 1 else f"Give its table with {_LABELS}."
+            raise request.error(f"there is no column '{wanted}' for {flag(role)}. {hint}")
+    used = {cells.header for cells in roles.values()}
+    if unused := [repr(name) for name in names if name not in used or name not in added]:
+        request.note(f"Not learnt from, in the bags' files: {listed(unused)}.")
+    return replace(roster, roles=roles)
 
 
-def _folder_cells(bare: Roster, column: str, listing: Listing, request: Request) -> Cells:
-    texts, codes = encode(bare.columns[column])
-    return Cells(column, texts, codes, bare.origins, lambda bag: (request.source, listing.names[bag]))
+def require_target(roster: Roster, listing: Listing, request: Request) -> None:
+    if not {"label", "time"} & roster.roles.keys() and "label" not in request.optional:
+        inner = sorted(path.name for path in listing.root.glob("[!.]*") if path.is_dir())
+        hint = f" If the bags are in a subfolder ({listed(inner)}), give its path." if inner else ""
+        raise request.error(
+            f"a folder of bags needs a table of their labels: give it with {_LABELS}, or save it there as "
+            f"labels.csv. It has a row per file, with the columns bag and label.{hint}"
+        )
+
+
+def _as_cells(roster: Roster, column: str, listing: Listing, request: Request) -> Cells:
+    def locate(bag: int) -> tuple[str, str]:
+        return request.source, f"{listing.names[roster.origins[bag]]}, '{column}'"
+
+    return Cells(column, *encode(roster.columns[column]), np.arange(len(roster.ids)), locate)

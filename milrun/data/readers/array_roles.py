@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ _USUAL_NAMES = {
 @dataclass(frozen=True)
 class ArrayRoles:
     features: str
-    columns: list[Feature]  # The features that --drop leaves.
+    columns: tuple[Feature, ...]  # The features that --drop leaves.
     roles: dict[str, str]  # Those that are read as text.
     coords: tuple[str, ...]  # One array of two columns, two vectors, or none.
     unused: list[str]
@@ -44,8 +45,8 @@ def array_roles(arrays: Arrays, request: Request) -> ArrayRoles:
     names = as_texts(np.ravel(arrays["feature_names"])) if "feature_names" in arrays else [""] * width
     if len(names) != width:
         raise request.error(f"'feature_names' has {len(names)} names for {width} features.")
-    coords = _coords(arrays, others, math.prod(features.shape[:-1]), names, request)
-    roles = _roles([key for key in others if key not in coords], names, request)
+    coords = _coords(arrays, others, math.prod(features.shape[:-1]), request)
+    roles = _roles([key for key in others if key not in coords], request)
     unused = [key for key in others if key not in (*roles.values(), *coords)]
     return ArrayRoles(name, _undropped(names, others, request), roles, coords, unused)
 
@@ -80,7 +81,7 @@ def _features_name(arrays: Arrays, request: Request) -> str:
     raise request.error(f"no array is named 'features'. It holds: {listed(arrays) or 'nothing'}. {LAYOUT}")
 
 
-def _roles(keys: list[str], feature_names: list[str], request: Request) -> dict[str, str]:
+def _roles(keys: list[str], request: Request) -> dict[str, str]:
     spec, remembered = request.spec, request.like.roles if request.like else {}
     roles = {}
     for role in ROLES:
@@ -94,7 +95,7 @@ def _roles(keys: list[str], feature_names: list[str], request: Request) -> dict[
     for role in ROLES:
         if role in roles or (getattr(spec, role, None) is not None and not request.like and role != "bag"):
             continue
-        taken = [key for other, key in roles.items() if other not in ("group", "pool") or role == "label"]
+        taken = [key for other, key in roles.items() if {role, other} != {"label", "instance_label"}]
         usual = (remembered.get(role, ""), *_USUAL_NAMES.get(role, ()))
         if found := [p for name in usual for p in find_name(name, free) if free[p] not in taken]:
             roles[role] = free[found[0]]
@@ -111,9 +112,7 @@ def _no_array(role: str, wanted: object, keys: list[str], request: Request) -> E
     )
 
 
-def _coords(
-    arrays: Arrays, keys: list[str], instances: int, names: list[str], request: Request
-) -> tuple[str, ...]:
+def _coords(arrays: Arrays, keys: list[str], instances: int, request: Request) -> tuple[str, ...]:
     wanted = split_columns(request.spec.coords)
     for choice in filter(None, (wanted, [] if "coords" in dropped_names(request) else ["coords"])):
         found = [keys[positions[0]] for name in choice if (positions := find_name(name, keys))]
@@ -135,13 +134,19 @@ def _coords(
     return ()
 
 
-def _undropped(names: list[str], arrays: list[str], request: Request) -> list[Feature]:
+def _undropped(names: list[str], arrays: list[str], request: Request) -> tuple[Feature, ...]:
     """Here --drop counts the features alone, and names them or an array."""
     if not request.spec.drop and not any(names):
-        return [Feature("", position) for position in range(len(names))]
+        return _features(tuple(names), tuple(range(len(names))))
     dropping = replace(request, like=None, optional=request.optional | {"label"}, elsewhere=frozenset())
     known = request.elsewhere | set(map(name_key, arrays))
     drops = [d for d in request.spec.drop for d in ([d] if find_name(str(d), names) else split_columns([d]))]
     kept = tuple(d for d in drops if find_name(str(d), names) or name_key(str(d)) not in known)
     columns = assign_roles(Columns(tuple(names)), replace(dropping, spec=DataSpec("", drop=kept)))
-    return [Feature(names[position], position) for position in columns.features]
+    return _features(tuple(names), tuple(columns.features))
+
+
+@lru_cache(maxsize=4)
+def _features(names: tuple[str, ...], kept: tuple[int, ...]) -> tuple[Feature, ...]:
+    """A cohort's files share one copy."""
+    return tuple(Feature(names[position], position) for position in kept)

@@ -64,7 +64,7 @@ def from_arrays(kind: str, arrays: Mapping[str, Any], request: Request) -> Insta
     table = InstanceTable(
         kind,
         values if len(layout.columns) == width else values[:, [f.position for f in layout.columns]],
-        layout.columns,
+        list(layout.columns),
         np.arange(instances) + 1,
         dict(texts),
         others={key: cells for key, cells in others.items() if key not in (padding, sizes)},

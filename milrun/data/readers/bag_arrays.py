@@ -17,7 +17,6 @@ from milrun.data.limits import check_shape
 from milrun.data.readers.array_files import OPENERS, Arrays
 from milrun.data.readers.array_roles import array_roles
 from milrun.data.readers.arrays import note_unused, read_coords
-from milrun.data.readers.bag_tables import LABELS_WITHIN
 from milrun.data.readers.padding import padding_array, real_rows
 from milrun.data.readers.pytorch import read_tensor
 from milrun.data.spec import DataSpec
@@ -82,9 +81,10 @@ class Header:
     stamp: Stamp
     size: int
     width: int
-    features: list[Feature]
+    features: tuple[Feature, ...]
     reader: ArrayReader
     instance_labels: frozenset[str]  # The distinct ones.
+    columns: dict[str, str]  # The arrays of one value, such as the patient.
 
     def file(self, chosen: list[int], truth: dict[str, int]) -> BagFile:
         """With these of its `features`."""
@@ -111,8 +111,6 @@ def read_header(path: Path, request: Request) -> Header:
         names = as_texts(np.ravel(arrays[roles["bag"]])) if "bag" in roles else []
         if len(set(names)) > 1 or (len(shape) == 3 and shape[0] > 1):
             raise request.error("it holds several bags. In a folder, each file is one bag.")
-        if "label" in roles:
-            request.note(LABELS_WITHIN)
         truth = roles.get("instance_label")
         if truth and math.prod(arrays[truth].shape) != size:
             raise request.error(
@@ -121,9 +119,16 @@ def read_header(path: Path, request: Request) -> Header:
             )
         free = [key for key in layout.unused if name_key(key) not in dropped_names(request)]
         padding = padding_array(arrays, free, shape)
-        note_unused([key for key in free if key != padding], request)
+        others = [*free, *([roles["label"]] if "label" in roles else [])]
+        note_unused([key for key in others if key != padding and math.prod(arrays[key].shape) != 1], request)
+        single = [key for key in (*layout.unused, *others) if math.prod(arrays[key].shape) == 1]
+        columns = {
+            key: as_text(np.asarray(arrays[key]).item()) for key in single if arrays[key].dtype.kind != "V"
+        }
         reader = ArrayReader(layout.features, None, padding, layout.coords, truth)
         if padding is not None:
             size = int(reader.real_rows(arrays, request).sum())
+        if not size:
+            raise request.error(f"'{padding}' marks every row as padding, and a bag needs an instance.")
         labels = frozenset(as_texts(np.unique(np.ravel(arrays[truth])))) if truth else frozenset()
-    return Header(path.absolute(), stamp, size, shape[-1], layout.columns, reader, labels)
+    return Header(path.absolute(), stamp, size, shape[-1], layout.columns, reader, labels, columns)

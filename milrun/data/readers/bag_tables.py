@@ -1,5 +1,6 @@
 """Reading bags' files whole, into one table of instances. For tables, which have no header to go by."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +12,9 @@ from milrun.data.limits import check_shape
 from milrun.data.readers.array_files import OPENERS
 from milrun.data.readers.array_roles import is_empty
 from milrun.data.tables.annotations import coords_of
-from milrun.data.tables.instances import Feature, InstanceTable, Request, listed
-from milrun.data.tables.names import name_key
+from milrun.data.tables.instances import Feature, InstanceTable, Request, as_texts, listed
+from milrun.data.tables.names import is_id_name, name_key
 from milrun.data.tables.roster import BAG_ROLES
-
-LABELS_WITHIN = "Labels within the bags' files are not used."
 
 
 def one_bag(request: Request, name: str) -> Request:
@@ -42,9 +41,24 @@ def read_bag_table(path: Path, request: Request) -> InstanceTable:
     if len(set(table.texts.get("bag", ()))) > 1:
         raise request.error("it holds several bags. In a folder, each file is one bag.")
     if "label" in table.texts:
-        request.note(LABELS_WITHIN)
+        request.note("Labels within the bags' files are not used.")
     truth = {role: texts for role, texts in table.texts.items() if role == "instance_label"}
-    return replace(table, texts=truth, coords=coords_of(table, request), others={})
+    return replace(table, texts=truth, coords=coords_of(table, request))
+
+
+def constant_columns(table: InstanceTable, request: Request) -> dict[str, str]:
+    """Those of one bag's table that hold one value, such as the patient, and are no measurements."""
+    spec = request.spec
+    asked = {name_key(str(column)) for column in (spec.group, spec.pool) if column is not None}
+    numeric = {
+        feature.name: table.values[:, k]
+        for k, feature in enumerate(table.features)
+        if feature.name
+        and not feature.first_text
+        and (name_key(feature.name) in asked or is_id_name(feature.name))
+    }
+    columns = (numeric | table.others).items()
+    return {name: as_texts(cells[:1])[0] for name, cells in columns if (cells == cells[0]).all()}
 
 
 def joined_tables(tables: list[InstanceTable], names: list[str], request: Request) -> InstanceTable:
@@ -80,7 +94,7 @@ def note_missing_coords(lacking: list[str], n_files: int, request: Request) -> N
 
 
 def aligned(
-    features: list[Feature], first: list[Feature], first_name: str, request: Request
+    features: Sequence[Feature], first: Sequence[Feature], first_name: str, request: Request
 ) -> list[int] | None:
     """Where the first file's features are among this one's, or None if they are in the same order."""
     if features == first:

@@ -16,7 +16,7 @@ from milrun.data.tables.label_table import read_label_tables
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _BAG_FILES = (*OPENERS, *_TABLES, ".fcs")
-_LARGEST_LIST = {".csv": 10**7, ".tsv": 10**7, ".txt": 10**7, ".xlsx": 300_000, ".parquet": 100_000}  # Bytes.
+_LARGEST_LIST = {".csv": 10**7, ".tsv": 10**7, ".txt": 10**7, ".xlsx": 150_000, ".parquet": 100_000}  # Bytes.
 _BAG_FILE_ENDING = re.compile("|".join(map(re.escape, _BAG_FILES)).encode(), re.IGNORECASE)
 _DEEPEST = 3  # Such as train/tumour/patient/slide.h5.
 
@@ -43,6 +43,8 @@ class Listing:
     @property
     def aliases(self) -> list[set[str]]:
         """What a table may call each file. A bare name will do only if no other file has it."""
+        if self.is_list:
+            return [{name} for name in self.names]
         stems = [stem(file) for file in self.files]
         counts = Counter(stems)
         return [
@@ -92,6 +94,7 @@ def list_of_paths(path: Path, root: Path, request: Request) -> Listing | None:
         for base in (path.parent, root):
             found = {cell: base / os.path.expanduser(cell.replace("\\", "/")) for cell in cells}  # noqa: PTH111
             if found := {cell: file for cell, file in found.items() if os.path.isfile(file)}:  # noqa: PTH113
+                request.note(f"Each row is a bag, whose file is named in column {position + 1}.")
                 return Listing(base, list(found.values()), list(found), path, is_list=True)
     return None
 

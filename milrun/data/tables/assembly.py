@@ -47,11 +47,12 @@ def assemble(name: str, table: InstanceTable, request: Request, labels: LabelTab
     if len(table.values) == 0:
         raise request.error("it has no rows of data.")
     ids, owners = _bags(table, request)
-    chosen = choose_features(table, owners, request)
     roster = roster_of_file(table, ids, owners, request)
     if labels is not None:
         roster = attach(roster, labels, key_for_bags(labels, roster, request), request, None)
-    elif not {"label", "time"} & table.texts.keys() and not request.like:
+        request = replace(request, joined=roster.used_headers)
+    chosen = choose_features(table, owners, request)
+    if labels is None and not {"label", "time"} & table.texts.keys() and not request.like:
         refuse_hidden_labels(table, chosen, owners, request)
     study = Study.of(_without_empty_bags(usable_bags(roster, request), table, owners, request), request)
     if "bag" not in table.texts:

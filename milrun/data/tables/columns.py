@@ -19,7 +19,6 @@ _USUAL_HEADERS = {
     "x": ("coords[0]",),
     "y": ("coords[1]",),
 }
-_MAY_SHARE_A_COLUMN = {"bag", "group", "pool"}
 
 
 def assign_roles(offered: Columns, request: Request) -> Columns:
@@ -33,9 +32,7 @@ def assign_roles(offered: Columns, request: Request) -> Columns:
     for role in ROLES:
         supplied = role != "bag" and name_key(str(wanted.get(role))) in request.elsewhere
         guesses = () if role in roles or supplied else _guesses(role, offered, trained, request)
-        taken = {
-            p for other, p in roles.items() if role == "label" or not {role, other} <= _MAY_SHARE_A_COLUMN
-        }
+        taken = {p for other, p in roles.items() if {role, other} != {"label", "instance_label"}}
         if (position := next((p for p in guesses if p is not None and p not in taken), None)) is not None:
             roles[role] = position
     _refuse_double_parts(roles, offered, request)

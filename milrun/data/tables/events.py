@@ -35,7 +35,7 @@ def read_events(cells: Cells, censored: bool, request: Request) -> Bools:
     meanings = {value: _meaning(value, censored) for value in values}
     if len(meanings) > 2 and (None in meanings.values() or len({type(value) for value in values}) > 1):
         raise _third_value(cells, values, meanings)
-    if chosen in meanings:
+    if chosen is not None and _needs_choice({*values, chosen}):
         meanings = {value: (value == chosen) != censored for value in meanings}
     elif None in meanings.values():
         marks = "that a bag is censored" if censored else "the event"
@@ -47,12 +47,22 @@ def read_events(cells: Cells, censored: bool, request: Request) -> Bools:
     events = np.array([meanings[value] for value in values], dtype=bool)
     if marked := [quoted(text) for text, event in zip(cells.texts, events, strict=True) if event]:
         request.note(f"In column '{cells.header}', {listed(marked)} marks the event.")
-    if not censored and chosen is None and re.search(r"censor|cnsr|alive", name_key(cells.header)):
+    if (
+        not censored
+        and set(values) <= {0, 1, *_ANSWERS}
+        and re.search(r"censor|cnsr|alive", name_key(cells.header))
+    ):
         request.warn(
             f"Column '{cells.header}' is read as marking the event. If it marks the bags that had none, use "
             f"{option('censored', cells.header)} in place of --event."
         )
     return events
+
+
+def _needs_choice(values: set[float | str]) -> bool:
+    """Whether these are the values of a coding that does not explain itself, such as 1 and 2."""
+    alike = len(values) <= 2 and len({type(value) for value in values}) == 1
+    return alike and any(_meaning(value, False) is None for value in values)
 
 
 def _value(text: str) -> float | str:

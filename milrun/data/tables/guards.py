@@ -20,6 +20,7 @@ from milrun.data.tables.names import (
     is_level_name,
     is_time_name,
     may_name_bags,
+    name_key,
 )
 
 IDS = "ids or row numbers"
@@ -126,6 +127,8 @@ def _other_targets(table: InstanceTable, owners: Ints, request: Request) -> set[
     ]
     found, times, events = set(), set(), set()
     for k, header in enumerate(headers):
+        if name_key(header) in request.joined and value_of_each(owners, table.values[:, k]) is not None:
+            found.add(k)
         if not (is_label_name(header) or is_time_name(header) or is_event_name(header)):
             continue
         column = table.values[:, k]

@@ -39,6 +39,7 @@ class Request:
     skipped: list[str] = field(default_factory=list)
     labelled: bool = False  # With `like`: these are test bags, so a fault in a target is an error.
     elsewhere: frozenset[str] = frozenset()  # The `name_key`s of the columns that another file supplies.
+    joined: frozenset[str] = frozenset()  # Of those, the ones that gave the bags their names or targets.
     cache: Cache | None = None  # For the scan of bags that stay on disk.
     cores: int = 1
 

@@ -70,6 +70,7 @@ def attach(own: Roster, table: LabelTable, key: Key, request: Request, files: li
         unmatched,
         own.id_column or header or None,
         hint + near_miss(strays, lost),
+        header,
     )
     if files is None:
         return roster

@@ -9,7 +9,7 @@ from milrun.data.spec import option
 from milrun.data.tables.columns import dropped_names, find_column
 from milrun.data.tables.instances import Columns, Request, quoted
 from milrun.data.tables.label_table import LabelTable, id_key
-from milrun.data.tables.names import find_name, is_counter_name, may_name_bags, name_key
+from milrun.data.tables.names import find_name, is_counter_name, is_label_name, may_name_bags, name_key
 from milrun.data.tables.roster import Roster
 
 Finder = Callable[[str], list[int]]  # From a cell to the bags that it names.
@@ -47,14 +47,24 @@ def key_for_files(table: LabelTable, find: Finder, request: Request) -> Key:
     given = None
     if request.spec.bag is not None:
         given = find_column(request.spec.bag, "bag", Columns(table.names), reading, required=not request.like)
+    trained = request.like.roles if request.like and "pool" not in request.like.roles else {}
     if given is None:
-        given = next(iter(find_name("bag", table.names)), None)
+        given = next(
+            iter(find_name(trained.get("bag", "bag"), table.names) or find_name("bag", table.names)), None
+        )
     if given is not None and _count(table, given, find):
         return Key(given, find)
     best = _best_column(table, find, reading)
-    if given is None or not _count(table, best, find):
-        return Key(best if given is None else given, find)
-    return Key(best, find, pool=given)
+    if given is None:
+        return Key(best, find)
+    # A column of small numbers matches numbered files by chance. One of files' names has a name in each row.
+    files = [cell for cell in table.column(best) if cell]
+    names_files = (
+        2 * len(set(files)) > len(files) and table.names[best] and not is_counter_name(table.names[best])
+    )
+    if names_files and _count(table, best, find) and not (trained and request.spec.bag is None):
+        return Key(best, find, pool=given)
+    return Key(given, find)
 
 
 def key_for_bags(table: LabelTable, own: Roster, request: Request) -> Key:
@@ -62,12 +72,13 @@ def key_for_bags(table: LabelTable, own: Roster, request: Request) -> Key:
     find = finder([name] for name in own.ids)
     for name in (request.spec.bag, own.id_column, "bag"):
         for position in find_name(str(name), table.names) if name is not None else ():
-            if _count(table, position, find):
-                return Key(position, find)
+            return Key(position, find)
+    targets = {cells.header for role, cells in own.roles.items() if role not in ("group", "pool")}
     shared = [
         Key(position, finder([cell] for cell in cells))
         for name, cells in own.columns.items()
         for position in find_name(name, table.names)
+        if name not in targets and not is_label_name(name)
     ]
     others = [p for p in range(len(table.names)) if p not in {key.position for key in shared}]
     by_ids = (

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "species", "diagnosis", "bag label")
 _BAG_NAME = re.compile(
@@ -27,6 +28,7 @@ _POSITION_WORDS = r"(coords?|pos|position|centroid|cent(er|re)|location|tile|pat
 _AXIS_NAME = re.compile(rf"(?:{_POSITION_WORDS} ?)*(?P<axis>[xy])(?: ?{_POSITION_WORDS})*")
 
 
+@lru_cache(maxsize=1 << 16)  # Each of a thousand files may have the same thousand headers.
 def name_key(name: str) -> str:
     """What two spellings of one header share: case, padding and the word separator do not count."""
     return re.sub(r"[\s_.]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()

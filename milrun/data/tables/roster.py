@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from milrun.core.arrays import Ints
 from milrun.data.tables.cells import Cells, value_of_each
+from milrun.data.tables.guards import needs_values
 from milrun.data.tables.instances import InstanceTable, Request, as_texts, encode
 from milrun.data.tables.names import name_key
 
@@ -26,6 +27,14 @@ class Roster:
     unmatched: dict[int, tuple[str, str]] = field(default_factory=dict)
     id_column: str | None = None  # The header of `ids`.
     join_hint: str = ""  # How the bags were matched to rows, for an error.
+    key_column: str = ""  # The label table's column that they were matched by.
+
+    @property
+    def used_headers(self) -> frozenset[str]:
+        """As `name_key`s."""
+        return frozenset(
+            map(name_key, [self.key_column, *(cells.header for cells in self.roles.values())])
+        ) - {""}
 
     def take(self, positions: Ints) -> Roster:
         if np.array_equal(positions, np.arange(len(self.ids))):
@@ -33,14 +42,13 @@ class Roster:
         moved = np.full(len(self.ids), -1)
         moved[positions] = np.arange(len(positions))
         kept = positions.tolist()
-        return Roster(
-            [self.ids[k] for k in kept],
-            self.origins[positions],
-            {role: cells.regrouped(moved) for role, cells in self.roles.items()},
-            {name: [values[k] for k in kept] for name, values in self.columns.items()},
-            {int(moved[k]): why for k, why in self.unmatched.items() if moved[k] >= 0},
-            self.id_column,
-            self.join_hint,
+        return replace(
+            self,
+            ids=[self.ids[k] for k in kept],
+            origins=self.origins[positions],
+            roles={role: cells.regrouped(moved) for role, cells in self.roles.items()},
+            columns={name: [values[k] for k in kept] for name, values in self.columns.items()},
+            unmatched={int(moved[k]): why for k, why in self.unmatched.items() if moved[k] >= 0},
         )
 
 
@@ -53,7 +61,7 @@ def roster_of_file(table: InstanceTable, ids: list[str], owners: Ints, request: 
     for name, column in table.others.items():
         if (values := value_of_each(owners, column)) is not None:
             columns[name] = as_texts(values)
-    columns = columns | _bag_level_features(table, owners, request) | columns
+    columns = columns | bag_level_features(table, owners, request) | columns
     return Roster(ids, np.arange(len(ids)), roles, columns, id_column=id_column)
 
 
@@ -68,9 +76,10 @@ def role_cells(table: InstanceTable, role: str, owners: Ints, request: Request) 
     )
 
 
-def _bag_level_features(table: InstanceTable, owners: Ints, request: Request) -> dict[str, list[str]]:
+def bag_level_features(table: InstanceTable, owners: Ints, request: Request) -> dict[str, list[str]]:
     """A site may be coded as a number, and so be read with the features."""
     asked = {name_key(condition.partition("=")[0].rstrip("! ")) for condition in request.spec.where}
+    asked |= request.elsewhere
     named = [k for k, f in enumerate(table.features) if f.name and not f.one_hot and not f.first_text]
     neighbours = np.flatnonzero(np.diff(owners) == 0)[:200]
     this, following = table.values[neighbours], table.values[neighbours + 1]
@@ -78,8 +87,9 @@ def _bag_level_features(table: InstanceTable, owners: Ints, request: Request) ->
     likely = [k for k in named if steady[k]] if "bag" in table.texts else []
     if len(likely) > _MOST_FEATURES_AS_COLUMNS:
         likely = []
+    special = [k for k in named if needs_values(name := table.features[k].name) or name_key(name) in asked]
     columns = {}
-    for k in sorted({*likely, *(k for k in named if asked and name_key(table.features[k].name) in asked)}):
+    for k in sorted({*likely, *special}):
         if (values := value_of_each(owners, table.values[:, k])) is not None:
             columns[table.features[k].name] = as_texts(values)
     return columns

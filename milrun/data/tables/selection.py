@@ -117,6 +117,9 @@ def pooled(roster: Roster, request: Request) -> tuple[Roster, Ints | None]:
         return roster, None
     names = _pool_names(roster, cells, request)
     ids, owners = encode(names)
+    if len(ids) == len(names) and request.spec.pool is None:  # A column that only renames the files' bags.
+        roles = {role: own for role, own in roster.roles.items() if role != "pool"}
+        return replace(roster, ids=ids, roles=roles, id_column=cells.header), None
     columns = {
         name: shared.tolist()
         for name, values in roster.columns.items()
