@@ -9,7 +9,7 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import commands, growth, matrices, neural, reading, ties
+from benchmarks import commands, growth, matrices, neural, reading, statistics, ties
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.core.resources import core_count
@@ -21,6 +21,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "growth": ("Ten times the size", growth.main),
     "reading": ("Reading", reading.main),
     "neural": ("The attention network", neural.main),
+    "statistics": ("Intervals and tests", statistics.main),
 }
 
 

@@ -117,7 +117,7 @@ def _explained(spread: Jackknife, t: float) -> Interval:
 
 _SHAPES: dict[str, Callable[[Jackknife, float], Interval]] = {
     "accuracy": _share,
-    # A rare class that happens to be all right, or all wrong, shows no variance though the mean is far from 1.
+    # A rare class that happens to be all right, or all wrong, shows no variance, whatever the mean.
     "balanced-accuracy": partial(_share, doubt=0.25),
     "auc": _share,
     "average-precision": _share,

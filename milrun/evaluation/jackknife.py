@@ -57,8 +57,9 @@ def jackknife(predictions: Predictions, metric: Metric) -> Jackknife:
 def _lots(predictions: Predictions, metric: Metric) -> Ints:
     if metric.name not in BY_TABLE or predictions.n_units <= MOST_LOTS:
         return predictions.units
-    # Shuffled, since files are often sorted by target, or alternate between classes.
-    return np.random.default_rng(0).permutation(predictions.n_units)[predictions.units] % MOST_LOTS
+    # Files are often sorted by target, or were themselves shuffled with a seed of 0.
+    shuffler = np.random.default_rng([predictions.n_units, MOST_LOTS])
+    return shuffler.permutation(predictions.n_units)[predictions.units] % MOST_LOTS
 
 
 def _strata(predictions: Predictions, metric: Metric) -> Ints:
@@ -79,7 +80,7 @@ def _peers(predictions: Predictions, metric: Metric, lots: Ints) -> Ints:
 
 @remembered
 def support(predictions: Predictions, metric: Metric) -> tuple[float, float]:
-    """From Kish's effective number of units in each class: their worth together, and Satterthwaite's freedom."""
+    """From Kish's effective number of units in each class: their joint worth, and Welch's freedom."""
     strata, units, target = _strata(predictions, metric), predictions.units, predictions.target
     members = [units[strata == stratum] for stratum in range(strata.max() + 1)]
     if isinstance(target, Survival):

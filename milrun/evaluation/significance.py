@@ -37,11 +37,17 @@ def paired_test(first: Predictions, second: Predictions, metric: Metric | None =
         return Paired(JACKKNIFE, 1.0, 0.0)
     if metric.name == "average-precision" and (_ranks_nothing(first) or _ranks_nothing(second)):
         # Among few bags a random order has a higher average precision than a constant, but the same AUC.
-        result = paired_test(first, second, METRICS["auc"])
-        return replace(result, test=f"{result.test} of the AUC")
+        by_auc = paired_test(first, second, METRICS["auc"])
+        return replace(by_auc, test=f"{by_auc.test} of the AUC")
     if first.cross_validated and not first.leaves_one_out and (result := _over_folds(first, second, metric)):
         return result
-    return _over_counts(first, second) if metric.name == "accuracy" else _over_units(first, second, metric)
+    if metric.name != "accuracy":
+        return _over_units(first, second, metric)
+    exact = _over_counts(first, second)
+    if first.leaves_one_out and first.n_units < len(first.each_bag_once):
+        # The exact test takes the groups as independent, though each trained the others' fits.
+        return max(exact, _over_units(first, second, metric), key=lambda result: result.p)
+    return exact
 
 
 def _ranks_nothing(predictions: Predictions) -> bool:

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+from milrun.core.metrics import METRICS
+from milrun.core.outputs import Output
+from milrun.core.targets import Classes, Survival
+from milrun.evaluation import curves
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_areas_under_the_curves_are_the_metrics(tied, n_classes):
+    made = tied("classes", n_folds=4, repeats=3, n_classes=n_classes)
+    roc, steps = curves.roc(made), curves.precision_recall(made)
+    assert np.trapezoid(roc.true_rates, roc.false_rates) == pytest.approx(made.value(METRICS["auc"]))
+    assert np.diff(steps.recalls) @ steps.precisions[1:] == pytest.approx(
+        made.value(METRICS["average-precision"])
+    )
+    assert steps.chance == pytest.approx(1 / n_classes)
+
+
+def test_the_band_holds_the_curve_and_copies_within_a_group_do_not_narrow_it(tied):
+    made = tied("classes", groups=np.arange(40))
+    curve = curves.roc(made)
+    heights = np.interp(curve.band_rates, curve.false_rates, curve.true_rates)
+    assert (curve.low <= heights + 1e-9).all() and (heights <= curve.high + 1e-9).all()
+    copied = curves.roc(replace(made.subset(np.tile(np.arange(40), 5)), bags=np.arange(200)))
+    assert copied.low == pytest.approx(curve.low)
+
+
+def test_a_perfect_curve_has_a_band(predictions_from):
+    labels = np.arange(20) % 2
+    curve = curves.roc(predictions_from(Classes(labels, 2), Output.from_margins(labels - 0.5)))
+    assert 0.5 < curve.low[10] < 0.8
+
+
+def test_undefined_curves_are_none(tied):
+    made, lives = tied("classes"), tied("survival").target
+    for part in (made.subset(made.labels == 1), made.subset(made.labels == 2)):
+        assert curves.roc(part) is curves.precision_recall(part) is None
+    nobody, censored = lives.subset(lives.times < 0), lives.subset(~lives.events)
+    assert curves.kaplan_meier(nobody) is curves.log_rank(lives, nobody) is None
+    assert curves.log_rank(censored, censored) is curves.kaplan_meier(censored).median is None
+
+
+def test_kaplan_meier_and_the_log_rank_test_equal_scikit_survivals(tied):
+    compare = pytest.importorskip("sksurv.compare").compare_survival
+    estimator = pytest.importorskip("sksurv.nonparametric").kaplan_meier_estimator
+    made = tied("survival", 60)
+    lives, high = made.target, made.predicted > 4
+    curve = curves.kaplan_meier(lives)
+    times, surviving, limits = estimator(lives.events, lives.times, conf_type="log-log")
+    ours = np.array([curve.times, curve.surviving, curve.low, curve.high])
+    assert ours[:, 1:] == pytest.approx(np.array([times, surviving, *limits]))
+    assert (curve.median, curve.censored.sum()) == (times[surviving <= 0.5][0], np.sum(~lives.events))
+    result = curves.log_rank(lives.subset(high), lives.subset(~high))
+    assert (result.statistic, result.p) == pytest.approx(compare(lives.as_y(), high))
+    assert result.excess > 0
+
+
+def test_risk_groups_hold_each_patient_once_and_follow_each_folds_own_cut(predictions_from):
+    patients = np.arange(8) // 2
+    lives = Survival(1.5 + patients, np.ones(8, dtype=bool))
+    folds = np.tile(patients % 2, (3, 1))
+    risks = np.where(patients < 2, 1.0, -1.0) * [[-1], [1], [1]] + 10 * folds
+    made = predictions_from(lives, Output.from_values(risks.ravel()), folds, patients)
+    halves = curves.risk_groups(made, np.tile([0, 10], 3))
+    assert (halves.high.times.tolist(), halves.low.times.tolist()) == ([1.5, 2.5], [3.5, 4.5])
+    assert halves.test.statistic == pytest.approx(curves.log_rank(halves.high, halves.low).statistic / 2)
+
+
+def test_calibration_and_the_brier_score_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    stated = rng.beta(1, 3, 300).round(2)
+    positive = rng.random(300) < stated
+    bins = curves.calibration(positive, stated)
+    frequencies, probabilities = calibration_curve(positive, stated, n_bins=10, strategy="quantile")
+    assert (bins.frequencies, bins.probabilities) == (
+        pytest.approx(frequencies),
+        pytest.approx(probabilities),
+    )
+    assert curves.brier(positive, stated) == pytest.approx(metrics.brier_score_loss(positive, stated))
+    constant = curves.calibration(positive, np.full(300, 0.9))
+    assert (constant.counts.tolist(), constant.gap) == ([300], pytest.approx(0.9 - positive.mean()))
