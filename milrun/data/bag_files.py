@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,31 +16,13 @@ from milrun.core.bags import BagSource
 from milrun.core.cache import Cache
 from milrun.core.errors import UserError
 from milrun.core.progress import progress
+from milrun.core.stamps import Stamp
 from milrun.core.summaries import Summaries
 from milrun.core.threads import run_tasks
 from milrun.data.broken_cells import first_broken_cell
 
 FEATURES = "features"
 _DIGEST_DOUBLES = 4  # A cached scan ends with the 32 bytes of the bag's digest.
-
-
-class Stamp(NamedTuple):
-    """What shows that a file has changed. A program can restore the modification time, but not the other."""
-
-    size: int
-    modified: int
-    changed: int
-
-    @classmethod
-    def of(cls, path: Path) -> Stamp:
-        stat = path.stat()
-        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-
-    @property
-    def settled(self) -> bool:
-        """Whether the file system's clock has ticked since, so that a further change would show."""
-        tick = 2 * 10**9 if self.changed % 10**9 == 0 else 20 * 10**6
-        return abs(time.time_ns() - self.changed) > tick
 
 
 @dataclass(frozen=True)

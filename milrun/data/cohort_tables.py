@@ -87,13 +87,12 @@ def _better_for_new_bags(
         columns = [cells.of_bags() for cells in target_columns(roster, request).values()]
         rows = zip(roster.origins.tolist(), *columns, strict=True)
         targets.append({origin: target for origin, *target in rows if target and all(target)})
-    if len(targets[1]) > len(targets[0]) or targets[0] == targets[1] != {}:
-        return given
     if any(targets[0].get(origin, target) != target for origin, target in targets[1].items()):
         request.warn(
             f"The labels are taken from {own[0]}. Those in {listed(given)} differ, and are not used."
         )
-    return own
+        return own
+    return given if len(targets[1]) >= max(len(targets[0]), 1) else own
 
 
 def _by_subfolder(bare: Roster, listing: Listing, request: Request) -> Roster:

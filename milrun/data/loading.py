@@ -16,8 +16,7 @@ from milrun.data.audit import audit
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import store_on_first_use
 from milrun.data.dataset import Dataset
-from milrun.data.formats import read_cells
-from milrun.data.routing import read
+from milrun.data.routing import names_bags_of, read
 from milrun.data.routing import source_files as source_files
 from milrun.data.spec import Column, DataSpec, spec_from_json
 from milrun.data.tables.instances import Request
@@ -149,14 +148,22 @@ def load(
 
 
 def read_dataset(
-    spec: DataSpec, workspace: Workspace, cores: int = 1, *, may_lack_bags: bool = False
+    spec: DataSpec,
+    workspace: Workspace,
+    cores: int = 1,
+    *,
+    may_lack_bags: bool = False,
+    tested: str | None = None,
 ) -> Dataset:
     """Labelled bags. A shipped data set is put under data/ on first use.
 
     With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the flag is for new bags.
+    `tested` is the path of a test set, whose bags may have rows in the same label tables.
     """
-    optional = frozenset({"bag"} if may_lack_bags else ())
-    return _read_and_store(replace(_request(spec, workspace, cores), optional=optional), workspace)
+    request = replace(_request(spec, workspace, cores), optional=frozenset({"bag"} if may_lack_bags else ()))
+    if tested is not None and spec.labels:
+        request = replace(request, is_tested=names_bags_of(replace(spec, path=tested), workspace))
+    return _read_and_store(request, workspace)
 
 
 def read_unlabelled(spec: DataSpec, workspace: Workspace, cores: int = 1) -> Dataset:
@@ -180,12 +187,6 @@ def read_queries(
 def read_text(path: Path) -> str:
     with open_text(path, Request(DataSpec(str(path)), str(path))) as text:
         return text.read()
-
-
-def read_text_table(path: Path) -> dict[str, list[str]]:
-    """A small table's cells as text, by lower-case header."""
-    names, _, records = read_cells(path, Request(DataSpec(str(path), header=True), str(path)))
-    return {name.lower(): [cells[k] for cells in records] for k, name in enumerate(names) if name}
 
 
 def _request(spec: DataSpec, workspace: Workspace, cores: int) -> Request:

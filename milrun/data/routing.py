@@ -14,10 +14,11 @@ from milrun.data.dataset import Dataset
 from milrun.data.formats import read_table, stem
 from milrun.data.readers.folder import Listing, list_folder, list_of_paths
 from milrun.data.readers.parquet_parts import is_one_table, parts_of
-from milrun.data.spec import DataSpec, flag, spec_from_json
+from milrun.data.spec import DataSpec, flag, option, spec_from_json
 from milrun.data.tables.assembly import assemble, is_about
 from milrun.data.tables.columns import is_position
 from milrun.data.tables.instances import ROLES, Request
+from milrun.data.tables.keys import Finder, finder
 from milrun.data.tables.label_table import read_label_tables
 from milrun.data.tables.names import name_key
 from milrun.data.tables.roster import BAG_ROLES
@@ -55,6 +56,18 @@ def source_files(spec: DataSpec, workspace: Workspace) -> list[Path]:
     return list(dict.fromkeys([*files, *map(Path, spec.label_tables)]))
 
 
+def names_bags_of(spec: DataSpec, workspace: Workspace) -> Finder:
+    """Tells whether a cell of a label table names a bag of this data. Its faults are left to `read`."""
+    path = _located(spec.path, workspace)
+    request = Request(_with_labels_located(spec, workspace), spec.path, optional=_NOT_NEEDED_TO_PREDICT)
+    with suppress(UserError):
+        if listing := _listing(path, workspace, request):
+            return finder(listing.aliases)
+        unlabelled = replace(request, spec=request.spec.without(BAG_ROLES))
+        return finder([name] for name in set(read_table(path, unlabelled).texts.get("bag", ())))
+    return finder([])
+
+
 def _listing(path: Path, workspace: Workspace, request: Request) -> Listing | None:
     """The bags' files, if there is one for each."""
     if not path.is_dir():
@@ -75,6 +88,11 @@ def _beside_label_tables(path: Path, request: Request) -> Dataset:
             own = read_table(path, alone)
             request.caution(f"--labels is not used, as {labels.title} has a row for none of these bags.")
             return assemble(stem(path), own, alone)
+        if "bag" not in table.texts:
+            raise request.error(
+                f"no column is headed 'bag', so nothing says which rows of {labels.title} are whose. "
+                f"Name the bags' column with {option('bag', 'COLUMN')}."
+            )
     return assemble(stem(path), table, joining, labels)
 
 

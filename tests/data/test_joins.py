@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from milrun.core.errors import DataWarning, UserError
 from milrun.core.workspace import Workspace
-from milrun.data.loading import load, read_queries, source_files
+from milrun.data.loading import load, read_dataset, read_queries, source_files
 from milrun.data.spec import DataSpec
 from milrun.data.tables.filters import matching
 
@@ -226,6 +226,19 @@ def test_either_table_can_label_a_test_folder():
     assert (data.labels.tolist(), "differ" in data.warnings[0]) == (["no"], True)
 
 
+def test_one_table_serves_the_training_and_the_test_bags():
+    spec = DataSpec(files("a", "b"), labels=str(saved("bag,label\na,no\nb,yes\nc,yes\n")))
+    for tested in (files("c", folder="new"), str(saved("bag,u\nc,1\n", "new.csv"))):
+        data = read_dataset(spec, Workspace(), tested=tested)
+        assert (data.ids, data.skipped, data.warnings) == (["a", "b"], (), ())
+    assert "same names: 'a'" in read_dataset(spec, Workspace(), tested=files("a", folder="new")).warnings[0]
+
+
+def test_rows_numbers_are_never_matched_to_a_table():
+    cells = saved("u\n0.5\n1.5\n", "cells.csv")
+    assert "--bag" in refusal(cells, labels=saved("visit,label\n2,no\n1,yes\n"), skip_unmatched=True)
+
+
 def test_new_bags_are_never_dropped_for_want_of_a_label_but_test_bags_are():
     train = load(files("a", "b"), labels=saved("bag,label\na,no\nb,yes\n"))
     spec = DataSpec(
@@ -238,7 +251,14 @@ def test_new_bags_are_never_dropped_for_want_of_a_label_but_test_bags_are():
 
 def test_new_bags_are_pooled_if_a_table_says_how():
     train = load("bags", **study(), pool="patient")
-    options = {"label": "msi", "pool": "patient", "group": "site", "instance_label": "truth", "like": train}
+    options = {
+        "label": "msi",
+        "pool": "patient",
+        "group": "site",
+        "instance_label": "truth",
+        "coords": "x,y",
+        "like": train,
+    }
     assert content_of(load("bags", labels="slides.csv", **options))["p1"] == (None, [[1], [3]])
     alone = load("bags", **options)
     assert (len(alone.ids), "--labels" in alone.warnings[0]) == (4, True)

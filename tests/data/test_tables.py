@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from data_files import CLEAN, CLEAN_CONTENT, content_of, notes_of, refusal, saved
 
-from milrun.data.loading import load, read_text, read_text_table
+from milrun.data.loading import load, read_text
 from milrun.data.readers import chunks, delimited, frames
 
 HEADER, *ROWS = CLEAN.splitlines()
@@ -234,9 +234,7 @@ def test_uci_data_has_its_class_last():
     assert content_of(data) == {"M-1": ("1", [[4, 5], [6, 7]]), "M-2": ("0", [[8, 9]])}
 
 
-def test_small_text_tables_and_configs():
-    table = read_text_table(saved("Folds\n\n Bag ;FOLD\n007;1\n\nNA;train\n".encode("utf-16")))
-    assert table == {"bag": ["007", "NA"], "fold": ["1", "train"]}
+def test_a_config_is_read_in_any_usual_encoding():
     config = "name: größe\r\nencoding: cp1252\r\n"
     assert read_text(saved(config.encode("utf-8-sig"))) == config.replace("\r", "")
     assert read_text(saved(config)) == config.replace("\r", "")

@@ -125,7 +125,7 @@ def _coords(arrays: Arrays, keys: list[str], instances: int, request: Request) -
         two = len(choice) == len(shapes) == 2 and all(math.prod(shape) == instances for shape in shapes)
         if one or two:
             return tuple(found)
-        if choice is wanted and not request.like:
+        if choice is wanted and "x" not in request.optional:
             raise request.error(
                 f"--coords {','.join(wanted)} names neither two arrays with a number for each of the "
                 f"{instances:,} instances, nor one with two. Besides the features it holds: "

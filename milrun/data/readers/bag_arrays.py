@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.bags import COORDS, INSTANCE_LABELS
-from milrun.data.bag_files import FEATURES, BagFile, Stamp
+from milrun.core.stamps import Stamp
+from milrun.data.bag_files import FEATURES, BagFile
 from milrun.data.formats import ending
 from milrun.data.limits import check_shape
 from milrun.data.readers.array_files import OPENERS, Arrays
@@ -113,10 +114,11 @@ def read_header(path: Path, request: Request) -> Header:
             raise request.error("it holds several bags. In a folder, each file is one bag.")
         truth = roles.get("instance_label")
         if truth and math.prod(arrays[truth].shape) != size:
-            raise request.error(
-                f"'{truth}' has shape {arrays[truth].shape}, for {size:,} instances. Save one for each, "
-                f"or leave it out with --drop {truth}."
-            )
+            problem = f"'{truth}' has shape {arrays[truth].shape}, for {size:,} instances."
+            if request.spec.instance_label is not None and "instance_label" not in request.optional:
+                raise request.error(f"{problem} Save a label for each.")
+            request.caution(f"In {path.name}, {problem} It is not used.")
+            truth = None
         free = [key for key in layout.unused if name_key(key) not in dropped_names(request)]
         padding = padding_array(arrays, free, shape)
         others = [*free, *([roles["label"]] if "label" in roles else [])]

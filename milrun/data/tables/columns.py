@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from milrun.core.errors import suggest
 from milrun.data.limits import check_shape
 from milrun.data.spec import Column, flag, option
+from milrun.data.tables.as_trained import as_in_training, is_training_feature, nominal_values
 from milrun.data.tables.instances import ROLES, Columns, Request, listed, quoted
 from milrun.data.tables.names import LABEL_NAMES, find_name, may_name_bags, name_key
 
@@ -40,12 +41,12 @@ def assign_roles(offered: Columns, request: Request) -> Columns:
         raise request.error(no_label_message(offered))
     dropped = {_find_given(column, "drop", offered, trained, request) for column in _drops(offered, request)}
     if trained and (trained.named == offered.named or not offered.roles):
-        dropped |= {_as_in_training(position, trained, offered) for position in trained.dropped}
+        dropped |= {as_in_training(position, trained, offered) for position in trained.dropped}
     roles = {role: p for role, p in roles.items() if role in wanted or role == "label" or p not in dropped}
     return Columns(
         offered.names,
         dropped=frozenset(p for p in dropped if p is not None) | offered.dropped,
-        nominal=_nominal(offered, trained),
+        nominal=nominal_values(offered, trained),
         **roles,
     )
 
@@ -59,7 +60,7 @@ def wanted_columns(request: Request, names: Iterable[str]) -> dict[str, Column]:
         axes = [f"{axes[0]}[0]", f"{axes[0]}[1]"]
     if len(axes) == 2:
         wanted |= {"x": axes[0], "y": axes[1]}
-    elif axes and not request.like:
+    elif axes and "x" not in request.optional:
         raise request.error(f"--coords takes two columns, as in {option('coords', 'x,y')}.")
     return wanted
 
@@ -102,7 +103,7 @@ def _find_given(
         if position is None and not offered.named:
             position = next(iter(find_name(str(column), trained.names)), None)
         if position is not None and position in served:
-            found = _as_in_training(position, trained, offered)
+            found = as_in_training(position, trained, offered)
             if found is not None or role != "bag":
                 return found
     return find_column(column, role, offered, request)
@@ -111,7 +112,7 @@ def _find_given(
 def _guesses(role: str, offered: Columns, trained: Columns | None, request: Request) -> Iterator[int | None]:
     """Where a column that no flag names may be, the likeliest first."""
     as_trained = (
-        _as_in_training(trained.roles[role], trained, offered) if trained and role in trained.roles else None
+        as_in_training(trained.roles[role], trained, offered) if trained and role in trained.roles else None
     )
     if offered.named and trained and trained.named:
         yield as_trained
@@ -119,7 +120,7 @@ def _guesses(role: str, offered: Columns, trained: Columns | None, request: Requ
         find_column(name, role, offered, request, required=False) for name in _USUAL_HEADERS.get(role, ())
     )
     for position in (offered.roles.get(role), *usual):
-        if not _is_training_feature(position, offered, request):
+        if not is_training_feature(position, offered, request):
             yield position
     if (
         role == "bag" and request.spec.labels and not trained
@@ -174,42 +175,6 @@ def find_column(
         f"there is no column '{column}' for {flag(key)}. "
         + suggest(column, [*sorted(request.elsewhere), *filter(None, offered.names)])
     )
-
-
-def _as_in_training(position: int, trained: Columns, offered: Columns) -> int | None:
-    """Where a column of the training file is in a file of new bags, which may lack all but the features."""
-    if trained.named and offered.named:
-        return next(iter(find_name(trained.names[position], offered.names)), None)
-    label = {trained.label, trained.time, trained.event, trained.censored, trained.instance_label}
-    aside = {trained.group, trained.pool, *trained.dropped} - {trained.bag}
-    all_but_bag = label | aside | {trained.x, trained.y}
-    for lacking in (set(), label, label | aside, all_but_bag, all_but_bag | {trained.bag}):
-        kept = [p for p in range(len(trained.names)) if p not in lacking]
-        if len(kept) == len(offered.names):
-            return kept.index(position) if position in kept else None
-    return None
-
-
-def _is_training_feature(position: int | None, offered: Columns, request: Request) -> bool:
-    trained = request.like.columns if request.like else None
-    if position is None or trained is None:
-        return False
-    if not (trained.named and offered.named) and len(offered.names) == len(trained.features):
-        return not offered.named
-    return any(
-        name_key(trained.names[p]) == name_key(offered.names[position]) != "" for p in trained.features
-    )
-
-
-def _nominal(offered: Columns, trained: Columns | None) -> dict[int, tuple[str, ...]]:
-    """New bags are encoded with the training file's values, so that the one-hot columns line up."""
-    nominal = dict(offered.nominal)
-    if trained:
-        for position in trained.features:
-            if position in trained.nominal:
-                found = _as_in_training(position, trained, offered)
-                nominal.update({} if found is None else {found: trained.nominal[position]})
-    return nominal
 
 
 def _refuse_equal_headers(offered: Columns, request: Request) -> None:

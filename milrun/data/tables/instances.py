@@ -40,6 +40,7 @@ class Request:
     labelled: bool = False  # With `like`: these are test bags, so a fault in a target is an error.
     elsewhere: frozenset[str] = frozenset()  # The `name_key`s of the columns that another file supplies.
     joined: frozenset[str] = frozenset()  # Of those, the ones that gave the bags their names or targets.
+    is_tested: Callable[[str], object] = lambda _name: False  # Whether a name is that of a test set's bag.
     cache: Cache | None = None  # For the scan of bags that stay on disk.
     cores: int = 1
 

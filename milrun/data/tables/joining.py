@@ -1,25 +1,23 @@
 """Giving bags their rows of a label table."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from milrun.data.spec import option
 from milrun.data.tables.cells import Cells, value_of_each
-from milrun.data.tables.columns import assign_roles, dropped_names, no_label_message
 from milrun.data.tables.instances import Columns, Request, encode, listed, quoted
 from milrun.data.tables.keys import Key, near_miss
 from milrun.data.tables.label_table import LabelTable, id_key
-from milrun.data.tables.names import find_name, is_counter_name, may_name_bags, name_key
-from milrun.data.tables.roster import BAG_ROLES, NO_INSTANCES, Roster
+from milrun.data.tables.names import find_name
+from milrun.data.tables.roster import NO_INSTANCES, Roster
+from milrun.data.tables.table_roles import table_roles
 
 Link = tuple[int, int | None]  # A bag, and one of its records or None.
 
 
 def attach(own: Roster, table: LabelTable, key: Key, request: Request, files: list[str] | None) -> Roster:
     """The bags with their rows, followed by the rows that have no bag. `files` names the bags' files."""
-    positions = _roles(own, table, key, request)
+    positions = table_roles(own, table, key, request)
     links, strays = _links(table, key, len(own.ids), request)
     total, header = len(own.ids) + len(strays), table.names[key.position]
     owners = np.array([bag for bag, _ in links])
@@ -38,11 +36,8 @@ def attach(own: Roster, table: LabelTable, key: Key, request: Request, files: li
     every = [cells(position) for position in range(len(table.names))]
     names = every[key.position].of_bags()
     ids = own.ids + names[len(own.ids) :]
-    if files is not None:  # A file's bag is called as its row calls it.
-        ids = [
-            own if not name or id_key(name) == own != name else name
-            for own, name in zip(ids, names, strict=True)
-        ]
+    if files is not None:
+        ids = [_id_of_file(stem, name) for stem, name in zip(ids, names, strict=True)]
     columns = {
         column.header: column.of_bags()
         for position, column in enumerate(every)
@@ -80,6 +75,11 @@ def attach(own: Roster, table: LabelTable, key: Key, request: Request, files: li
     return roster.take(np.argsort([rows[k] or np.inf for k in every[0].firsts], kind="stable"))
 
 
+def _id_of_file(stem: str, cell: str) -> str:
+    """As the table has it, unless it has none or wrote 101 as 101.0."""
+    return cell if cell and id_key(cell) != stem else stem
+
+
 def _links(table: LabelTable, key: Key, n_bags: int, request: Request) -> tuple[list[Link], list[str]]:
     """Each bag's records, and the names in the records that have no bag. Those count on from `n_bags`."""
     links: list[Link] = []
@@ -87,8 +87,16 @@ def _links(table: LabelTable, key: Key, n_bags: int, request: Request) -> tuple[
     for record, cell in enumerate(table.column(key.position)):
         if found := key.find(cell):
             links += [(bag, record) for bag in found]
-        elif not request.like:  # The table may well be that of the training bags too.
+        # With new bags, the table may well be that of the training bags too.
+        elif not request.like and not request.is_tested(cell):
             links.append((strays.setdefault(cell or record, n_bags + len(strays)), record))
+    if both := [
+        quoted(cell) for cell in set(table.column(key.position)) if request.is_tested(cell) and key.find(cell)
+    ]:
+        request.warn(
+            f"Bags here and in the test set have the same names: {listed(sorted(both))}. "
+            f"Unless the test set has labels of its own, one row of {table.title} labels both."
+        )
     linked = {bag for bag, _ in links}
     links += [(bag, None) for bag in range(n_bags) if bag not in linked]
     return links, [name if isinstance(name, str) else "" for name in strays]
@@ -119,78 +127,6 @@ def _unmatched(
     return unmatched
 
 
-def _roles(own: Roster, table: LabelTable, key: Key, request: Request) -> dict[str, int]:
-    """The positions of the table's columns that have a part. The data file may hold the others."""
-    remembered = request.like.roles if request.like else {}
-    given = {role: getattr(request.spec, role) for role in BAG_ROLES}
-    given |= {role: name for role, name in remembered.items() if role in given and given[role] is None}
-    spec = replace(
-        request.spec, bag=None, drop=(), coords=(), instance_label=None, labels=table.sources, **given
-    )
-    lenient = frozenset(BAG_ROLES if request.like else ())
-    reading = replace(
-        request,
-        spec=spec,
-        source=table.title,
-        like=None,
-        optional=lenient,
-        elsewhere=frozenset(name_key(cells.header) for cells in own.roles.values()),
-        notes=[] if request.like else request.notes,
-    )
-    asked = {"label", *(name_key(str(column)) for column in given.values())}
-    # A header may repeat, as long as nothing is taken from its columns.
-    names = [n if n not in table.names[:p] or name_key(n) in asked else "" for p, n in enumerate(table.names)]
-    columns = assign_roles(Columns(tuple(names), bag=key.position), reading)
-    roles = {role: position for role, position in columns.roles.items() if role in BAG_ROLES}
-    if key.pool is not None:
-        roles.setdefault("pool", key.pool)
-    if not {"label", "time"} & (roles.keys() | own.roles.keys()) and spec.time is None:
-        roles |= _only_other_column(table, {key.position, *roles.values()}, reading, request)
-    for position in set(roles.values()) & table.clashes.keys():
-        raise reading.error(
-            f"both have a column '{table.names[position]}', and they differ: {table.clashes[position]} "
-            "Mend the cell, or rename one column."
-        )
-    used = {key.position, *roles.values()}
-    if unused := [name for p, name in enumerate(table.names) if name and p not in used]:
-        files = listed(Path(source).name for source in table.sources)
-        request.note(f"Not learnt from, in {files}: {listed(map(quoted, unused), 12)}.")
-    return roles
-
-
-def _only_other_column(
-    table: LabelTable, used: set[int], reading: Request, request: Request
-) -> dict[str, int]:
-    """Of a table with two columns, the one that does not name the bags is the label."""
-    names, dropped = table.names, dropped_names(request)
-    left = [
-        position
-        for position, name in enumerate(names)
-        if position not in used and (name or not any(names)) and not is_counter_name(name)
-        if name_key(name) not in dropped
-    ]
-    problem = no_label_message(Columns(names, bag=min(used)))
-    if len(left) == 1:
-        title, values = Columns(names).title(left[0]), set(table.column(left[0]))
-        if not may_name_bags(names[left[0]]) or len(values) <= max(2, len(table.records) / 5):
-            if request.like and not request.labelled and not _any_known(values, request.like.classes):
-                return {}
-            request.note(f"The labels are taken from {title} of {table.title}.")
-            return {"label": left[0]}
-        problem = (
-            f"it has no labels, as {title} looks like names of patients. Add the table that has the labels "
-            f"with a second --labels, or confirm this column with {option('label', names[left[0]])}."
-        )
-    if "label" in request.optional:
-        return {}
-    raise reading.error(problem)
-
-
-def _any_known(labels: set[str], classes: tuple[str, ...]) -> bool:
-    spellings = [{id_key(text).casefold() for text in texts} for texts in (labels, classes)]
-    return not classes or bool(spellings[0] & spellings[1])
-
-
 def _extended(cells: Cells, n_bags: int, total: int) -> Cells:
     """With an empty cell for each row that has no bag."""
     if total == n_bags:
@@ -208,9 +144,8 @@ def _compare(known: Cells, given: Cells, request: Request) -> None:
     """The data file and the label table both have the column."""
     remark = f"Column '{known.header}' is not used, as the label table has one."
     pairs = zip(known.of_bags(), given.of_bags(), strict=False)
-    if not len(known.differing()) and (
-        odd := sum(bool(a and b) and id_key(a) != id_key(b) for a, b in pairs)
-    ):
+    odd = sum(bool(a and b) and id_key(a) != id_key(b) for a, b in pairs)
+    if odd and not len(known.differing()):
         request.warn(f"{remark} They differ for {odd:,} bags.")
     else:
         request.note(remark)

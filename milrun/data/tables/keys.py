@@ -49,27 +49,25 @@ def key_for_files(table: LabelTable, find: Finder, request: Request) -> Key:
         given = find_column(request.spec.bag, "bag", Columns(table.names), reading, required=not request.like)
     trained = request.like.roles if request.like and "pool" not in request.like.roles else {}
     if given is None:
-        given = next(
-            iter(find_name(trained.get("bag", "bag"), table.names) or find_name("bag", table.names)), None
-        )
+        found = find_name(trained.get("bag", "bag"), table.names) or find_name("bag", table.names)
+        given = found[0] if found else None
     if given is not None and _count(table, given, find):
         return Key(given, find)
     best = _best_column(table, find, reading)
     if given is None:
         return Key(best, find)
-    # A column of small numbers matches numbered files by chance. One of files' names has a name in each row.
-    files = [cell for cell in table.column(best) if cell]
-    names_files = (
-        2 * len(set(files)) > len(files) and table.names[best] and not is_counter_name(table.names[best])
-    )
-    if names_files and _count(table, best, find) and not (trained and request.spec.bag is None):
+    if (
+        _may_name_files(table, best)
+        and _count(table, best, find)
+        and not (trained and request.spec.bag is None)
+    ):
         return Key(best, find, pool=given)
     return Key(given, find)
 
 
 def key_for_bags(table: LabelTable, own: Roster, request: Request) -> Key:
     """For the bags of one file. The table may instead have a row for each patient that the file names."""
-    find = finder([name] for name in own.ids)
+    find = finder([name] for name in own.ids if own.id_column)  # Rows' numbers are no names.
     for name in (request.spec.bag, own.id_column, "bag"):
         for position in find_name(str(name), table.names) if name is not None else ():
             return Key(position, find)
@@ -81,9 +79,8 @@ def key_for_bags(table: LabelTable, own: Roster, request: Request) -> Key:
         if name not in targets and not is_label_name(name)
     ]
     others = [p for p in range(len(table.names)) if p not in {key.position for key in shared}]
-    by_ids = (
-        [Key(_best_column(table, find, replace(request, source=table.title), others), find)] if others else []
-    )
+    reading = replace(request, source=table.title)
+    by_ids = [Key(_best_column(table, find, reading, others), find)] if others else []
     by_sets = [key for key in shared if _is_key(table, key.position)]
     return max(by_ids + by_sets or shared, key=lambda key: _count(table, key.position, key.find))
 
@@ -103,6 +100,12 @@ def near_miss(cells: Sequence[str], names: Sequence[str]) -> str:
             "second --labels."
         )
     return ""
+
+
+def _may_name_files(table: LabelTable, position: int) -> bool:
+    """A saved index, or a column of a few small numbers, matches numbered files by chance."""
+    name, cells = table.names[position], [cell for cell in table.column(position) if cell]
+    return bool(name) and not is_counter_name(name) and 2 * len(set(cells)) > len(cells)
 
 
 def _is_key(table: LabelTable, position: int) -> bool:

@@ -58,7 +58,7 @@ def read_label_tables(paths: Sequence[str | Path], request: Request) -> LabelTab
 
 def id_key(cell: str) -> str:
     """What two spellings of one id share. pandas writes 101 as 101.0 once a column has an empty cell."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell if cell.isascii() else appearance(cell))
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", cell if cell.isascii() else appearance(cell))
 
 
 def _read(path: Path, request: Request) -> LabelTable:
