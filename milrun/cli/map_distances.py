@@ -64,8 +64,9 @@ def _read_again(ranking: Ranking, workspace: Workspace, limits: Limits) -> Bags:
         raise NoMap(data, f"it can no longer be read. {error}") from error
     if dataset is None:
         raise NoMap(data, f"it is too large to draw quickly. {limits.remedy}")
-    if dataset.source.digest == data.digest:
-        return dataset.source.packed()
+    bags = dataset.source.packed()
+    if data.digest in (dataset.source.digest, bags.digest):  # Older runs know a folder by the second.
+        return bags
     if ranking.validation.kind == "test-set" and len(dataset.ids) < len(data.ids):
         raise NoMap(data, "its test bags came from another file.")
     raise NoMap(data, f"{spec.path} has changed since the sweep ran.")

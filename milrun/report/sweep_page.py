@@ -29,8 +29,8 @@ from milrun.store.records import Sweep
 
 _MOST_DRAWN_WHOLE = 2
 _CAPTIONS = {
-    "Scores": "The dotted line is what a constant answer scores. Intervals that overlap can still differ in "
-    "the paired test.",
+    "Scores": "The dotted line is what a constant answer scores. The verdict rests on paired tests, "
+    "corrected for all pairs, and not on whether intervals overlap.",
     "ROC curves": "Each model's best run, pooled over folds and averaged over any repeats.",
     "Precision-recall curves": "AP is the average precision.",
     "Predicted against true": "On the dotted line, a prediction is exact.",

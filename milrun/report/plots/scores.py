@@ -9,9 +9,10 @@ from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.plots.rankings import drawn_runs, footnote, line_style
 from milrun.report.plots.style import GUIDE, label, literal, panels
-from milrun.report.scales import axis_label, interval_text, scaled, shown
+from milrun.report.scales import axis_label, has_units, interval_text, scaled, shown
 
 _MOST_SETTINGS = 12  # Of a lone model. Beyond that, only the best are drawn.
+_WIDEST = 3  # An axis ends at this many times the largest error, or this far below the least R².
 
 
 def scores_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> Figure | None:
@@ -31,6 +32,8 @@ def _rows(ranking: Ranking, models: Collection[str]) -> list[ScoredRun]:
     rows = drawn_runs(ranking, models)
     if len(rows) == 1:
         rows = [row for row in ranking.ranked if row.model == rows[0].model][:_MOST_SETTINGS]
+    if ranking.subgroup is not None:  # The config's order, which is the same in every panel.
+        rows = [row for row in ranking.scored.values() if row in rows]
     return [*rows, ranking.baseline] if any(row.scores.value is not None for row in rows) else []
 
 
@@ -50,6 +53,7 @@ def _draw(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
             if row.run is None:
                 panel.axvline(scaled(metric, value), **GUIDE)
         panel.text(1.02, height, text, transform=panel.get_yaxis_transform(), va="center", size=9)
+    _clip_wide_intervals(panel, ranking, rows)
     panel.set_yticks(range(len(rows)), [literal(row.short_name, 44) for row in rows])
     panel.set_ylim(len(rows) - 0.4, -0.6)
     panel.tick_params(axis="y", length=0)
@@ -57,6 +61,16 @@ def _draw(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
     panel.grid(axis="x", color="#e8e8e8", linewidth=0.6)
     panel.set_axisbelow(True)
     label(panel, ranking.title, f"{axis_label(metric)}, with its 95% interval")
+
+
+def _clip_wide_intervals(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
+    """From very few bags, an error's interval can be so wide that every score would share one pixel."""
+    values = [row.scores.value for row in rows if row.scores.value is not None]
+    low, high = panel.get_xlim()
+    if has_units(ranking.metric) and high > _WIDEST * max(values) > 0:
+        panel.set_xlim(0, _WIDEST * max(values))
+    elif ranking.metric.name == "r2" and low < min(values) - _WIDEST:
+        panel.set_xlim(min(values) - _WIDEST, 1.1)
 
 
 def _align_subgroups(axes: list[Axes], subgroups: list[Ranking]) -> None:

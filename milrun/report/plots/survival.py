@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from milrun.core.arrays import Floats
 from milrun.core.targets import Survival
-from milrun.evaluation.curves import at_risk, kaplan_meier, log_rank, risk_groups
+from milrun.evaluation.curves import at_risk, kaplan_meier, risk_groups
 from milrun.evaluation.significance import LEVEL
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
@@ -44,13 +44,15 @@ def survival_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> 
             _write_below(panel, line + 1, name, None, COLOURS[line])
             for tick, count in zip(ticks, at_risk(target, ticks), strict=True):
                 _write_below(panel, line + 1, str(count), tick, COLOURS[line])
-        test = log_rank(groups.high, groups.low)
+        test = groups.test
         result = "no log-rank test" if test is None else f"log-rank {p_clause(test.p)}"
         if test and test.excess < 0 and test.p < LEVEL:
             result += ", the wrong way round"
         label(panel, f"{title}: {result}", column_title(ranking, "time", "time"), "share without the event")
         panel.set(xticks=ticks, xlim=(-0.03 * last, 1.03 * last), ylim=(0, 1.03))
     explanation = _EXPLANATION
+    if any(row.predictions.cross_validated for _, row in drawn):
+        explanation += " The log-rank test is corrected for the folds' shared training bags."
     if any(ranking.data.groups or ranking.validation.repeats > 1 for ranking, _ in drawn):
         explanation += " Each patient counts once, on the side of most of their predictions."
     footnote(figure, [ranking for ranking, _ in drawn], [row for _, row in drawn], explanation)
