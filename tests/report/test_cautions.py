@@ -52,6 +52,14 @@ def test_a_real_score_under_leave_one_out_keeps_its_verdict_and_gets_the_warning
     assert result["warnings"][0].startswith("Under leave-one-out")
 
 
+def test_under_leave_one_out_a_score_below_a_constants_is_no_evidence_for_another(make_run):
+    lucky, tilted = (make_run(LABELS, LABELS ^ (np.arange(60) < n), model=f"m{n}") for n in (24, 37))
+    result = report(lucky, tilted)
+    assert result["rows"][1]["p_holm"] < 0.05
+    assert "It is better" not in result["verdicts"][0]
+    assert "not judged against m37" in result["verdicts"][0]
+
+
 def test_no_model_is_called_better_than_one_far_below_chance(make_run):
     guessing = make_run(LABELS, np.arange(60) // 2 % 2, FOLDS, model="mind")
     text = report(guessing, make_run(LABELS, 1 - LABELS, FOLDS, model="apr"), fmt="text")

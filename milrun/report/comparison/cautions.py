@@ -74,9 +74,9 @@ def _constant(ranking: Ranking) -> Iterable[str]:
     names = defaultdict(list)
     for row in ranking.ranked:
         if row.scores.only_class is not None:
-            names[f"one class only: '{ranking.data.classes[row.scores.only_class]}'"].append(row.name)
+            names[f"one class only: '{ranking.data.classes[row.scores.only_class]}'"].append(row.short_name)
         elif row.scores.constant:
-            names["the same for every bag"].append(row.name)
+            names["the same for every bag"].append(row.short_name)
     return [f"On {ranking.data.name}, {listed(who)} predicted {what}." for what, who in names.items()]
 
 

@@ -23,8 +23,17 @@ def verdict(ranking: Ranking) -> str:
     sentences = [_headline(ranking, level)]
     if leader.below_chance:
         return f"{sentences[0]} That is far below chance, so there is no verdict."
-    sentences += _leads(ranking, [row for row in others if row not in level and not row.below_chance])
+    behind = [row for row in others if row not in level and not row.below_chance]
+    tilted = [
+        row for row in behind if ranking.leaves_one_out and row.scores.merit < ranking.baseline.scores.merit
+    ]
+    sentences += _leads(ranking, [row for row in behind if row not in tilted])
     sentences.append(_against_baseline(ranking))
+    if tilted:
+        names = listed([row.short_name for row in tilted], 3)
+        sentences.append(
+            f"It is not judged against {names}: leave-one-out alone can put a score below a constant's."
+        )
     if leader.optimistic:
         sentences.append("Its score is optimistic, as the best cell of an untuned grid.")
     if leader.leaks:
