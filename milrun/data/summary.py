@@ -21,7 +21,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     duplicates = duplicate_sets(source)
     conflicting = [same for same in duplicates if len(y) and (y[same] != y[same[0]]).any()]
     roles = _roles(dataset)
-    used = {*dataset.roles.values(), *dataset.feature_names}
+    used = {*roles.values(), *dataset.feature_names}
     return {
         "name": dataset.name,
         "format": dataset.format,
@@ -55,7 +55,8 @@ def _roles(dataset: Dataset) -> dict[str, str | int]:
     """A column with no header goes by its position."""
     columns = dataset.columns
     own = {role: columns.names[p] or p + 1 for role, p in columns.roles.items()} if columns else {}
-    return {**dataset.roles, **own}
+    roles = {**dataset.roles, **own}
+    return {role: name for role, name in roles.items() if (role, dataset.task) != ("label", "survival")}
 
 
 def _measured(target: Numbers | Survival | None) -> dict[str, Any]:

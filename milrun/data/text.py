@@ -26,6 +26,9 @@ def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
             encoding = request.spec.encoding or _encoding(binary, request)
             if encoding is None:
                 raise request.error(f"it is not text in a usual encoding. {remedy}")
+            while path.suffix.lower() == ".gz" and binary.read(_SAMPLE_BYTES):
+                pass  # Unpacking meets the limit on its size far sooner than parsing would.
+            binary.seek(0)
             with io.TextIOWrapper(binary, encoding) as text:
                 yield text
     except UnicodeError as error:
@@ -56,7 +59,6 @@ def _encoding(binary: IO[bytes], request: Request) -> str | None:
     sample = next(
         (piece for piece in iter(lambda: binary.read(_SAMPLE_BYTES), b"") if not piece.isascii()), None
     )
-    binary.seek(0)
     if sample is None:
         return "utf-8"
     from charset_normalizer import from_bytes

@@ -176,7 +176,7 @@ def test_a_patients_slides_are_one_piece_of_evidence():
 def test_a_copy_on_both_sides_of_a_split():
     data = study(np.arange(12) % 2)
     data.source.instances[28:32] = data.source.instances[4:8][::-1]
-    assert "b1 = b7" in audit(data, SPEC)[0]
+    assert "(b1, b7)" in audit(data, SPEC)[0]
     assert names(data, folds=np.arange(12)[None] % 3) == []
     assert names(data, folds=np.array([np.arange(12) % 3, np.arange(12) % 4])) == ["duplicates"]
     assert names(data, folds=np.where(np.arange(12) > 5, 0, -1)[None]) == ["duplicates"]

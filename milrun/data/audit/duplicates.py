@@ -23,13 +23,13 @@ def check(study: Study) -> list[Finding]:
         sets = [same for same in sets if not _may_be_chance(study, bits, same)]
     if not sets:
         return []
-    shown = listed((" = ".join(dataset.ids[k] for k in same[:4]) for same in sets), 4)
+    shown = listed((f"({listed((dataset.ids[k] for k in same), 4)})" for same in sets), 4)
     y = dataset.target.as_y()
     differing = sum(bool((y[same] != y[same[0]]).any()) for same in sets) if len(y) else 0
     text = (
         f"Some bags are identical, and {'can fall' if study.folds is None else 'are'} on both sides of a "
         f"split: {shown}. "
-        + (f"In {differing:,} of these {len(sets):,} sets the labels differ. " if differing else "")
+        + (f"Sets whose labels differ: {differing:,}. " if differing else "")
         + "A copy of a test bag in training flatters a model. Remove the copies, or give them one value in "
         "a column for --group."
     )
