@@ -13,8 +13,8 @@ from milrun.core.sources import Joined
 
 def content_digest(bag: Reals) -> str:
     """A key for a bag's instances, in any order."""
-    rows = b"".join(sorted(row.tobytes() for row in _canonical(bag)))
-    return hashlib.sha256(str(bag.shape).encode() + rows).hexdigest()
+    rows = np.ascontiguousarray(_canonical(bag)).view(f"V{8 * bag.shape[1]}")  # Each row as its bytes.
+    return hashlib.sha256(str(bag.shape).encode() + np.sort(rows, axis=0).tobytes()).hexdigest()
 
 
 def duplicate_sets(bags: BagSource) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """The largest inputs that milrun reads. Each is far above real use, and is checked before the work."""
 
+from milrun.core.resources import installed_memory
 from milrun.data.tables.instances import Request
 
 GIGABYTE = 10**9
@@ -41,12 +42,9 @@ def check_shape(instances: int, features: int, request: Request) -> None:
             f"{instances:,} instances of {features:,} features are over the limit of {MAX_VALUES:,} values. "
             "Use fewer instances or features."
         )
-    if 8 * values > GIGABYTE:
-        import psutil
-
-        if 8 * values > (memory := psutil.virtual_memory().total) / 2:
-            raise request.error(
-                f"{instances:,} instances of {features:,} features take {8 * values / GIGABYTE:,.1f} GB, "
-                f"over the limit of half this machine's {memory / GIGABYTE:,.1f} GB of memory. "
-                "Use fewer instances or features."
-            )
+    if 8 * values > GIGABYTE and 8 * values > (memory := installed_memory()) / 2:
+        raise request.error(
+            f"{instances:,} instances of {features:,} features take {8 * values / GIGABYTE:,.1f} GB, "
+            f"over the limit of half this machine's {memory / GIGABYTE:,.1f} GB of memory. "
+            "Use fewer instances or features."
+        )

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
@@ -14,7 +15,7 @@ from milrun.core.targets import Numbers, Survival
 from milrun.core.workspace import Workspace
 from milrun.data.audit import audit
 from milrun.data.audit.chance import share_explained
-from milrun.data.audit.sorting import chance_of_classes, sorted_classes
+from milrun.data.audit.sorting import chance_of_classes, correlations, sorted_classes
 from milrun.data.bag_files import BagFile
 from milrun.data.dataset import Dataset
 from milrun.data.loading import read_dataset
@@ -234,6 +235,12 @@ def test_the_chance_of_a_sorting_bounds_that_of_all_shuffles():
         chances = np.array([chance_of_classes(sorted_classes(values, own)[:, 0], own) for own in shuffles])
         assert chances.min() < 1
         assert all(np.mean(chances <= level) <= level + 1e-12 for level in chances)
+
+
+def test_correlations_are_spearmans_with_ties():
+    values, numbers = outcomes((15, 6)).round(1) / 3, outcomes(15, seed=2).round(1)
+    expected = [spearmanr(column, numbers).statistic for column in values.T]
+    np.testing.assert_allclose(correlations(values, numbers), expected)
 
 
 def test_the_share_explained_is_that_of_an_analysis_of_variance():

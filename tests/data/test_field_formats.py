@@ -199,12 +199,16 @@ def test_h5ad_takes_features_from_x_alone(storage):
     anndata = pytest.importorskip("anndata")
     obs = frame().rename(columns={"bag": "donor", "label": "disease", "a": "n_counts"}).rename(index=str)
     cells = anndata.AnnData(storage(np.vstack(BAGS)), obs, pd.DataFrame(index=["CD3", "CD8", "b"]))
+    cells.obs["site"] = np.repeat(list("AABB"), SIZES)
+    cells.obsm["spatial"] = np.arange(20).reshape(10, 2)
     cells.write_h5ad("a.h5ad")
     data = load("a.h5ad", bag="donor", label="disease")
     assert (content_of(data), data.feature_names) == (content(), ("CD3", "CD8", "b (in X)"))
     assert "n_counts" in notes_of(data)
     assert "'donor'" in refusal("a.h5ad", label="disease")
-    assert "Did you mean 'disease'" in refusal("a.h5ad", bag="donor", label="desease")
+    assert "obs has no column 'desease'" in refusal("a.h5ad", bag="donor", label="desease")
+    assert (data.bag_columns["site"], data.source.annotation("coords", 1).tolist()) == ([*"AABB"], [[4, 5]])
+    assert load("a.h5ad", bag="donor", label="disease", where="site=B").ids == ["3", "4"]
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,13 @@ def sorted_classes(values: Floats, codes: Ints) -> Ints:
 
     Each class takes as many places as it has bags. Equal values get one class.
     """
-    counts, guesses = np.bincount(codes), np.empty(values.shape, np.intp)
-    for position, column in enumerate(values.T):
-        ranks = mean_ranks(column)
-        order = np.argsort(np.bincount(codes, ranks) / counts)
-        guesses[:, position] = order[np.searchsorted(np.cumsum(counts[order]), ranks - 0.5)]
-    return guesses
+    counts, ranks = np.bincount(codes), _ranks(values)
+    sums = np.add.reduceat(ranks[np.argsort(codes)], np.cumsum(counts) - counts)
+    order = np.argsort(sums / counts[:, None], axis=0)
+    places = np.zeros(values.shape, np.intp)
+    for ends in np.cumsum(counts[order], axis=0)[:-1]:
+        places += ranks - 0.5 > ends
+    return np.take_along_axis(order, places, axis=0)
 
 
 def mean_recalls(values: Floats, codes: Ints) -> Floats:
@@ -46,7 +47,7 @@ def correlations(values: Floats, numbers: Floats) -> Floats:
     """Spearman's, of each column. 0 where either is constant or has an empty cell."""
     middle = (len(numbers) + 1) / 2
     own = mean_ranks(numbers) - middle
-    ranks = np.array([mean_ranks(column) for column in values.T]).reshape(-1, len(numbers)) - middle
+    ranks = _ranks(values).T - middle
     found = ranks @ own / np.sqrt((ranks**2).sum(axis=1) * (own @ own))
     return np.where(np.isfinite(found) & np.isfinite(values).all(axis=0), found, 0)
 
@@ -62,6 +63,19 @@ def chance_of_order(values: Floats, numbers: Floats) -> float:
 def spread_over(items: Ints, most: int) -> Ints:
     """At even steps."""
     return items[:: math.ceil(len(items) / most)]
+
+
+def _ranks(values: Floats) -> Floats:
+    """`mean_ranks` of each column, all at once, as there may be thousands."""
+    order = np.argsort(values, axis=0)
+    ascending, places = np.take_along_axis(values, order, axis=0), np.arange(1.0, len(values) + 1)[:, None]
+    steps = np.ones((len(values) + 1, values.shape[1]), bool)
+    steps[1:-1] = ascending[1:] != ascending[:-1]
+    firsts = np.maximum.accumulate(np.where(steps[:-1], places, 0))
+    lasts = np.minimum.accumulate(np.where(steps[1:], places, np.inf)[::-1])[::-1]
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, (firsts + lasts) / 2, axis=0)
+    return ranks
 
 
 def _log_factorial(count: int) -> float:

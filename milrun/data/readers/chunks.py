@@ -26,7 +26,7 @@ _FAST_PARSER_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 class Survey:
     lines: int = 0
     widths: set[int] = field(default_factory=set)  # Of lines, in cells, as if nothing were quoted.
-    has_quotes: bool = False
+    has_odd_quotes: bool = False  # On some line, so a row may run over several.
     has_marks: bool = False  # A cell may hold a decimal point or comma.
     needs_exact_parser: bool = False
 
@@ -51,7 +51,7 @@ class Body:
             return
         ragged = widths != {width}
         # pandas drops surplus cells unseen if their row starts a chunk, so doubtful rows are checked first.
-        if max(widths) > width or (ragged and self.survey.has_quotes):
+        if max(widths) > width or self.survey.has_odd_quotes:
             width = self._checked_width(len(columns.names), width)
         self.text.seek(self._start)
         numeric = set(columns.features) - set(columns.nominal)
@@ -93,8 +93,9 @@ class Body:
                 survey.widths |= {len(line.split()) for line in lines}
             else:
                 survey.widths |= {line.count(separator) + 1 for line in lines}
-            survey.has_quotes |= '"' in block
-            survey.has_marks |= "." in block or ("," in block and (separator != "," or survey.has_quotes))
+            if has_quotes := '"' in block:
+                survey.has_odd_quotes |= any(line.count('"') % 2 for line in lines)
+            survey.has_marks |= "." in block or ("," in block and (separator != "," or has_quotes))
             if not (_FAST_PARSER_IS_EXACT or survey.needs_exact_parser):
                 outline = block.encode().translate(_NUMBER_OUTLINE, b"." if separator == "," else b".,")
                 survey.needs_exact_parser = b"0" * 16 in outline or (b"e" in outline and b"0e" in outline)

@@ -1,6 +1,7 @@
 """AnnData's .h5ad files: `X` holds the features, and `obs` says which bag and label each cell has."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from milrun.data.limits import check_shape, check_unpacked_size
 from milrun.data.readers.frames import block_rows, from_frames
 from milrun.data.readers.libraries import import_extra, parsing
 from milrun.data.spec import option
+from milrun.data.tables.annotations import as_coords
 from milrun.data.tables.columns import assign_roles
 from milrun.data.tables.instances import Columns, InstanceTable, Request, listed, quoted
 
@@ -18,7 +20,7 @@ _KIND = "an AnnData file"
 
 
 def read_h5ad(path: Path, request: Request) -> InstanceTable:
-    matrix, obs, genes, others = _read_parts(path, request)
+    matrix, obs, genes, others, coords = _read_parts(path, request)
     described = [str(name) for name in obs.columns]
     names = (*described, *(f"{gene} (in X)" if gene in obs.columns else gene for gene in genes))
     # A count or an age in `obs` describes a cell or its donor, and is no feature.
@@ -28,14 +30,16 @@ def read_h5ad(path: Path, request: Request) -> InstanceTable:
     if others:
         request.note(f"Not used: {listed(others)}.")
     table = from_frames("AnnData .h5ad", _frames(matrix, obs), columns, request, expected_rows=len(obs))
+    if coords is not None:
+        table.coords = as_coords(coords[table.rows - 1])
     if "bag" not in table.texts:
         request.note("There is no bag column in obs, so the file is one bag.")
         table.texts["bag"] = [path.stem] * len(table.values)
     return table
 
 
-def _read_parts(path: Path, request: Request) -> tuple[Any, pd.DataFrame, list[str], list[str]]:
-    """X, obs, the features' names, and the names of the other matrices."""
+def _read_parts(path: Path, request: Request) -> tuple[Any, pd.DataFrame, list[str], list[str], Any]:
+    """X, obs, the features' names, the names of the unused matrices, and the cells' positions or None."""
     with parsing(_KIND, request):
         anndata = import_extra("anndata", request)
         _check_storage(path, request)
@@ -49,12 +53,22 @@ def _read_parts(path: Path, request: Request) -> tuple[Any, pd.DataFrame, list[s
                 matrix.check_format()  # Damaged sparse indices would write outside the dense array.
                 matrix = matrix.tocsr()
             genes = anndata.utils.make_index_unique(cells.var_names.astype(str)).tolist()
+            place = None if request.spec.coords else _positions_key(cells.obsm)
             others = [
-                f"{part}['{key}']" for part in ("layers", "obsm") for key in getattr(cells, part) if key
+                f"{part}['{key}']"
+                for part in ("layers", "obsm")
+                for key in getattr(cells, part)
+                if key and key != place
             ]
-            return matrix, cells.obs, genes, others
+            return matrix, cells.obs, genes, others, place and np.asarray(cells.obsm[place])
         finally:
             cells.file.close()
+
+
+def _positions_key(obsm: Any) -> str | None:
+    arrays = ((key, obsm.get(key)) for key in ("coords", "spatial"))
+    fitting = (key for key, own in arrays if isinstance(own, np.ndarray) and own.shape[1:] == (2,))
+    return next((key for key in fitting if np.isfinite(obsm[key]).all()), None)
 
 
 def _check_storage(path: Path, request: Request) -> None:
@@ -71,11 +85,13 @@ def _check_storage(path: Path, request: Request) -> None:
 
 
 def _assign_roles(offered: Columns, described: list[str], request: Request) -> Columns:
-    columns = assign_roles(offered, request)
-    if columns.bag is None and "label" not in request.optional:
+    columns = assign_roles(offered, replace(request, optional=request.optional | {"label"}))
+    lacks_bags = columns.bag is None and "label" not in request.optional
+    if lacks_bags or (columns.label is None and request.needs_label):
+        role, wanted = ("bag", "bag") if lacks_bags else ("label", request.spec.label or "label")
         raise request.error(
-            f"no column of obs is headed 'bag'. Name the one that says whose each cell is with "
-            f"{option('bag', 'COLUMN')}. The columns are {listed(map(quoted, described), 12) or 'none'}."
+            f"this AnnData file's obs has no column '{wanted}'. Name each cell's {role} with "
+            f"{option(role, 'COLUMN')}. The columns are {listed(map(quoted, described), 12) or 'none'}."
         )
     return columns
 
