@@ -168,6 +168,12 @@ def test_padding_that_is_unclear_or_unmarked_is_pointed_out():
     assert "look like padding" in load("a.npz").warnings[0]
 
 
+def test_a_mask_over_real_instances_removes_none():
+    np.savez("a.npz", features=np.c_[1:4], bag_ids=[1, 1, 2], labels=[1, 0], mask=[1, 0, 0])
+    data = load("a.npz")
+    assert (data.source.n_instances, "'mask' is not used" in notes_of(data)) == (3, True)
+
+
 def test_bags_end_to_end_may_be_given_by_their_sizes():
     np.savez("a.npz", features=np.c_[1:4], bag_sizes=[2, 1], labels=[0, 1])
     assert content_of(load("a.npz")) == {"1": ("0", [[1], [2]]), "2": ("1", [[3]])}

@@ -83,6 +83,11 @@ def test_tables_that_do_not_fit_get_the_cause(clinical, slides, expected):
     assert expected in refusal("bags", **study(clinical, slides))
 
 
+def test_lines_of_description_above_the_header_are_skipped():
+    described = "#Identifier,Status,Site,Age\n#Of the patient,MSI,Hospital,Years\n#1,1,1,1\n"
+    assert load("bags", **study(described + CLINICAL)).labels.tolist() == ["high", "low", "high", "low"]
+
+
 def test_a_patient_may_have_several_rows_that_agree():
     data = load("bags", **study(CLINICAL + "p1,high,B,61\n"))
     assert data.labels.tolist() == ["high", "low", "high", "low"]

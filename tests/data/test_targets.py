@@ -139,6 +139,7 @@ def test_a_coding_that_would_be_a_guess_is_asked_about():
     [
         ([1, 0, 1], [1, -2, 3], "row 3, column 'months': the time '-2' is negative"),
         ([1, 0, 1], [1, 2, "soon"], "row 4, column 'months': the time 'soon' is not a number"),
+        ([1, 0, 1], [850, "1.579", "2.315"], "'1.579' may have decimals or thousands"),
         ([1, 0, 2, 1], None, "row 4, column 'status': '2' is a third value"),
         (["Dead", "Lost", "Alive"], None, "row 3, column 'status': 'Lost' is a third value"),
         ([1, "", 0], None, "row 3, column 'status': the event is empty"),

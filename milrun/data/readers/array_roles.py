@@ -65,7 +65,11 @@ def is_empty(arrays: Arrays, request: Request) -> bool:
 
 def _features_name(arrays: Arrays, request: Request) -> str:
     """Of the usual names, a matrix comes before a vector: `x` may hold positions beside `feats`."""
-    keys = [key for key in arrays if name_key(key) not in {"coords", *PADDING_NAMES} and arrays[key].ndim]
+    keys = [
+        key
+        for key in arrays
+        if name_key(key) not in {"coords", *PADDING_NAMES} and (arrays[key].ndim or key == "features")
+    ]
     usual = [keys[found[0]] for name in _FEATURES if (found := find_name(name, keys))]
     matrices = [key for key in keys if arrays[key].ndim > 1]
     if len(matrices) > 1:

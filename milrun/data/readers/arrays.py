@@ -146,7 +146,7 @@ def _per_instance(array: Any, shape: tuple[int, ...], owners: Ints | None) -> ND
         return None
     if size == math.prod(shape) and (is_vector or array.shape == shape):
         return dense(array).ravel()
-    if owners is not None and is_vector and size == owners[-1 if len(shape) == 2 else owners.argmax()] + 1:
+    if owners is not None and is_vector and size == owners.max() + 1:
         return dense(array).ravel()[owners]
     return None
 

@@ -48,18 +48,39 @@ def real_rows(
         real = (np.arange(shape[1]) < marks.reshape(-1, 1)).ravel()
     else:
         marked = marks.ravel() != 0
-        either = [~marked, marked] if "pad" in name_key(key) else [marked, ~marked]
-        likely = [rows for rows in either if rows.any() and _all_alike(values[~rows])]
-        likely = likely or [rows for rows in either if len(shape) == 3 and _come_first(rows, shape[1])]
-        if not likely or len(np.unique(marks)) > 2:
-            raise request.error(
-                f"'{key}' may mark padding, but it is unclear which rows are instances. Save the instances "
-                f"alone, or use every row with {option('drop', key)}."
-            )
-        real = likely[0]
+        sides = [
+            rows
+            for rows in ([~marked, marked] if "pad" in name_key(key) else [marked, ~marked])
+            if rows.any()
+        ]
+        real = (
+            _in_a_stack(key, sides, values, shape[1], request)
+            if len(shape) == 3
+            else _in_a_matrix(key, sides, values, request)
+        )
     if not real.all():
         request.caution(f"Rows that '{key}' marks as padding are left out.")
     return real
+
+
+def _in_a_stack(key: str, sides: list[Bools], values: NDArray[Any], size: int, request: Request) -> Bools:
+    likely = [rows for rows in sides if _all_alike(values[~rows])]
+    likely = likely or [rows for rows in sides if _come_first(rows, size)]
+    if not likely:
+        raise request.error(
+            f"'{key}' may mark padding, but it is unclear which rows are instances. Save the instances "
+            f"alone, or use every row with {option('drop', key)}."
+        )
+    return likely[0]
+
+
+def _in_a_matrix(key: str, sides: list[Bools], values: NDArray[Any], request: Request) -> Bools:
+    """Here a mask more often marks a tumour or a split, so only blank rows are taken for padding."""
+    for rows in sides:
+        if not np.nan_to_num(values[~rows]).any():
+            return rows
+    request.caution(f"'{key}' is not used, as the rows that it would leave out are not blank.")
+    return np.ones(len(values), dtype=bool)
 
 
 def warn_of_unmarked_padding(values: NDArray[Any], size: int, request: Request) -> None:

@@ -92,7 +92,9 @@ class Cells:
         """Each of `texts` as a number, or NaN. The decimal mark is told as for features."""
         placed = ((text, f"column '{self.header}'") for text in self.texts)
         reading = replace(request, source=self.locate(0)[0])
-        parsed = parse_column(self.texts, decimal_mark(placed, reading), reading)
+        # Beside 850, 1.579 is as likely to be over a thousand, so then it is asked about.
+        usual = "," if any(len(text) == 3 and text.isdecimal() for text in self.texts) else "."
+        parsed = parse_column(self.texts, decimal_mark(placed, reading, usual), reading)
         numbers = np.array(parsed, dtype=np.float64)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 

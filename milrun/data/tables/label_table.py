@@ -66,6 +66,12 @@ def _read(path: Path, request: Request) -> LabelTable:
     of_data = Path(request.spec.path).suffix.lower() in (".xlsx", ".xlsm") and Path(request.spec.path) != path
     spec = replace(request.spec, drop=(), header=True, sheet=None if of_data else request.spec.sheet)
     names, rows, records = read_cells(path, replace(request, spec=spec, source=str(path), like=None))
+    if not records and not request.like:
+        raise replace(request, source=str(path)).error("it has no rows of data.")
+    # cBioPortal's tables describe their columns in lines that start with #, above the header.
+    above = next((k for k, record in enumerate(records) if not record[0].startswith("#")), 0)
+    if above and names[0].startswith("#"):
+        names, rows, records = tuple(records[above]), rows[above + 1 :], records[above + 1 :]
     return LabelTable((str(path),), names, (0,) * len(names), records, [(row,) for row in rows])
 
 
