@@ -30,14 +30,15 @@ def test_held_out_predictions_equal_refitting_without_each_group_and_its_columns
 
 
 def test_a_comparison_holds_the_kernels_and_distances_that_it_names(monkeypatch):
-    monkeypatch.setattr(landmarks, "_ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(landmarks, "_ROWS_AT_ONCE", 9)
     bags = [bag.astype(np.float32) for bag in lattice_bags(0, 12, 3, 8)]
-    known, new = landmarks.LandmarkBags.of(bags[:7], np.random.default_rng(0)), bags[7:]
-    found = np.stack([known.compare(bag) for bag in new], axis=1)
+    (known, own), new = landmarks.LandmarkBags.of(bags[:7], np.random.default_rng(0)), bags[7:]
+    found = known.compare(new)
+    np.testing.assert_allclose(own, known.compare(bags[:7]), atol=1e-4)
 
     kernel = RbfSetKernel(tuple(gamma / known.spread for gamma in landmarks.GRAPH_GAMMAS), "migraph")
     np.testing.assert_allclose(found[:3], kernel.between(Bags.pack(new), Bags.pack(bags[:7]))[0], atol=1e-5)
-    reach = np.array([(bag @ known.directions[: landmarks.DIRECTIONS].T).max(axis=0) for bag in bags])
+    reach = np.array([(bag @ np.vsplit(known.directions, 2)[0].T).max(axis=0) for bag in bags])
     np.testing.assert_allclose(found[4], cdist(reach[7:], reach[:7], "sqeuclidean"), rtol=1e-4)
     gaps = [[cdist(bag, other).min(axis=1) for other in bags[:7]] for bag in new]
     for row, pool in ((6, np.mean), (7, np.min)):

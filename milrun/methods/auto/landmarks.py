@@ -1,26 +1,27 @@
 """How unlike a bag is to each of some training bags, the landmarks, by their instances. No label is used.
 
 One single-precision table of squared distances serves two bag distances and three kernels. The distance
-engine would make five exact ones, at three times the cost.
+engine would make exact ones for each, in about twice the time.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints, Reals, evenly
+from milrun.core.arrays import Ints, Reals, evenly
 from milrun.core.state import saved
 from milrun.methods.linear.witness.spaces import Points, size_limit, squared_distances, squared_lengths
 
 MOST_INSTANCES = 6000  # In all the landmarks together.
 GRAPH_GAMMAS = (1, 4, 16)  # Each is four times the last.
-DIRECTIONS = 1000  # Of each kind.
+DIRECTIONS = 1000  # Of each kind, or a tenth as many for each feature if that is fewer.
 PROFILES = ("feature summaries", "reach along random directions", "reach between instances")
 DISTANCES = ("mean-min", "min-hausdorff")
-_ROWS_AT_ONCE = 32
+_ROWS_AT_ONCE = 128
 _ROUNDING = 1e-5  # Of a squared distance, as a share of the spread.
 
 
@@ -35,100 +36,115 @@ def spread_out(remoteness: Reals, limit: int) -> Ints:
 
 @saved
 @dataclass(frozen=True, eq=False)
-class LandmarkBags:
-    limit: int  # On the size of a bag whose instances are compared in pairs.
+class Graphs:
+    """Thinned bags, with their instances weighted as in Zhou, Sun and Li's miGraph kernel."""
+
     points: Points
-    weights: Points  # Each point's in the miGraph kernel.
     starts: Ints
-    own_sums: Floats  # (gammas, landmarks): each one's kernel with itself.
-    spread: float  # The mean squared distance between two points.
-    directions: Points
-    profiles: list[Points]  # For each of PROFILES, a row for each landmark.
+    weights: Points  # (gammas, points), scaled so that each bag's kernel with itself is 1.
 
     @classmethod
-    def of(cls, bags: list[Points], rng: np.random.Generator) -> LandmarkBags:
-        limit = size_limit(np.array([len(bag) for bag in bags]), MOST_INSTANCES)
-        few = [thinned(bag, limit) for bag in bags]
-        points, sizes = np.concatenate(few), np.array([len(bag) for bag in few])
-        spread = 2 * float(points.var(axis=0, dtype=np.float64).sum()) or 1.0
-        weights, own_sums = zip(*(_graph(bag, spread) for bag in few), strict=True)
-
-        first, second = points[rng.integers(len(points), size=(2, DIRECTIONS))]
-        directions = np.vstack([rng.standard_normal(first.shape, np.float32), first - second])
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-20
-        profiles = [np.array(own) for own in zip(*(_profiles(bag, directions) for bag in bags), strict=True)]
-        starts = np.cumsum(sizes) - sizes
-        return cls(
-            limit,
-            points,
-            np.concatenate(weights),
-            starts,
-            np.transpose(own_sums),
-            spread,
-            directions,
-            profiles,
-        )
+    def of(cls, bags: list[Points], spread: float) -> Graphs:
+        return cls(np.concatenate(bags), _starts(bags), np.hstack([_weights(bag, spread) for bag in bags]))
 
     @cached_property
-    def _lengths(self) -> Points:
+    def lengths(self) -> Points:
         return squared_lengths(self.points)
 
-    @cached_property
-    def _centred(self) -> list[tuple[Points, Points, Points]]:
-        """Profiles lie far from the origin, which would cost their distances most of their digits."""
-        centred = [(own.mean(axis=0), own - own.mean(axis=0)) for own in self.profiles]
-        return [(centre, rows, squared_lengths(rows)) for centre, rows in centred]
-
-    def compare(self, bag: Points, as_landmark: int | None = None) -> Floats:
-        """A column for each landmark. The rows are the miGraph kernels, then the squares of the distances
-        between PROFILES, then of DISTANCES."""
-        own = (
-            _profiles(bag, self.directions)
-            if as_landmark is None
-            else [p[as_landmark] for p in self.profiles]
-        )
-        between_profiles = [
-            squared_distances((row - centre)[None], rows, lengths)[0]
-            for row, (centre, rows, lengths) in zip(own, self._centred, strict=True)
+    def against(self, other: Graphs, spread: float) -> tuple[list[Points], list[Points]]:
+        """The kernel at each gamma, and the squares of DISTANCES: each of shape (these bags, the other's)."""
+        squares = squared_distances(self.points, other.points, other.lengths)
+        gaps = np.minimum.reduceat(squares, other.starts, axis=1)
+        gaps[gaps < _ROUNDING * spread] = 0
+        sizes = np.diff(self.starts, append=len(self.points))
+        members = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=1)
+        kernels = [
+            np.add.reduceat((members * ours) @ kernel * theirs, other.starts, axis=1)
+            for kernel, ours, theirs in zip(
+                _kernels(squares, spread), self.weights, other.weights, strict=True
+            )
         ]
-        few = thinned(bag, self.limit)
-        weights, own_sums = _graph(few, self.spread)
-        sums, nearest = np.zeros(self.own_sums.shape), []
-        for first in range(0, len(few), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            squares = squared_distances(few[rows], self.points, self._lengths)
-            nearest.append(np.minimum.reduceat(squares, self.starts, axis=1))
-            by_point = _kernel_sums(squares, weights[rows], self.spread) * self.weights
-            sums += np.add.reduceat(by_point, self.starts, axis=1)
-        gaps = np.vstack(nearest)
-        gaps[gaps < _ROUNDING * self.spread] = 0
-        kernels = sums / np.sqrt(own_sums[:, None] * self.own_sums)
-        return np.vstack([kernels, *between_profiles, np.sqrt(gaps).mean(axis=0) ** 2, gaps.min(axis=0)])
+        return kernels, [
+            (members @ np.sqrt(gaps) / sizes[:, None]) ** 2,
+            np.minimum.reduceat(gaps, self.starts),
+        ]
 
 
-def _profiles(bag: Points, directions: Points) -> list[Points]:
+@saved
+@dataclass(frozen=True, eq=False)
+class LandmarkBags:
+    limit: int  # On the size of a bag whose instances are compared in pairs.
+    spread: float  # The mean squared distance between two instances.
+    graphs: Graphs
+    directions: Points
+    centres: list[Points]  # Of each of PROFILES. Distances far from the origin would lose most digits.
+    profiles: list[Points]  # Centred, with a row for each landmark.
+
+    @classmethod
+    def of(cls, bags: list[Points], rng: np.random.Generator) -> tuple[LandmarkBags, Points]:
+        """With their comparison with one another."""
+        limit = size_limit(np.array([len(bag) for bag in bags]), MOST_INSTANCES)
+        few = [thinned(bag, limit) for bag in bags]
+        points = np.concatenate(few)
+        spread = 2 * float(points.var(axis=0, dtype=np.float64).sum()) or 1.0
+        count = min(DIRECTIONS, DIRECTIONS // 10 * points.shape[1])
+        first, second = points[rng.integers(len(points), size=(2, count))]
+        directions = np.vstack([rng.standard_normal(first.shape, np.float32), first - second])
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-20
+        profiles = _profiles(bags, directions)
+        centres = [own.mean(axis=0) for own in profiles]
+        centred = [own - centre for own, centre in zip(profiles, centres, strict=True)]
+        self = cls(limit, spread, Graphs.of(few, spread), directions, centres, centred)
+        return self, self._compare(few, profiles)
+
+    def compare(self, bags: list[Points]) -> Points:
+        """Shape (rows, bags, landmarks). The rows are the miGraph kernels, then the squared distances between
+        PROFILES, then the squares of DISTANCES. A bag's last bits depend on the others that come with it."""
+        return self._compare([thinned(bag, self.limit) for bag in bags], _profiles(bags, self.directions))
+
+    def _compare(self, few: list[Points], profiles: list[Points]) -> Points:
+        parts = [Graphs.of(some, self.spread).against(self.graphs, self.spread) for some in _batches(few)]
+        kernels, distances = (np.concatenate(own, axis=1) for own in zip(*parts, strict=True))
+        between_profiles = [
+            squared_distances(ours - centre, theirs)
+            for ours, centre, theirs in zip(profiles, self.centres, self.profiles, strict=True)
+        ]
+        return np.concatenate([kernels, between_profiles, distances], dtype=np.float32)
+
+
+def _profiles(bags: list[Points], directions: Points) -> list[Points]:
     """How far a bag reaches along many directions shows one odd instance, however many others it has."""
-    reach = (bag @ directions.T).max(axis=0)
-    summaries = np.concatenate([bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0)])
-    return [summaries, reach[: len(reach) // 2], reach[len(reach) // 2 :]]
+    reaches = [
+        own.max(axis=0)
+        for some in _batches(bags)
+        for own in np.split(np.concatenate(some) @ directions.T, _starts(some)[1:])
+    ]
+    summaries = [np.concatenate([bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0)]) for bag in bags]
+    return [np.array(summaries), *np.hsplit(np.array(reaches), 2)]
 
 
-def _graph(bag: Points, spread: float) -> tuple[Points, Floats]:
-    """Zhou, Sun and Li's weights: one over the count of instances within the bag's mean squared distance.
-
-    With them, the bag's kernel with itself at each gamma.
-    """
+def _weights(bag: Points, spread: float) -> Points:
+    """One over the count of instances within the bag's mean squared distance; scaled for each gamma."""
     squares = squared_distances(bag - bag[0], bag - bag[0])
     np.fill_diagonal(squares, 0)
     weights = (1 / (squares <= squares.mean() * (1 + _ROUNDING)).sum(axis=1)).astype(np.float32)
-    return weights, (_kernel_sums(squares, weights, spread) @ weights).astype(np.float64)
+    return np.array([weights / np.sqrt(weights @ kernel @ weights) for kernel in _kernels(squares, spread)])
 
 
-def _kernel_sums(squares: Points, weights: Points, spread: float) -> Points:
-    """For each gamma, the weighted sum over the rows of the RBF kernel. Overwrites `squares`."""
-    kernel = np.exp(np.maximum(np.multiply(squares, -1 / spread, out=squares), -20, out=squares), out=squares)
-    sums = [weights @ kernel]
-    for _ in GRAPH_GAMMAS[1:]:
-        np.maximum(kernel, 1e-8, out=kernel)  # Subnormal numbers are slow.
-        sums.append(weights @ np.square(np.square(kernel, out=kernel), out=kernel))
-    return np.array(sums)
+def _kernels(squares: Points, spread: float) -> Iterator[Points]:
+    """The RBF kernel at each gamma, each written over the last. The floors avoid slow subnormal numbers."""
+    kernel = np.multiply(squares, -1 / spread, out=squares)
+    yield np.exp(np.maximum(kernel, -15, out=kernel), out=kernel)
+    yield np.square(np.square(kernel, out=kernel), out=kernel)
+    np.maximum(kernel, 1e-7, out=kernel)
+    yield np.square(np.square(kernel, out=kernel), out=kernel)
+
+
+def _starts(bags: list[Points]) -> Ints:
+    return np.cumsum([0] + [len(bag) for bag in bags[:-1]])
+
+
+def _batches(bags: list[Points]) -> Iterator[list[Points]]:
+    """Small bags share a matrix product."""
+    cuts = np.unique(_starts(bags) // _ROWS_AT_ONCE, return_index=True)[1].tolist()
+    return (bags[first:last] for first, last in zip(cuts, [*cuts[1:], len(bags)], strict=True))

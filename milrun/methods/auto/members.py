@@ -117,7 +117,7 @@ class _SimilarityVoter:
     intercepts: Floats
 
     def vote(self, query: BagView, bag: int) -> Floats:
-        comparison = self.comparer.compare(query, bag)
+        comparison = self.comparer.compare(query, np.array([bag]))[:, 0]
         row = np.concatenate([nearness(similarity, comparison, self.units) for similarity in SIMILARITIES])
         return row @ self.coefficients + self.intercepts
 

@@ -27,6 +27,7 @@ _MOST_FEATURES, _AXES = 512, 128  # More features than that are reduced to so ma
 _KINDS: tuple[Kind, ...] = ("values", "ranks")
 _WIDTHS = (0.5, 2)  # Gammas of the kernels on profiles, in typical squared distances.
 _NEIGHBOUR_GAMMA = 2
+_MOST_KNOTS = 1 << 18
 _VALUES_AT_ONCE = 1 << 16
 
 
@@ -63,41 +64,45 @@ class BagComparer:
     spaces: list[Space]
     landmarks: list[LandmarkBags]  # In each space.
     summary_ranks: QuantileRanks
-    ranked_summaries: Floats  # (landmarks, 3 x features)
+    ranked_summaries: Points  # (landmarks, 3 x features)
 
     @classmethod
     def learn(
         cls, view: BagView, positions: Ints, sample: Floats, rng: np.random.Generator
-    ) -> tuple[BagComparer, Floats]:
+    ) -> tuple[BagComparer, Points]:
         """With the training bags' comparisons. The landmarks are the bags at `positions`."""
         spaces = [Space.learn(kind, sample, view) for kind in _KINDS]
         if view.n_features > _MOST_FEATURES:
             spaces = [space.on_axes(sample, view.summaries.means, _AXES) for space in spaces]
         limit = size_limit(view.sizes[positions], MOST_VALUES // view.n_features)
         limit = int(np.clip(limit, _LEAST_PER_BAG, _MOST_PER_BAG))
-        placed = [_place(view, position, limit, spaces) for position in positions]
-        landmarks = [LandmarkBags.of(list(own), rng) for own in zip(*placed, strict=True)]
+        placed = zip(*(_place(view, position, limit, spaces) for position in positions), strict=True)
+        landmarks, rows = zip(*(LandmarkBags.of(list(own), rng) for own in placed), strict=True)
         table = summary_table(view.summaries.take(positions))
-        ranks = QuantileRanks.learn(table[evenly(len(table), 64)] if table.size > 1 << 18 else table)
-        self = cls(limit, spaces, landmarks, ranks, single(ranks.apply(table)))
+        ranks = QuantileRanks.learn(table[evenly(len(table), max(32, _MOST_KNOTS // table.shape[1]))])
+        self = cls(limit, spaces, list(landmarks), ranks, single(ranks.apply(table)))
 
-        known = {position: k for k, position in enumerate(positions.tolist())}
-        comparisons = []
-        for position in range(len(view)):
-            k = known.get(position)
-            points = _place(view, position, limit, spaces) if k is None else placed[k]
-            comparisons.append(self._compare(view, position, points, k).astype(np.float32))
-        return self, np.stack(comparisons, axis=1)
+        own = np.concatenate([*rows, self._between_summaries(view, positions)])
+        comparisons = np.empty((len(own), len(view), len(positions)), np.float32)
+        comparisons[:, positions] = own
+        others = np.setdiff1d(np.arange(len(view)), positions)
+        for first in range(0, len(others), len(positions)):
+            some = others[first : first + len(positions)]
+            comparisons[:, some] = self.compare(view, some)
+        return self, comparisons
 
-    def compare(self, view: BagView, position: int) -> Floats:
-        """One bag's comparison: the rows that SIMILARITIES name, and a column for each landmark."""
-        return self._compare(view, position, _place(view, position, self.limit, self.spaces), None)
+    def compare(self, view: BagView, positions: Ints) -> Points:
+        """Shape (the rows that SIMILARITIES name, these bags, landmarks)."""
+        placed = zip(
+            *(_place(view, position, self.limit, self.spaces) for position in positions), strict=True
+        )
+        rows = [own.compare(list(bags)) for own, bags in zip(self.landmarks, placed, strict=True)]
+        return np.concatenate([*rows, self._between_summaries(view, positions)])
 
-    def _compare(self, view: BagView, position: int, placed: list[Points], as_landmark: int | None) -> Floats:
-        ranked = self.summary_ranks.apply(summary_table(view.summaries.take(np.array([position]))))
-        rows = [own.compare(bag, as_landmark) for own, bag in zip(self.landmarks, placed, strict=True)]
-        # Summed absolute differences of ranks behave much as a forest of random trees does.
-        return np.vstack([*rows, np.abs(self.ranked_summaries - single(ranked)).sum(axis=1)])
+    def _between_summaries(self, view: BagView, positions: Ints) -> Points:
+        """Summed absolute differences of ranks, which behave much as a forest of random trees does."""
+        ranked = single(self.summary_ranks.apply(summary_table(view.summaries.take(positions))))
+        return np.array([[np.abs(self.ranked_summaries - row).sum(axis=1) for row in ranked]])
 
 
 def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> list[Points]:
@@ -111,13 +116,13 @@ def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> lis
     return [space.apply(scaled) for space in spaces]
 
 
-def typical_distances(between_landmarks: Floats) -> Floats:
+def typical_distances(between_landmarks: Points) -> Floats:
     """For each row of a comparison, its median among the pairs of landmarks that differ."""
     apart = ~np.eye(between_landmarks.shape[1], dtype=bool)
     pairs = (table[apart & (table > 0)] for table in between_landmarks)
     return np.array([np.median(own) if len(own) else 1.0 for own in pairs], dtype=np.float64)
 
 
-def nearness(similarity: Similarity, comparisons: Floats, units: Floats) -> Floats:
+def nearness(similarity: Similarity, comparisons: Points, units: Floats) -> Floats:
     own = comparisons[similarity.row].astype(np.float64)
     return own if similarity.gamma is None else np.exp(-similarity.gamma * own / units[similarity.row])

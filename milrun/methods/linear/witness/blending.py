@@ -16,22 +16,29 @@ def vote_shares(held_out: Floats, values: Floats, metric: str, priors: Floats | 
     Part of the vote is shared by each member's own error, which is steady on few bags. The rest goes to the
     mixture with the least error (Breiman's stacking), which finds members that make up for one another.
     """
-    shares = []
-    for estimates, own in zip(held_out, values, strict=True):
-        errors = (estimates - own) * np.sqrt(_emphasis(own, metric))
-        sizes = np.abs(errors).mean(axis=1) ** 2 if metric == "mae" else (errors**2).mean(axis=1)
-        sizes += own.var() / len(own) + 1e-12  # One bag's worth: a flawless record on few proves little.
-        alone = priors * (sizes.min() / sizes) ** SHARPNESS
-        shares.append((1 - STACKED) * alone / alone.sum() + STACKED * _best_mixture(errors))
-    return np.array(shares)
+    stacked = np.array([_best_mixture(errors) for errors in _errors(held_out, values, metric)])
+    return (1 - STACKED) * shares_by_error(held_out, values, metric, SHARPNESS, priors) + STACKED * stacked
 
 
-def _emphasis(values: Floats, metric: str) -> Floats:
-    """Each bag's weight in an error. Under balanced accuracy, the two sides count alike."""
+def shares_by_error(
+    held_out: Floats, values: Floats, metric: str, sharpness: float, priors: Floats | float = 1.0
+) -> Floats:
+    """In proportion to a member's prior, over its error to the power `sharpness`."""
+    errors = _errors(held_out, values, metric)
+    sizes = np.abs(errors).mean(axis=2) ** 2 if metric == "mae" else (errors**2).mean(axis=2)
+    # A flawless record on few bags proves little, so every member is given one more bag's worth of error.
+    sizes += values.var(axis=1, keepdims=True) / values.shape[1] + 1e-12
+    shares = priors * (sizes.min(axis=1, keepdims=True) / sizes) ** sharpness
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _errors(held_out: Floats, values: Floats, metric: str) -> Floats:
+    """Under balanced accuracy, they are scaled so that the squares of the two sides count alike."""
+    errors = held_out - values[:, None]
     if metric != "balanced-accuracy":
-        return np.ones(len(values))
-    sides = values.astype(np.intp)
-    return len(sides) / 2 / np.bincount(sides)[sides]
+        return errors
+    rates = values.mean(axis=1, keepdims=True)
+    return errors / np.sqrt(2 * np.where(values, rates, 1 - rates))[:, None]
 
 
 def _best_mixture(errors: Floats) -> Floats:

@@ -18,7 +18,7 @@ from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Natural, Training
-from milrun.methods.linear.witness.blending import share_lines, vote_shares
+from milrun.methods.linear.witness.blending import share_lines, shares_by_error, vote_shares
 from milrun.methods.linear.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, learn_scorers
 from milrun.methods.linear.witness.responses import Responses, estimates_from, output_from
 from milrun.methods.linear.witness.scorers import Scorers
@@ -27,6 +27,7 @@ from milrun.methods.losses import Link
 
 SMALL_DATA = 6_000_000  # Values. Ranking more would take longer than all the rest.
 _FEWEST_AXES, _MOST_AXES = 128, 512
+_INSTANCE_SHARPNESS = 4  # Lower than for bags, whose labels say little of how well instances are ranked.
 _SPARSE = 0.9  # Features with a larger share of zeros are taken for counts.
 
 
@@ -71,8 +72,9 @@ def learn_witnesses(
     learnt = [learn_scorers(view, space, sample, responses, rng) for space in spaces]
     held_out = estimates_from(responses.link, np.hstack([margins for own in learnt for _, margins in own]))
     shares = vote_shares(held_out, responses.values, training.metric.name)
+    instance_shares = shares_by_error(held_out, responses.values, training.metric.name, _INSTANCE_SHARPNESS)
     scorers = [[scorers for scorers, _ in own] for own in learnt]
-    return Witnesses(responses.link, spaces, scorers, shares), held_out
+    return Witnesses(responses.link, spaces, scorers, shares, instance_shares), held_out
 
 
 def _held(bags: BagSource) -> int:
@@ -91,7 +93,8 @@ class Witnesses(Model):
     link: Link
     spaces: list[Space]
     scorers: list[list[Scorers]]  # For each space.
-    shares: Floats  # (responses, members)
+    shares: Floats  # (responses, members): of the vote on a bag.
+    instance_shares: Floats
 
     @property
     def names(self) -> list[str]:
@@ -128,7 +131,7 @@ class Witnesses(Model):
         scores = []
         for bag, column in enumerate(columns):
             alone = [scorers.margins(own)[column].mean(axis=1) for scorers, own in self._chances(query, bag)]
-            scores.append(self.shares[column] @ np.vstack(alone))
+            scores.append(self.instance_shares[column] @ np.vstack(alone))
         return scores
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:

@@ -22,7 +22,7 @@ class Setting(NamedTuple):
 
 
 SETTINGS = {
-    LinearFeatures: (Setting(1, 0.5), Setting(1, 3), Setting(4, 1), Setting(-2, 2)),
+    LinearFeatures: (Setting(1, 0.5), Setting(1, 3), Setting(4, 1), Setting(8, 3), Setting(-2, 2)),
     KernelFeatures: (Setting(1, 0.2), Setting(3, 0.5), Setting(-2, 0.5)),
 }
 USUAL_SCORE = -5  # Before anything is learnt, few instances are witnesses.
