@@ -18,7 +18,7 @@ _holders = 0
 
 def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int) -> list[Outcome]:
     threads = min(core_count(n_jobs), len(tasks))
-    with _one_blas_thread():
+    with one_blas_thread():
         if threads <= 1:
             return [work(task) for task in tasks]
         from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +29,7 @@ def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: in
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """The limit is the whole process's, so of overlapping callers the first sets it and the last lifts it."""
     global _holders
     with _lock:

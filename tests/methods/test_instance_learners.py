@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from synthetic_bags import fit_on, planted_bags, view_of
 
-from milrun.core.metrics import area_under_roc
+from milrun.core.metrics import area_under_roc, concordance
+from milrun.core.resources import Resources
 from milrun.core.sources import BagList
 from milrun.core.state import decode, encode
 from milrun.core.targets import Classes, Numbers, Survival
@@ -15,6 +16,8 @@ from milrun.methods.auto.method import Auto
 from milrun.methods.base import Training
 from milrun.methods.linear.witness import learning
 from milrun.methods.linear.witness.method import Witness
+from milrun.methods.linear.witness.responses import estimates_from, output_from
+from milrun.methods.losses import Link
 from milrun.training.fitting import fit
 
 both = pytest.mark.parametrize("method", [Witness(), Auto()], ids=["witness", "auto"])
@@ -41,7 +44,7 @@ def test_one_instance_of_either_of_two_opposite_kinds_is_found_in_a_bag_too_larg
     monkeypatch.setattr(learning, "WORKING_INSTANCES", 100)
     labels, kinds = np.arange(80) % 2, np.where(np.arange(80) % 4 < 2, 3, -3)[:, None] * np.ones(6)
     bags = [bag.astype(np.float16) for bag in bags_with(labels, kinds, 400, 0)]
-    target, narrow = Classes(labels[:60], 2), Pool(NeverPacked(bags))
+    target, narrow = Classes(labels[:60], 2), Pool(NeverPacked(bags), Resources(cores=2))
     model, new = fit(method, Training(narrow.view(np.arange(60)), target)), narrow.view(np.arange(60, 80))
     output, scores = model.predict(new), np.array(model.score_instances(new))
     assert output.predicted.tolist() == labels[60:].tolist()
@@ -84,6 +87,21 @@ def test_the_share_of_witnesses_gives_a_number_or_a_risk(method, task):
     else:
         assert np.corrcoef(predicted, burden[60:])[0, 1] > 0.85
         assert area_under_roc(witnesses, scores) > 0.98
+
+
+def test_bags_that_are_censored_early_do_not_hide_a_plain_trend():
+    rng = np.random.default_rng(0)
+    times = rng.uniform(0, 10, 70)
+    target, bags = Survival(times, times > 2), [rng.normal(time, 1, (6, 2)) for time in times]
+    model = fit(Witness(), Training(view_of(bags[:40]), target.subset(np.arange(40))))
+    right, pairs = concordance(target.subset(np.arange(40, 70)), model.predict(view_of(bags[40:])).score)
+    assert right / pairs > 0.85
+
+
+def test_the_surest_bags_keep_their_order():
+    margins = np.array([-300.0, -200.0, 0.0, 200.0, 300.0])[:, None]
+    output = output_from(Link("classes"), estimates_from(Link("classes"), margins))
+    assert (np.diff(output.score) > 1e-6).all()
 
 
 def test_a_document_on_a_topic_is_found_in_wide_sparse_counts():

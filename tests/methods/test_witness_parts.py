@@ -11,7 +11,7 @@ from milrun.methods.linear.witness import blending, smooth
 from milrun.methods.linear.witness.descent import minimise_each
 from milrun.methods.linear.witness.mixture import Mixture
 from milrun.methods.linear.witness.prototypes import choose
-from milrun.methods.linear.witness.responses import Responses, log_rank_scores
+from milrun.methods.linear.witness.responses import Responses, expected_events
 from milrun.methods.linear.witness.spaces import QuantileRanks
 from milrun.methods.linear.witness.working_set import WorkingSet, draw
 
@@ -73,11 +73,11 @@ def test_inner_folds_keep_groups_whole():
     assert all(len(set(folds[groups == group])) == 1 for group in groups)
 
 
-def test_log_rank_scores_with_tied_times():
+def test_expected_events_with_tied_times():
     rng = np.random.default_rng(0)
     times, events = rng.integers(1, 6, 30) / 3, rng.random(30) < 0.6
     expected = [sum(1 / (times >= t).sum() for t in times[events] if t <= own) for own in times]
-    np.testing.assert_allclose(log_rank_scores(Survival(times, events)), events - np.array(expected))
+    np.testing.assert_allclose(expected_events(Survival(times, events)), expected)
 
 
 def test_equal_values_share_a_rank_and_new_ones_are_placed_between():

@@ -12,13 +12,14 @@ from milrun.core.arrays import Floats
 from milrun.core.bags import BagSource
 from milrun.core.outputs import Output
 from milrun.core.state import saved
+from milrun.core.threads import one_blas_thread
 from milrun.distances.view import BagView
 from milrun.methods.auto import members
 from milrun.methods.base import Method, Model, Natural, Training
 from milrun.methods.linear.witness.blending import share_lines, vote_shares
 from milrun.methods.linear.witness.method import Witness, Witnesses, learn_witnesses
 from milrun.methods.linear.witness.responses import Responses, output_from
-from milrun.methods.linear.witness.spaces import sample_instances
+from milrun.methods.linear.witness.spaces import for_each_bag, sample_instances
 
 # A similarity is four members, one at each penalty. These count for several too, so as not to be outnumbered.
 _SCORER_PRIOR, _FOREST_PRIOR = 2.0, 16.0
@@ -38,6 +39,7 @@ class Auto(Method):
     scores_instances = True
     keeps_instances = True
 
+    @one_blas_thread()  # Last bits differ with the threads, and a fit would magnify them.
     def learn(self, training: Training) -> Model:
         view, rng = training.view, np.random.default_rng(self.seed)
         responses, sample = Responses.of(training, rng), sample_instances(view, rng)
@@ -79,12 +81,11 @@ class _Ensemble(Model):
     description: list[str]
 
     def predict(self, query: BagView) -> Output:
-        votes = [
-            (self.scorers_shares * self.witnesses.estimates(query, bag)).sum(axis=1)
-            + sum(voter.vote(query, bag) for voter in self.voters)
-            for bag in range(len(query))
-        ]
-        return output_from(self.witnesses.link, np.array(votes))
+        def vote(bag: int) -> Floats:
+            by_scorers = (self.scorers_shares * self.witnesses.estimates(query, bag)).sum(axis=1)
+            return by_scorers + sum(voter.vote(query, bag) for voter in self.voters)
+
+        return output_from(self.witnesses.link, np.array(for_each_bag(query, vote)))
 
     def score_instances(self, query: BagView) -> list[Floats]:
         """From the members that score instances, weighted among themselves as in `witness`."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from milrun.core.arrays import Floats
@@ -14,7 +12,7 @@ from milrun.methods.linear.witness.prototypes import prototype_scorers
 from milrun.methods.linear.witness.responses import Responses
 from milrun.methods.linear.witness.scorers import Scorers
 from milrun.methods.linear.witness.smooth import blank_scorers, improved
-from milrun.methods.linear.witness.spaces import Points, Space, read_points, size_limit
+from milrun.methods.linear.witness.spaces import Points, Space, for_each_bag, read_points, size_limit
 from milrun.methods.linear.witness.working_set import Novelty, WorkingSet, draw
 
 WORKING_INSTANCES = 24_000  # Of all the bags together,
@@ -30,12 +28,16 @@ def learn_scorers(
     """Each set of scorers, with its held-out margins of shape (responses, members, bags)."""
     limit = max(LEAST_PER_BAG, size_limit(view.sizes, WORKING_INSTANCES))
     complete = limit >= view.sizes.max()
-    if complete:
-        bags = WorkingSet.of([draw(own, np.ones(len(own)), limit, rng) for own in _read(view, space)])
-    else:
-        novelty = Novelty.learn(space.apply(sample), rng)
-        bags = WorkingSet.of([draw(own, novelty.importance(own), limit, rng) for own in _read(view, space)])
+    novelty = None if complete else Novelty.learn(space.apply(sample), rng)
+    seed = int(rng.integers(2**31))
 
+    def drawn(bag: int, points: Points, smooth: list[Scorers]) -> tuple[Points, Floats]:
+        if novelty is None or len(points) <= limit:
+            return points, np.full(len(points), 1 / len(points))
+        importance = novelty.importance(points) + (2 * _importance(points, smooth) if smooth else 0)
+        return draw(points, importance, limit, np.random.default_rng([seed, bag, len(smooth)]))
+
+    bags = WorkingSet.of(for_each_bag(view, lambda bag: drawn(bag, read_points(view, bag, [space])[0], [])))
     mixtures = [Mixture.learn(bags.points, bags.weights, _PROTOTYPES, 6, rng) for _ in range(_MIXTURES)]
     centres = np.vstack([mixture.centres for mixture in mixtures])
     smooth = []
@@ -46,11 +48,14 @@ def learn_scorers(
     if complete:
         shares = [bags.totals(mixture.apply(bags.points).T * bags.weights) for mixture in mixtures]
     else:
-        # Every instance is scored, and the sample is drawn again to hold those that the scorers rate highly.
-        samples, by_bag = [], []
-        for own in _read(view, space):
-            by_bag.append([mixture.apply(own).mean(axis=0, dtype=np.float64) for mixture in mixtures])
-            samples.append(draw(own, _importance(own, smooth) + novelty.importance(own) / 2, limit, rng))
+
+        def reread(bag: int) -> tuple[tuple[Points, Floats], list[Floats]]:
+            """Every instance is scored, and the sample is drawn again to hold those rated highly."""
+            (points,) = read_points(view, bag, [space])
+            own = [mixture.apply(points).mean(axis=0, dtype=np.float64) for mixture in mixtures]
+            return drawn(bag, points, smooth), own
+
+        samples, by_bag = zip(*for_each_bag(view, reread), strict=True)
         bags, shares = WorkingSet.of(samples), [np.column_stack(own) for own in zip(*by_bag, strict=True)]
         smooth = [improved(scorers, bags, responses, _EVALUATIONS // 2) for scorers in smooth]
 
@@ -60,10 +65,6 @@ def learn_scorers(
         for mixture, own in zip(mixtures, shares, strict=True)
     ]
     return [scorers.calibrated(means, responses) for scorers, means in fitted]
-
-
-def _read(view: BagView, space: Space) -> Iterator[Points]:
-    return (read_points(view, position, [space])[0] for position in range(len(view)))
 
 
 def _importance(points: Points, smooth: list[Scorers]) -> Floats:

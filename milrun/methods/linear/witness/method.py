@@ -16,13 +16,21 @@ from milrun.core.arrays import Floats
 from milrun.core.bags import BagSource
 from milrun.core.outputs import Output
 from milrun.core.state import saved
+from milrun.core.threads import one_blas_thread
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Natural, Training
 from milrun.methods.linear.witness.blending import share_lines, shares_by_error, vote_shares
 from milrun.methods.linear.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, learn_scorers
 from milrun.methods.linear.witness.responses import Responses, estimates_from, output_from
 from milrun.methods.linear.witness.scorers import Scorers
-from milrun.methods.linear.witness.spaces import Kind, Points, Space, read_points, sample_instances
+from milrun.methods.linear.witness.spaces import (
+    Kind,
+    Points,
+    Space,
+    for_each_bag,
+    read_points,
+    sample_instances,
+)
 from milrun.methods.losses import Link
 
 SMALL_DATA = 6_000_000  # Values. Ranking more would take longer than all the rest.
@@ -43,6 +51,7 @@ class Witness(Method):
     streams = True
     scores_instances = True
 
+    @one_blas_thread()  # Last bits differ with the threads, and a fit would magnify them.
     def learn(self, training: Training) -> Model:
         rng = np.random.default_rng(self.seed)
         responses, sample = Responses.of(training, rng), sample_instances(training.view, rng)
@@ -118,7 +127,7 @@ class Witnesses(Model):
         return estimates_from(self.link, np.hstack(margins))
 
     def predict(self, query: BagView) -> Output:
-        votes = [(self.shares * self.estimates(query, bag)).sum(axis=1) for bag in range(len(query))]
+        votes = for_each_bag(query, lambda bag: (self.shares * self.estimates(query, bag)).sum(axis=1))
         return output_from(self.link, np.array(votes))
 
     def score_instances(self, query: BagView) -> list[Floats]:
@@ -128,11 +137,13 @@ class Witnesses(Model):
         """The margin that each instance would get as a bag of its own; of many classes, `judge`'s choice."""
         many = self.link.width > 1
         columns = judge.predict(query).predicted.tolist() if many else [0] * len(query)
-        scores = []
-        for bag, column in enumerate(columns):
+
+        def score(bag: int) -> Floats:
+            column = columns[bag]
             alone = [scorers.margins(own)[column].mean(axis=1) for scorers, own in self._chances(query, bag)]
-            scores.append(self.instance_shares[column] @ np.vstack(alone))
-        return scores
+            return self.instance_shares[column] @ np.vstack(alone)
+
+        return for_each_bag(query, score)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         return share_lines(self.names, self.shares.mean(axis=0))

@@ -32,21 +32,23 @@ class Responses:
     values: Floats  # (responses, bags)
     groups: Ints | None  # None unless there are two or more.
     folds: Ints  # Each bag's inner fold.
+    survival: tuple[Bools, Floats] | None = None  # Each bag's event, and the number expected of it.
 
     @classmethod
     def of(cls, training: Training, rng: np.random.Generator) -> Responses:
-        target, link = training.target, Link.of(training.target)
+        target, link, survival = training.target, Link.of(training.target), None
         if isinstance(target, Classes):
             values = np.eye(target.n_classes)[-link.width :, target.codes]
         elif isinstance(target, Numbers):
             values = (target.values[None] - link.centre) / link.unit
         else:
             assert isinstance(target, Survival)
-            scores = log_rank_scores(target)
+            survival = target.events, expected_events(target)
+            scores = survival[0] - survival[1]
             values = scores[None] / (scores.std() or 1.0)
         groups = training.groups if training.groups is not None and np.ptp(training.groups) else None
         folds = assign_folds(target.strata, INNER_FOLDS, rng, groups)
-        return cls(link, values, groups, np.unique(folds, return_inverse=True)[1])
+        return cls(link, values, groups, np.unique(folds, return_inverse=True)[1], survival)
 
     @property
     def binary(self) -> bool:
@@ -66,6 +68,17 @@ class Responses:
         if self.binary:
             return np.logaddexp(0, margins) - values * margins, expit(margins) - values
         return _NUMBER_PRECISION * (margins - values) ** 2 / 2, _NUMBER_PRECISION * (margins - values)
+
+    def scorers_loss(self, margins: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """`loss`, but for survival the proportional-hazards likelihood at a fixed baseline hazard.
+
+        A bag that was censored early then says nothing, where its log-rank score says that it is average.
+        """
+        if self.survival is None:
+            return self.loss(margins, values)
+        events, expected = self.survival
+        hazards = expected * np.exp(np.minimum(margins, 30))
+        return hazards - events * margins, hazards - events
 
     def usual_margin(self, values: Floats, seen: Bools) -> Floats:
         """The constant margin that fits the `seen` bags, kept finite where they are of one class."""
@@ -95,16 +108,19 @@ class Responses:
         return lines[..., 0], lines[..., 1] - lines[..., 0] * centres
 
 
-def log_rank_scores(target: Survival) -> Floats:
-    """Each bag's event less Nelson and Aalen's cumulative hazard at its time: the martingale residual."""
+def expected_events(target: Survival) -> Floats:
+    """Nelson and Aalen's cumulative hazard at each bag's time."""
     _, moments, leaving = np.unique(target.times, return_inverse=True, return_counts=True)
     at_risk = np.cumsum(leaving[::-1])[::-1]
-    return target.events - np.cumsum(np.bincount(moments, target.events) / at_risk)[moments]
+    return np.cumsum(np.bincount(moments, target.events) / at_risk)[moments]
 
 
 def estimates_from(link: Link, margins: Floats) -> Floats:
     """Margins on the scale of the responses: for classes, log-odds become chances."""
-    return expit(margins) if link.task == "classes" else margins
+    if link.task != "classes":
+        return margins
+    # The logistic curve alone would round the surest bags to a tie at 0 or 1.
+    return 0.98 * expit(margins) + 0.02 * (0.5 + np.arctan(margins / 10) / np.pi)
 
 
 def output_from(link: Link, estimates: Floats) -> Output:

@@ -92,7 +92,7 @@ class PooledLoss:
         weighted = chances * bags.weights
         means = bags.totals(weighted) + FLOOR
         rises = slopes * (np.log(means) - self.pivots[rows, None])
-        losses, pulls = self.responses.loss(rises + positions[:, -1:], self.values)
+        losses, pulls = self.responses.scorers_loss(rises + positions[:, -1:], self.values)
         losses, pulls = losses * self.seen[rows], pulls * self.seen[rows]
 
         by_instance = np.repeat((pulls * slopes / means).astype(np.float32), bags.sizes, axis=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints, evenly
 from milrun.core.state import saved
+from milrun.core.threads import Outcome, run_tasks
 from milrun.distances.view import BagView
 
 Points = NDArray[np.float32]  # Single precision halves the time and the memory of every product.
@@ -118,6 +120,11 @@ class Space:
         rows *= self.factors
         points = single(np.clip(rows, -_FARTHEST, _FARTHEST, out=rows))
         return points if self.axes is None else points @ self.axes
+
+
+def for_each_bag(view: BagView, work: Callable[[int], Outcome]) -> list[Outcome]:
+    """On as many threads as there are cores to use. The results do not depend on their number."""
+    return run_tasks(work, range(len(view)), view.resources.cores)
 
 
 def read_points(view: BagView, position: int, spaces: list[Space]) -> list[Points]:

@@ -32,13 +32,11 @@ class WorkingSet:
 
 
 def draw(points: Points, importance: Reals, limit: int, rng: np.random.Generator) -> tuple[Points, Floats]:
-    """At most `limit` points with their weights, by Duffield, Lund and Thorup's priority sampling.
+    """`limit` of a larger bag's points with their weights, by priority sampling (Duffield et al.).
 
     The most important points are sure to be kept, and stand for themselves alone. Others are kept by chance
     and stand for many, so a weighted mean over the sample estimates the mean over the bag.
     """
-    if len(points) <= limit:
-        return points, np.full(len(points), 1 / len(points))
     priorities = importance / (1 - rng.random(len(points)))
     order = np.argsort(-priorities, kind="stable")
     weights = np.maximum(1, priorities[order[limit]] / importance[order[:limit]])
