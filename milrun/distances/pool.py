@@ -22,7 +22,8 @@ from milrun.distances.view import BagView
 
 MatrixSource = Callable[[Bags, Measure], Floats]
 
-# A scale gets its own matrix once single pairs have cost this share of one, so little is ever wasted.
+# Under a new scale, pairs of bags are measured as they are needed. Once that has cost this share of a whole
+# matrix, the matrix is computed, so a wrong guess at which is cheaper wastes little.
 PAIR_ALLOWANCE = 0.7
 LEAST_ALLOWANCE_SECONDS = 0.002
 _LEAST_SHARE_OF_POOL = 0.85  # Smaller views are inner folds, which ask enough to be worth a matrix.
@@ -77,7 +78,7 @@ class Pool:
     def rescaled(
         self, scale: Scale, distance: Distance, members: Ints, queries: Ints | None
     ) -> RescaledNeighbours | None:
-        """A way to these members' neighbours with no new matrix, if they need one and there is a way."""
+        """Neighbours among `members` from a similar scale's matrix. None where this scale's own is best."""
         scale = self._in_effect(scale)
         if self._matrices.get(scale, distance) or len(members) < _LEAST_SHARE_OF_POOL * len(self.bags):
             return None
@@ -88,8 +89,8 @@ class Pool:
             queries is not None and known.ranking.mask(members)[queries].any()
         ):
             return None
-        bounds = DistanceBounds(self.bags, self._reach, distance, known.scale, scale)
-        if len(bounds.dropped):
+        bounds = DistanceBounds(self.bags, self._magnitudes, distance, known.scale, scale)
+        if len(bounds.dropped):  # The bounds hold only if the members agree on those features.
             lows, highs = (cells(ends, members, bounds.dropped) for ends in (self.bags.lows, self.bags.highs))
             if not (lows.min(axis=0) == highs.max(axis=0)).all():
                 return None
@@ -116,6 +117,7 @@ class Pool:
         return pairs
 
     def _most_alike(self, scale: Scale, distance: Distance) -> KeptMatrix | None:
+        """The kept matrix whose scale is most nearly in proportion to this one: it bounds most tightly."""
         spreads = {
             kept: ratios.max() / ratios.min()
             for kept in self._matrices.recent(distance)
@@ -124,6 +126,7 @@ class Pool:
         return self._matrices.get(min(spreads, key=spreads.__getitem__).scale, distance) if spreads else None
 
     @cached_property
-    def _reach(self) -> Floats:
+    def _magnitudes(self) -> Floats:
+        """Each feature's largest magnitude."""
         instances = self.bags.instances
         return np.fmax(np.fmax.reduce(instances, axis=0), -np.fmin.reduce(instances, axis=0))

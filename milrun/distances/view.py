@@ -129,7 +129,7 @@ class BagView:
         if k == 0:
             return np.empty((len(self if query is None else query), 0), np.intp)
         if query is not None and query.pool is not self.pool:
-            return smallest(self._to_strangers(distance, query)[1], k)
+            return smallest(self._to_other_pool(distance, query)[1], k)
         key = ("nearest", self.scale.key, distance, None if query is None else query.positions.tobytes())
         known = self._answers.get(key)
         if known is None or known.shape[1] < k:
@@ -141,27 +141,27 @@ class BagView:
         if not 0 < count < len(self):
             return np.full((len(query), len(self)), count > 0)
         if query.pool is not self.pool:
-            return self._radii(distance, count) >= self._to_strangers(distance, query)[0].T
+            return self._radii(distance, count) >= self._to_other_pool(distance, query)[0].T
         key = ("citers", self.scale.key, distance, count, query.positions.tobytes())
         packed = self._recall(key, lambda: np.packbits(self._find_citers(distance, count, query), axis=1))
         return np.unpackbits(packed, axis=1, count=len(self)).view(bool)
 
     def _find_nearest(self, distance: Distance, k: int, query: BagView | None) -> Ints:
-        """At least k columns."""
+        """At least k columns: more are found where that is as cheap, for later calls."""
         queries = None if query is None else query.positions
         with suppress(MatrixIsCheaper):
             if k < len(self) - 1 and (
-                way := self.pool.rescaled(self.scale, distance, self.positions, queries)
+                rescaled := self.pool.rescaled(self.scale, distance, self.positions, queries)
             ):
-                return self._own_positions(way.nearest(k, queries))
+                return self._own_positions(rescaled.nearest(k, queries))
         if query is None:
             return self._nearest_others(distance, k)[0]
         return smallest(query.under(self.scale).pairwise(distance, self), max(k, _USUAL_NEIGHBOURS))
 
     def _find_citers(self, distance: Distance, count: int, query: BagView) -> Bools:
         with suppress(MatrixIsCheaper):
-            if way := self.pool.rescaled(self.scale, distance, self.positions, query.positions):
-                return way.citers(count, query.positions)
+            if rescaled := self.pool.rescaled(self.scale, distance, self.positions, query.positions):
+                return rescaled.citers(count, query.positions)
         if distance.symmetric:
             return query.under(self.scale).pairwise(distance, self) <= self._radii(distance, count)
         return self._radii(distance, count) >= self.pairwise(distance, query).T
@@ -192,12 +192,12 @@ class BagView:
         require_memory(n_bytes, f"The matrix of {len(self):,} by {len(other):,} bags")
         return measure.between(self.bags, other.under(self.scale).bags, self.pool.n_jobs)
 
-    def _to_strangers(self, distance: Distance, query: BagView) -> tuple[Floats, Floats]:
-        """To the bags of another pool, and back. The query keeps the last, so a model does not grow."""
+    def _to_other_pool(self, distance: Distance, query: BagView) -> tuple[Floats, Floats]:
+        """To the query's bags, and back. The query remembers the answer, so that a model does not grow."""
         key = (self.pool, self.positions.tobytes(), self.scale.key, distance)
-        last = query._answers.get("strangers")
+        last = query._answers.get("other pool")
         if last is None or last[0] != key:
-            last = query._answers["strangers"] = (key, self._between(distance, query))
+            last = query._answers["other pool"] = (key, self._between(distance, query))
         return last[1]
 
     def _recall(self, key: Hashable, find: Callable[[], Answer]) -> Answer:

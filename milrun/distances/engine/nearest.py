@@ -170,9 +170,10 @@ class Screen(threading.local):
 
 
 def _minima(target: Block, tile: Reals) -> Reals:
-    """Compares the products' bits as integers, which NumPy does up to five times faster.
+    """Each target bag's smallest product, shape (source rows, target bags).
 
-    That reverses the order among negative products, but each of those is zero to within its error.
+    The bits are compared as integers, which NumPy does up to five times faster. That reverses the order
+    among negative products, but each of those is zero to within its error.
     """
     bits = tile.view(f"i{tile.itemsize}")
     return np.ascontiguousarray(target.reduce(np.minimum, bits).T).view(tile.dtype)

@@ -64,7 +64,7 @@ def distance_matrices(
 
 
 def _tile_rows(*collections: Bags) -> int:
-    """Long bags leave a tile few pairs to settle, so larger tiles spread its fixed cost better."""
+    """With long bags a tile has few pairs of bags to measure, and its fixed cost calls for a larger one."""
     plenty = all(len(bags.instances) >= max(10 * TILE_ROWS, _LONG_BAG * len(bags)) for bags in collections)
     return 2 * TILE_ROWS if plenty else TILE_ROWS
 

@@ -31,8 +31,10 @@ class DistanceBounds:
     The lower one holds only for bags that agree on the features in `dropped`.
     """
 
-    def __init__(self, bags: Bags, reach: Floats, distance: Distance, known: Scale, wanted: Scale) -> None:
-        """`reach` is each feature's largest magnitude."""
+    def __init__(
+        self, bags: Bags, magnitudes: Floats, distance: Distance, known: Scale, wanted: Scale
+    ) -> None:
+        """`magnitudes` has each feature's largest."""
         ratios = stretches(known, wanted)
         assert ratios is not None
         self.bags, self.distance = bags, distance
@@ -42,15 +44,17 @@ class DistanceBounds:
         )
         moved = 0.0  # How far another filling of the empty cells can move one instance from another.
         if wanted.fill is not None and known.fill is not None:
-            reach = np.fmax(reach, np.maximum(np.abs(wanted.fill), np.abs(known.fill)))
+            magnitudes = np.fmax(magnitudes, np.maximum(np.abs(wanted.fill), np.abs(known.fill)))
             shifts = np.where(np.isnan(bags.lows).any(axis=0), wanted.fill - known.fill, 0)
             moved = np.hypot.reduce(np.abs(shifts[wanted.kept]) / wanted.widths) * (1 + _ROUNDING)
         # Values are divided before they are subtracted, so a large offset costs digits of every difference.
         lost = (
-            self.most * (reach[known.kept] / known.widths).sum() + (reach[wanted.kept] / wanted.widths).sum()
+            self.most * (magnitudes[known.kept] / known.widths).sum()
+            + (magnitudes[wanted.kept] / wanted.widths).sum()
         )
         self.slack = moved + 4 * (np.finfo(float).eps * lost + np.finfo(float).tiny)
 
+        # For `upper_by_pair`: all but the few most stretched features are stretched by `_usual` at most.
         order = np.argsort(-ratios)
         self._usual = ratios[order[min(_FEATURES_BOUNDED_BY_PAIR, len(order) - 1)]]
         unusual = np.flatnonzero(ratios > self._usual)
@@ -64,7 +68,7 @@ class DistanceBounds:
         return known * self.most + self.slack
 
     def known_reach(self, reach: Floats) -> Floats:
-        """A pair that is known to be farther apart than this is beyond `reach` under the wanted scale."""
+        """The largest distance under the known scale that can be within `reach` under the wanted one."""
         return (reach + self.slack) / self.least
 
     def upper_by_pair(self, rows: Ints, columns: Ints, known: Floats) -> Floats:
@@ -77,7 +81,8 @@ class DistanceBounds:
             lows, highs = self.bags.lows[:, feature], self.bags.highs[:, feature]
             gaps = np.maximum(highs[rows, None] - lows[columns], highs[columns] - lows[rows, None])
             excess = np.hypot(excess, gaps * weight)
-        # A mean of hypotenuses can exceed the hypotenuse of the mean, but not the sum of its sides.
+        # An instance's distance is at most hypot(usual part, excess). That carries over to the k-th
+        # smallest of them but not to their mean, which is bounded by the plain sum.
         combine = np.add if self.distance.name == "mean-min" else np.hypot
         tighter = combine(known * self._usual, excess) * (1 + _ROUNDING) + self.slack
         return np.fmin(tighter, self.upper(known))  # An empty cell leaves a bag's extent unknown.

@@ -33,7 +33,7 @@ class KeptMatrix:
 
 
 class KeptMatrices:
-    """The most recently used: all that fit in SMALL_BYTES, or else a few of each kind, in half the budget."""
+    """Keeps the most recently used, within half the budget. Beyond SMALL_BYTES, only a few of each kind."""
 
     def __init__(self) -> None:
         self._kept: dict[tuple[str, Measure], KeptMatrix] = {}  # The least recently used first.

@@ -54,6 +54,7 @@ class Ranking:
         size = len(self.matrix)
         if 4 * len(members) < size:
             return self._scan(rows, members, k)
+        # Look deep enough that k members are likely among the neighbours. Rows with fewer are scanned.
         depth = min(k + size - len(members), 2 * k * size // len(members) + 8, size - 1)
         order, distances = self._ranked(depth)
         order, distances = order[rows, :depth], distances[rows, :depth]

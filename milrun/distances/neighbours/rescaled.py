@@ -85,6 +85,7 @@ class RescaledNeighbours:
         """The k nearest members to each query, or to each member. There are more than k to choose from."""
         rows = self.members if queries is None else queries
         order, known = self.known.nearest(rows, self.members, k + 1)
+        # A query can differ on a dropped feature, and then its known distances give no lower bound.
         bounded = queries is None or not len(self.bounds.dropped)
         settled = (self.bounds.upper(known[:, :k]) < self.bounds.lower(known[:, 1:])).all(axis=1)
         doubtful = np.flatnonzero(~(settled & bounded))
@@ -113,6 +114,7 @@ class RescaledNeighbours:
         if not len(query):
             return cited
 
+        # For the pairs left in doubt: tighten the members' radii, then measure from member to query.
         some = np.unique(member)
         most[some] = bounds.upper_by_pair(members[some], order[some], known[some]).max(axis=1)
         doubtful = floor[query, member] <= most[member]
@@ -120,6 +122,7 @@ class RescaledNeighbours:
         self.pairs.spend(len(query) * _PAIR_SECONDS)
         distances = self.pairs.measure(queries[query], members[member], backward=True)
 
+        # Where that distance lies between a radius's bounds, the radius itself must be measured.
         some = np.unique(member[(least[member] < distances) & (distances <= most[member])])
         if len(some):
             least[some] = self._measure_nearest(members[some], count, most[some])[1][:, -1]
