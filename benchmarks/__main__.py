@@ -9,13 +9,14 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import commands, growth, matrices, neural, reading, statistics, ties
+from benchmarks import commands, growth, instances, matrices, neural, reading, statistics, ties
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.core.resources import core_count
 
 SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "matrices": ("One matrix", matrices.main),
+    "instances": ("Instance scores", instances.main),
     "ties": ("Tied data", ties.main),
     "commands": ("Whole commands", commands.main),
     "growth": ("Ten times the size", growth.main),

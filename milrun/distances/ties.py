@@ -25,7 +25,7 @@ class Neighbours(NamedTuple):
         return cls(queries, nearest.ravel(), np.ones(nearest.size))
 
     def joined(self, other: "Neighbours") -> "Neighbours":
-        return Neighbours(*map(np.concatenate, zip(self, other, strict=True)))
+        return Neighbours._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 def nearest_sharing_ties(train: BagView, distance: Distance, k: int, query: BagView | None) -> Neighbours:
@@ -44,7 +44,7 @@ def nearest_sharing_ties(train: BagView, distance: Distance, k: int, query: BagV
     if query is None:
         table[np.arange(len(rows)), rows] = np.nan
     shared = _shared(table, k)
-    untied = Neighbours(*(part[~tied[whole.queries]] for part in whole))
+    untied = Neighbours._make(part[~tied[whole.queries]] for part in whole)
     return untied.joined(shared._replace(queries=rows[shared.queries]))
 
 

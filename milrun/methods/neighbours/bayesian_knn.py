@@ -61,7 +61,11 @@ class BayesianKNN(LazyMethod):
         return self._with_patterns(training)
 
     def _with_patterns(self, training: Training) -> "NeighbourPatterns":
-        return NeighbourPatterns(*self.memory(training), self.k, self.tie, np.empty(0)).filled()
+        shared = bool(self.share_ties)
+        empty = NeighbourPatterns(
+            training.view, training.classes, self.measure, shared, self.k, self.tie, np.empty(0)
+        )
+        return empty.filled()
 
     def seeing(self, all_targets: Target) -> Method:
         if self.neighbours_from == "train":
@@ -108,7 +112,7 @@ class NeighbourPatterns(LazyModel):
         distinct, which = np.unique(votes, axis=0, return_inverse=True)
         matches = (np.maximum(1 - np.abs(self.patterns - pattern), 0).prod(axis=1) for pattern in distinct)
         counts = np.array([np.bincount(self.target.codes, own, self.target.n_classes) for own in matches])
-        return counts.round(9)[which.ravel()]
+        return counts.astype(np.float64).round(9)[which.ravel()]
 
     def predict(self, query: BagView) -> Output:
         votes = self.tally(self.nearest(self.k, query), len(query))

@@ -81,8 +81,9 @@ class LazyModel(Model):
         assert isinstance(self.target, Classes)
         width = self.target.n_classes
         cells = voters.queries * width + self.target.codes[voters.bags]
+        votes = np.bincount(cells, voters.shares, n_queries * width).astype(np.float64)
         # Rounded, so that shares which add up to an even vote do so in any order.
-        return np.bincount(cells, voters.shares, n_queries * width).reshape(-1, width).round(9)
+        return votes.reshape(-1, width).round(9)
 
     def vote(self, voters: Neighbours, n_queries: int) -> Output:
         """The class with most votes, or the voters' mean number: with no voter, that of all bags."""

@@ -58,6 +58,7 @@ class Forest:
         low, width = table.min(axis=0), np.ptp(table, axis=0)
         width[width == 0] = 1
         rows, random = _narrowed(table, low, width), np.random.RandomState(np.random.MT19937(seed))
+        y: NDArray[Any]
         if isinstance(target, Classes):
             kind, y, weights = ExtraTreeClassifier, target.as_y(), target.balancing_weights
         else:
