@@ -98,4 +98,4 @@ def _draw_classes(panel: Axes, ranking: Ranking, points: Floats) -> None:
             panel.annotate(
                 literal(data.ids[bag], 20), points[bag], (6, 5), textcoords="offset points", size=7.5
             )
-    legend_below(panel, columns=3)
+    legend_below(panel, columns=4)

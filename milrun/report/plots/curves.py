@@ -12,7 +12,7 @@ from milrun.evaluation.intervals import interval
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.plots.rankings import drawn_runs, footnote, line_style
-from milrun.report.plots.style import GUIDE, label, legend_below, literal, panels
+from milrun.report.plots.style import GUIDE, label, legend_below, literal, panels, paragraph
 from milrun.report.scales import interval_text
 
 _MOST_BANDS = 2  # Among more models only the best has its band, as overlapping ones cannot be read.
@@ -86,6 +86,7 @@ def _weight(row: ScoredRun, rows: list[ScoredRun]) -> dict[str, Any]:
 
 
 def _legend(row: ScoredRun, metric: str, heading: str) -> str:
-    text = f"{literal(row.short_name, 36)}: {heading} {row.scores.values[metric]:.3f}"
-    bounds = interval(row.predictions, METRICS[metric])
-    return f"{text} ({interval_text(METRICS[metric], bounds)})" if bounds else text
+    text = f"{row.short_name}: {heading} {row.scores.values[metric]:.3f}"
+    if bounds := interval(row.predictions, METRICS[metric]):
+        text += f" ({interval_text(METRICS[metric], bounds)})"
+    return paragraph(text, 58)

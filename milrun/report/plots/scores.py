@@ -12,6 +12,7 @@ from milrun.report.plots.style import GUIDE, label, literal, panels
 from milrun.report.scales import axis_label, has_units, interval_text, scaled, shown
 
 _MOST_SETTINGS = 12  # Of a lone model. Beyond that, only the best are drawn.
+_LONGEST_NAME = 90
 _WIDEST = 3  # An axis ends at this many times the largest error, or this far below the least R².
 
 
@@ -19,7 +20,9 @@ def scores_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> Fi
     drawn = {ranking: rows for ranking in rankings if (rows := _rows(ranking, models))}
     if not drawn:
         return None
-    figure, axes = panels(len(drawn), 7.2, 1.15 + 0.27 * max(map(len, drawn.values())), across=1)
+    longest = max(len(literal(row.short_name, _LONGEST_NAME)) for rows in drawn.values() for row in rows)
+    width = max(7.2, 5.2 + 0.07 * longest)
+    figure, axes = panels(len(drawn), width, 1.15 + 0.27 * max(map(len, drawn.values())), across=1)
     for panel, (ranking, rows) in zip(axes, drawn.items(), strict=True):
         _draw(panel, ranking, rows)
     if all(ranking.subgroup is not None for ranking in drawn):
@@ -54,7 +57,7 @@ def _draw(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
                 panel.axvline(scaled(metric, value), **GUIDE)
         panel.text(1.02, height, text, transform=panel.get_yaxis_transform(), va="center", size=9)
     _clip_wide_intervals(panel, ranking, rows)
-    panel.set_yticks(range(len(rows)), [literal(row.short_name, 44) for row in rows])
+    panel.set_yticks(range(len(rows)), [literal(row.short_name, _LONGEST_NAME) for row in rows])
     panel.set_ylim(len(rows) - 0.4, -0.6)
     panel.tick_params(axis="y", length=0)
     panel.spines["left"].set_visible(False)
