@@ -6,7 +6,7 @@ from milrun.core.tasks import TASK_NOUNS
 from milrun.evaluation.splitting import SplitData
 from milrun.experiments.config.grid import tuning_candidates
 from milrun.experiments.estimates import format_duration, matrix_seconds, memory_needed
-from milrun.methods.registry import METHODS, takes
+from milrun.methods.registry import takes
 
 BAG_MODELS = (
     "citation-knn", "mind", "set-kernel", "migraph", "bag-summary", "mean-linear", "witness", "auto",
@@ -20,8 +20,6 @@ def default_models(parts: SplitData, impute: str | None) -> tuple[list[str], lis
     data, chosen = parts.data, []
     unable, too_large, too_slow = [], [], []
     for model in SAMPLE_MODELS if data.plain_samples and data.task == "classes" else BAG_MODELS:
-        if model not in METHODS:
-            continue
         methods = [candidate.method for candidate in tuning_candidates(model, {"impute": impute})]
         if not takes(model, data.task):
             unable.append(model)

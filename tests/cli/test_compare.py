@@ -5,8 +5,9 @@ import pytest
 from sweeping import stored_runs
 from synthetic_bags import planted_bags, write_csv
 
+from milrun.core.workspace import Workspace
 from milrun.experiments.default_models import BAG_MODELS, SAMPLE_MODELS
-from milrun.methods.registry import METHODS
+from milrun.store.results import read_sweep
 
 QUICK = ["--folds", 3, "--repeats", 1, "--jobs", 1]
 
@@ -19,7 +20,7 @@ def data(empty_folder):
 def test_the_default_models_are_tuned_on_shared_folds_and_the_saved_config_is_what_ran(cli):
     shown = cli("compare", "bags.csv", *QUICK).stdout
     runs = stored_runs("compare-bags")
-    assert [(run.model, run.leaks) for run in runs] == [(m, []) for m in BAG_MODELS if m in METHODS]
+    assert [(run.model, run.leaks) for run in runs] == [(m, []) for m in BAG_MODELS]
     tuned = {run.model: run.tuned for run in runs}
     assert (tuned["citation-knn"], tuned["bag-summary"]) == (True, False)
     assert all(setting.params["share_ties"] for setting in runs[0].settings)
@@ -76,3 +77,20 @@ def test_a_mistake_saves_no_config(cli):
     assert "'set-kernel'" in cli("compare", "bags.csv", "--models", "knn,setkernel", fails=True).stderr
     assert "shipped config" in cli("compare", "bags.csv", "--name", "citation", fails=True).stderr
     assert not Path("configs").exists()
+
+
+def test_a_guessed_number_stays_classes_for_a_model_that_takes_only_those(cli):
+    write_csv(Path("potency.csv"), planted_bags(0, 24)[0], np.arange(24) // 2 / 4)
+    assert "used as 12 classes" in cli("compare", "potency.csv", "--models", "mean-linear,gbc", *QUICK).stderr
+    assert [run.data.task for run in stored_runs("compare-potency")] == ["number", "classes"]
+    flags = ["--models", "gbc", "--task", "number"]
+    assert "does not predict a number" in cli("compare", "potency.csv", *flags, fails=True).stderr
+
+
+def test_a_rare_class_and_the_audit_are_mentioned_before_anything_is_computed(cli):
+    bags = planted_bags(0, 24)[0]
+    write_csv(Path("rare.csv"), [*bags, *bags[:6]], (np.arange(30) % 10 == 0).astype(int))
+    said = cli("compare", "rare.csv", "--models", "own_models:Centroid", *QUICK).stderr.partition("fitting")[0]
+    (warning,) = read_sweep(Workspace(), "compare-rare").about["rare"].warnings
+    assert warning in said
+    assert "--metric" in said

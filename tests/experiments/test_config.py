@@ -6,6 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from milrun.core.errors import UserError
+from milrun.core.workspace import Workspace
+from milrun.data.spec import DataSpec
+from milrun.evaluation.splitting import CrossValidation
+from milrun.experiments.config.comparison import Comparison
 from milrun.experiments.config.parsing import parse_config, read_config, shipped_configs
 
 HEAD = "dataset: musk1\nmodel: citation-knn\n"
@@ -83,6 +87,8 @@ def test_tuning_with_no_grid_tries_the_models_own_over_what_is_not_fixed():
         (HEAD + "distance: ranked-hausdorff", ["needs a rank"]),
         (HEAD + "cv: {fold: 5}", ["cv", "'folds'"]),
         (HEAD + "cv: {folds: 1}", ["cv.folds"]),
+        (HEAD + "cv: {test_where: site=A,B}", ["needs quotes"]),
+        (HEAD + "cv: {test_where: site=A, folds: 2}", ["stands alone"]),
         (HEAD + "model: knn", ["line 3", "twice"]),
         (HEAD + "name: ../elsewhere", ["cannot name a sweep"]),
         (HEAD + "params:\n\treferences: 1", ["line 4", "tabs"]),
@@ -133,3 +139,15 @@ def test_a_mutated_config_is_read_or_refused_by_name(start, length, insert):
 @pytest.mark.parametrize("name", shipped_configs())
 def test_shipped_configs_are_valid(name):
     assert read_config(shipped_configs()[name]).name == name
+
+
+def test_every_reading_option_survives_the_config_that_compare_writes():
+    spec = DataSpec(
+        "slides", bag=1, label="09", labels=("a.csv", "b.csv"), skip_unmatched=True, pool="1e3",
+        where=("site=A,B", "stage!=4"), coords=("X,Y",), instance_label="TRUE", task="number", time="~",
+        event="no", silence=("size",), header=False, drop=(-1, "-1"),
+    )  # fmt: skip
+    cv = CrossValidation(test_where=("site=C,D",))
+    path, text = Comparison([(spec, ["knn"])], cv, None, "mae", None).config(Workspace())
+    (row,) = parse_config(text, path).rows
+    assert (row.data, row.cv, row.metric) == (spec, cv, "mae")

@@ -232,3 +232,33 @@ def test_work_beyond_the_memory_budget_is_refused_before_it_starts(cli, monkeypa
     monkeypatch.setenv("MILRUN_MEMORY", "1MB")
     assert "MILRUN_MEMORY=" in cli("sweep", write_config(LAZY), fails=True).stderr
     assert not Path("results").exists()
+
+
+def test_a_users_model_that_raises_is_shown_where(cli):
+    config = write_config("{dataset: bags.csv, model: own_models:Centroid, params: {broken: true}}")
+    errors = cli("sweep", config, "--jobs", 1, fails=True).stderr
+    assert 'own_models.py", line' in errors
+    assert 'raise RuntimeError("the solver diverged")' in errors
+    assert "jobs.py" not in errors
+
+
+def test_predictions_that_the_files_order_decided_are_warned_of(cli):
+    for params, warned in (("{k: 1}", True), ("{k: 1, share_ties: true}", False)):
+        sweep(cli, f"{{dataset: bags.csv, model: knn, params: {params}}}")
+        assert cli("report", "--sweep", "study").stdout.count("share_ties: true") == warned
+
+
+def test_a_run_from_before_instance_labels_were_read_is_reused(cli):
+    bags = np.concatenate(lattice_bags(0, 24, largest=1) * 2)
+    arrays = {"features": bags, "bag_ids": np.arange(48) % 24, "labels": np.arange(48) % 2}
+    config = "{dataset: {path: bags.npz%s}, model: mean-linear, cv: {folds: 2}}"
+    np.savez("bags.npz", **arrays)
+    (old,) = sweep(cli, config % "")
+    np.savez("bags.npz", **arrays, instance_labels=arrays["labels"])
+    again = cli("sweep", "study.yaml")
+    assert "1 already stored" in again.stdout
+    assert "--instance-label" in again.stderr
+    (new,) = sweep(cli, config % ", instance_label: instance_labels")
+    assert new.key != old.key
+    assert new.folds[0].instances
+    assert sweep(cli, config % "")[0].key == new.key

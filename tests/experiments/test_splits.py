@@ -109,3 +109,9 @@ def test_a_test_set_that_copies_training_bags_is_flagged(cli):
 
 def test_fewer_bags_than_folds_names_the_flag(cli):
     assert "--folds 24" in cli("compare", "bags.csv", "--folds", 30, fails=True).stderr
+
+
+@pytest.mark.parametrize("flags", [["--folds", 2], ["--leave-one-out"]])
+def test_one_group_cannot_be_split(cli, flags):
+    write_csv(Path("one.csv"), lattice_bags(0, 24), LABELS, [0] * 24)
+    assert "two groups are needed" in cli("compare", "one.csv", "--group", "patient", *flags, fails=True).stderr
