@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from milrun.core.metrics import metric_for
 from milrun.core.progress import note
 from milrun.data.catalogue.entries import CATALOGUE
-from milrun.data.dataset import Dataset
 from milrun.data.spec import DataSpec, spec_from_json
 from milrun.evaluation.splitting import CrossValidation
 from milrun.experiments.config.comparison import Comparison
@@ -21,7 +18,6 @@ from milrun.experiments.sources import Sources
 from milrun.methods.external import search_in
 from milrun.methods.registry import require_task
 
-_RARE_SHARE = 0.4  # Of the mean class's bags: with two classes, one bag in five.
 _HERE = Path("config")  # Flags' paths are as those of a config in the current folder.
 
 
@@ -51,23 +47,11 @@ def plan_comparison(
         chosen, notes[spec.path] = (named, []) if named else default_models(parts, impute)
         for remark in notes[spec.path]:
             note(f"{data.name}: {remark}")
-        if metric is None and (advice := _rare_class_advice(data)):
-            note(f"{data.name}: {advice}")
         # Saved, so that relabelling a bag cannot swap the classes.
         positive = spec.positive if spec.path in CATALOGUE else data.positive
         experiments.append((replace(spec, positive=positive), chosen))
     path, text = Comparison(experiments, cv, impute, metric, name).config(sources.workspace)
     return replace(make_plan(parse_config(text, path), sources), notes=notes)
-
-
-def _rare_class_advice(data: Dataset) -> str | None:
-    counts = np.bincount(data.codes)
-    if not data.classes or counts.min() >= _RARE_SHARE * counts.mean():
-        return None
-    return (
-        f"Only {counts.min():,} of the {counts.sum():,} bags are '{data.classes[counts.argmin()]}', so a model "
-        "can be accurate and never find one. Give --metric balanced-accuracy, or --metric auc."
-    )
 
 
 def _located(spec: DataSpec) -> DataSpec:

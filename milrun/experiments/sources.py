@@ -24,11 +24,11 @@ class Sources:
         self._used: list[Path] = []
         self._datasets: dict[DataSpec, Dataset] = {}
         self._derived: dict[Dataset, Dataset] = {}
-        self._others: dict[tuple[DataSpec, Dataset], Dataset] = {}
+        self._others: dict[tuple[DataSpec, Dataset, bool], Dataset] = {}
 
     def dataset(self, spec: DataSpec) -> Dataset:
         if spec not in self._datasets:
-            data = self._read(spec, None)
+            data = self._read(spec)
             self._datasets[spec] = data
             # Naming the positive class that was found anyway, as `compare` does, changes nothing.
             self._datasets.setdefault(replace(spec, positive=data.positive), data)
@@ -41,24 +41,24 @@ class Sources:
             return spec, data
         return replace(spec, task="classes"), self._derived.setdefault(data, data.as_classes())
 
-    def like(self, spec: DataSpec, train: Dataset) -> Dataset:
+    def like(self, spec: DataSpec, train: Dataset, *, labelled: bool = False) -> Dataset:
         """Other bags, with the features and classes of `train`."""
-        key = (replace(spec, positive=None), train)
+        key = (replace(spec, positive=None), train, labelled)
         if key not in self._others:
-            self._others[key] = self._read(spec, train)
+            self._others[key] = self._read(spec, train, labelled)
         return self._others[key]
 
     def split(self, spec: DataSpec, data: Dataset, cv: CrossValidation) -> SplitData:
         if cv.file is not None:
             self._inputs.watch(tables := table_files(Path(cv.file)))
             self._used += tables
-        return split(data, spec, cv, lambda test: self.like(test, data))
+        return split(data, spec, cv, lambda test: self.like(test, data, labelled=True))
 
     def record(self) -> tuple[dict[str, str], dict[str, list[int]]]:
         """The digests and stamps of the user's files that went in."""
         return self._inputs.record(self._used, self.workspace, self.cores)
 
-    def _read(self, spec: DataSpec, train: Dataset | None) -> Dataset:
+    def _read(self, spec: DataSpec, train: Dataset | None = None, labelled: bool = False) -> Dataset:
         files: list[Path] = []
         if spec.path not in CATALOGUE:
             with suppress(UserError, OSError):  # Reading says what is wrong.
@@ -67,7 +67,7 @@ class Sources:
         if train is None:
             data = read_dataset(spec, self.workspace, self.cores)
         else:
-            data = read_queries(spec, self.workspace, train, self.cores)
+            data = read_queries(spec, self.workspace, train, self.cores, labelled=labelled)
         self._used += _without_unused_bags(files, data, spec)
         return data
 

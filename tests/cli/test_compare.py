@@ -87,10 +87,10 @@ def test_a_guessed_number_stays_classes_for_a_model_that_takes_only_those(cli):
     assert "does not predict a number" in cli("compare", "potency.csv", *flags, fails=True).stderr
 
 
-def test_a_rare_class_and_the_audit_are_mentioned_before_anything_is_computed(cli):
+def test_the_audit_comes_before_any_fit_and_a_rare_class_gets_advice(cli):
     bags = planted_bags(0, 24)[0]
     write_csv(Path("rare.csv"), [*bags, *bags[:6]], (np.arange(30) % 10 == 0).astype(int))
-    said = cli("compare", "rare.csv", "--models", "own_models:Centroid", *QUICK).stderr.partition("fitting")[0]
-    (warning,) = read_sweep(Workspace(), "compare-rare").about["rare"].warnings
-    assert warning in said
-    assert "--metric" in said
+    shown = cli("compare", "rare.csv", "--models", "own_models:Centroid", *QUICK)
+    warning = read_sweep(Workspace(), "compare-rare").about["rare"].warnings[0]
+    assert warning in shown.stderr.partition("fitting")[0]
+    assert "--metric" in shown.stdout

@@ -167,7 +167,9 @@ def test_either_label_table_labels_a_test_folder(cli, table):
 
 def test_a_memory_limit_anywhere_above_the_process_counts(tmp_path):
     limits = {"slurm/memory.max": "max", "slurm/job/memory.max": "4000", "slurm/job/step/memory.max": "max"}
-    for name, text in (limits | {"memory/old/memory.limit_in_bytes": "3000", "other/memory.max": "1"}).items():
+    for name, text in (
+        limits | {"memory/old/memory.limit_in_bytes": "3000", "other/memory.max": "1"}
+    ).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     Path("cgroup").write_text("0::/slurm/job/step\n5:cpu:/other\n4:memory:/old/hidden\n")

@@ -48,11 +48,17 @@ def with_labels(ids, roles):
 
 
 def booleans(ids, roles):
-    return [["", *ROLES], *([bag, *(own == role for role in ROLES)] for bag, own in zip(ids, roles, strict=True))]
+    return [
+        ["", *ROLES],
+        *([bag, *(own == role for role in ROLES)] for bag, own in zip(ids, roles, strict=True)),
+    ]
 
 
 def zeros_and_ones(ids, roles):
-    return [["slide", "Train", "VAL", "Test"], *([bag, *map(int, row)] for bag, *row in booleans(ids, roles)[1:])]
+    return [
+        ["slide", "Train", "VAL", "Test"],
+        *([bag, *map(int, row)] for bag, *row in booleans(ids, roles)[1:]),
+    ]
 
 
 def words(ids, roles):
@@ -70,7 +76,9 @@ def folds_by_id(path, data, may_lack_bags=False):
 
 
 def meant(ids, roles):
-    return tuple({b for b, role in zip(ids, roles, strict=True) if role in own} for own in (ROLES[:2], ROLES[2:]))
+    return tuple(
+        {b for b, role in zip(ids, roles, strict=True) if role in own} for own in (ROLES[:2], ROLES[2:])
+    )
 
 
 # The first two bags, one of each class, are always trained on.
@@ -90,7 +98,10 @@ def test_each_layout_trains_on_train_and_val_and_scores_test(roles, ids, layout)
     assert len(parts.notes) == (None in roles)
 
 
-@given(st.lists(some_roles, min_size=1, max_size=4, unique_by=lambda r: str([sorted(s) for s in meant(IDS, r)])), some_layout)
+@given(
+    st.lists(some_roles, min_size=1, max_size=4, unique_by=lambda r: str([sorted(s) for s in meant(IDS, r)])),
+    some_layout,
+)
 def test_a_folder_gives_a_fold_for_each_table_and_no_repeat_tests_a_bag_twice(tables, layout):
     shutil.rmtree("splits", ignore_errors=True)
     for number, roles in enumerate(tables, 8):
@@ -171,7 +182,9 @@ def test_overlapping_tables_run_and_are_reported(cli):
     write_csv(Path("bags.csv"), lattice_bags(0, N_BAGS), np.arange(N_BAGS) % 2)
     write_rows("splits/splits_0.csv", id_columns(IDS, ROLES_OF_12))
     write_rows("splits/splits_1.csv", id_columns(IDS, ["train"] * 5 + [None] * 3 + ["test"] * 3 + [None]))
-    shown = cli("compare", "bags.csv", "--models", "mean-linear,gbc", "--folds-from", "splits", "-j", 1).stdout
+    shown = cli(
+        "compare", "bags.csv", "--models", "mean-linear,gbc", "--folds-from", "splits", "-j", 1
+    ).stdout
     assert [(fold.train_size, fold.bags) for fold in stored_runs("compare-bags")[0].folds] == [
         (8, [8, 9]),
         (5, [8, 9, 10]),

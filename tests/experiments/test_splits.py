@@ -114,4 +114,6 @@ def test_fewer_bags_than_folds_names_the_flag(cli):
 @pytest.mark.parametrize("flags", [["--folds", 2], ["--leave-one-out"]])
 def test_one_group_cannot_be_split(cli, flags):
     write_csv(Path("one.csv"), lattice_bags(0, 24), LABELS, [0] * 24)
-    assert "two groups are needed" in cli("compare", "one.csv", "--group", "patient", *flags, fails=True).stderr
+    assert (
+        "two groups are needed" in cli("compare", "one.csv", "--group", "patient", *flags, fails=True).stderr
+    )
