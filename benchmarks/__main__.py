@@ -9,7 +9,7 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import commands, growth, instances, matrices, neural, reading, statistics, ties
+from benchmarks import cohort, commands, growth, instances, matrices, neural, reading, statistics, ties
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.core.resources import core_count
@@ -19,6 +19,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "instances": ("Instance scores", instances.main),
     "ties": ("Tied data", ties.main),
     "commands": ("Whole commands", commands.main),
+    "cohort": ("A cohort on disk", cohort.main),
     "growth": ("Ten times the size", growth.main),
     "reading": ("Reading", reading.main),
     "neural": ("The attention network", neural.main),

@@ -1,5 +1,6 @@
 """A data set with its splits. What needs the instances is left until it is asked for."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from milrun.core.arrays import digest_arrays
 from milrun.core.bags import INSTANCE_LABELS, BagSource
 from milrun.core.duplicates import copied_bags
+from milrun.core.version import __version__
 from milrun.data.audit import audit
 from milrun.data.bag_files import BagFiles
 from milrun.data.dataset import Dataset
@@ -48,14 +50,14 @@ class Problem:
             name=self.name,
             spec=asdict(self.spec),
             digest=self.bags.digest,
-            fingerprint=fingerprint(data),
+            fingerprint=self._recalled("fingerprint", lambda: fingerprint(data)),
             ids=data.ids,
             classes=list(data.classes),
             sizes=self.bags.sizes.tolist(),
             features=self.bags.n_features,
             groups=data.groups,
             plain_samples=data.plain_samples,
-            instance_labels=_instance_labels_digest(self.bags),
+            instance_labels=self._recalled("instance labels", self._instance_labels_digest) or None,
             **target_fields(data.target),
         )
 
@@ -81,8 +83,19 @@ class Problem:
         """Those of reading, then the audit's."""
         return [*self.data.warnings, *audit(self.data, self.spec, self.splits.assignment)]
 
+    def _instance_labels_digest(self) -> str:
+        if INSTANCE_LABELS not in self.bags.annotation_names:
+            return ""
+        return digest_arrays(*(self.bags.annotation(INSTANCE_LABELS, bag) for bag in range(len(self.bags))))
 
-def _instance_labels_digest(bags: BagSource) -> str | None:
-    if INSTANCE_LABELS not in bags.annotation_names:
-        return None
-    return digest_arrays(*(bags.annotation(INSTANCE_LABELS, bag) for bag in range(len(bags))))
+    def _recalled(self, what: str, find: Callable[[], str]) -> str:
+        """From the cache, for a cohort whose files are as they were, so that none is opened for it."""
+        roots = self.on_disk
+        files = [file for root in roots for file in root.files]
+        cache = roots[0].cache if len(roots) == len(self.bags.roots()) else None
+        if cache is None or not all(file.stamp.settled for file in files):
+            return find()
+        key = f"{what} {__version__} {self.bags.digest} {digest_arrays(self.data.target.as_y())} {files}"
+        if (known := cache.get(key)) is None:
+            cache.put(key, known := np.array(find()))
+        return str(known)

@@ -107,7 +107,7 @@ def test_a_dry_run_and_a_refusal_read_headers_alone(cli, reads, monkeypatch):
     monkeypatch.setenv("MILRUN_MEMORY", "1GB")
     monkeypatch.setenv("MILRUN_HOURS", "1e-9")
     assert "MILRUN_HOURS=1" in cli(*COMPARE, "--models", "knn", fails=True).stderr
-    assert (reads, os.listdir()) == ([], ["cohort"])
+    assert (reads, list(Path().iterdir())) == ([], [Path("cohort")])
 
 
 def test_default_models_suit_the_task_and_the_size(cli, monkeypatch):
@@ -132,7 +132,7 @@ def test_a_site_is_held_out_and_the_data_is_read_once(cli, monkeypatch):
     assert (fold.train_size, stored.runs[0].metric, len(specs)) == (sites.count("A"), "auc", 1)
     assert "1 already stored" in cli("sweep", "configs/compare-slides.yaml").stdout
     assert "left to train on" in cli(*COMPARE, *flags, "--test-where", "site=A,B,C", fails=True).stderr
-    crossed = ["--group", "label", "--test-where", "site=C"]
+    crossed = ["--group", "site", "--test-where", "slide_id=P0-001a"]
     assert "both sides" in cli(*COMPARE, *crossed, fails=True).stderr
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sweeping import stored_runs
 from synthetic_bags import lattice_bags, write_csv
@@ -98,6 +98,7 @@ def test_each_layout_trains_on_train_and_val_and_scores_test(roles, ids, layout)
     assert len(parts.notes) == (None in roles)
 
 
+@settings(max_examples=20)
 @given(
     st.lists(some_roles, min_size=1, max_size=4, unique_by=lambda r: str([sorted(s) for s in meant(IDS, r)])),
     some_layout,

@@ -1,6 +1,7 @@
 """Reading a table of splits, in each of its layouts, as rows that put a bag in a fold."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ TRAIN, VAL, TEST = "train", "val", "test"
 _ROLES = {"train": TRAIN, "training": TRAIN, "val": VAL, "valid": VAL, "validation": VAL}
 _ROLES |= {"test": TEST, "testing": TEST}
 _TRUE, _FALSE = ("true", "1", "1.0", "yes"), ("false", "0", "0.0", "no", "")
+_FOLD_HEADERS = ("fold", "split")
 _ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
@@ -51,7 +53,7 @@ def read_split_table(path: Path, known_ids: set[str]) -> SplitTable:
     """The data's `known_ids` tell the table's column of ids from its others."""
     if path.stem.endswith("_descriptor"):
         raise UserError(f"{path} counts a split's classes, and names no bags. Give the table beside it.")
-    names, rows, records = read_cells(path, Request(DataSpec(str(path), header=True), str(path)))
+    names, rows, records = _cells(path)
     if not records:
         raise UserError(f"{path} has no rows. It needs one for each bag.")
     columns: dict[str, list[str]] = {}
@@ -60,7 +62,7 @@ def read_split_table(path: Path, known_ids: set[str]) -> SplitTable:
         if key in columns:
             raise UserError(f"{path} has two columns for '{key}'. Keep one.")
         columns[key] = [cells[position] for cells in records]
-    if fold := next((name for name in ("fold", "split") if name in columns), None):
+    if fold := next((name for name in _FOLD_HEADERS if name in columns), None):
         bags, repeats = _id_column(path, columns, known_ids, fold), columns.get("repeat", ["1"] * len(rows))
         return SplitTable(path, list(map(Placement, bags, columns[fold], rows, repeats)), wide=False)
     if TRAIN not in columns or TEST not in columns:
@@ -87,6 +89,15 @@ def read_split_table(path: Path, known_ids: set[str]) -> SplitTable:
             if bag
         ]
     return SplitTable(path, placements, wide=True)
+
+
+def _cells(path: Path) -> tuple[Sequence[str], list[int], list[list[str]]]:
+    names, rows, records = read_cells(path, Request(DataSpec(str(path), header=True), str(path)))
+    if any(name.lower() in _FOLD_HEADERS for name in names) or {TRAIN, TEST} <= set(map(role_of, names)):
+        return names, rows, records
+    # A header that starts with an empty cell, above rows of text alone, passes for a title.
+    _, rows, records = read_cells(path, Request(DataSpec(str(path), header=False), str(path)))
+    return records[0], rows[1:], records[1:]
 
 
 def _id_column(path: Path, columns: dict[str, list[str]], known_ids: set[str], *taken: str) -> list[str]:
