@@ -10,12 +10,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from sweeping import logged_fits, outcomes, start, stored_runs, sweep, wait_until, write_config
 from synthetic_bags import planted_bags, write_csv
 
 import milrun
+from milrun.data.simulated import write_cohort
 from milrun.experiments.execution import cluster, matrices
+from milrun.methods.linear.mean_linear import MeanLinear
 
 MIXED = """
     dataset: bags.csv
@@ -30,6 +33,10 @@ MIXED = """
 @pytest.fixture(autouse=True)
 def data(empty_folder):
     write_csv(Path("bags.csv"), *planted_bags(0, 24)[:2])
+
+
+def slow_config(folder):
+    return f"dataset: bags.csv\nmodel: own_models:Centroid\nparams: {{log: {folder}/log}}\ncv: {{folds: 8}}"
 
 
 def forget():
@@ -68,6 +75,8 @@ def worker(folder, address):
 def scheduler(folder, n_workers):
     distributed = pytest.importorskip("distributed")
     found = folder / "scheduler.json"
+    folder.mkdir()
+    (folder / "milrun.py").write_text("raise ImportError('a scheduler needs no milrun')")
     with ExitStack() as stack:
         stack.enter_context(dask(folder, "scheduler", "--port", 0, "--scheduler-file", found))
         wait_until(lambda: found.exists() and found.read_text().rstrip().endswith("}"))
@@ -87,7 +96,7 @@ def test_processes_give_the_same_results(cli):
 
 
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_path, monkeypatch):
-    slow = f"dataset: bags.csv\nmodel: own_models:Centroid\nparams: {{log: {tmp_path}/log}}\ncv: {{folds: 8}}"
+    slow = slow_config(tmp_path)
     expected, expected_slow = outcomes(sweep(cli, MIXED)), outcomes(sweep(cli, slow, "slow"))
     forget()
     Path("log").unlink()
@@ -133,6 +142,50 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_pa
         )
         assert not Path("results").exists()
     assert [file for name in ("*.milrun", "results") for file in (tmp_path / "cluster").rglob(name)] == []
+
+
+def test_workers_get_paths_or_bags_and_stale_code_or_a_dead_scheduler_is_refused(cli, tmp_path, monkeypatch):
+    write_cohort(Path("cohort"), slides=12, patches=20, features=4)
+    data = "dataset: {path: cohort/slides, labels: cohort/clinical.csv%s}\ncv: {folds: 2}\nmodel: "
+    survival = data % ", time: months, event: event" + "mean-linear"
+    expected = sweep(cli, survival)
+    assert expected[0].folds[0].instances
+
+    def on_cluster(config, **options):
+        forget()
+        return cli("sweep", write_config(config), "--scheduler", address, **options).stderr
+
+    with scheduler(tmp_path / "cluster", 1) as address:
+        assert "sent to them" not in on_cluster(survival)
+        assert outcomes(stored_runs()) == outcomes(expected)
+        with monkeypatch.context() as patch:
+            patch.setattr(cluster, "_sees", lambda _files: False)
+            assert "sent to them" in on_cluster(survival)
+            assert outcomes(stored_runs()) == outcomes(expected)
+            assert stored_runs()[0].folds[0].instances == expected[0].folds[0].instances
+            patch.setattr(cluster, "memory_budget", lambda: 1000)
+            assert "at the same path" in on_cluster(survival, fails=True)
+            patch.setattr(MeanLinear, "revision", MeanLinear.revision + 1)
+            assert "another revision of mean-linear" in on_cluster(survival, fails=True)
+
+        source = Path(__file__).parents[1].joinpath("own_models.py").read_text()
+        copies = [Path("shared_model.py"), tmp_path / "cluster" / "worker0" / "shared_model.py"]
+        copies[0].write_text(source)
+        assert "cannot run shared_model" in on_cluster(data % "" + "shared_model:Centroid", fails=True)
+        copies[1].write_text(source)
+        on_cluster(data % "" + "shared_model:Centroid")
+        for copy in copies:  # The worker keeps the module that it has imported.
+            copy.write_text(source.replace("argmax", "argmin"))
+        assert "another copy" in on_cluster(data % "" + "shared_model:Centroid", fails=True)
+        assert not Path("results").exists()
+
+        Path("hold").touch()
+        driver = start("milrun", "sweep", write_config(slow_config(tmp_path)), "--scheduler", address)
+        wait_until(lambda: len(logged_fits()) > 3)
+        next(child for child in psutil.Process().children() if "scheduler" in child.cmdline()).kill()
+        errors = driver.communicate(timeout=120)[1]
+    assert "lost its scheduler" in errors
+    assert "Traceback" not in errors
 
 
 def test_a_scheduler_with_no_worker_is_an_error(cli, tmp_path, monkeypatch):

@@ -109,7 +109,8 @@ def connect(address: str) -> Iterator[Cluster]:
         from distributed import Client
     except ImportError:
         raise UserError('--scheduler needs Dask. In milrun\'s folder: pip install ".[cluster]"') from None
-    for library in ("distributed", "tornado", "asyncio"):  # Their failures are reported here, once.
+    # Their failures are reported here, once.
+    for library in ("distributed", "distributed.client", "tornado.application", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
