@@ -1,14 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+MINIMUM := $(VENV)-minimum
 
-.PHONY: reproduce test lint bench clean
+.PHONY: reproduce test test-minimum lint bench clean
 
 reproduce: $(VENV)/.base
 	$(BIN)/milrun reproduce
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+# The oldest release series that pyproject.toml allows of each library, in an environment of its own.
+test-minimum: $(MINIMUM)/.installed
+	$(MINIMUM)/bin/pytest -n auto
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -21,7 +26,7 @@ bench: $(VENV)/.bench
 
 # Leaves data/ and results/ alone.
 clean:
-	rm -rf $(VENV) .milrun-cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(MINIMUM) .milrun-cache .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "milrun needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -33,4 +38,10 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+$(MINIMUM)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(MINIMUM)
+	grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed -E 's/"(.*)>=(.*)/\1==\2.*/' > $(MINIMUM)/oldest.txt
+	$(MINIMUM)/bin/pip install --quiet --disable-pip-version-check --constraint $(MINIMUM)/oldest.txt --editable '.[test]'
 	@touch $@

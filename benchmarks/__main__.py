@@ -20,11 +20,13 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "ties": ("Tied data", ties.main),
     "commands": ("Whole commands", commands.main),
     "cohort": ("A cohort on disk", cohort.main),
+    "thousand": ("A thousand slides", cohort.main_large),
     "growth": ("Ten times the size", growth.main),
     "reading": ("Reading", reading.main),
     "neural": ("The attention network", neural.main),
     "statistics": ("Intervals and tests", statistics.main),
 }
+_ONLY_IF_NAMED = ("thousand",)  # It writes 20 GB.
 
 
 @click.command()
@@ -41,7 +43,7 @@ def main(sections: tuple[str, ...], cpu_time: bool) -> None:
     print(_machine(), flush=True)
     with TemporaryDirectory(prefix="milrun-bench-") as folder, threadpool_limits(1):
         bench = Bench(Path(folder), cpu_time)
-        for name in sections or SECTIONS:
+        for name in sections or [name for name in SECTIONS if name not in _ONLY_IF_NAMED]:
             title, measure = SECTIONS[name]
             print(f"\n### {title}\n", flush=True)
             measure(bench)
