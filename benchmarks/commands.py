@@ -10,7 +10,7 @@ from benchmarks import peers
 from benchmarks.inputs import scaled_musk2, write_leave_one_out, write_musk1_arff
 from benchmarks.matrices import maximal
 from benchmarks.tables import Check, format_seconds, print_checks, times
-from benchmarks.timing import MILRUN, Bench, best_of, seconds_of
+from benchmarks.timing import MILRUN, Bench, Usage, best_of, seconds_of
 
 TWO_CORES = ("--jobs", "2")
 
@@ -66,25 +66,22 @@ def _against_one_matrix(bench: Bench) -> list[Check]:
 
 
 def _long_runs(bench: Bench) -> list[Check]:
-    reproduce = bench.run([*MILRUN, "reproduce", *TWO_CORES], watch_memory=True)
+    folder = bench.empty_folder()
+    baselines = bench.run([*MILRUN, "sweep", "baselines", *TWO_CORES], folder, watch_memory=True)
+    shutil.rmtree(folder / ".milrun-cache")
+    rest = bench.run([*MILRUN, "reproduce", *TWO_CORES], folder, watch_memory=True)
     compare = bench.run([*MILRUN, "compare", "musk1", *TWO_CORES])
+    peak = max(baselines.peak_bytes, rest.peak_bytes)
     return [
-        Check(
-            "`milrun reproduce`",
-            "minutes",
-            reproduce.seconds / 60,
-            format_seconds(reproduce.seconds),
-            at_most=1,
-        ),
-        Check("`milrun reproduce`", "peak GB", reproduce.peak_bytes / 1e9, "workers included", at_most=1),
-        Check(
-            "`milrun compare musk1`",
-            "minutes",
-            compare.seconds / 60,
-            format_seconds(compare.seconds),
-            at_most=1,
-        ),
+        _minutes("`milrun reproduce`: Table 7's sweep", baselines, 5),
+        _minutes("`milrun reproduce`: all the rest", rest, 1),
+        Check("`milrun reproduce`", "peak GB", peak / 1e9, "workers included", at_most=1),
+        _minutes("`milrun compare musk1`", compare, 1),
     ]
+
+
+def _minutes(work: str, usage: Usage, most: float) -> Check:
+    return Check(work, "minutes", usage.seconds / 60, format_seconds(usage.seconds), at_most=most)
 
 
 def _seconds(bench: Bench, command: list[str], folder: Path | None = None) -> float:

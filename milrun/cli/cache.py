@@ -7,8 +7,8 @@ import click
 def command(action: str, clear: bool) -> None:
     """Show the cache's size, or clear it.
 
-    The cache holds distance matrices and the finished folds of unfinished runs. Clearing it loses no
-    result. MILRUN_CACHE moves it.
+    The cache holds distance matrices, the summaries of bags on disk, and the finished folds of unfinished
+    runs. Clearing it loses no result. MILRUN_CACHE moves it.
 
     \b
     Examples:

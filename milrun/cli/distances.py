@@ -59,8 +59,6 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
 
     if out is not None and out.suffix.lower() not in (".npy", ".csv"):
         raise UserError(f"--out {out} must end in .npy or .csv.")
-    if options["distance"] == "ranked-hausdorff" and options["rank"] is None:
-        raise UserError("ranked-hausdorff needs a rank, as in --rank 2.")
     measure = Distance(options["distance"], options["rank"])
     try:
         scaling = checked(ScalingName, options["scaling"])

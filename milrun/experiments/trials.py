@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from milrun.core.arrays import Floats, Ints, evenly
-from milrun.core.bags import Bags
+from milrun.core.bags import INSTANCE_LABELS, Bags
 from milrun.core.errors import UserError
 from milrun.distances.costs import matrix_cost
 from milrun.distances.measures import Measure
@@ -46,7 +46,11 @@ def seconds_range(runs: list[PlannedRun]) -> Floats | None:
     fits = len(runs) + INNER_FOLDS * inner
     # Inner fits are smaller, and settings share the neighbours that one of them has found.
     least_fits = 1 + (fits - 1) * (0.15 if method.pairwise else 0.6)
-    return one_fit * np.array([least_fits, fits]) * len(problem.splits.folds) + matrices
+    seconds = one_fit * np.array([least_fits, fits]) * len(problem.splits.folds) + matrices
+    if method.scores_instances and INSTANCE_LABELS in problem.bags.annotation_names:
+        tested = (problem.splits.assignment >= 0).sum(axis=0) @ problem.bags.sizes
+        seconds += _READING_SECONDS * tested * problem.bags.n_features * len(runs)
+    return seconds
 
 
 def scan_seconds(problem: Problem) -> Floats:

@@ -11,7 +11,9 @@ from sweeping import start, sweep, write_config
 from synthetic_bags import lattice_bags, write_csv
 
 from milrun.cli import COMMANDS
+from milrun.experiments.execution import runner
 from milrun.methods.registry import METHODS
+from milrun.papers import reproduction
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +87,20 @@ def test_the_cache_can_move_and_clearing_it_touches_nothing_else(cli, monkeypatc
     assert "1 file," in cli("cache").stdout
     cli("cache", "clear")
     assert sorted(path.name for path in Path().iterdir()) == ["bags.csv", "d.npy"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--full"]])
+def test_reproduce_runs_every_system_of_table_7(cli, monkeypatch, flags):
+    models = set()
+
+    def record(plan, *_):
+        models.update(run.model for run in plan.runs)
+        return runner.Tally(plan.config.name, 0, 0, [])
+
+    monkeypatch.setattr(runner, "run_plan", record)
+    monkeypatch.setattr(reproduction, "write_report", lambda _workspace: "index.html")
+    cli("reproduce", *flags)
+    assert models >= {"apr", "diverse-density", "relic", "multinst", "tilde", "citation-knn", "bayesian-knn"}
 
 
 def test_another_folder(cli):

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from milrun.core.errors import UserError, suggest
+from milrun.distances.measures import takes_rank
 from milrun.distances.scaling import ScalingName
 from milrun.experiments.config.yaml_nodes import YamlNode
 from milrun.methods.base import Method
@@ -95,7 +96,7 @@ def _point(model: str, name: str, node: YamlNode) -> Point:
     if name == "distance" and node.is_mapping:
         keys = node.mapping(["name", "rank"], required=["name"])
         point = _point(model, "distance", keys["name"])
-        if "rank" in keys and point["distance"] != "ranked-hausdorff":
+        if "rank" in keys and not takes_rank(point["distance"]):
             raise keys["rank"].error("only ranked-hausdorff has a rank.")
         return point | (_point(model, "rank", keys["rank"]) if "rank" in keys else {})
     value = node.value()
