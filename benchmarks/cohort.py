@@ -30,7 +30,13 @@ def main(bench: Bench) -> None:
     print_checks(
         [
             *_against_targets("200 slides", cold, plain),
-            Check("The same again", "plain passes", again.seconds / plain, times(again.seconds, plain), at_most=2),
+            Check(
+                "The same again",
+                "plain passes",
+                again.seconds / plain,
+                times(again.seconds, plain),
+                at_most=2,
+            ),
             _growth(few, 20, cold, 200),
         ]
     )
@@ -48,7 +54,9 @@ def main_large(bench: Bench) -> None:
     shutil.rmtree(cohort)
     print_checks(
         [
-            Check("`--dry-run`, 1,000 slides", "seconds", dry.seconds, format_seconds(dry.seconds), at_most=15),
+            Check(
+                "`--dry-run`, 1,000 slides", "seconds", dry.seconds, format_seconds(dry.seconds), at_most=15
+            ),
             *_against_targets("1,000 slides", cold, plain),
             _growth(few, 20, cold, 1000),
         ]
@@ -75,7 +83,9 @@ def _plain_pass(bench: Bench, cohort: Path) -> float:
 
 def _compare(bench: Bench, cohort: Path, folder: Path | None = None, *flags: str) -> Usage:
     data = [str(cohort / "slides"), "--labels", str(cohort / "clinical.csv")]
-    return bench.run([*MILRUN, *COMPARE, *data, "--repeats", "1", "--jobs", "2", *flags], folder, watch_memory=True)
+    return bench.run(
+        [*MILRUN, *COMPARE, *data, "--repeats", "1", "--jobs", "2", *flags], folder, watch_memory=True
+    )
 
 
 def _against_targets(size: str, cold: Usage, plain: float) -> list[Check]:

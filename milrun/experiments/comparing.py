@@ -34,22 +34,22 @@ def plan_comparison(
     """The flags are checked first, so that no mistake is blamed on a config that the user has never seen."""
     search_in(Path())
     named = list(dict.fromkeys(map(model_name, models)))
-    cv = replace(cv, test=cv.test and _located(cv.test))
+    located_cv = replace(cv, test=cv.test and _located(cv.test))
     experiments, notes = [], {}
-    for spec in dict.fromkeys(map(_located, specs)):
-        data = sources.dataset(spec)
-        for model in named:
-            require_task(model, sources.dataset_for(model, spec)[1].task)
-        readings = dict(sources.dataset_for(model, spec) for model in named) or {spec: data}
-        for own_spec, own in readings.items():
+    for spec, typed in {_located(typed): typed for typed in specs}.items():
+        data = sources.dataset(spec, located_cv.test)
+        readings = {model: sources.dataset_for(model, spec, located_cv.test) for model in named}
+        for model, (_, own) in readings.items():
+            require_task(model, own.task)
+        for own_spec, own in dict(readings.values() or [(spec, data)]).items():
             metric = metric and metric_for(own.task, metric).name
-            parts = sources.split(own_spec, own, cv)
+            parts = sources.split(own_spec, own, located_cv)
         chosen, notes[spec.path] = (named, []) if named else default_models(parts, impute)
         for remark in notes[spec.path]:
             note(f"{data.name}: {remark}")
         # Saved, so that relabelling a bag cannot swap the classes.
-        positive = spec.positive if spec.path in CATALOGUE else data.positive
-        experiments.append((replace(spec, positive=positive), chosen))
+        positive = spec.positive if spec.path in CATALOGUE else data.positive or spec.positive
+        experiments.append((replace(typed, positive=positive), chosen))
     path, text = Comparison(experiments, cv, impute, metric, name).config(sources.workspace)
     return replace(make_plan(parse_config(text, path), sources), notes=notes)
 

@@ -51,7 +51,7 @@ class _Planner:
 
     def run(self, row: Row) -> PlannedRun:
         with row.nodes["dataset"].blamed():
-            spec, data = self.sources.dataset_for(row.model, row.data)
+            spec, data = self.sources.dataset_for(row.model, row.data, row.cv.test)
         with row.nodes["model"].blamed():
             require_task(row.model, data.task)
         with row.nodes.get("metric", row.nodes["model"]).blamed():
@@ -99,7 +99,7 @@ class _Planner:
         name = candidate.fit_on
         if name in ("train", "all"):
             return problem.bags if name == "all" else None
-        path, own = locate_data(name, self.config.path), self.sources.dataset(row.data)
+        path, own = locate_data(name, self.config.path), self.sources.dataset(row.data, row.cv.test)
         with row.nodes.get("scaling", row.nodes["model"]).blamed():
             if path in CATALOGUE:
                 other = self.sources.dataset(DataSpec(path)).source

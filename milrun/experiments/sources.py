@@ -1,7 +1,9 @@
 """The data sets of one command. Each is read once, and its files are watched for changes."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from milrun.core.errors import UserError
@@ -22,21 +24,23 @@ class Sources:
         self.workspace, self.cores = workspace, cores
         self._inputs = Inputs()
         self._used: list[Path] = []
-        self._datasets: dict[DataSpec, Dataset] = {}
+        self._datasets: dict[tuple[DataSpec, str | None], Dataset] = {}
         self._derived: dict[Dataset, Dataset] = {}
         self._others: dict[tuple[DataSpec, Dataset, bool], Dataset] = {}
 
-    def dataset(self, spec: DataSpec) -> Dataset:
-        if spec not in self._datasets:
-            data = self._read(spec)
-            self._datasets[spec] = data
+    def dataset(self, spec: DataSpec, test: DataSpec | None = None) -> Dataset:
+        """Its label tables may also have the rows of the test set."""
+        tested = test.path if test and spec.labels else None
+        if (spec, tested) not in self._datasets:
+            data = self._read(spec, partial(read_dataset, spec, self.workspace, self.cores, tested=tested))
+            self._datasets[spec, tested] = data
             # Naming the positive class that was found anyway, as `compare` does, changes nothing.
-            self._datasets.setdefault(replace(spec, positive=data.positive), data)
-        return self._datasets[spec]
+            self._datasets.setdefault((replace(spec, positive=data.positive or spec.positive), tested), data)
+        return self._datasets[spec, tested]
 
-    def dataset_for(self, model: str, spec: DataSpec) -> tuple[DataSpec, Dataset]:
+    def dataset_for(self, model: str, spec: DataSpec, test: DataSpec | None) -> tuple[DataSpec, Dataset]:
         """Labels that only look like a number stay classes for a model that takes no other target."""
-        data = self.dataset(spec)
+        data = self.dataset(spec, test)
         if not data.task_guessed or takes(model, data.task):
             return spec, data
         return replace(spec, task="classes"), self._derived.setdefault(data, data.as_classes())
@@ -45,7 +49,8 @@ class Sources:
         """Other bags, with the features and classes of `train`."""
         key = (replace(spec, positive=None), train, labelled)
         if key not in self._others:
-            self._others[key] = self._read(spec, train, labelled)
+            read = partial(read_queries, spec, self.workspace, train, self.cores, labelled=labelled)
+            self._others[key] = self._read(spec, read)
         return self._others[key]
 
     def split(self, spec: DataSpec, data: Dataset, cv: CrossValidation) -> SplitData:
@@ -58,16 +63,13 @@ class Sources:
         """The digests and stamps of the user's files that went in."""
         return self._inputs.record(self._used, self.workspace, self.cores)
 
-    def _read(self, spec: DataSpec, train: Dataset | None = None, labelled: bool = False) -> Dataset:
+    def _read(self, spec: DataSpec, read: Callable[[], Dataset]) -> Dataset:
         files: list[Path] = []
         if spec.path not in CATALOGUE:
             with suppress(UserError, OSError):  # Reading says what is wrong.
                 files = source_files(spec, self.workspace)
         self._inputs.watch(files)
-        if train is None:
-            data = read_dataset(spec, self.workspace, self.cores)
-        else:
-            data = read_queries(spec, self.workspace, train, self.cores, labelled=labelled)
+        data = read()
         self._used += _without_unused_bags(files, data, spec)
         return data
 

@@ -20,12 +20,14 @@ def claim_name(workspace: Workspace, new: Manifest, *, chosen: bool) -> str:
     is only a file's stem stays with the config that had it first, for as long as that config exists.
     """
     holder = _intact_manifest(workspace, new.name)
-    if holder is None or _same_config(workspace, holder, new.source) or _keys(holder) == _keys(new):
+    if holder is None or _same_config(workspace, holder, new.source):
         return new.name
     if not chosen and (workspace.root / holder.source).is_file():
         name = _name_for(workspace, new.source, (f"{new.name}-{number}" for number in count(2)))
         note(f"'{new.name}' is the sweep of {holder.source}, so this one is stored as '{name}'.")
         return name
+    if _keys(holder) == _keys(new):
+        return new.name
     others = (f"{new.name}-earlier" if n == 1 else f"{new.name}-earlier-{n}" for n in count(1))
     name = _name_for(workspace, holder.source, others)
     write_manifest(workspace, replace(holder, name=name))

@@ -88,8 +88,8 @@ def test_a_changed_or_vanished_slide_is_noticed_and_a_touched_one_is_not(cli):
 def test_a_file_replaced_while_it_is_read_makes_the_sweep_stale(cli, monkeypatch):
     read, table = sources.read_dataset, Path("cohort/clinical.csv")
 
-    def read_and_replace(*arguments):
-        data = read(*arguments)
+    def read_and_replace(*arguments, **options):
+        data = read(*arguments, **options)
         table.write_text(table.read_text().replace("tumour", "normal", 1) + "\n")
         return data
 
@@ -123,7 +123,7 @@ def test_default_models_suit_the_task_and_the_size(cli, monkeypatch):
 
 def test_a_site_is_held_out_and_the_data_is_read_once(cli, monkeypatch):
     read, specs = sources.read_dataset, []
-    monkeypatch.setattr(sources, "read_dataset", lambda *given: specs.append(given) or read(*given))
+    monkeypatch.setattr(sources, "read_dataset", lambda *a, **k: specs.append(a) or read(*a, **k))
     flags = ["--group", "case_id", "--models", "mean-linear", "--metric", "AUC", "--device", "cpu"]
     cli(*COMPARE, *flags, "--test-where", "site=B,C")
     stored = read_sweep(Workspace(), "compare-slides")

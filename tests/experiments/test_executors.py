@@ -16,9 +16,12 @@ from sweeping import logged_fits, outcomes, start, stored_runs, sweep, wait_unti
 from synthetic_bags import planted_bags, write_csv
 
 import milrun
+from milrun.core.bags import Bags
 from milrun.data.simulated import write_cohort
-from milrun.experiments.execution import cluster, matrices
+from milrun.experiments.execution import cluster, matrices, runner
+from milrun.experiments.execution.executors import Processes
 from milrun.methods.linear.mean_linear import MeanLinear
+from milrun.methods.neural import devices
 
 MIXED = """
     dataset: bags.csv
@@ -93,6 +96,22 @@ def test_processes_give_the_same_results(cli):
     forget()
     cli("sweep", "study.yaml", "--jobs", 2)
     assert outcomes(stored_runs()) == expected
+
+
+def test_processes_map_the_instances_from_one_file():
+    def file_of(bags, _number):
+        return bags.instances.base.filename
+
+    bags = Bags.singletons(np.zeros((10_000, 8)))
+    assert len({file for _, file in Processes(2).map(file_of, [(bags, k) for k in range(4)])}) == 1
+
+
+def test_a_model_on_a_gpu_gets_one_process(cli, monkeypatch):
+    monkeypatch.setattr(MeanLinear, "uses_device", True)
+    monkeypatch.setattr(devices, "chosen_device", lambda _device: "cuda")
+    monkeypatch.setattr(runner, "Processes", None)
+    config = write_config("{dataset: bags.csv, model: mean-linear, cv: {folds: 2}}")
+    assert "1 computed" in cli("sweep", config, "--jobs", 2).stdout
 
 
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_path, monkeypatch):

@@ -124,7 +124,7 @@ def _relative_data(path: str, folder: Path) -> str:
 
 def _relative(path: str, folder: Path) -> str:
     """A config's paths start from its own folder."""
-    if Path(path).is_absolute():
+    if Path(path).is_absolute() or path.startswith("~/"):
         return path
     relative = Path(os.path.relpath(path, folder)).as_posix()
     return f"./{relative}" if relative in CATALOGUE else relative

@@ -41,12 +41,11 @@ class Processes:
 
         # The new token keeps joblib from reusing workers, whose folder and user's modules may be outdated.
         start = {"initializer": _serve_parent, "initargs": (os.getpid(), uuid.uuid4().hex)}
-        with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+        mapped = {"max_nbytes": _MAPPED_FROM, "mmap_mode": "c"}  # A library may want to write to an array.
+        with parallel_config("loky", inner_max_num_threads=1, **mapped), warnings.catch_warnings():
             # Of workers that it renews once they have grown, and of results that an error leaves unused.
             warnings.filterwarnings("ignore", module="joblib")
-            parallel = Parallel(
-                self.workers, return_as="generator_unordered", batch_size=1, max_nbytes=_MAPPED_FROM, **start
-            )
+            parallel = Parallel(self.workers, return_as="generator_unordered", batch_size=1, **start)
             try:
                 yield from parallel(delayed(_numbered)(k, function, call) for k, call in enumerate(calls))
             except BrokenExecutor as error:
