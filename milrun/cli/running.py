@@ -68,8 +68,3 @@ def refuse_failures(tally: Tally) -> None:
         total = len(tally.failures) + tally.computed + tally.reused
         rest = " The others are stored." if total > len(tally.failures) else ""
         raise UserError(f"{len(tally.failures)} of {total} tasks failed.{rest}")
-
-
-device_option: Callable[[Any], Any] = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where a neural model runs."
-)

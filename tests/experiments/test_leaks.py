@@ -88,7 +88,7 @@ def test_tuning_finds_the_setting_that_works_and_stores_its_choice(cli):
     assert [run.settings[fold.chosen].scaling for fold in run.folds] == ["range"] * 4
     assert all(fold.inner_scores[0] < fold.inner_scores[1] == 1 for fold in run.folds)
     cli("report", "--sweep", "study", "--plot", "parameters", "--out", "plot.svg")
-    assert "inner-fold accuracy" in Path("plot.svg").read_text(encoding="utf-8")
+    assert "in the inner folds of tuning" in Path("plot.svg").read_text(encoding="utf-8")
     assert accuracy(run) == 1
 
 

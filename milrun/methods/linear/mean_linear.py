@@ -9,14 +9,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats, Ints, Reals
+from milrun.core.bags import BagSource
 from milrun.core.outputs import Output
 from milrun.core.state import saved
+from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Positive, Training
 from milrun.methods.losses import Link, Loss
 
 _NAMED = 10
+_VALUES_AT_ONCE = 1 << 16  # A whole slide as doubles would not stay in the processor's cache.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,6 +49,9 @@ class MeanLinear(Method):
         return _Linear(
             link, centre, weights / units[:, None], intercepts, importance, training.view.scale.kept
         )
+
+    def workload(self, bags: BagSource) -> float:
+        return len(bags)
 
 
 def fit_linear(table: Floats, loss: Loss, width: int, penalty: float) -> tuple[Floats, Floats]:
@@ -93,7 +99,15 @@ class _Linear(Model):
     def score_instances(self, query: BagView) -> list[Floats]:
         """The same linear score on each instance, so a bag's margin is the mean of its instances'."""
         output = self.predict(query)
-        return [self._margins(query.read(bag))[:, self.link.column(output, bag)] for bag in range(len(query))]
+        return [
+            self._instance_margins(bag, query.scale)[:, self.link.column(output, position)]
+            for position, bag in enumerate(query.source)
+        ]
+
+    def _instance_margins(self, bag: Reals, scale: Scale) -> Floats:
+        step = max(1, _VALUES_AT_ONCE // bag.shape[1])
+        blocks = np.split(bag, range(step, len(bag), step))
+        return np.vstack([self._margins(scale.apply_to(block)) for block in blocks])
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         lines = ["The features whose means weigh most, once standardised:"]
