@@ -14,12 +14,17 @@ from milrun.methods.linear.witness.prototypes import choose
 from milrun.methods.linear.witness.responses import Responses, expected_events
 from milrun.methods.linear.witness.spaces import QuantileRanks
 from milrun.methods.linear.witness.working_set import WorkingSet, draw
+from milrun.methods.losses import Link
 
 TARGETS = [Classes(np.arange(20) % 2, 2), Numbers(np.arange(20) % 7 / 3)]
 
 
 def responses_of(target, groups=None):
     return Responses.of(Training(view_of(lattice_bags(0)), target, groups), np.random.default_rng(0))
+
+
+def plain_responses(values, metric):
+    return Responses(Link("number"), values[None], None, np.arange(len(values)) % 5, metric)
 
 
 def test_each_problem_reaches_its_own_minimum():
@@ -114,7 +119,7 @@ def test_the_prototypes_that_explain_the_values_are_chosen_and_no_others():
 def test_members_that_make_up_for_each_other_are_stacked():
     noise = np.random.default_rng(0).normal(size=(2, 200))
     held_out = np.array([[noise[0], -noise[0], 0.9 * noise[1], 3 * noise[1]]])
-    shares = blending.vote_shares(held_out, np.zeros((1, 200)), "rmse")[0]
+    shares = blending.vote_shares(held_out, plain_responses(np.zeros(200), "rmse"))[0]
     assert shares.sum() == pytest.approx(1)
     assert shares[0] == pytest.approx(shares[1], abs=1e-3)
     assert shares[0] >= blending.STACKED / 2
@@ -126,4 +131,4 @@ def test_the_shares_follow_the_metric(metric, favourite):
     """One member misses the rare class. The other is somewhat wrong about every bag."""
     values = (np.arange(100) < 5) * 1.0
     held_out = np.array([[np.zeros(100), np.abs(values - 0.35)]])
-    assert blending.vote_shares(held_out, values[None], metric).argmax() == favourite
+    assert blending.vote_shares(held_out, plain_responses(values, metric)).argmax() == favourite

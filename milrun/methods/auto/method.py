@@ -55,9 +55,7 @@ class Auto(Method):
 
         held_out = [by_scorers, *(kind.held_out for kind in kinds)]
         counts = [own.shape[1] for own in held_out]
-        shares = vote_shares(
-            np.hstack(held_out), responses.values, training.metric.name, np.repeat(priors, counts)
-        )
+        shares = vote_shares(np.hstack(held_out), responses, np.repeat(priors, counts))
         scorers_shares, *others = np.hsplit(shares, np.cumsum(counts)[:-1])
         voters = [kind.weighted(own) for kind, own in zip(kinds, others, strict=True)]
         names = witnesses.names + [name for kind in kinds for name in kind.names]

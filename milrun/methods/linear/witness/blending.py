@@ -5,40 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from milrun.core.arrays import Floats
+from milrun.methods.linear.witness.responses import Responses
 
 SHARPNESS = 8  # A member with 9% more held-out error than the best has half its share.
 STACKED = 0.4
 
 
-def vote_shares(held_out: Floats, values: Floats, metric: str, priors: Floats | float = 1.0) -> Floats:
-    """From shapes (responses, members, bags) and (responses, bags), shape (responses, members).
+def vote_shares(held_out: Floats, responses: Responses, priors: Floats | float = 1.0) -> Floats:
+    """From shape (responses, members, bags), shape (responses, members).
 
     Part of the vote is shared by each member's own error, which is steady on few bags. The rest goes to the
     mixture with the least error (Breiman's stacking), which finds members that make up for one another.
     """
-    stacked = np.array([_best_mixture(errors) for errors in _errors(held_out, values, metric)])
-    return (1 - STACKED) * shares_by_error(held_out, values, metric, SHARPNESS, priors) + STACKED * stacked
+    stacked = np.array([_best_mixture(errors) for errors in responses.errors(held_out)])
+    return (1 - STACKED) * shares_by_error(held_out, responses, SHARPNESS, priors) + STACKED * stacked
 
 
 def shares_by_error(
-    held_out: Floats, values: Floats, metric: str, sharpness: float, priors: Floats | float = 1.0
+    held_out: Floats, responses: Responses, sharpness: float, priors: Floats | float = 1.0
 ) -> Floats:
     """In proportion to a member's prior, over its error to the power `sharpness`."""
-    errors = _errors(held_out, values, metric)
-    sizes = np.abs(errors).mean(axis=2) ** 2 if metric == "mae" else (errors**2).mean(axis=2)
+    errors = responses.errors(held_out)
+    sizes = np.abs(errors).mean(axis=2) ** 2 if responses.metric == "mae" else (errors**2).mean(axis=2)
     # A flawless record on few bags proves little, so every member is given one more bag's worth of error.
-    sizes += values.var(axis=1, keepdims=True) / values.shape[1] + 1e-12
+    sizes += responses.values.var(axis=1, keepdims=True) / errors.shape[2] + 1e-12
     shares = priors * (sizes.min(axis=1, keepdims=True) / sizes) ** sharpness
     return shares / shares.sum(axis=1, keepdims=True)
-
-
-def _errors(held_out: Floats, values: Floats, metric: str) -> Floats:
-    """Under balanced accuracy, they are scaled so that the squares of the two sides count alike."""
-    errors = held_out - values[:, None]
-    if metric != "balanced-accuracy":
-        return errors
-    rates = values.mean(axis=1, keepdims=True)
-    return errors / np.sqrt(2 * np.where(values, rates, 1 - rates))[:, None]
 
 
 def _best_mixture(errors: Floats) -> Floats:

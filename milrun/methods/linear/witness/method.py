@@ -80,8 +80,8 @@ def learn_witnesses(
     spaces = [Space.learn(kind, sample, view).on_axes(sample, means, most) for kind in kinds]
     learnt = [learn_scorers(view, space, sample, responses, rng) for space in spaces]
     held_out = estimates_from(responses.link, np.hstack([margins for own in learnt for _, margins in own]))
-    shares = vote_shares(held_out, responses.values, training.metric.name)
-    instance_shares = shares_by_error(held_out, responses.values, training.metric.name, _INSTANCE_SHARPNESS)
+    shares = vote_shares(held_out, responses)
+    instance_shares = shares_by_error(held_out, responses, _INSTANCE_SHARPNESS)
     scorers = [[scorers for scorers, _ in own] for own in learnt]
     return Witnesses(responses.link, spaces, scorers, shares, instance_shares), held_out
 

@@ -32,6 +32,7 @@ class Responses:
     values: Floats  # (responses, bags)
     groups: Ints | None  # None unless there are two or more.
     folds: Ints  # Each bag's inner fold.
+    metric: str
     survival: tuple[Bools, Floats] | None = None  # Each bag's event, and the number expected of it.
 
     @classmethod
@@ -48,7 +49,9 @@ class Responses:
             values = scores[None] / (scores.std() or 1.0)
         groups = training.groups if training.groups is not None and np.ptp(training.groups) else None
         folds = assign_folds(target.strata, INNER_FOLDS, rng, groups)
-        return cls(link, values, groups, np.unique(folds, return_inverse=True)[1], survival)
+        return cls(
+            link, values, groups, np.unique(folds, return_inverse=True)[1], training.metric.name, survival
+        )
 
     @property
     def binary(self) -> bool:
@@ -58,6 +61,22 @@ class Responses:
     def learns_from(self) -> Bools:
         """Whether each inner fold's fit may see each bag: shape (folds, bags)."""
         return self.folds != np.arange(self.folds.max() + 1)[:, None]
+
+    @property
+    def certainty(self) -> Floats:
+        """How much of each bag's outcome is known: if censored, the share of events due by its time."""
+        if self.survival is None:
+            return np.ones(len(self.folds))
+        events, expected = self.survival
+        return np.where(events, 1, -np.expm1(-expected))
+
+    def errors(self, estimates: Floats) -> Floats:
+        """Of shape (responses, members, bags), scaled so that their squares count as the metric would."""
+        weights = self.certainty[None]
+        if self.metric == "balanced-accuracy":
+            rates = self.values.mean(axis=1, keepdims=True)
+            weights = 0.5 / np.where(self.values, rates, 1 - rates)
+        return (estimates - self.values[:, None]) * np.sqrt(weights)[:, None]
 
     def held_out(self, by_fold: Floats) -> Floats:
         """From shape (..., folds, bags), each bag's entry from the fit that did not see it."""
@@ -80,15 +99,16 @@ class Responses:
         hazards = expected * np.exp(np.minimum(margins, 30))
         return hazards - events * margins, hazards - events
 
-    def usual_margin(self, values: Floats, seen: Bools) -> Floats:
+    def usual_margin(self, values: Floats, seen: Bools | Floats) -> Floats:
         """The constant margin that fits the `seen` bags, kept finite where they are of one class."""
         total, count = (values * seen).sum(axis=-1), seen.sum(axis=-1)
         return logit((total + 0.1) / (count + 0.2)) if self.binary else total / count
 
-    def fit_lines(self, inputs: Floats, values: Floats, seen: Bools) -> tuple[Floats, Floats]:
+    def fit_lines(self, inputs: Floats, values: Floats, seen: Bools | Floats) -> tuple[Floats, Floats]:
         """For each row of `inputs`, the slope and intercept of the rising line that best gives the margins.
 
-        A weak penalty draws the slope towards 1, which keeps it finite when the classes do not overlap.
+        `seen` weighs the bags. A weak penalty draws the slope towards 1, so that it is finite even when the
+        classes do not overlap.
         """
         centres = (inputs * seen).sum(axis=-1) / seen.sum(axis=-1)
         columns = np.stack([inputs - centres[..., None], np.ones(inputs.shape)], axis=-2)

@@ -52,7 +52,7 @@ class Scorers:
     def calibrated(self, mean_chances: Floats, responses: Responses) -> tuple[Scorers, Floats]:
         """Rescaled so that the training bags' held-out margins mean what they say; and those margins."""
         margins = responses.held_out(self.margins(mean_chances))
-        lines = responses.fit_lines(margins, responses.values[:, None], np.ones(margins.shape[-1], bool))
+        lines = responses.fit_lines(margins, responses.values[:, None], responses.certainty)
         stretch, shift = (part[..., None] for part in lines)
         scorers = replace(self, slopes=stretch * self.slopes, intercepts=stretch * self.intercepts + shift)
         return scorers, stretch * margins + shift
