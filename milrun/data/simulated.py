@@ -43,8 +43,8 @@ def write_cohort(
                 break
             patient = _patient(f"P{seed}-{number:03}", rng)
             shift = biology.sites[_SITES.index(patient["site"])] + rng.normal(0, 0.2, _TRAITS)
-            kind = rng.integers(len(biology.tumours))
-            for letter in "ab"[: min(rng.integers(1, 3), slides - len(rows))]:
+            kind = int(rng.integers(len(biology.tumours)))
+            for letter in "ab"[: min(int(rng.integers(1, 3)), slides - len(rows))]:
                 rows.append({"slide_id": f"{patient['case_id']}{letter}", **patient})
                 arrays = biology.slide(patches, patient["burden"] / 100, kind, shift, rng)
                 _write_slide(folder / "slides" / f"{rows[-1]['slide_id']}.{ending}", arrays)

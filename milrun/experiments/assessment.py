@@ -10,7 +10,7 @@ from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
 from milrun.core.metrics import METRICS
 from milrun.core.outputs import Output
-from milrun.core.tasks import METRIC_NAMES
+from milrun.core.tasks import METRIC_NAMES, Task
 from milrun.evaluation.curves import brier
 from milrun.evaluation.curves import calibration as calibration_bins
 from milrun.evaluation.intervals import interval
@@ -26,6 +26,11 @@ from milrun.training.tuning import train
 
 FEWEST_TO_CALIBRATE = 3  # Independent bags of each class.
 FEWEST_TO_TRUST = 20
+_ORDERING_METRICS = {"classes": ("auc", 0.5), "number": ("spearman", 0.0), "survival": ("c-index", 0.5)}
+_NO_BETTER_THAN_CHANCE = (
+    "On held-out bags this model cannot be told from chance, so do not rely on its predictions. "
+    "`milrun compare` shows whether another does better."
+)
 
 RuleLearner = Callable[[HeldOut], Rule | None]
 
@@ -68,7 +73,16 @@ def assessed(
     how = f"Held-out scores are from {len(splits)}-fold cross-validation of the training bags"
     how += ", with each group in one fold." if training.groups is not None else "."
     saved = _with_card(saved, scores=_scores(predictions, saved.card), notes=[*saved.card.notes, how])
+    if not _beats_chance(predictions, saved.card.task):
+        saved = _warned(saved, _NO_BETTER_THAN_CHANCE)
     return _with_probability(saved, held_out, judged) if len(saved.schema.classes) == 2 else saved
+
+
+def _beats_chance(predictions: Predictions, task: Task) -> bool:
+    """By how the scores order the bags, which no threshold or rare class affects."""
+    name, chance = _ORDERING_METRICS[task]
+    bounds = interval(predictions, METRICS[name])
+    return bounds is not None and bounds[0] > chance
 
 
 def _with_sensitivity(saved: SavedModel, held_out: HeldOut, sensitivity: float) -> SavedModel:

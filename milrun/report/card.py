@@ -4,7 +4,6 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 
 from milrun.core.tasks import TASK_NOUNS
 from milrun.report.render.formats import Cell, Shown, Table, render_all, show, to_json
@@ -106,13 +105,16 @@ def _tables(card: ModelCard, name: str) -> list[Table]:
 
 
 def _page(card: ModelCard, name: str) -> str:
+    import numpy as np
+
     from milrun.report.plots.calibration import calibration_plot
     from milrun.report.render.page import Block, Picture, Text, render_page
 
     blocks: list[Block] = [Text(warning, "warning") for warning in _warnings(card)]
     blocks += _tables(card, name)[:-1]
     if card.calibration:
+        probabilities, frequencies, counts = np.transpose(card.calibration)
         blocks.append(
-            [Picture.of("Calibration", calibration_plot(*map(np.array, zip(*card.calibration, strict=True))))]
+            [Picture.of("Calibration", calibration_plot(probabilities, frequencies, counts.astype(int)))]
         )
     return render_page(name, [*blocks, *(Text(note, "note") for note in card.notes)], [])

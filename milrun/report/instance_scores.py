@@ -38,7 +38,8 @@ def write_instance_maps(folder: Path, data: Dataset, scores: list[Floats]) -> in
     from milrun.report.heatmaps import write_heatmaps
 
     everything = np.concatenate(scores)
-    score_range = float(np.quantile(everything, 0.01)), float(everything.max())
+    # Half the instances get the darkest colour, so that the few that matter stand out.
+    score_range = float(np.median(everything)), float(everything.max())
     count = sum(map(len, data.members)) if data.members else len(data.ids)
     with progress(count, "Drawing", "map") as advance:
         for name, coords, own in _slides(data, scores):

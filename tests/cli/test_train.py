@@ -90,7 +90,9 @@ def test_held_out_scores_keep_a_patient_in_one_fold(train):
         card = json.loads(train("train.csv", "--model", "knn", "--format", "json", *options).stdout)
         return card["scores"]["accuracy"]["value"], card["warnings"]
 
-    assert accuracy("--group", "patient", "--tune")[0] < 0.7
+    honest, warnings = accuracy("--group", "patient", "--tune")
+    assert honest < 0.7
+    assert any("cannot be told from chance" in warning for warning in warnings)
     leaky, warnings = accuracy()
     assert leaky > 0.9
     assert any("--group patient" in warning for warning in warnings)
