@@ -7,6 +7,7 @@ from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
 from milrun.core.bags import Bags
 from milrun.core.metrics import area_under_roc
 from milrun.distances.kernels import RbfSetKernel
+from milrun.distances.measures import Distance
 from milrun.methods.auto import landmarks, members, similarities
 from milrun.methods.auto.method import Auto
 from milrun.methods.auto.ridge import PENALTIES, fit_ridges
@@ -40,9 +41,9 @@ def test_a_comparison_holds_the_kernels_and_distances_that_it_names(monkeypatch)
     np.testing.assert_allclose(found[:3], kernel.between(Bags.pack(new), Bags.pack(bags[:7]))[0], atol=1e-5)
     reach = np.array([(bag @ np.vsplit(known.directions, 2)[0].T).max(axis=0) for bag in bags])
     np.testing.assert_allclose(found[4], cdist(reach[7:], reach[:7], "sqeuclidean"), rtol=1e-4)
-    gaps = [[cdist(bag, other).min(axis=1) for other in bags[:7]] for bag in new]
-    for row, pool in ((6, np.mean), (7, np.min)):
-        np.testing.assert_allclose(found[row], [[pool(gap) ** 2 for gap in own] for own in gaps], atol=1e-5)
+    for row, name in enumerate(landmarks.DISTANCES, 6):
+        expected = Distance(name).between(Bags.pack(new), Bags.pack(bags[:7]))[0]
+        np.testing.assert_allclose(found[row], expected**2, atol=1e-5)
 
 
 def test_thinning_fills_its_budget_and_keeps_the_most_outlying_instance():

@@ -51,23 +51,24 @@ class Graphs:
     def lengths(self) -> Points:
         return squared_lengths(self.points)
 
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=len(self.points))
+
+    def sums(self, table: Points) -> Points:
+        """From a column for each point, one for each bag."""
+        return np.add.reduceat(table, self.starts, axis=1)
+
     def against(self, other: Graphs, spread: float) -> tuple[list[Points], list[Points]]:
         """The kernel at each gamma, and the squares of DISTANCES: each of shape (these bags, the other's)."""
         squares = squared_distances(self.points, other.points, other.lengths)
-        gaps = np.minimum.reduceat(squares, other.starts, axis=1)
-        gaps[gaps < _ROUNDING * spread] = 0
-        sizes = np.diff(self.starts, append=len(self.points))
-        members = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=1)
-        kernels = [
-            np.add.reduceat((members * ours) @ kernel * theirs, other.starts, axis=1)
-            for kernel, ours, theirs in zip(
-                _kernels(squares, spread), self.weights, other.weights, strict=True
-            )
-        ]
-        return kernels, [
-            (members @ np.sqrt(gaps) / sizes[:, None]) ** 2,
-            np.minimum.reduceat(gaps, self.starts),
-        ]
+        ours = _gaps(np.minimum.reduceat(squares, other.starts, axis=1), spread)
+        theirs = _gaps(np.array([own.min(axis=0) for own in np.split(squares, self.starts[1:])]), spread)
+        members = np.repeat(np.eye(len(self.starts), dtype=np.float32), self.sizes, axis=1)
+        both_ways = members @ ours / self.sizes[:, None] + other.sums(theirs) / other.sizes
+        layers = zip(_kernels(squares, spread), self.weights, other.weights, strict=True)
+        kernels = [other.sums((members * left) @ kernel * right) for kernel, left, right in layers]
+        return kernels, [(both_ways / 2) ** 2, np.minimum.reduceat(ours, self.starts) ** 2]
 
 
 @saved
@@ -121,6 +122,11 @@ def _profiles(bags: list[Points], directions: Points) -> list[Points]:
     ]
     summaries = [np.concatenate([bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0)]) for bag in bags]
     return [np.array(summaries), *np.hsplit(np.array(reaches), 2)]
+
+
+def _gaps(squares: Points, spread: float) -> Points:
+    """Their roots. Equal instances are at no distance, whatever the rounding."""
+    return np.sqrt(np.where(squares < _ROUNDING * spread, 0, squares))
 
 
 def _weights(bag: Points, spread: float) -> Points:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milrun.core.arrays import Floats
+from milrun.core.arrays import Floats, Reals
 from milrun.core.state import saved
 from milrun.methods.linear.witness.features import KernelFeatures, LinearFeatures
 from milrun.methods.linear.witness.mixture import Mixture
@@ -45,7 +45,7 @@ class Scorers:
         chances = scores if isinstance(self.features, Mixture) else squash(scores)
         return chances.reshape(*self.slopes.shape, -1)
 
-    def margins(self, mean_chances: Floats) -> Floats:
+    def margins(self, mean_chances: Reals) -> Floats:
         """The last axis, of bags, is kept."""
         return self.slopes[..., None] * np.log(mean_chances + self.floor) + self.intercepts[..., None]
 
