@@ -152,6 +152,14 @@ def log_rank_alarms(tries: int) -> tuple[float, float]:
     return tuple(np.mean(found, axis=0))
 
 
+def mcnemar_alarms(tries: int) -> float:
+    """How often two fits of noise differ in accuracy, under leave-one-out on bags with no groups."""
+    study = Study("classes", 60, effect=0)
+    rng = np.random.default_rng(0)
+    pairs = (fitted_models(rng, study, "leave-one-out", 10)[0] for _ in range(tries))
+    return float(np.mean([paired_test(*pair).p < LEVEL for pair in pairs]))
+
+
 def main(_: Bench) -> None:
     answers = [answer for cell in cells() for answer in simulate(cell, _TRIES)]
     print(f"Percentages of up to {_TRIES} studies, by the number of groups. One in bold misses its bound.")
@@ -174,3 +182,6 @@ def main(_: Bench) -> None:
     plain, corrected = log_rank_alarms(2 * _TRIES)
     print(f"\nThe ROC curve's band covers {bands}.")
     print(f"Risk groups of noise differ in {plain:.1%} by the log-rank test, and {corrected:.1%} corrected.")
+    print(
+        f"Under leave-one-out, McNemar's test tells two fits of noise apart in {mcnemar_alarms(_TRIES):.1%}."
+    )

@@ -37,7 +37,7 @@ def interval(predictions: Predictions, metric: Metric, level: float = 0.95) -> I
     freedom = spread.freedom
     if metric.name in _SKEWED:
         freedom = min(freedom, _SKEWED[metric.name] * spread.contributors)
-    limits, t = partial(_SHAPES[metric.name], spread), student_quantile(freedom, level)
+    limits, t = partial(_SHAPES[metric.name], spread), _student_quantile(freedom, level)
     low, high = limits(t)
     if not predictions.cross_validated or low == high:
         return low, high
@@ -65,7 +65,7 @@ def chance_level(predictions: Predictions, metric: Metric) -> float:
     return 1 / len(np.unique(predictions.labels))
 
 
-def student_quantile(freedom: float, level: float = 0.95) -> float:
+def _student_quantile(freedom: float, level: float = 0.95) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, (1 + level) / 2))
@@ -80,7 +80,7 @@ def wilson_interval(share: float, n: float, z: float = _Z) -> Interval:
     return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
 
 
-def share_interval(share: float, variance: float, support: float, t: float, doubt: float = 0.1) -> Interval:
+def _as_tosses(share: float, variance: float, support: float, t: float, doubt: float = 0.1) -> Interval:
     """Wilson's, on the number of coin tosses that would have this variance (Korn and Graubard).
 
     `doubt` adds that fraction of a wrong unit, so a perfect score is worth `support` tosses and no more.
@@ -91,11 +91,11 @@ def share_interval(share: float, variance: float, support: float, t: float, doub
 
 
 def _share(spread: Jackknife, t: float, doubt: float = 0.1) -> Interval:
-    return share_interval(spread.value, spread.variance, spread.support, t, doubt)
+    return _as_tosses(spread.value, spread.variance, spread.support, t, doubt)
 
 
 def _correlation(spread: Jackknife, t: float) -> Interval:
-    low, high = share_interval((spread.value + 1) / 2, spread.variance / 4, spread.support, t)
+    low, high = _as_tosses((spread.value + 1) / 2, spread.variance / 4, spread.support, t)
     return 2 * low - 1, 2 * high - 1
 
 

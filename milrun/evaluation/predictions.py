@@ -127,9 +127,6 @@ class Predictions:
             constant = np.median(self.labels) if metric and metric.name == "mae" else self.labels.mean()
         return replace(self, output=Output.from_values(np.full(len(self.bags), constant)))
 
-    def of_majority(self) -> Predictions:
-        return self.baseline()
-
 
 def remembered(compute: Callable[[Predictions, Metric], T]) -> Callable[[Predictions, Metric], T]:
     """Keeps each result as long as its predictions live: a report tests every run against many others."""

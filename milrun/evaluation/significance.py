@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from milrun.evaluation.jackknife import jackknife, support
 from milrun.evaluation.predictions import Predictions, remembered
 
 LEVEL = 0.05
+_ENOUGH_FOLDS = 10
 CORRECTED_T = "corrected resampled t-test"
 MCNEMAR = "exact McNemar test"
 DELONG = "DeLong test"
@@ -86,13 +87,19 @@ def _over_folds(first: Predictions, second: Predictions, metric: Metric) -> Pair
     if np.ptp(differences) <= 1e-12 * np.abs([ours, theirs]).max():
         return None
     variance = (1 / len(differences) + first.test_to_train) * differences.var(ddof=1)
-    freedom: float = len(differences) - 1
+    at_freedom = partial(_t_test, CORRECTED_T, float(differences.mean()), variance + _unseen(first, metric))
     # Repeats make more folds, but no more patients.
-    if metric.name != "accuracy":
-        freedom = min(freedom, support(first, metric)[1])
-    elif first.groups is not None:
-        freedom = min(freedom, max(first.n_units - 1, 1))
-    return _t_test(CORRECTED_T, float(differences.mean()), variance + _unseen(first, metric), freedom)
+    if metric.name == "accuracy":
+        patients = math.inf if first.groups is None else max(first.n_units - 1, 1)
+        return at_freedom(min(len(differences) - 1, patients))
+    patients = support(first, metric)[1]
+    if len(differences) >= _ENOUGH_FOLDS:
+        return at_freedom(min(len(differences) - 1, patients))
+    # A few folds say too little about the variance, so the patients give it. The folds still have a veto:
+    # only they show how much one fit differs from the next.
+    by_patients = _over_units(first, second, metric)
+    veto = at_freedom(patients).p if differences.mean() * by_patients.lead > 0 else 1.0
+    return replace(by_patients, p=max(by_patients.p, veto))
 
 
 def _over_counts(first: Predictions, second: Predictions) -> Paired:

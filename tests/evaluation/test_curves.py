@@ -27,6 +27,7 @@ def test_the_band_holds_the_curve_and_copies_within_a_group_do_not_narrow_it(tie
     curve = curves.roc(made)
     heights = np.interp(curve.band_rates, curve.false_rates, curve.true_rates)
     assert (curve.low <= heights + 1e-9).all() and (heights <= curve.high + 1e-9).all()
+    assert (np.diff(curve.low) >= -1e-12).all() and (np.diff(curve.high) >= -1e-12).all()
     copied = curves.roc(replace(made.subset(np.tile(np.arange(40), 5)), bags=np.arange(200)))
     assert copied.low == pytest.approx(curve.low)
 

@@ -86,12 +86,12 @@ def test_the_auc_on_a_test_set_gets_delongs_test(tied):
 
 @pytest.mark.parametrize(("task", "name"), [("classes", "auc"), ("number", "mae"), ("survival", "c-index")])
 def test_folds_get_the_corrected_t_test_on_their_own_scores(tied, task, name):
-    first, second = (tied(task, 80, n_folds=4, repeats=2, seed=seed) for seed in (0, 1))
+    first, second = (tied(task, 80, n_folds=4, repeats=3, seed=seed) for seed in (0, 1))
     metric = METRICS[name]
     gains = np.array([first.subset(f).value(metric) - second.subset(f).value(metric) for f in first.folds])
-    t = gains.mean() / math.sqrt((1 / 8 + 1 / 3) * gains.var(ddof=1))
+    t = gains.mean() / math.sqrt((1 / 12 + 1 / 3) * gains.var(ddof=1))
     result = paired_test(first, second, metric)
-    assert (result.test, result.p) == (significance.CORRECTED_T, pytest.approx(2 * stats.t.sf(abs(t), 7)))
+    assert (result.test, result.p) == (significance.CORRECTED_T, pytest.approx(2 * stats.t.sf(abs(t), 11)))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,20 @@ def test_the_better_model_leads_whichever_way_the_metric_runs(tied, task, name, 
     assert ahead.lead == -behind.lead > 0
     assert ahead.p == behind.p < 0.05
     assert paired_test(made, made, metric).p == 1
+
+
+def test_five_folds_can_show_a_wide_lead(predictions_from):
+    labels, folds = np.arange(80) % 2, np.arange(80) % 5
+    outputs = map(Output.from_margins, (labels - 0.5, np.random.default_rng(0).normal(size=80)))
+    perfect, noise = (predictions_from(Classes(labels, 2), output, folds) for output in outputs)
+    assert paired_test(perfect, noise, METRICS["auc"]).p < 0.001
+
+
+def test_one_failed_fit_of_five_is_no_difference_however_many_bags_it_spoils(predictions_from):
+    values, folds = np.random.default_rng(0).normal(size=1000), np.arange(1000) % 5
+    outputs = map(Output.from_values, (0.9 * values, np.where(folds == 0, 0, 0.9 * values)))
+    steady, failed_once = (predictions_from(Numbers(values), output, folds) for output in outputs)
+    assert paired_test(steady, failed_once).p > 0.2
 
 
 def test_folds_with_no_positive_still_count(predictions_from):

@@ -7,11 +7,11 @@ import numpy as np
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.metrics import scored_classes
-from milrun.evaluation.intervals import share_interval, student_quantile
+from milrun.evaluation.intervals import wilson_interval
 from milrun.evaluation.jackknife import effective_count
 from milrun.evaluation.predictions import Predictions
 
-_RESAMPLES = 200
+_RESAMPLES = 300
 _BAND_RATES = np.linspace(0, 1, 101)
 
 
@@ -77,26 +77,21 @@ def roc(predictions: Predictions, code: int | None = None) -> Roc | None:
 
 
 def _band(rankings: list[_Ranking], n_units: int) -> tuple[Floats, Floats]:
-    """An interval for each height, with its variance from Rubin's bootstrap, which weighs patients at random.
+    """The percentiles of Rubin's bootstrap, which weighs patients at random.
 
-    The bootstrap's own percentiles would give a perfect curve no band at all.
+    They would give a perfect curve no band, so it is never narrower than Wilson's on the positive patients.
     """
 
     def heights(weights: Floats | None = None) -> Floats:
         return np.mean([ranking.heights(_BAND_RATES, weights) for ranking in rankings], axis=0)
 
     rng = np.random.default_rng(0)
-    variances = np.var([heights(rng.exponential(size=n_units)) for _ in range(_RESAMPLES)], axis=0)
+    resampled = [heights(rng.exponential(size=n_units)) for _ in range(_RESAMPLES)]
+    least, most = np.quantile(resampled, [0.025, 0.975], axis=0)
     positives = min(effective_count(ranking.units[ranking.positive]) for ranking in rankings)
-    freedom = max(positives - 1, 1)
-    variances *= (positives + 1) / freedom  # This bootstrap divides by n + 1, where n - 1 is unbiased.
-    t = student_quantile(freedom)
-    low, high = np.transpose(
-        [share_interval(*at, positives, t) for at in zip(heights(), variances, strict=True)]
-    )
+    low, high = np.transpose([wilson_interval(height, positives) for height in heights().clip(0, 1)])
     low[0], low[-1] = 0, 1
-    # A curve never falls, so neither do its limits.
-    return np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high)
+    return np.minimum(low, least), np.maximum(high, most)
 
 
 def precision_recall(predictions: Predictions, code: int | None = None) -> PrecisionRecall | None:
