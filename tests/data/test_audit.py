@@ -87,6 +87,19 @@ def test_an_id_is_found_by_its_bags_features_or_by_a_few_repeats():
     assert names(study([*[0, 1] * 20, 1, 1], columns={"v3": barcodes})) == ["groups:v3"]
 
 
+def test_a_telling_measurement_or_another_name_for_the_class_is_no_id():
+    outcome = outcomes(90)
+    assert names(study(outcome, columns={"v3": (4 * outcome + outcomes(90, seed=2)).astype(int)})) == []
+    assert names(study(outcome, "number", columns={"v3": (4 * outcome).astype(int)})) == []
+    assert "groups:v3" not in names(study(np.arange(48) % 12, columns={"v3": np.arange(48) % 12}))
+
+
+def test_a_feature_whose_codes_give_the_class_in_no_order():
+    subtypes = np.arange(48) % 4
+    data = study(subtypes % 2, columns={"last": subtypes}, extra=lambda _, __: np.repeat(subtypes, 4))
+    assert "--drop last" in audit(data, SPEC)[0]
+
+
 def test_blanks_tie_no_bags_together():
     columns = {"patient": [f"p{k}" if k % 3 else ["", "NA"][k % 2] for k in range(30)]}
     assert names(study(outcomes(30), columns=columns)) == []

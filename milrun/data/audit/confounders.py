@@ -13,6 +13,7 @@ from milrun.data.tables.names import is_event_name, is_label_name, is_time_name,
 _NEARLY = (
     0.4  # Of the variance. With two equal classes and two sites, that is 82% of bags as their site says.
 )
+_ALL_BUT = 0.9  # What a feature needs, as it is there to predict.
 _MOST_CODES = 10  # A column with more distinct numbers is a measurement, unless its header says otherwise.
 _ORIGIN = re.compile(r"site|cent(re|er)|hospital|institut|\blab\b|scanner|batch|plate|cohort|source|\brun\b")
 
@@ -23,7 +24,9 @@ def check(study: Study, known: set[str]) -> list[Finding]:
     bags, findings = study.independent, []
     for column in columns:
         codes, scores = column.codes[bags], study.scores[bags]
-        strong = min(share_explained(column.codes, study.scores), share_explained(codes, scores)) >= _NEARLY
+        is_measured = column.is_feature and not _ORIGIN.search(name_key(column.name))
+        share = min(share_explained(column.codes, study.scores), share_explained(codes, scores))
+        strong = share >= (_ALL_BUT if is_measured else _NEARLY)
         matters = column.is_feature or study.parts(column.codes)
         if strong and matters and explains_beyond_chance(codes, scores, len(columns)):
             findings.append(Finding("column", column.name, _text(study, column)))
@@ -35,8 +38,6 @@ def _may_be_an_origin(study: Study, column: BagColumn) -> bool:
     name = name_key(column.name)
     if _ORIGIN.search(name):
         return True
-    if column.is_feature:
-        return False
     if is_label_name(name) or is_time_name(name) or is_event_name(name):
         return False
     if column.numbers is None:

@@ -10,10 +10,10 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.data.audit.chance import explains_beyond_chance, share_explained
-from milrun.data.audit.sorting import spread_over
+from milrun.data.audit.sorting import correlations, spread_over
 from milrun.data.audit.study import BagColumn, Finding, Study
 from milrun.data.tables.instances import quoted
-from milrun.data.tables.names import name_key
+from milrun.data.tables.names import is_label_name, name_key
 
 _PATIENT = re.compile(
     r"(.* )?(patient|pat|pt|case|subject|subj|donor|participant|individual|person|animal|mouse|family"
@@ -29,6 +29,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d\d[01]\d[0-3]\d|\d\d?[ -]\w{3,9}
 _FEWEST_SETS = 5
 _SMALL_SET = 5  # Bags, on average.
 _ALIKE = 0.5  # The share of the variance that the sets explain.
+_THE_SAME = 0.999
 _FEATURES_SEEN = 16
 
 
@@ -38,7 +39,8 @@ def tying_columns(study: Study) -> list[BagColumn]:
     if groups is not None and len(set(groups)) < len(groups):
         return []
     shared = [column for column in study.columns if len(column.values) > 1 and _set_sizes(column).max() > 1]
-    fine = [column for column in shared if _makes_small_sets(column)]
+    finer = [column for column in shared if len(column.values) > len(study.dataset.classes)]
+    fine = [column for column in finer if _makes_small_sets(column)]
     named = [column for column in shared if _is_named_so(column)]
     serial = [column for column in fine if _holds_serials(study, column)]
     sure = list(dict.fromkeys(named + serial))
@@ -89,19 +91,27 @@ def _holds_serials(study: Study, column: BagColumn) -> bool:
     if not all(_SERIAL.fullmatch(value) and not _DATE.fullmatch(value) for value in column.values[:200]):
         return False
     few_each = len(column.values) >= 2 * _FEWEST_SETS and _set_sizes(column).mean() <= _SMALL_SET - 1
-    return few_each or share_explained(column.codes, study.scores) > 0.999
+    return few_each or share_explained(column.codes, study.scores) >= _THE_SAME
 
 
 def _ties_alike_bags(study: Study, column: BagColumn, tries: int) -> bool:
     """In their targets, or in their features. A site shifts features too, but its sets are larger."""
-    if _ATTRIBUTE.fullmatch(name_key(column.name)):
+    if _ATTRIBUTE.fullmatch(name_key(column.name)) or is_label_name(column.name):
         return False
-    if not _holds_fractions(column) and _are_alike(
-        column, study.scores, 0.9 if column.is_feature else _ALIKE, tries
-    ):
+    share = _THE_SAME if column.is_feature or _rises_with_target(study, column) else _ALIKE
+    if not _holds_fractions(column) and _are_alike(column, study.scores, share, tries):
         return True
     small = _set_sizes(column).mean() <= _SMALL_SET
     return small and not column.is_feature and _are_alike(column, _standard_means(study), _ALIKE, tries)
+
+
+def _rises_with_target(study: Study, column: BagColumn) -> bool:
+    """Bags with one value of a telling measurement are alike too, but so are those with nearby values."""
+    if column.numbers is None:
+        return False
+    known = column.codes < len(column.values)
+    strengths = correlations(study.scores[known], column.numbers[column.codes[known]])
+    return bool((np.abs(strengths) >= _ALIKE).any())
 
 
 def _are_alike(column: BagColumn, scores: Floats, share: float, tries: int) -> bool:

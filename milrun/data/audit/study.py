@@ -33,7 +33,7 @@ class BagColumn:
 
     name: str
     values: list[str]  # The distinct ones, but for blanks.
-    codes: Ints  # Equal for bags that share a value. Each blank has a code of its own.
+    codes: Ints  # Each bag's position in `values`. Each blank has a further code of its own.
     is_feature: bool
 
     @classmethod

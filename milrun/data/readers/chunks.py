@@ -16,6 +16,7 @@ from milrun.data.text import check_text, checked_lines
 
 _SURVEYED_AT_ONCE = 1 << 18  # Characters.
 _MOST_EMPTY_SURPLUS = 100  # Cells in a row, as every other row is padded to match.
+_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'\t;|,"\n'))
 _NUMBER_OUTLINE = bytes.maketrans(b"123456789E", b"000000000e")
 # Before 3.1, pandas' fast parser can be off by a bit past 15 digits or with an exponent. Its exact one is
 # four times slower, so it is used only for files with such numbers.
@@ -87,17 +88,18 @@ class Body:
         survey, separator = Survey(), self.separator
         while block := self.text.read(_SURVEYED_AT_ONCE):
             block = check_text(block, self.request) + next(checked_lines(self.text, self.request), "")
-            lines = block.removesuffix("\n").split("\n")
+            raw = block.removesuffix("\n").encode()
+            lines = raw.translate(None, _ALL_BUT_PUNCTUATION).split(b"\n")
             survey.lines += len(lines)
             if separator == SPACES:
-                survey.widths |= {len(line.split()) for line in lines}
+                survey.widths |= {len(line.split()) for line in raw.split(b"\n")}
             else:
-                survey.widths |= {line.count(separator) + 1 for line in lines}
+                survey.widths |= {line.count(separator.encode()) + 1 for line in set(lines)}
             if has_quotes := '"' in block:
-                survey.has_odd_quotes |= any(line.count('"') % 2 for line in lines)
+                survey.has_odd_quotes |= any(line.count(b'"') % 2 for line in set(lines))
             survey.has_marks |= "." in block or ("," in block and (separator != "," or has_quotes))
             if not (_FAST_PARSER_IS_EXACT or survey.needs_exact_parser):
-                outline = block.encode().translate(_NUMBER_OUTLINE, b"." if separator == "," else b".,")
+                outline = raw.translate(_NUMBER_OUTLINE, b"." if separator == "," else b".,")
                 survey.needs_exact_parser = b"0" * 16 in outline or (b"e" in outline and b"0e" in outline)
         return survey
 

@@ -123,7 +123,7 @@ class _Gatherer:
     def _without_repeated_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Files joined end to end have one each."""
         names = self.columns.names
-        named = [p for p in (*self.columns.roles.values(), *list(self.slots)[:1]) if names[p]]
+        named = [p for p in (*reversed(self.columns.roles.values()), *list(self.slots)[:1]) if names[p]]
         repeated = np.full(len(frame), len(named) > 1)
         for position in named:
             repeated[repeated] = _texts(frame.iloc[:, position][repeated]) == names[position]
