@@ -187,6 +187,11 @@ def test_a_patients_slides_are_one_piece_of_evidence():
     assert names(replace(data, groups=[*map(str, patients)])) == []
 
 
+def test_a_few_large_groups_hide_no_leak():
+    data = study(outcomes(40), extra=GIVEAWAYS["a copy"], groups=[*"AB" * 20])
+    assert names(data) == ["feature:last"]
+
+
 def test_a_copy_on_both_sides_of_a_split():
     data = study(np.arange(12) % 2)
     data.source.instances[28:32] = data.source.instances[4:8][::-1]

@@ -13,12 +13,14 @@ import numpy as np
 from milrun.core.arrays import Floats, Ints
 from milrun.core.metrics import mean_ranks
 from milrun.core.targets import Classes, Numbers, Survival
+from milrun.data.audit.chance import share_explained
 from milrun.data.dataset import Dataset
 from milrun.data.spec import DataSpec
 from milrun.data.tables.cells import loose_number, may_mean_nothing
 from milrun.data.tables.instances import encode
 
 _MOST_CLASSES_SCORED = 20
+_SHARED_TARGET = 0.4  # The share of the target's variance that units explain.
 
 
 class Finding(NamedTuple):
@@ -69,9 +71,12 @@ class Study:
 
     @cached_property
     def independent(self) -> Ints:
-        """One bag of each unit, in a random order that is the same on every run."""
+        """The bags that count as evidence, in a random order that is the same on every run.
+
+        Where a unit's bags share their target, as a patient's do, that is one of each. A site's all count.
+        """
         order = np.random.default_rng(0).permutation(len(self.dataset.ids))
-        if self.units is None:
+        if self.units is None or share_explained(self.units, self.scores) < _SHARED_TARGET:
             return order
         return order[np.sort(np.unique(self.units[order], return_index=True)[1])]
 
