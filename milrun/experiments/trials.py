@@ -44,8 +44,8 @@ def seconds_range(runs: list[PlannedRun]) -> Floats | None:
         return None
     inner = sum(len(run.methods) for run in runs if run.tuned or run.metric == "balanced-accuracy")
     fits = len(runs) + INNER_FOLDS * inner
-    # Inner fits are smaller, and settings share the neighbours that one of them has found.
-    least_fits = 1 + (fits - 1) * (0.15 if method.pairwise else 0.6)
+    # Inner fits are smaller. Settings and folds share the neighbours that one of them has found.
+    least_fits = 0.3 + 0.1 * (fits - 1) if method.pairwise else 1 + 0.6 * (fits - 1)
     seconds = one_fit * np.array([least_fits, fits]) * len(problem.splits.folds) + matrices
     if method.scores_instances and INSTANCE_LABELS in problem.bags.annotation_names:
         tested = (problem.splits.assignment >= 0).sum(axis=0) @ problem.bags.sizes

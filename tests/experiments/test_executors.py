@@ -207,10 +207,14 @@ def test_workers_get_paths_or_bags_and_stale_code_or_a_dead_scheduler_is_refused
     assert "Traceback" not in errors
 
 
-def test_a_scheduler_with_no_worker_is_an_error(cli, tmp_path, monkeypatch):
+def test_a_scheduler_with_no_worker_or_one_without_milrun_is_an_error(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.2)
     with scheduler(tmp_path / "cluster", 0) as address:
-        assert "dask worker" in cli("sweep", write_config(MIXED), "--scheduler", address, fails=True).stderr
+        command = ["sweep", write_config(MIXED), "--scheduler", address]
+        assert "dask worker" in cli(*command, fails=True).stderr
+        monkeypatch.setattr(cluster, "WORKER_SECONDS", 120)
+        with worker(tmp_path / "cluster", address):  # In the scheduler's folder, milrun cannot be imported.
+            assert "has no milrun" in cli(*command, fails=True).stderr
 
 
 def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):

@@ -39,8 +39,9 @@ class Cluster:
         self.code = Code(milrun.__version__, revisions)
         with self._connection():
             for worker in self.client.nthreads():
-                check = partial(self.code.require, f"The worker {worker}")
-                self.client.run(operator.call, check, workers=[worker])
+                # Opened within the call, so that a worker that cannot open it says why.
+                check = pickle.dumps(partial(self.code.require, f"The worker {worker}"))
+                self.client.run(lambda pickled: pickle.loads(pickled)(), check, workers=[worker])
 
     def reachable(self, bags: BagSource) -> BagSource:
         """Bags on disk travel as paths if every worker sees the same files, and otherwise whole."""
