@@ -21,11 +21,10 @@ COMPARE = ("compare", "--group", "case_id", "--models", "mean-linear,bag-summary
 def main(bench: Bench) -> None:
     """200 slides, which are 4 GB."""
     print(f"Timed by {bench.clock_name}. Slides are {PATCHES:,} by {FEATURES:,} half-precision features.\n")
-    cohort = _written(bench, 200)
+    few, cohort = _few(bench), _written(bench, 200)
     plain = _plain_pass(bench, cohort)
     folder = bench.empty_folder()
     cold, again = _compare(bench, cohort, folder), _compare(bench, cohort, folder)
-    few = _compare(bench, _written(bench, 20))
     shutil.rmtree(cohort)
     print_checks(
         [
@@ -47,10 +46,10 @@ def main_large(bench: Bench) -> None:
     if shutil.disk_usage(bench.root).free < 1100 * SLIDE_BYTES:
         print(f"Not measured: {bench.root} has less than 23 GB free. Set TMPDIR.")
         return
-    cohort = _written(bench, 1000)
+    few, cohort = _few(bench), _written(bench, 1000)
     dry = _compare(bench, cohort, None, "--dry-run")
     plain = _plain_pass(bench, cohort)
-    cold, few = _compare(bench, cohort), _compare(bench, _written(bench, 20))
+    cold = _compare(bench, cohort)
     shutil.rmtree(cohort)
     print_checks(
         [
@@ -61,6 +60,11 @@ def main_large(bench: Bench) -> None:
             _growth(few, 20, cold, 1000),
         ]
     )
+
+
+def _few(bench: Bench) -> Usage:
+    """Of 20 slides. It comes first, and so also compiles the bytecode."""
+    return _compare(bench, _written(bench, 20))
 
 
 def _written(bench: Bench, slides: int) -> Path:

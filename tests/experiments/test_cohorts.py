@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sweeping import outcomes, stored_runs, sweep, write_config
 
+from milrun.cli import sweep_reports
 from milrun.core.resources import cgroup_limits
 from milrun.core.workspace import Workspace
 from milrun.data.bag_files import FEATURES, BagFile
@@ -24,7 +25,10 @@ COMPARE = ["compare", "cohort/slides", "--labels", "cohort/clinical.csv", "-j", 
 
 
 @pytest.fixture(autouse=True)
-def cohort(empty_folder):
+def cohort(empty_folder, monkeypatch):
+    monkeypatch.setattr(
+        sweep_reports, "write_sweep_page", lambda *_: ""
+    )  # Drawing is slow, and tested apart.
     write_cohort(Path("cohort"), slides=30, patches=20, features=4)
     time.sleep(0.03)  # A file's stamp is trusted only once the clock has ticked.
 

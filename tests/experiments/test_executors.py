@@ -154,7 +154,7 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, tmp_pa
         assert outcomes(stored_runs("slow")) == expected_slow
 
         forget()
-        monkeypatch.setattr(milrun, "__version__", "0.0.1")
+        monkeypatch.setattr(cluster, "__version__", "0.0.1")
         assert (
             "Install the same version"
             in cli("sweep", "study.yaml", "--scheduler", address, fails=True).stderr

@@ -14,11 +14,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import milrun
 from milrun.core.bags import BagSource
 from milrun.core.errors import UserError
 from milrun.core.progress import note
 from milrun.core.resources import memory_budget
+from milrun.core.version import __version__
 from milrun.data.bag_files import BagFile, BagFiles
 from milrun.experiments.execution.executors import Calls, Result
 from milrun.experiments.execution.sent_bags import SentBags
@@ -32,11 +32,11 @@ TASKS_IN_FLIGHT = 4000
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
-        self.code = Code(milrun.__version__, {})
+        self.code = Code(__version__, {})
 
     def require_models(self, revisions: Mapping[str, int | str]) -> None:
         """Of the workers that are there now. One that joins later is checked when it gets a job."""
-        self.code = Code(milrun.__version__, revisions)
+        self.code = Code(__version__, revisions)
         with self._connection():
             for worker in self.client.nthreads():
                 # Opened within the call, so that a worker that cannot open it says why.
@@ -93,7 +93,7 @@ class Cluster:
         except Exception as error:
             if isinstance(error, ImportError | AttributeError) and self.client.status == "running":
                 raise UserError(
-                    f"A worker of {self.address} has no milrun, or another than version {milrun.__version__} "
+                    f"A worker of {self.address} has no milrun, or another than version {__version__} "
                     f"({error}). Install the same version on every worker."
                 ) from error
             if isinstance(error, KilledWorker | CancelledError | OSError) or self.client.status != "running":

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import milrun
 from milrun.core.errors import UserError
+from milrun.core.version import __version__
 from milrun.methods.external import is_external, source_digest
 from milrun.methods.registry import METHODS, method_class
 
@@ -25,9 +25,9 @@ class Code:
     revisions: Mapping[str, int | str]  # By model: its revision, or the digest of a user's source.
 
     def require(self, worker: str = "A worker that joined later") -> None:
-        if milrun.__version__ != self.version:
+        if __version__ != self.version:
             raise UserError(
-                f"{worker} has milrun version {milrun.__version__}, but this command is version "
+                f"{worker} has milrun version {__version__}, but this command is version "
                 f"{self.version}. Install the same version on every worker."
             )
         for model, wanted in self.revisions.items():
