@@ -34,7 +34,7 @@ from milrun.methods.trees.tree import Node, Tree
 from milrun.training.fitting import OneAgainstRest
 
 
-def upgraded_state(estimator_name: str, state: dict[str, Any]) -> dict[str, Any]:
+def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """An estimator's attributes as they are today. An argument that is new since then takes its default."""
     if not isinstance(state.get("model_"), OldObject):
         return state

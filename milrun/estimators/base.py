@@ -130,7 +130,7 @@ class BagEstimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_saved" not in state:
-            state = import_module("milrun.compat.pickles").upgraded_state(type(self).__name__, state)
+            state = import_module("milrun.compat.pickles").upgraded_state(state)
         self.__dict__.update(
             {name: value for name, value in state.items() if name not in ("_saved", "model_")}
         )

@@ -12,6 +12,7 @@ from milrun.estimators.tasks import BagClassifier, BagRegressor, BagSurvival
 from milrun.methods.registry import ESTIMATORS, method_class
 from milrun.methods.settings import setting_types
 
+_FACTS = ("tuning_grid", "revision", "pairwise", "two_classes_only")  # Readable on the class too.
 _BASES = {base.task: base for base in (BagClassifier, BagRegressor, BagSurvival)}
 
 
@@ -28,11 +29,12 @@ def estimator_class(name: str) -> type[BagEstimator]:
     arguments |= {"metric": (Literal[METRIC_NAMES[task]] | None, None), "n_jobs": (int | None, None)}
     if method.uses_device:
         arguments["device"] = (Device, "auto")
+    facts = {fact: getattr(method, fact) for fact in _FACTS}
     cls = make_dataclass(
         name,
         [(argument, kind, field(default=default)) for argument, (kind, default) in arguments.items()],
         bases=(_BASES[task],),
-        namespace={"model_name": model, "__doc__": docstring(name, method, task, arguments)},
+        namespace=facts | {"model_name": model, "__doc__": docstring(name, method, task, arguments)},
         kw_only=True,
         eq=False,
         repr=False,

@@ -4,7 +4,6 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
-
 from milrun.core.tasks import TASK_NOUNS
 from milrun.report.render.formats import Cell, Shown, Table, render_all, show, to_json
 from milrun.report.wording import settings_text
