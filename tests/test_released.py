@@ -24,8 +24,8 @@ RECORDED, INTERFACE = json.loads(FILES["answers.json"]), json.loads(FILES["inter
 CASES = RECORDED["cases"]
 # What those released estimators inherited from their methods, and no document promised.
 INTERNALS = {
-    "best_split", "gains", "leaks", "learn", "measure", "memorise", "own_memory", "pairwise", "reconcile",
-    "revision", "tuning_grid", "two_classes_only", "weighting", "workload",
+    "best_split", "gains", "leaks", "learn", "measure", "memorise", "own_memory", "reconcile", "weighting",
+    "workload",
 }  # fmt: skip
 
 
