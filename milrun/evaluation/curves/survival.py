@@ -68,7 +68,7 @@ def kaplan_meier(target: Survival) -> KaplanMeier | None:
         return None
     times, leaving = np.unique(target.times, return_counts=True)
     followed, events = at_risk(target, times), _events_at(target, times)
-    surviving: Floats = np.cumprod(1 - events / followed)
+    surviving = np.cumprod(1 - events / followed, dtype=np.float64)
     with np.errstate(divide="ignore", invalid="ignore"):  # A share of 0 or 1 has no log-log.
         error = np.sqrt(np.cumsum(events / (followed * (followed - events)))) / -np.log(surviving)
     power = np.exp(_Z * np.nan_to_num(error))
