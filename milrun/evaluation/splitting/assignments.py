@@ -34,7 +34,7 @@ class TableReader:
 
     def notes(self, path: Path) -> list[str]:
         unknown = (
-            f"{path} names {some_bags(list(self._unknown))}, which the data does not have as it is read."
+            f"{path} names {some_bags(list(self._unknown))}, which are not among the bags that were read."
         )
         return [*self._notes, unknown] if self._unknown else list(self._notes)
 
