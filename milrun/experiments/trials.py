@@ -120,8 +120,11 @@ def _fit_seconds(problem: Problem, method: Method) -> Floats:
     (earlier_work, earlier), (last_work, last) = timed[max(0, len(timed) - 3)], timed[-1]
     power = math.log(last / earlier) / math.log(last_work / earlier_work) if last_work > earlier_work else 1
     powers = np.array([np.clip(power - 0.3, 0, 1.5), np.clip(power + 0.3, 1, 2)])
+    reads_bags = method.workload(bags) > len(bags)
+    if method.streams and reads_bags:  # It learns from a bounded sample, so its early growth does not last.
+        powers = np.array([0.2, 1.1])
     seconds = last * max(work(bags) / last_work, 1) ** powers * np.array([1 / _SLACK, _SLACK])
-    if problem.on_disk and method.workload(bags) > len(bags):
+    if problem.on_disk and reads_bags:
         seconds[1] += _READING_SECONDS[1] * bags.n_instances * bags.n_features
     return seconds
 
