@@ -60,11 +60,12 @@ class Trainer:
         """Learn from the bags at `learnt`, and return the epoch that does best on those at `held`."""
         threads = torch.get_num_threads()
         try:
-            torch.set_num_threads(1)
+            _set_up_thread()
             with torch.enable_grad():
                 return self._train(learnt, held)
         finally:
             torch.set_num_threads(threads)
+            torch.set_flush_denormal(False)
 
     def _train(self, learnt: Ints, held: Ints) -> Network:
         settings, target = self.settings, self.training.target
@@ -146,7 +147,7 @@ class Trainer:
 
     def _in_threads(self, work: Callable[[Any], Outcome], tasks: Any) -> list[Outcome]:
         def on_one_thread(task: Any) -> Outcome:
-            torch.set_num_threads(1)  # Each new thread has a setting of its own.
+            _set_up_thread()
             return work(task)
 
         return run_tasks(on_one_thread, tasks, self.training.resources.cores)
@@ -157,6 +158,13 @@ class Trainer:
     def _tensor(self, array: Any) -> torch.Tensor:
         # A copy in PyTorch's aligned memory, since a product's last bits can depend on its address.
         return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+
+def _set_up_thread() -> None:
+    """Each thread has these settings for itself."""
+    torch.set_num_threads(1)
+    # Unused weights decay into subnormal numbers, on which some processors are many times slower.
+    torch.set_flush_denormal(True)
 
 
 def _array(tensor: torch.Tensor) -> Any:
