@@ -5,11 +5,13 @@ from scipy.special import expit
 from scipy.stats import rankdata
 from synthetic_bags import lattice_bags, view_of
 
+from milrun.core.metrics import area_under_roc
 from milrun.core.targets import Classes, Numbers, Survival
 from milrun.methods.base import Training
 from milrun.methods.linear.witness import blending, smooth
 from milrun.methods.linear.witness.descent import minimise_each
 from milrun.methods.linear.witness.mixture import Mixture
+from milrun.methods.linear.witness.polishing import polishing_weights
 from milrun.methods.linear.witness.prototypes import choose
 from milrun.methods.linear.witness.responses import Responses, expected_events
 from milrun.methods.linear.witness.spaces import QuantileRanks
@@ -114,6 +116,15 @@ def test_a_mixture_takes_its_shares_from_the_weights():
 def test_the_prototypes_that_explain_the_values_are_chosen_and_no_others():
     shares = np.random.default_rng(0).dirichlet(np.full(9, 0.3), 80).T
     assert np.flatnonzero(choose(shares, np.log(0.01 + shares[2] + shares[7]), 0.01)).tolist() == [2, 7]
+
+
+def test_polishing_orders_the_instances_that_the_scores_leave_loose():
+    rng, in_class = np.random.default_rng(0), np.arange(2000) % 2
+    witnesses = (rng.random(2000) < 0.5) & (in_class == 1)
+    points = (rng.normal(size=(2000, 5)) + 1.5 * witnesses[:, None]).astype(np.float32)
+    scores = 2.0 * points[:, 0] - 2
+    (weights,) = polishing_weights([points], scores[None], in_class[None])
+    assert area_under_roc(witnesses, scores + points @ weights[0]) > area_under_roc(witnesses, scores) + 0.05
 
 
 def test_members_that_make_up_for_each_other_are_stacked():

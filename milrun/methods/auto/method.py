@@ -42,8 +42,8 @@ class Auto(Method):
     @one_blas_thread()  # Last bits differ with the threads, and a fit would magnify them.
     def learn(self, training: Training) -> Model:
         view, rng = training.view, np.random.default_rng(self.seed)
-        responses, sample = Responses.of(training, rng), sample_instances(view, rng)
-        witnesses, by_scorers = learn_witnesses(training, responses, sample, rng)
+        responses, (sample, owners) = Responses.of(training, rng), sample_instances(view, rng)
+        witnesses, by_scorers = learn_witnesses(training, responses, sample, owners, rng)
         kinds = [
             members.similarity_members(view, responses, sample, rng),
             members.mean_members(view, responses),

@@ -8,11 +8,11 @@ and vote by how well they judge the bags that they did not see.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from milrun.core.arrays import Floats
+from milrun.core.arrays import Floats, Ints, evenly
 from milrun.core.bags import BagSource
 from milrun.core.outputs import Output
 from milrun.core.state import saved
@@ -21,6 +21,7 @@ from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Natural, Training
 from milrun.methods.linear.witness.blending import share_lines, shares_by_error, vote_shares
 from milrun.methods.linear.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, learn_scorers
+from milrun.methods.linear.witness.polishing import polishing_weights
 from milrun.methods.linear.witness.responses import Responses, estimates_from, output_from
 from milrun.methods.linear.witness.scorers import Scorers
 from milrun.methods.linear.witness.spaces import (
@@ -36,6 +37,7 @@ from milrun.methods.losses import Link
 SMALL_DATA = 6_000_000  # Values. Ranking more would take longer than all the rest.
 _FEWEST_AXES, _MOST_AXES = 128, 512
 _INSTANCE_SHARPNESS = 4  # Lower than for bags, whose labels say little of how well instances are ranked.
+_POLISHED_ON = 4000  # Instances.
 _SPARSE = 0.9  # Features with a larger share of zeros are taken for counts.
 
 
@@ -54,8 +56,8 @@ class Witness(Method):
     @one_blas_thread()  # Last bits differ with the threads, and a fit would magnify them.
     def learn(self, training: Training) -> Model:
         rng = np.random.default_rng(self.seed)
-        responses, sample = Responses.of(training, rng), sample_instances(training.view, rng)
-        return learn_witnesses(training, responses, sample, rng)[0]
+        responses, (sample, owners) = Responses.of(training, rng), sample_instances(training.view, rng)
+        return learn_witnesses(training, responses, sample, owners, rng)[0]
 
     def workload(self, bags: BagSource) -> float:
         """An instance of the working set is gone over many times, and any other is read twice."""
@@ -69,7 +71,7 @@ class Witness(Method):
 
 
 def learn_witnesses(
-    training: Training, responses: Responses, sample: Floats, rng: np.random.Generator
+    training: Training, responses: Responses, sample: Floats, owners: Ints, rng: np.random.Generator
 ) -> tuple[Witnesses, Floats]:
     """The model, and its members' held-out estimates of shape (responses, members, bags)."""
     view, n_instances = training.view, int(training.view.sizes.sum())
@@ -83,7 +85,13 @@ def learn_witnesses(
     shares = vote_shares(held_out, responses)
     instance_shares = shares_by_error(held_out, responses, _INSTANCE_SHARPNESS)
     scorers = [[scorers for scorers, _ in own] for own in learnt]
-    return Witnesses(responses.link, spaces, scorers, shares, instance_shares), held_out
+    model = Witnesses(responses.link, spaces, scorers, shares, instance_shares)
+    if not responses.binary:
+        return model, held_out
+    some = evenly(len(sample), _POLISHED_ON)
+    placed = [space.apply(sample[some]) for space in spaces]
+    polish = polishing_weights(placed, model.score_points(placed), responses.values[:, owners[some]])
+    return replace(model, polish=polish), held_out
 
 
 def _held(bags: BagSource) -> int:
@@ -104,6 +112,7 @@ class Witnesses(Model):
     scorers: list[list[Scorers]]  # For each space.
     shares: Floats  # (responses, members): of the vote on a bag.
     instance_shares: Floats
+    polish: list[Floats] = field(default_factory=list)  # For classes: linear weights in each space.
 
     @property
     def names(self) -> list[str]:
@@ -114,15 +123,15 @@ class Witnesses(Model):
             for name in scorers.names
         ]
 
-    def _chances(self, query: BagView, bag: int) -> Iterator[tuple[Scorers, Points]]:
-        for points, own in zip(read_points(query, bag, self.spaces), self.scorers, strict=True):
+    def _chances(self, placed: list[Points]) -> Iterator[tuple[Scorers, Points]]:
+        for points, own in zip(placed, self.scorers, strict=True):
             yield from ((scorers, scorers.chances(points)) for scorers in own)
 
     def estimates(self, query: BagView, bag: int) -> Floats:
         """Each member's: shape (responses, members)."""
         margins = [
             scorers.margins(chances.mean(axis=-1, keepdims=True, dtype=np.float64)).mean(axis=(2, 3))
-            for scorers, chances in self._chances(query, bag)
+            for scorers, chances in self._chances(read_points(query, bag, self.spaces))
         ]
         return estimates_from(self.link, np.hstack(margins))
 
@@ -134,16 +143,18 @@ class Witnesses(Model):
         return self.score_instances_for(query, self)
 
     def score_instances_for(self, query: BagView, judge: Model) -> list[Floats]:
-        """The margin that each instance would get as a bag of its own; of many classes, `judge`'s choice."""
+        """Of many classes, each bag's scores are for the one that `judge` predicts."""
         many = self.link.width > 1
         columns = judge.predict(query).predicted.tolist() if many else [0] * len(query)
+        return for_each_bag(
+            query, lambda bag: self.score_points(read_points(query, bag, self.spaces))[columns[bag]].copy()
+        )
 
-        def score(bag: int) -> Floats:
-            column = columns[bag]
-            alone = [scorers.margins(own)[column].mean(axis=1) for scorers, own in self._chances(query, bag)]
-            return self.instance_shares[column] @ np.vstack(alone)
-
-        return for_each_bag(query, score)
+    def score_points(self, placed: list[Points]) -> Floats:
+        """The margin that each would get as a bag of its own, polished: shape (responses, points)."""
+        alone = np.hstack([scorers.margins(own).mean(axis=2) for scorers, own in self._chances(placed)])
+        scores = np.einsum("rm,rmp->rp", self.instance_shares, alone)
+        return scores + sum(weights @ points.T for weights, points in zip(self.polish, placed, strict=False))
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         return share_lines(self.names, self.shares.mean(axis=0))

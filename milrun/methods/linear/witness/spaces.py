@@ -26,15 +26,15 @@ _FARTHEST = 1000  # In typical deviations. Beyond it a wild value would overflow
 _EVENING = 3  # Axes with over this many times the typical variance are shrunk most.
 
 
-def sample_instances(view: BagView, rng: np.random.Generator) -> Floats:
-    """A bounded random sample of the scaled instances."""
+def sample_instances(view: BagView, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """A bounded random sample of the scaled instances, and the bag of each."""
     wanted = max(_SAMPLED_BAGS, min(_SAMPLE_INSTANCES, _SAMPLE_VALUES // view.n_features))
     order, source = rng.permutation(len(view)), view.source
     enough = np.searchsorted(np.cumsum(view.sizes[order]), 20 * wanted) + 1
     chosen = np.sort(order[: min(max(enough, _SAMPLED_BAGS), wanted)])
     limit = size_limit(view.sizes[chosen], wanted)
     parts = [source[bag][rng.permutation(view.sizes[bag])[:limit]] for bag in chosen]
-    return view.scale.apply_to(np.concatenate(parts))
+    return view.scale.apply_to(np.concatenate(parts)), np.repeat(chosen, [len(part) for part in parts])
 
 
 def size_limit(sizes: Ints, total: int) -> int:
