@@ -127,8 +127,9 @@ def interface():
 
 
 def record_estimators(files):
-    from milrun.methods import auto
     from milrun.methods.ensemble import profiles, similarities
+
+    from milrun.methods import auto
 
     # A fitted auto is then small, and thins its bags as it does on large data.
     profiles.DIRECTIONS, auto.MOST_LANDMARKS, similarities.MOST_INSTANCES = 4, 5, 12

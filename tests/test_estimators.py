@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict, cross_val_score
@@ -140,3 +141,12 @@ def test_the_package_example_runs_and_writes_nothing(tmp_path):
 
     assert tuple(doctest.testmod(milrun)) == (0, 3)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_survival_scores_in_a_routed_pipeline_and_is_no_target_for_a_classifier():
+    bags, labels, _ = planted_bags(0, 20)
+    y = np.array([(True, 30.0 - 20 * label + k / 10) for k, label in enumerate(labels)], dtype="?,f8")
+    with config_context(enable_metadata_routing=True):
+        assert make_pipeline(milrun.MeanLinearSurvival()).fit(bags, y).score(bags, y) > 0.6
+    with pytest.raises(ValueError, match="AutoSurvival"):
+        milrun.MeanLinear().fit(bags, y)

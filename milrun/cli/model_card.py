@@ -5,6 +5,8 @@ from pathlib import Path
 
 def show_card(path: str, fmt: str) -> None:
     from milrun.report.card import print_card
-    from milrun.store.saved_model import read_model
+    from milrun.store.saved_model import blaming, read_model
 
-    print_card(read_model(Path(path)).card, Path(path).name, fmt)
+    card = read_model(Path(path)).card
+    with blaming(Path(path)):
+        print_card(card, Path(path).name, fmt)

@@ -155,7 +155,7 @@ def _refuse_overwriting(options: dict[str, Any], spec: DataSpec) -> None:
     if (table := options["instances"]) is not None:
         if table.suffix.lower() != ".csv":
             raise click.UsageError(f"--instances {table} must end in .csv.")
-        refuse_overwriting(table, spec)
+        refuse_overwriting(table, spec, flag="--instances")
         require_writable(table)
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from milrun.core.arrays import Reals
+from milrun.core.arrays import Ints, Reals
 from milrun.core.bags import BagSource
 from milrun.core.sources import Joined
+from milrun.core.summaries import Summaries
 
 
 def content_digest(bag: Reals) -> str:
@@ -29,6 +30,16 @@ def copied_bags(new: BagSource, known: BagSource) -> list[int]:
     """The positions of the new bags that equal a known one."""
     shared = (same for same in duplicate_sets(Joined(known, new)) if same[0] < len(known))
     return sorted(position - len(known) for same in shared for position in same if position >= len(known))
+
+
+def bag_marks(summaries: Summaries) -> Ints:
+    """A number for each bag that its copies share, and from which nothing of the bag can be had back."""
+    with np.errstate(over="ignore"):
+        moments = np.hstack([summaries.means, summaries.variances]).astype(
+            np.float32
+        )  # Order sways last bits.
+    rows = _canonical(np.column_stack([summaries.sizes, summaries.lows, summaries.highs, moments]))
+    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in rows), "<i8")
 
 
 def _canonical(values: Reals) -> Reals:

@@ -14,6 +14,7 @@ from milrun.core.state import saved
 from milrun.core.tasks import Task
 
 _NUMBER_STRATA = 5
+_RARE = 0.4  # Of an equal share: with two classes, a fifth of the bags.
 
 
 class Target(ABC):
@@ -73,6 +74,13 @@ class Classes(Target):
 
     def as_y(self) -> Ints:
         return self.codes
+
+    @property
+    def rare_class(self) -> int | None:
+        """The rarest class that has a bag, if accuracy would reward a model that never predicts it."""
+        counts = np.bincount(self.codes)
+        rarest = int(np.where(counts > 0, counts, len(self) + 1).argmin())
+        return rarest if counts[rarest] <= _RARE * len(self) / np.count_nonzero(counts) else None
 
     @property
     def balancing_weights(self) -> Floats:

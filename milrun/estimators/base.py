@@ -19,10 +19,11 @@ from milrun.core.outputs import Output
 from milrun.core.resources import Resources, core_count
 from milrun.core.targets import Target
 from milrun.core.tasks import METRIC_NAMES, Task
+from milrun.data.dataset import Dataset
 from milrun.distances.pool import Pool
 from milrun.distances.view import BagView
 from milrun.estimators.inputs import as_sequence, as_source, column_names, one_per_bag
-from milrun.experiments.keeping import card_of, keep
+from milrun.experiments.keeping import FILE_OPTIONS, card_of, keep
 from milrun.methods.base import Method, Model, Training
 from milrun.methods.registry import method_class
 from milrun.methods.settings import build_method
@@ -176,6 +177,15 @@ class BagEstimator(BaseEstimator):
         names = list(saved.schema.feature_names)
         self._saved, self.n_features_in_ = saved, len(names)
         self._columns = names if saved.schema.named_features else None
+
+    def _template(self) -> Dataset:
+        """For `load(like=...)`: the training data's features and classes."""
+        check_is_fitted(self)
+        return self._saved.template(type(self).__name__)
+
+    def _reading(self) -> dict[str, Any]:
+        """For `load(like=...)`: the options that named the training data's columns."""
+        return {name: value for name, value in self._saved.schema.reading.items() if name not in FILE_OPTIONS}
 
     def _target(self, y: Any, n_bags: int) -> Target:
         raise NotImplementedError

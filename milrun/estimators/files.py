@@ -1,12 +1,16 @@
 """Estimators to and from `.milrun` files."""
 
 import os
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from sklearn.utils.validation import check_is_fitted
 
+from milrun.core.class_order import order_classes
 from milrun.core.errors import UserError
 from milrun.core.tasks import METRIC_NAMES
+from milrun.data.dataset import Dataset
 from milrun.estimators.base import BagEstimator
 from milrun.estimators.classes import estimator_class
 from milrun.methods.registry import ESTIMATORS
@@ -14,7 +18,7 @@ from milrun.store.archive import damaged
 from milrun.store.saved_model import WHY_NOT_SAVED, read_working_model, write_model
 
 
-def save_model(estimator: BagEstimator, path: str | os.PathLike[str]) -> None:
+def save_model(estimator: BagEstimator, path: str | os.PathLike[str], *, data: Dataset | None = None) -> None:
     """Write a fitted estimator to one file of JSON and arrays, whole or not at all.
 
     `milrun predict --model`, `milrun describe` and `load_model` open it, in any later release. A model
@@ -27,6 +31,8 @@ def save_model(estimator: BagEstimator, path: str | os.PathLike[str]) -> None:
         your own, or a pipeline, is refused: opening it would have to run your code.
     path : str or path
         The command line knows the file by the ending ".milrun".
+    data : Dataset, optional
+        What it was fitted on. Arrays have no feature names, so this lets new files be matched by name.
 
     Examples
     --------
@@ -40,7 +46,13 @@ def save_model(estimator: BagEstimator, path: str | os.PathLike[str]) -> None:
             f"{kind.__name__} cannot be saved. {WHY_NOT_SAVED} Save one of milrun's own estimators."
         )
     check_is_fitted(estimator)
-    write_model(estimator._saved, Path(path))
+    saved = estimator._saved
+    if data is not None:
+        if data.source.n_features != estimator.n_features_in_:
+            raise UserError(f"{data.name} has other features than the estimator was fitted on.")
+        names = {name: getattr(data, name) for name in ("feature_names", "named_features", "columns")}
+        saved = replace(saved, schema=replace(saved.schema, **names))
+    write_model(saved, Path(path))
 
 
 def load_model(path: str | os.PathLike[str]) -> BagEstimator:
@@ -77,6 +89,7 @@ def load_model(path: str | os.PathLike[str]) -> BagEstimator:
         estimator._adopt(saved)
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(Path(path), f"its card does not fit its model ({error})") from error
-    if len(saved.schema.labels) == 2:
+    counts = card.data.get("classes") or dict.fromkeys(saved.schema.classes, 1)
+    if len(counts) == 2 and order_classes(list(Counter(counts).elements())) != saved.schema.classes:
         estimator.set_params(positive=saved.schema.labels[1])
     return estimator

@@ -67,6 +67,8 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         self.classes_, self.positive_ = labels[self._codes], labels[1] if len(labels) == 2 else None
 
     def _target(self, y: Any, n_bags: int) -> Classes:
+        if getattr(getattr(y, "dtype", None), "names", None):
+            raise UserError("y has events and times, not classes. Use an estimator such as AutoSurvival.")
         labels = one_per_bag(y, "labels", n_bags)
         check_classification_targets(labels)
         classes, which = np.unique(labels, return_inverse=True)
@@ -103,8 +105,10 @@ class BagSurvival(BagEstimator):
         """A risk for each bag: the higher, the earlier the event. Only risks of one fit compare."""
         return self._output(X).predicted
 
-    def score(self, X: Any, y: Any) -> float:
-        """Harrell's C-index of the risks of these bags."""
+    def score(self, X: Any, y: Any, sample_weight: None = None) -> float:
+        """Harrell's C-index of the risks of these bags. A pipeline passes `sample_weight`, as None."""
+        if sample_weight is not None:
+            raise UserError("The C-index takes no sample weights.")
         output = self._output(X)
         return METRICS["c-index"].value(as_survival(y, len(output)), output)
 

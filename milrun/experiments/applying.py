@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags, BagSource
+from milrun.core.duplicates import bag_marks
 from milrun.core.errors import UserError
 from milrun.core.outputs import Evidence, Output, Prediction
 from milrun.core.progress import progress
@@ -41,6 +42,10 @@ def apply_model(
     output = Output.join(outputs)
     if len(broken := np.flatnonzero(~np.isfinite(output.scores).all(axis=1))):
         raise UserError(f"The score of bag '{new.ids[broken[0]]}' is not a number. Check it for huge values.")
+    if saved.training_marks is not None and (
+        copies := np.isin(bag_marks(new.source.summaries), saved.training_marks).sum()
+    ):
+        warnings.append(f"{copies} of these bags are training bags too, so they are no test of the model.")
     if by_order > MOST_DECIDED_BY_ORDER * len(output):
         warnings.append(
             f"The order of the training bags decided {by_order:,} of {len(output):,} predictions, because "

@@ -73,6 +73,17 @@ def assessed(
     how = f"Held-out scores are from {len(splits)}-fold cross-validation of the training bags"
     how += ", with each group in one fold." if training.groups is not None else "."
     saved = _with_card(saved, scores=_scores(predictions, saved.card), notes=[*saved.card.notes, how])
+    if learn_rule is not None:
+        note = (
+            "Each fold's threshold was learnt from the other folds, so it differs from the one that is kept."
+        )
+        saved = _with_card(saved, notes=[*saved.card.notes, note])
+    elif saved.card.task == "classes" and (rare := training.classes.rare_class) is not None:
+        saved = _warned(
+            saved,
+            f"'{saved.schema.classes[rare]}' is rare, so the model's own threshold may seldom predict it. "
+            "Set the threshold with --metric balanced-accuracy, or for two classes with --sensitivity.",
+        )
     if not _beats_chance(predictions, saved.card.task):
         saved = _warned(saved, _NO_BETTER_THAN_CHANCE)
     return _with_probability(saved, held_out, judged) if len(saved.schema.classes) == 2 else saved

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from milrun.core.duplicates import bag_marks
 from milrun.core.targets import Survival
 from milrun.core.tasks import Task
 from milrun.core.version import library_versions
@@ -54,7 +55,7 @@ def keep(
 ) -> SavedModel:
     """Tune among `methods`, and fit the choice on all the bags.
 
-    `references` adds what new bags are set against: the training bags' range and their median risk.
+    `references` adds what new bags are set against: the training bags' range, marks and median risk.
     `assess` adds held-out scores, a probability, and a threshold for `sensitivity`, for five more fits.
     """
     require_two_classes(sensitivity, training)
@@ -68,7 +69,12 @@ def keep(
     if references:
         summaries = training.view.under(trained.scaled.scale).summaries
         training_range = TrainingRange.learn(summaries, training.groups)
-        saved = replace(saved, training_range=training_range, median_risk=median_risk(saved.scaled, training))
+        saved = replace(
+            saved,
+            training_range=training_range,
+            median_risk=median_risk(saved.scaled, training),
+            training_marks=np.sort(bag_marks(training.view.source.summaries)),
+        )
     return assessed(saved, trained.method, methods, training, sensitivity) if assess else saved
 
 
@@ -94,10 +100,19 @@ def with_origin(saved: SavedModel, data: Dataset, warnings: Sequence[str]) -> Sa
 
 def schema_of(data: Dataset, spec: DataSpec) -> Schema:
     given = {name: getattr(spec, name) for name in (*COLUMN_OPTIONS, *FILE_OPTIONS)}
+    if data.task == "survival":  # It then says how the event is coded.
+        given["positive"] = spec.positive
     reading = {name: value for name, value in given.items() if value not in (None, ())}
     labels = replace(data, codes=np.arange(len(data.classes))).labels.tolist() if data.classes else []
     return Schema(
-        data.feature_names, data.named_features, data.classes, labels, data.columns, reading, _ending(spec)
+        data.feature_names,
+        data.named_features,
+        data.classes,
+        labels,
+        data.columns,
+        reading,
+        _ending(spec),
+        data.plain_samples,
     )
 
 
@@ -108,7 +123,9 @@ def reading_of(schema: Schema, given: DataSpec) -> DataSpec:
     )
     if given.event is not None or given.censored is not None:
         names = tuple(name for name in names if name not in ("event", "censored"))
-    unset = [name for name in names if name in schema.reading and getattr(given, name) in (None, ())]
+    unset = [
+        name for name in (*names, "positive") if name in schema.reading and getattr(given, name) in (None, ())
+    ]
     return replace(given, **{name: schema.reading[name] for name in unset})
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from milrun.core.duplicates import copied_bags
 from milrun.core.metrics import metric_for
 from milrun.core.outputs import Evidence, Prediction
 from milrun.core.targets import Survival
@@ -20,13 +19,10 @@ Columns = dict[str, Sequence[Any]]
 def verdict_table(prediction: Prediction, card: ModelCard, train: Dataset, new: Dataset) -> Table:
     """`train` has no bags if the model came from a file."""
     columns, notes = (
-        _of_classes(prediction, card, train, new) if train.classes else _of_values(prediction, new)
+        _of_classes(prediction, card, train, new) if train.classes else _of_values(prediction, card, new)
     )
     columns = {"bag": new.ids} | columns
-    warnings = list(prediction.warnings)
-    if train.ids and (copies := len(copied_bags(new.source, train.source))):
-        warnings.append(f"{copies} of these bags are training bags too, so they are no test of the model.")
-    return Table("", list(columns), list(zip(*columns.values(), strict=True)), notes, warnings)
+    return Table("", list(columns), list(zip(*columns.values(), strict=True)), notes, prediction.warnings)
 
 
 def _of_classes(
@@ -50,20 +46,21 @@ def _of_classes(
     if len(new.codes):
         columns["label"] = [new.classes[code] for code in new.codes]
         correct = sum(a == b for a, b in zip(columns["label"], columns["predicted"], strict=True))
-        notes.append(f"{correct} of {len(new.ids)} agree with their own labels, which were not used.")
+        if set(columns["label"]) & set(train.classes):
+            notes.append(f"{correct} of {len(new.ids)} agree with their own labels, which were not used.")
     if not train.positive:
         columns |= {f"score_{name}": output.scores[:, k].tolist() for k, name in enumerate(train.classes)}
     return columns, notes
 
 
-def _of_values(prediction: Prediction, new: Dataset) -> tuple[Columns, list[str]]:
+def _of_values(prediction: Prediction, card: ModelCard, new: Dataset) -> tuple[Columns, list[str]]:
     output, truth, notes = prediction.output, new.target, []
     columns: Columns = {"predicted": output.predicted.tolist(), "score": output.score.tolist()}
+    if card.task == "survival":
+        notes.append("The score is a risk: the higher, the earlier the event.")
     if prediction.median_risk is not None:
         columns["risk"] = np.where(output.predicted > prediction.median_risk, "high", "low").tolist()
-        notes.append(
-            "The higher the score, the earlier the event. High risk is above the training bags' median."
-        )
+        notes.append("A high risk is one above the training bags' median.")
     if len(truth) != len(new.ids):
         return columns, notes
     if isinstance(truth, Survival):
@@ -89,7 +86,7 @@ def explained(
     if any("row" in reason for bag in reasons for reason in bag):
         paired = any("train_row" in reason for bag in reasons for reason in bag)
         also = ", and train_row one in the training file" if paired else ""
-        notes.append(f"row is an instance's row in the new file{also}.")
+        notes.append(f"row is an instance's row in the new file{also}, counting from 1.")
     if not train.ids and any("train_bag" in reason for bag in reasons for reason in bag):
         notes.append("A saved model keeps no names, so its training bags are numbered in their order.")
     if not any(reasons) and not prediction.description:

@@ -69,7 +69,7 @@ def _figure(title: str, squares: Squares, scores: Floats, colours: ScalarMappabl
         axes.set_yticks([top])
     if width < height / 2:
         axes.set_xticks([left])
-    bar = figure.colorbar(colours, cax=figure.add_axes((0.86, 0.2, 0.025, 0.62)))
+    bar = figure.colorbar(colours, cax=figure.add_axes((0.86, 0.2, 0.025, 0.62)), extend="min")
     bar.set_label("Score", fontsize=6)
     for own in (axes, bar.ax):
         own.tick_params(labelsize=5, length=2, width=0.5)

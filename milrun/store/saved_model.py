@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from milrun.core.arrays import Ints
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.state import decode, encode, saved
@@ -45,6 +46,7 @@ class Schema:
     columns: Columns | None = None
     reading: dict[str, Any] = field(default_factory=dict)  # The reading options that were given.
     ending: str = ""  # Of the training file.
+    plain_samples: bool = False
 
 
 @saved
@@ -57,6 +59,7 @@ class SavedModel:
     calibration: Calibration | None = None
     training_range: TrainingRange | None = None
     median_risk: float | None = None  # Of survival: the training bags'.
+    training_marks: Ints | None = None  # To know a training bag again.
 
     @property
     def model(self) -> Model:
@@ -84,6 +87,7 @@ class SavedModel:
             feature_names=schema.feature_names,
             rows=None,
             columns=schema.columns,
+            plain_samples=schema.plain_samples,
             named_features=schema.named_features,
             measured=measured.get(self.card.task),  # type: ignore[arg-type]
         )

@@ -105,6 +105,7 @@ def test_too_few_bags_are_said_to_be(train, predict):
     assert "too few positive bags to support a sensitivity of 0.95" in str(card["warnings"])
     assert "support the probability" in str(card["warnings"])
     write_csv(Path("train.csv"), bags, np.arange(12) < 2)
+    assert "'True' is rare" in train("train.csv", "--model", "knn").stdout
     assert "gives none" in " ".join(train("train.csv", "--model", "knn").stdout.split())
     assert {row["probability"] for row in records(predict("train.csv").stdout)} == {""}
 
@@ -186,5 +187,6 @@ def test_mistakes_are_named_and_leave_no_file(cli, train, predict):
     train("train.csv", "--model", "mean-linear")
     assert "--param is for training" in predict("train.csv", "--param", "C=2", fails=True).stderr
     assert "no positions" in predict("train.csv", "--heatmaps", "maps", fails=True).stderr
+    assert "12 of these bags are training bags" in predict("train.csv").stderr
     assert "overwrite" in predict("train.csv", "--instances", "train.csv", fails=True).stderr
     assert not Path("maps").exists()

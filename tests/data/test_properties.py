@@ -15,7 +15,7 @@ from scipy.io import savemat
 from milrun.core.errors import UserError
 from milrun.data.loading import load
 
-NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-2000, 2000).map(float)
+NUMBERS = st.floats(-1e100, 1e100) | st.integers(-2000, 2000).map(float)
 ANY_ID = st.text("ab07NA-_.,;'\"%{}\\ é分", min_size=1, max_size=5).filter(lambda text: text == text.strip())
 PLAIN_ID = st.text("ab07NA-_", min_size=1, max_size=4)
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
-from synthetic_bags import planted_bags
+from synthetic_bags import planted_bags, write_csv
 
 import milrun
 from milrun.cli import main
@@ -152,3 +152,13 @@ def test_newer_edited_pickled_and_oversized_files_are_named(original, monkeypatc
     monkeypatch.setenv("MILRUN_MEMORY", "1KB")
     with pytest.raises(milrun.UserError, match="too large"):
         milrun.load_model(original)
+
+
+def test_new_files_are_matched_to_a_loaded_model_by_name():
+    data = milrun.load(write_csv(Path("train.csv"), BAGS, LABELS))
+    fitted = milrun.MeanLinear().fit(data.bags, data.labels)
+    milrun.save_model(fitted, "kept.milrun", data=data)
+    loaded = milrun.load_model("kept.milrun")
+    Path("new.csv").write_text("f4,f3,bag,f2,f1\n0.4,0.3,a,3.2,3.1\n")
+    assert loaded.get_params() == fitted.get_params()
+    assert milrun.load("new.csv", like=loaded).bags[0].tolist() == [[3.1, 3.2, 0.3, 0.4]]

@@ -21,6 +21,8 @@ from milrun.methods.neural.fitted import Fitted
 from milrun.methods.neural.network import Inputs, Pooling
 
 _INNER_FOLDS = 5
+_STARTS = 3
+_NEAR_CHANCE = 0.95  # A held-out loss above this share of that of guessing.
 _TORCH_BYTES = 300 * 10**6
 
 
@@ -39,7 +41,8 @@ class ABMIL(Method):
         when it was last seen, and the rest are drawn afresh. Predicting sees them all.
     epochs: the most passes over the training bags.
     patience: training stops after this many epochs with no gain on a fifth of the training bags, which is
-        held out with its groups whole. The best epoch is kept.
+        held out with its groups whole. The best epoch is kept. If that is near chance, it starts afresh,
+        at most twice.
     networks: how many networks are averaged, up to 5. Each holds out another fifth.
     seed: of the first weights, the held-out bags, the samples and the dropout.
     """
@@ -71,10 +74,15 @@ class ABMIL(Method):
         from milrun.methods.neural.trainer import Trainer
 
         inputs = Inputs.of(training.view)
-        networks = [
-            Trainer(self, training, inputs, device, np.random.default_rng([self.seed, 1, k])).train(*split)
-            for k, split in enumerate(self._splits(training))
-        ]
+        networks = []
+        for k, split in enumerate(self._splits(training)):
+            rng, tries = np.random.default_rng([self.seed, 1, k]), []
+            # From some starts the attention turns away from the telling instances, and never comes back.
+            for _ in range(_STARTS):
+                tries.append(Trainer(self, training, inputs, device, rng).train(*split))
+                if tries[-1][1] < _NEAR_CHANCE:
+                    break
+            networks.append(min(tries, key=lambda one: one[1])[0])
         return Fitted(Link.of(training.target), inputs, self.pooling, networks)
 
     def _splits(self, training: Training) -> list[tuple[Ints, Ints]]:

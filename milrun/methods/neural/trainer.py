@@ -56,8 +56,11 @@ class Trainer:
             self.weights.values(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
 
-    def train(self, learnt: Ints, held: Ints) -> Network:
-        """Learn from the bags at `learnt`, and return the epoch that does best on those at `held`."""
+    def train(self, learnt: Ints, held: Ints) -> tuple[Network, float]:
+        """Learn from the bags at `learnt`, and give the epoch that does best on those at `held`.
+
+        With it comes its held-out loss, as a share of the loss of guessing.
+        """
         threads = torch.get_num_threads()
         try:
             _set_up_thread()
@@ -67,7 +70,7 @@ class Trainer:
             torch.set_num_threads(threads)
             torch.set_flush_denormal(False)
 
-    def _train(self, learnt: Ints, held: Ints) -> Network:
+    def _train(self, learnt: Ints, held: Ints) -> tuple[Network, float]:
         settings, target = self.settings, self.training.target
         loss, held_loss = self.link.loss(target.subset(learnt)), self.link.loss(target.subset(held))
         # The loss is taken over every bag's latest margins. So class weights and Cox's risk sets are those
@@ -78,6 +81,7 @@ class Trainer:
             latest[bags] = margins
             return loss(latest[learnt])[1][np.searchsorted(learnt, bags)] / settings.batch_size
 
+        guessing = held_loss(latest[held])[0] / len(held)
         best, least, last_gain = None, np.inf, 0
         with progress(settings.epochs, "Training abmil", "epoch") as advance:
             for epoch in range(1, settings.epochs + 1):
@@ -96,7 +100,7 @@ class Trainer:
                     break
         if best is None:
             raise UserError("abmil's weights grew without bound. Lower its learning_rate.")
-        return best
+        return best, least / guessing if guessing else 0.0
 
     def _step(self, batch: Ints, slopes: Callable[[Ints, Floats], Floats]) -> None:
         parts = self._parts(batch)

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from milrun.core.targets import Classes
 from milrun.core.tasks import Task
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.wording import counted, leaks_of, listed
 from milrun.store.records import Sweep
 
-_RARE = 0.4  # Of an equal share: with two classes, a fifth of the bags.
 _LEFT_OUT: dict[Task, str] = {
     "classes": "the held-out class is always short in training, and of balanced classes it is always the "
     "training minority. A model that follows class sizes can then score anything from 0% to 100% on noise, "
@@ -83,14 +83,12 @@ def _constant(ranking: Ranking) -> Iterable[str]:
 def _rare_class(ranking: Ranking) -> Iterable[str]:
     if ranking.metric.name != "accuracy":
         return
-    scores = ranking.baseline.scores
-    tested = {
-        name: own.bags for name, own in zip(ranking.data.classes, scores.classes, strict=True) if own.bags
-    }
-    rarest = min(tested, key=tested.__getitem__)
-    if tested[rarest] <= _RARE * scores.bags / len(tested):
+    predictions = ranking.baseline.predictions
+    tested = Classes(predictions.labels[predictions.each_bag_once], len(ranking.data.classes))
+    if (rare := tested.rare_class) is not None:
+        name, count = ranking.data.classes[rare], int((tested.codes == rare).sum())
         yield (
-            f"On {ranking.data.name}, '{rarest}' is rare ({tested[rarest]:,} of {counted(scores.bags, 'bag')}"
+            f"On {ranking.data.name}, '{name}' is rare ({count:,} of {counted(len(tested), 'bag')}"
             "), so accuracy rewards a model that never predicts it. Run the comparison with `--metric auc` "
             "to judge how bags are ordered, or with `--metric balanced-accuracy` to learn a threshold too."
         )
