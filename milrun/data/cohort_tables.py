@@ -16,6 +16,7 @@ from milrun.data.tables.joining import attach
 from milrun.data.tables.keys import finder, key_for_files
 from milrun.data.tables.label_table import LabelTable, read_label_tables
 from milrun.data.tables.names import find_name
+from milrun.data.tables.prefixes import NO_PREFIX, prefix_column, prefix_roles
 from milrun.data.tables.roster import BAG_ROLES, Roster
 from milrun.data.tables.targets import target_columns
 
@@ -25,7 +26,7 @@ _LABELS = option("labels", "FILE")
 
 
 def roster_of_files(listing: Listing, request: Request) -> tuple[Roster, LabelTable | None]:
-    bare = _bare_roster(listing)
+    bare = _bare_roster(listing, request)
     given: Sequence[str | Path] = request.spec.label_tables
     own = [listing.own_table] if listing.own_table else []
     if request.like and given and own:
@@ -43,9 +44,9 @@ def roster_of_files(listing: Listing, request: Request) -> tuple[Roster, LabelTa
     return roster, table
 
 
-def _bare_roster(listing: Listing) -> Roster:
+def _bare_roster(listing: Listing, request: Request) -> Roster:
     folders = [PurePosixPath(name).parent for name in listing.names]
-    columns = {"bag": listing.ids}
+    columns = {"bag": listing.ids} | prefix_column(listing.ids, request.spec)
     if not listing.is_list and any(folder.parts for folder in folders):
         columns[_SUBFOLDER] = [folder.name for folder in folders]
         if any(len(folder.parts) > 1 for folder in folders):
@@ -124,6 +125,8 @@ def with_own_columns(
         if role not in roles and found and (headers[found[0]] in added or wanted is not None):
             roles[role] = _as_cells(roster, headers[found[0]], listing, request)
         elif role not in roles and wanted is not None and not request.like:
+            if role in prefix_roles(request.spec):
+                raise request.error(NO_PREFIX)
             hint = suggest(wanted, headers) if len(headers) > 1 else f"Give its table with {_LABELS}."
             raise request.error(f"there is no column '{wanted}' for {flag(role)}. {hint}")
     used = {cells.header for cells in roles.values()}

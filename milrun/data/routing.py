@@ -21,6 +21,7 @@ from milrun.data.tables.instances import ROLES, Request
 from milrun.data.tables.keys import Finder, finder
 from milrun.data.tables.label_table import read_label_tables
 from milrun.data.tables.names import name_key
+from milrun.data.tables.prefixes import NAME_PREFIX, prefix_roles
 from milrun.data.tables.roster import BAG_ROLES
 
 _NOT_NEEDED_TO_PREDICT = frozenset({*ROLES, "drop"} - {"bag"})
@@ -39,6 +40,8 @@ def read(request: Request, workspace: Workspace) -> Dataset:
     path = _located(spec.path, workspace)
     if listing := _listing(path, workspace, request):
         return read_cohort(stem(path), listing, request)
+    if prefix_roles(spec):
+        request = replace(request, elsewhere=frozenset({name_key(NAME_PREFIX)}))
     if spec.labels:
         return _beside_label_tables(path, request)
     return assemble(stem(path), read_table(path, request), request)
@@ -79,7 +82,9 @@ def _beside_label_tables(path: Path, request: Request) -> Dataset:
     """A column may be in the file or in a table. One that is given by its position is in the table."""
     spec, labels = request.spec, read_label_tables(request.spec.label_tables, request)
     numbered = [role for role in BAG_ROLES if is_position(getattr(spec, role))]
-    joining = replace(request, elsewhere=frozenset(name_key(name) for name in labels.names if name))
+    joining = replace(
+        request, elsewhere=request.elsewhere | {name_key(name) for name in labels.names if name}
+    )
     table = read_table(path, replace(joining, spec=spec.without(numbered)))
     if not is_about(labels, table, joining):
         # One command's flags serve all its data, so the table may be meant for another data set.

@@ -11,6 +11,7 @@ from milrun.core.duplicates import duplicate_sets
 from milrun.core.targets import Numbers, Survival
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
+from milrun.data.tables.prefixes import NAME_PREFIX
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     duplicates = duplicate_sets(source)
     conflicting = [same for same in duplicates if len(y) and (y[same] != y[same[0]]).any()]
     roles = _roles(dataset)
-    used = {*roles.values(), *dataset.feature_names}
+    used = {*roles.values(), *dataset.feature_names, NAME_PREFIX}
     return {
         "name": dataset.name,
         "format": dataset.format,

@@ -6,6 +6,7 @@ import numpy as np
 
 from milrun.core.arrays import Ints
 from milrun.core.bags import Bags, BagSource
+from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.dataset import Dataset
 from milrun.data.tables.annotations import annotations_of
 from milrun.data.tables.features import check_cells, choose_features, feature_columns, feature_names
@@ -13,7 +14,8 @@ from milrun.data.tables.instances import InstanceTable, Request, quoted
 from milrun.data.tables.joining import attach
 from milrun.data.tables.keys import key_for_bags
 from milrun.data.tables.label_table import LabelTable
-from milrun.data.tables.roster import Roster, role_cells, roster_of_file
+from milrun.data.tables.prefixes import NO_PREFIX, prefix_roles
+from milrun.data.tables.roster import Roster, role_cells, roster_of_file, with_name_prefixes
 from milrun.data.tables.selection import SKIP, filled, groups_of, pooled, usable_bags, without
 from milrun.data.tables.suspects import note_positions, note_suspects, refuse_hidden_labels
 from milrun.data.tables.targets import Targets, read_targets
@@ -48,9 +50,13 @@ def assemble(name: str, table: InstanceTable, request: Request, labels: LabelTab
         raise request.error("it has no rows of data.")
     ids, owners = _bags(table, request)
     roster = roster_of_file(table, ids, owners, request)
+    if roster.id_column and request.spec.path not in CATALOGUE:
+        roster = with_name_prefixes(roster, request)
     if labels is not None:
         roster = attach(roster, labels, key_for_bags(labels, roster, request), request, None)
         request = replace(request, joined=roster.used_headers)
+    if not request.like and set(prefix_roles(request.spec)) - roster.roles.keys():
+        raise request.error(NO_PREFIX)
     chosen = choose_features(table, owners, request)
     if labels is None and not {"label", "time"} & table.texts.keys() and not request.like:
         refuse_hidden_labels(table, chosen, owners, request)

@@ -11,6 +11,7 @@ from milrun.data.tables.cells import Cells, value_of_each
 from milrun.data.tables.guards import needs_values
 from milrun.data.tables.instances import InstanceTable, Request, as_texts, encode
 from milrun.data.tables.names import name_key
+from milrun.data.tables.prefixes import NAME_PREFIX, prefix_column, prefix_roles
 
 BAG_ROLES = ("label", "group", "pool", "time", "event", "censored")
 NO_INSTANCES = -1
@@ -63,6 +64,21 @@ def roster_of_file(table: InstanceTable, ids: list[str], owners: Ints, request: 
             columns[name] = as_texts(values)
     columns = columns | bag_level_features(table, owners, request) | columns
     return Roster(ids, np.arange(len(ids)), roles, columns, id_column=id_column)
+
+
+def with_name_prefixes(roster: Roster, request: Request) -> Roster:
+    """With the patients that the bags' names start with, if they do. A column of the file comes first."""
+    column = prefix_column(roster.ids, request.spec)
+    if not column:
+        return roster
+    cells = Cells(
+        NAME_PREFIX,
+        *encode(column[NAME_PREFIX]),
+        np.arange(len(roster.ids)),
+        lambda bag: (request.source, f"bag '{roster.ids[bag]}'"),
+    )
+    roles = dict.fromkeys(prefix_roles(request.spec), cells) | roster.roles
+    return replace(roster, roles=roles, columns=roster.columns | column | roster.columns)
 
 
 def role_cells(table: InstanceTable, role: str, owners: Ints, request: Request) -> Cells:
