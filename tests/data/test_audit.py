@@ -15,6 +15,7 @@ from milrun.core.targets import Numbers, Survival
 from milrun.core.workspace import Workspace
 from milrun.data.audit import audit
 from milrun.data.audit.chance import share_explained
+from milrun.data.audit.empty_cells import filled_cells
 from milrun.data.audit.sorting import chance_of_classes, correlations, sorted_classes
 from milrun.data.bag_files import BagFile
 from milrun.data.dataset import Dataset
@@ -105,6 +106,35 @@ def test_blanks_tie_no_bags_together():
     assert names(study(outcomes(30), columns=columns)) == []
 
 
+@pytest.mark.parametrize("header", ["case_id", "v3"])
+def test_groups_that_part_a_patient(header):
+    patients = np.repeat(np.arange(20), 3)
+    scanners = [*"ABCD" * 15]
+    data = study(patients % 2, columns={header: patients}, groups=scanners, roles={"group": "scanner"})
+    assert names(data) == [f"groups:{header}"]
+    assert "Grouping by 'scanner' does not keep them together" in audit(data, SPEC)[0]
+    assert names(replace(data, groups=[*map(str, patients % 3)])) == []
+
+
+def test_once_patients_are_grouped_only_a_named_column_ties_them():
+    patients = np.repeat(np.arange(60), 2)
+    columns = {"v3": [f"T{k % 10}" for k in patients], "family": patients // 2}
+    data = study(patients % 2, columns=columns, groups=[*map(str, patients)], roles={"group": "patient"})
+    assert names(data) == ["groups:family", "column:v3"]
+
+
+def test_ids_that_differ_only_in_case():
+    ids = [f"{letter}{k}" for letter in "Pp" for k in range(12)]
+    data = study([0, 1] * 12, groups=ids, roles={"group": "case_id"})
+    assert names(data) == ["groups:case_id"]
+    assert "'P0' and 'p0'" in audit(data, SPEC)[0]
+    assert names(data, folds=np.arange(24)[None] % 3) == []
+    assert names(study([0, 1] * 12, columns={"case_id": ids})) == ["groups:case_id"]
+    pooled = replace(data, ids=ids, groups=None, members=[[(k, 4)] for k in ids], roles={"pool": "case_id"})
+    assert "for --pool" in audit(pooled, SPEC)[0]
+    assert names(replace(data, groups=["c1ccccc1", "C1CCCCC1"] * 12, roles={"group": "scaffold"})) == []
+
+
 GIVEAWAYS = {
     "a copy": lambda outcome, noise: outcome > 0,
     "a copy, upside down and with noise": lambda outcome, noise: 0.2 * noise - (outcome > 0),
@@ -123,6 +153,71 @@ def test_a_feature_that_gives_the_class_away(kind, count):
     data = study(outcomes(count), extra=GIVEAWAYS[kind])
     assert names(data) == ["feature:last"]
     assert "--drop last" in audit(data, SPEC)[0]
+
+
+@pytest.mark.parametrize("kind", GIVEAWAYS)
+def test_empty_cells_hide_no_giveaway(kind):
+    data = study(outcomes(40), extra=GIVEAWAYS[kind])
+    data.source.instances[[1, 50, *range(100, 124)], -1] = np.nan
+    assert names(data) == ["feature:last"]
+
+
+def test_empty_cells_hide_no_copy_of_a_number():
+    data = study(outcomes(30), "number", extra=lambda outcome, _: np.where(outcome > 1, np.nan, outcome))
+    assert "rank correlation of 1.000" in audit(data, SPEC)[0]
+
+
+FILLED = {
+    "in one class": lambda outcome, places: outcome > 0,
+    "in half of one class": lambda outcome, places: (outcome > 0) & (places % 8 < 4),
+    "in the telling instances": lambda outcome, places: (outcome > 0) & (places % 4 == 0),
+    "but for one class's first instances": lambda outcome, places: (outcome > 0) | (places % 4 > 0),
+}
+
+
+@pytest.mark.parametrize("kind", FILLED)
+def test_a_feature_that_is_filled_in_by_class(kind):
+    def extra(outcome, noise):
+        return np.where(FILLED[kind](outcome, np.arange(len(noise))), noise, np.nan)
+
+    data = study(outcomes(80), extra=extra)
+    assert names(data) == ["feature:last"]
+    assert "where it is empty" in audit(data, SPEC)[0]
+
+
+def test_a_feature_that_only_those_with_the_event_have():
+    data = study(outcomes(60), "survival")
+    data.source.instances[~np.repeat(data.target.events, 4).astype(bool), -1] = np.nan
+    assert "gives the event away by where it is empty" in audit(data, SPEC)[0]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_summaries_of_filled_cells_are_numpys():
+    values = outcomes((30, 3)).round(1) / 3 + 1000
+    values[(outcomes((30, 3), seed=2) > 0.3) & [True, False, True]] = np.nan
+    bags = Bags.from_sizes(values, [1, 1, 1, 2, 5, 8, 12])
+    filled = filled_cells(bags)
+    tables = list(vars(filled.summaries).values())[1:]
+    for table, summary in zip(tables, [np.nanmin, np.nanmax, np.nanmean, np.nanvar], strict=True):
+        np.testing.assert_allclose(table, [summary(bag, axis=0) for bag in bags], atol=1e-12)
+    assert filled.counts.tolist() == [np.isfinite(bag[:, [0, 2]]).sum(axis=0).tolist() for bag in bags]
+
+
+@pytest.mark.parametrize("task", ["classes", "number"])
+@pytest.mark.parametrize(("size", "width"), [(4, 5), (1, 10)])
+def test_several_giveaways_do_not_hide_each_other(task, size, width):
+    outcome = outcomes(90)
+    data = study(outcome, task, sizes=size, width=width)
+    forms = [outcome, 10**-outcome, -1.36 * outcome, outcome + 0.01 * outcomes(90, seed=2)]
+    data.source.instances[:, :4] = np.repeat(np.column_stack(forms), size, axis=0)
+    assert sorted(names(data)) == [f"feature:x{k}" for k in range(4)]
+
+
+def test_many_giveaways_share_a_sentence_and_silence_hides_only_those_named():
+    data = study(np.arange(40) % 2, width=9)
+    data.source.instances[:, :8] = np.repeat(data.codes, 4)[:, None]
+    assert "4 more features give the target away too: 'x4'" in audit(data, SPEC)[-1]
+    assert names(data, replace(SPEC, silence=tuple(f"feature:x{k}" for k in range(7)))) == ["feature:x7"]
 
 
 def test_a_code_for_one_class_of_three_or_with_a_few_errors():
@@ -174,6 +269,24 @@ def test_size_and_site(task, count):
     assert names(replace(data, groups=[*map(str, site)])) == []
 
 
+def test_padding_hides_no_size():
+    codes = np.arange(40) % 2
+    for lengths, expected in ((3 + 4 * codes + np.arange(40) % 3, ["size"]), (3 + np.arange(40) % 7, [])):
+        data = study(codes, sizes=10)
+        data.source.instances[(np.arange(10) >= lengths[:, None]).ravel()] = 0
+        assert names(data) == expected
+        assert all("padded with rows of zeros" in text for text in audit(data, SPEC))
+
+
+def test_another_coding_of_the_label_is_no_site():
+    codes = np.arange(40) % 2
+    folders = np.array(["0-normal", "1-tumor"])[codes]
+    assert names(study(codes, columns={"folder": folders})) == []
+    assert names(study(codes, columns={"hospital": folders})) == ["column:hospital"]
+    assert names(study(codes, columns={"folder": np.array(["site_A", "site_B"])[codes]})) == ["column:folder"]
+    assert names(study(codes, columns={"folder": [*folders[:2][::-1], *folders[2:]]})) == ["column:folder"]
+
+
 def test_other_outcomes_are_no_confounders():
     outcome = outcomes(60)
     assert names(study(outcome, columns={"burden": np.maximum(outcome, 0), "old_label": outcome > 0})) == []
@@ -200,6 +313,16 @@ def test_a_copy_on_both_sides_of_a_split():
     assert names(data, folds=np.array([np.arange(12) % 3, np.arange(12) % 4])) == ["duplicates"]
     assert names(data, folds=np.where(np.arange(12) > 5, 0, -1)[None]) == ["duplicates"]
     assert names(replace(data, groups=[str(k % 6) for k in range(12)])) == []
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("f4", "f2"), ("f8", "f4"), ("f8", "f2")])
+def test_a_copy_in_a_lower_precision(wide, narrow):
+    data = study(np.arange(12) % 2, width=3000)
+    values = data.source.instances
+    values[28:32], values[32:36] = values[4:8].astype(narrow), values[32:36].astype(narrow)
+    values[:] = values.astype(wide)
+    assert "but for their precision, and can fall on both sides of a split: (b1, b7)." in audit(data, SPEC)[0]
+    assert names(data, folds=np.arange(12)[None] % 3) == []
 
 
 def test_silence_takes_only_known_names():
@@ -230,13 +353,38 @@ def clean_study(seed):
     return data
 
 
-def test_clean_data_is_quiet():
-    assert sum(bool(audit(clean_study(seed), SPEC)) for seed in range(100)) <= 5
+def clean_cohort(seed):
+    """Also with patients for groups or names that only count, with empty cells, and in two precisions."""
+    data, random = clean_study(seed), np.random.default_rng([seed, 2])
+    values, counter = data.source.instances, np.arange(len(data.ids))
+    values[random.random(values.shape) < 0.05] = np.nan
+    values[np.repeat(random.random(len(counter)) < 0.4, data.source.sizes), 0] = np.nan
+    values[: len(values) // 2] = values[: len(values) // 2].astype(np.float16)
+    columns = {**data.bag_columns, "name_prefix": [f"b{k // 3}" for k in counter]}
+    if seed % 2:
+        return replace(data, bag_columns=columns)
+    bags = np.repeat(counter, 2)  # Each patient has two like bags.
+    twice = data.source.take(bags)
+    twice.instances[:] += 0.1 * random.normal(size=twice.instances.shape)
+    return replace(
+        data,
+        packed=twice,
+        ids=[f"s{k}" for k in range(len(bags))],
+        codes=data.codes[bags] if data.classes else data.codes,
+        measured=data.measured and data.measured.subset(bags),
+        groups=[*map(str, bags)],
+        bag_columns={name: [cells[k] for k in bags] for name, cells in columns.items()},
+    )
+
+
+@pytest.mark.parametrize("clean", [clean_study, clean_cohort])
+def test_clean_data_is_quiet(clean):
+    assert sum(bool(audit(clean(seed), SPEC)) for seed in range(100)) <= 5
 
 
 def test_bags_on_disk_are_not_read_again(tmp_path, monkeypatch):
     for k in range(20):
-        np.save(f"s{k}.npy", np.column_stack([outcomes(5, k), np.full(5, k % 2)]))
+        np.save(f"s{k}.npy", np.column_stack([outcomes(4 + k % 3, k), np.full(4 + k % 3, k % 2)]))
     pd.DataFrame({"bag": [f"s{k}" for k in range(20)], "label": [0, 1] * 10}).to_csv(
         "labels.csv", index=False
     )
@@ -244,6 +392,13 @@ def test_bags_on_disk_are_not_read_again(tmp_path, monkeypatch):
     assert len(data.source.summaries.sizes) == 20
     monkeypatch.delattr(BagFile, "read")
     assert "--drop 2" in audit(data, SPEC)[0]
+
+
+def test_only_a_few_bags_of_one_size_are_read_for_padding(monkeypatch):
+    data, read = study(np.arange(40) % 2, sizes=30), []
+    get = Bags.__getitem__
+    monkeypatch.setattr(Bags, "__getitem__", lambda bags, k: read.append(k) or get(bags, k))
+    assert (names(data), len(read)) == ([], 3)
 
 
 def test_the_chance_of_a_sorting_bounds_that_of_all_shuffles():

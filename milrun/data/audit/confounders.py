@@ -10,12 +10,13 @@ from milrun.data.tables.columns import dropped_names
 from milrun.data.tables.instances import Request, quoted
 from milrun.data.tables.names import is_event_name, is_label_name, is_time_name, name_key
 
-_NEARLY = (
-    0.4  # Of the variance. With two equal classes and two sites, that is 82% of bags as their site says.
-)
+_NEARLY = 0.4  # Of the variance. With two equal classes and two sites, 82% of bags are as their site says.
 _ALL_BUT = 0.9  # What a feature needs, as it is there to predict.
 _MOST_CODES = 10  # A column with more distinct numbers is a measurement, unless its header says otherwise.
-_ORIGIN = re.compile(r"site|cent(re|er)|hospital|institut|\blab\b|scanner|batch|plate|cohort|source|\brun\b")
+_ORIGIN = re.compile(
+    r"site|cent(re|er)|hospital|institut|scanner|batch|plate|cohort|source"
+    r"|\b(lab|run|clinic|country|origin|stain|device|machine|vendor|operator|protocol|dataset)\b"
+)
 
 
 def check(study: Study, known: set[str]) -> list[Finding]:
@@ -38,12 +39,22 @@ def _may_be_an_origin(study: Study, column: BagColumn) -> bool:
     name = name_key(column.name)
     if _ORIGIN.search(name):
         return True
-    if is_label_name(name) or is_time_name(name) or is_event_name(name):
+    if is_label_name(name) or is_time_name(name) or is_event_name(name) or _recodes_label(study, column):
         return False
     if column.numbers is None:
         return True
     was_dropped = name in dropped_names(Request(study.spec, ""))
     return len(column.values) <= _MOST_CODES and not (column.numbers % 1).any() and not was_dropped
+
+
+def _recodes_label(study: Study, column: BagColumn) -> bool:
+    """It has one value for each class, as a folder for each class has, and the values name no site."""
+    dataset, known = study.dataset, column.codes < len(column.values)
+    if dataset.task != "classes" or column.is_feature:
+        return False
+    pairs = np.unique(np.column_stack([column.codes, dataset.codes])[known], axis=0)
+    is_one_to_one = len(pairs) == len(column.values) == len(set(pairs[:, 1])) == len(set(dataset.codes))
+    return is_one_to_one and not any(_ORIGIN.match(name_key(value)) for value in column.values)
 
 
 def _text(study: Study, column: BagColumn) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats
 from milrun.core.duplicates import duplicate_sets
+from milrun.data.audit.rounded_copies import rounded_copies
 from milrun.data.audit.sorting import spread_over
 from milrun.data.audit.study import Finding, Study
 from milrun.data.tables.instances import listed
@@ -13,27 +14,38 @@ from milrun.data.tables.instances import listed
 _BY_CHANCE = 0.02  # The expected number of equal pairs above which they prove nothing.
 _FEATURES_SEEN = 64
 _BITS_OF_A_LONG_FRACTION = 17  # Five decimals or more.
+_BITS_OF_A_ROUNDED_VALUE = 8
 
 
 def check(study: Study) -> list[Finding]:
     dataset = study.dataset
-    sets = [same for same in duplicate_sets(dataset.source) if _can_be_parted(study, same)]
-    if sets:
-        bits = _bits_in_an_instance(study)
-        sets = [same for same in sets if not _may_be_chance(study, bits, same)]
+    rounded = _threats(study, rounded_copies(dataset.source.summaries), _BITS_OF_A_ROUNDED_VALUE)
+    sets: list[list[int]] = []
+    seen: set[int] = set()
+    for same in rounded + _threats(study, duplicate_sets(dataset.source), math.inf):
+        if not seen.issuperset(same):
+            sets.append(same)
+            seen.update(same)
     if not sets:
         return []
     shown = listed((f"({listed((dataset.ids[k] for k in same), 4)})" for same in sets), 4)
     y = dataset.target.as_y()
     differing = sum(bool((y[same] != y[same[0]]).any()) for same in sets) if len(y) else 0
     text = (
-        f"Some bags are identical, and {'can fall' if study.folds is None else 'are'} on both sides of a "
-        f"split: {shown}. "
+        f"Some bags are identical{' but for their precision' if rounded else ''}, and "
+        f"{'can fall' if study.folds is None else 'are'} on both sides of a split: {shown}. "
         + (f"Sets whose labels differ: {differing:,}. " if differing else "")
         + "A copy of a test bag in training flatters a model. Remove the copies, or give them one value in "
         "a column for --group."
     )
     return [Finding("duplicates", "", text)]
+
+
+def _threats(study: Study, sets: list[list[int]], most_bits_in_a_value: float) -> list[list[int]]:
+    if not (parted := [same for same in sets if _can_be_parted(study, same)]):
+        return []
+    bits = min(_bits_in_an_instance(study), most_bits_in_a_value * study.dataset.source.n_features)
+    return [same for same in parted if not _may_be_chance(study, bits, same)]
 
 
 def _can_be_parted(study: Study, same: list[int]) -> bool:

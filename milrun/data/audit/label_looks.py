@@ -15,7 +15,7 @@ def have_few_values(summaries: Summaries, n_classes: int) -> Bools:
     few = np.ones(summaries.lows.shape[1], bool)
     for bags in (spread_over(np.arange(len(summaries.sizes)), 60), slice(None)):
         extremes = np.sort(np.vstack([summaries.lows[bags][:, few], summaries.highs[bags][:, few]]), axis=0)
-        counts = 1 + (extremes[1:] != extremes[:-1]).sum(axis=0)
+        counts = 1 + (extremes[1:] > extremes[:-1]).sum(axis=0)  # NaN is not counted.
         few[few] = counts <= max(_MOST_CODES, n_classes + 1)
     return few
 
@@ -32,18 +32,17 @@ def leaves_a_gap(values: Floats, codes: Ints) -> bool:
     return bool((lows[1:] - highs[:-1]).min() > 2 * (highs - lows).max())
 
 
-def parts_instances(summaries: Summaries, feature: int, codes: Ints) -> bool:
+def parts_instances(feature: Summaries, codes: Ints) -> bool:
     """Nearly any single instance tells its bag's class."""
-    centres = np.sort(np.bincount(codes, summaries.means[:, feature]) / np.bincount(codes))
-    return bool(np.diff(centres).min() >= _DEVIATIONS * _deviation_within_bags(summaries, feature))
+    centres = np.sort(np.bincount(codes, feature.means[:, 0]) / np.bincount(codes))
+    return bool(np.diff(centres).min() >= _DEVIATIONS * _deviation_within_bags(feature))
 
 
-def is_steady(summaries: Summaries, feature: int) -> bool:
+def is_steady(feature: Summaries) -> bool:
     """It varies far less within a bag than between bags."""
-    between = summaries.means[:, feature].std()
-    return bool(between >= _DEVIATIONS * _deviation_within_bags(summaries, feature))
+    return bool(feature.means.std() >= _DEVIATIONS * _deviation_within_bags(feature))
 
 
-def _deviation_within_bags(summaries: Summaries, feature: int) -> float:
-    sizes = summaries.sizes
-    return float(np.sqrt(sizes @ summaries.variances[:, feature] / max(sizes.sum() - len(sizes), 1)))
+def _deviation_within_bags(feature: Summaries) -> float:
+    sizes = feature.sizes
+    return float(np.sqrt(sizes @ feature.variances[:, 0] / max(sizes.sum() - len(sizes), 1)))

@@ -26,6 +26,12 @@ _ATTRIBUTE = re.compile(
 _SERIAL = re.compile(r"\D*[^\W\d_][\W_]?\d+|(?=.*[^\W\d_])(\D*\d){3}.*|\d{5,}")  # P7, TCGA-A1-0042, 104233.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d\d[01]\d[0-3]\d|\d\d?[ -]\w{3,9}[ -]\d{2,4}")
 
+_PATIENTS_PREFIX = re.compile(
+    r"(.*[\W_])?(p|pt|pat|patient|case|sub|subj|subject|donor|participant|animal|mouse)[\W_]?\d+"
+    r"|tcga-\w\w-\w{4}.*|c3[ln]-\d{5}|gtex-\w{4,5}"
+)
+NAME_PREFIX = "name_prefix"
+
 _FEWEST_SETS = 5
 _SMALL_SET = 5  # Bags, on average.
 _ALIKE = 0.5  # The share of the variance that the sets explain.
@@ -34,18 +40,23 @@ _FEATURES_SEEN = 16
 
 
 def tying_columns(study: Study) -> list[BagColumn]:
-    """The likeliest id first. A patient's other columns, such as the age, may follow it."""
-    groups = study.dataset.groups
-    if groups is not None and len(set(groups)) < len(groups):
-        return []
-    shared = [column for column in study.columns if len(column.values) > 1 and _set_sizes(column).max() > 1]
+    """The likeliest id first. A patient's other columns, such as the age, may follow it.
+
+    Bags of one group are kept together already, so only what a column ties across groups counts.
+    """
+    across = {column: column.across(study.dataset.group_codes) for column in study.columns}
+    shared = [c for c in study.columns if len(c.values) > 1 and _set_sizes(across[c]).max() > 1]
     finer = [column for column in shared if len(column.values) > len(study.dataset.classes)]
-    fine = [column for column in finer if _makes_small_sets(column)]
+    group = study.dataset.roles.get("group", "")
+    # Once the patient is known, a column that ties different patients is a trait, such as a subtype.
+    knows_patients = _has_groups(study) and (group == NAME_PREFIX or _PATIENT.fullmatch(name_key(group)))
+    fine = [] if knows_patients else [column for column in finer if _makes_small_sets(column)]
     named = [column for column in shared if _is_named_so(column)]
     serial = [column for column in fine if _holds_serials(study, column)]
-    sure = list(dict.fromkeys(named + serial))
+    prefixes = [column for column in shared if _holds_patients_prefixes(column)]
+    sure = list(dict.fromkeys(named + serial + prefixes))
     others = [column for column in fine if not any(_follows_from(column, known) for known in sure)]
-    alike = [column for column in others if _ties_alike_bags(study, column, 2 * len(others))]
+    alike = [column for column in others if _ties_alike_bags(study, column, across[column], 2 * len(others))]
     return sure + sorted(alike, key=lambda column: (column.numbers is not None, -len(column.values)))
 
 
@@ -53,15 +64,35 @@ def check(study: Study, ties: list[BagColumn]) -> list[Finding]:
     findings = []
     for position, column in enumerate(ties):
         if study.parts(column.codes) and not any(_nested(column, known) for known in ties[:position]):
-            sizes = _set_sizes(column)
-            text = (
-                f"Column {quoted(column.name)} ties bags together, as a patient's id would: "
-                f"{sizes[sizes > 1].sum():,} of {len(column.codes):,} bags share its value with another. A "
-                "model that is trained and tested on one patient's bags can score well by recognising the "
-                f"patient. Keep them on one side of each split with --group {column.flag_value}."
-            )
-            findings.append(Finding("groups", column.name, text))
+            findings.append(Finding("groups", column.name, _text(study, column)))
     return findings
+
+
+def _text(study: Study, column: BagColumn) -> str:
+    dataset, sizes = study.dataset, _set_sizes(column)
+    share = f"{sizes[sizes > 1].sum():,} of {len(column.codes):,} bags"
+    if column.name == NAME_PREFIX:
+        first, second = np.flatnonzero(column.codes == sizes.argmax())[:2]
+        found = (
+            f"The bags' names seem to hold a patient's id: {share} begin as another does, such as "
+            f"{quoted(dataset.ids[first])} and {quoted(dataset.ids[second])}."
+        )
+    else:
+        found = (
+            f"Column {quoted(column.name)} ties bags together, as a patient's id would: {share} share its "
+            "value with another."
+        )
+    if dataset.groups is not None:
+        found += f" Grouping by {quoted(dataset.roles.get('group', 'group'))} does not keep them together."
+    return (
+        f"{found} A model that is trained and tested on one patient's bags can score well by recognising "
+        f"the patient. Keep them on one side of each split with --group {column.flag_value}."
+    )
+
+
+def _has_groups(study: Study) -> bool:
+    groups = study.dataset.groups
+    return groups is not None and len(set(groups)) < len(groups)
 
 
 def _set_sizes(column: BagColumn) -> Ints:
@@ -72,6 +103,15 @@ def _is_named_so(column: BagColumn) -> bool:
     """A column `case` of yes and no is no id."""
     few = len(column.values) <= 3 and _set_sizes(column).mean() > _SMALL_SET
     return bool(_PATIENT.fullmatch(name_key(column.name))) and not few and not _holds_fractions(column)
+
+
+def _holds_patients_prefixes(column: BagColumn) -> bool:
+    """The names p4_s2 and TCGA-A1-0042-01Z say whose they are. b3_1 may only count: its bags must tell."""
+    if column.name != NAME_PREFIX or not (
+        _makes_small_sets(column) or _set_sizes(column).mean() <= _SMALL_SET
+    ):
+        return False
+    return 2 * sum(bool(_PATIENTS_PREFIX.fullmatch(value)) for value in column.values) > len(column.values)
 
 
 def _makes_small_sets(column: BagColumn) -> bool:
@@ -86,23 +126,25 @@ def _holds_fractions(column: BagColumn) -> bool:
 
 def _holds_serials(study: Study, column: BagColumn) -> bool:
     """Values that are written as ids are, and have a few bags each or one label each."""
-    if _ATTRIBUTE.fullmatch(name_key(column.name)) or column.is_feature:
+    if _ATTRIBUTE.fullmatch(name_key(column.name)) or column.is_feature or column.name == NAME_PREFIX:
         return False
     if not all(_SERIAL.fullmatch(value) and not _DATE.fullmatch(value) for value in column.values[:200]):
         return False
     few_each = len(column.values) >= 2 * _FEWEST_SETS and _set_sizes(column).mean() <= _SMALL_SET - 1
+    if _has_groups(study):  # They may be why its sets have one label.
+        return few_each
     return few_each or share_explained(column.codes, study.scores) >= _THE_SAME
 
 
-def _ties_alike_bags(study: Study, column: BagColumn, tries: int) -> bool:
+def _ties_alike_bags(study: Study, column: BagColumn, across: BagColumn, tries: int) -> bool:
     """In their targets, or in their features. A site shifts features too, but its sets are larger."""
     if _ATTRIBUTE.fullmatch(name_key(column.name)) or is_label_name(column.name):
         return False
     share = _THE_SAME if column.is_feature or _rises_with_target(study, column) else _ALIKE
-    if not _holds_fractions(column) and _are_alike(column, study.scores, share, tries):
+    if not _holds_fractions(column) and _are_alike(across, study.scores, share, tries):
         return True
     small = _set_sizes(column).mean() <= _SMALL_SET
-    return small and not column.is_feature and _are_alike(column, _standard_means(study), _ALIKE, tries)
+    return small and not column.is_feature and _are_alike(across, _standard_means(study), _ALIKE, tries)
 
 
 def _rises_with_target(study: Study, column: BagColumn) -> bool:

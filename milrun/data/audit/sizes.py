@@ -3,6 +3,7 @@
 import numpy as np
 
 from milrun.core.arrays import Floats
+from milrun.core.bags import BagSource
 from milrun.core.metrics import area_under_roc, concordance, mean_ranks
 from milrun.core.targets import Numbers, Survival
 from milrun.data.audit.chance import enough_bags, is_beyond_chance
@@ -14,22 +15,43 @@ _STRONG_AUC = 0.8
 _STRONG_CORRELATION = 0.5
 _STRONG_C_INDEX = 0.68
 _MOST_COMPARED = 2000  # Bags for the C-index, which looks at every pair.
+_PROBED = 3  # Bags that are read to see whether there is padding.
 
 
 def check(study: Study) -> list[Finding]:
-    sizes = study.dataset.source.sizes.astype(np.float64)
+    source = study.dataset.source
+    is_one_size = not np.ptp(source.sizes)
+    sizes = _unpadded_sizes(source) if is_one_size else source.sizes.astype(np.float64)
     if not np.ptp(sizes):
         return []
     scores = study.scores[:, :1] if len(study.dataset.classes) == 2 else study.scores
     for score in scores.T:
         if (strength := _strength(study, sizes, score)) and _is_certain(study, sizes, score, scores.shape[1]):
+            padded = (
+                f"The bags are padded with rows of zeros, and the number of other rows alone predicts "
+                f"{study.noun}: {strength}. A model can score that well by seeing how much is padding. Save "
+                "the bags without it, or with a `mask` that is true for the real rows."
+            )
             text = (
                 f"The bag's size alone predicts {study.noun}: {strength}. A model can score that well by "
                 "counting instances. Judge the others against that figure and against --models mean-linear, "
                 "which sees only each bag's mean, or give every bag equally many instances."
             )
-            return [Finding("size", "", text)]
+            return [Finding("size", "", padded if is_one_size else text)]
     return []
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _unpadded_sizes(source: BagSource) -> Floats:
+    """Without the rows of zeros at their ends. The bags nearest to zero are read to see if any has them."""
+    summaries, sizes = source.summaries, source.sizes.astype(np.float64)
+    if sizes[0] == 1:
+        return sizes
+    suspects = np.flatnonzero(((summaries.lows <= 0) & (summaries.highs >= 0)).all(axis=1))
+    squares = (summaries.variances[suspects] + summaries.means[suspects] ** 2).sum(axis=1)
+    if not all(source[bag][-1].any() for bag in suspects[np.argsort(squares)[:_PROBED]]):
+        sizes[suspects] = [len(np.trim_zeros(source[bag].any(axis=1), "b")) for bag in suspects]
+    return sizes
 
 
 def _strength(study: Study, sizes: Floats, score: Floats) -> str | None:

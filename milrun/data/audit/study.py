@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -14,13 +15,20 @@ from milrun.core.arrays import Floats, Ints
 from milrun.core.metrics import mean_ranks
 from milrun.core.targets import Classes, Numbers, Survival
 from milrun.data.audit.chance import share_explained
+from milrun.data.audit.empty_cells import Filled, filled_cells
 from milrun.data.dataset import Dataset
 from milrun.data.spec import DataSpec
 from milrun.data.tables.cells import loose_number, may_mean_nothing
 from milrun.data.tables.instances import encode
 
 _MOST_CLASSES_SCORED = 20
+_MOLECULE = re.compile("smiles|scaffold|murcko", re.IGNORECASE)
 _SHARED_TARGET = 0.4  # The share of the target's variance that units explain.
+
+
+def caseless(header: str, cells: list[str]) -> list[str]:
+    """Molecules keep their case: c1ccccc1 is benzene, and C1CCCCC1 cyclohexane."""
+    return cells if _MOLECULE.search(header) else [cell.casefold() for cell in cells]
 
 
 class Finding(NamedTuple):
@@ -51,6 +59,15 @@ class BagColumn:
         """`values`, if they are all numbers."""
         numbers = [loose_number(value) for value in self.values]
         return None if None in numbers else np.array(numbers)
+
+    def across(self, groups: Ints | None) -> BagColumn:
+        """With only the ties between groups: a value that comes again within a group is made a blank."""
+        if groups is None:
+            return self
+        firsts = np.unique(self.codes * len(groups) + groups, return_index=True)[1]
+        codes = self.codes.max() + 1 + np.arange(len(groups))
+        codes[firsts] = self.codes[firsts]
+        return replace(self, codes=np.unique(codes, return_inverse=True)[1])
 
     @property
     def flag_value(self) -> str:
@@ -84,11 +101,20 @@ class Study:
     def columns(self) -> list[BagColumn]:
         """Those that play no part, or are features, and in which some bags but not all share a value."""
         taken, features = set(self.dataset.roles.values()), set(self.dataset.feature_names)
+        free = ((name, cells) for name, cells in self.dataset.bag_columns.items() if name not in taken)
         return [
-            BagColumn.of(name, cells, name in features)
-            for name, cells in self.dataset.bag_columns.items()
-            if name not in taken and 1 < len(set(cells)) < len(cells)
+            BagColumn.of(name, keys, name in features)
+            for name, cells in free
+            if 1 < len(set(keys := caseless(name, cells))) < len(cells)
         ]
+
+    @cached_property
+    def filled(self) -> Filled:
+        return filled_cells(self.dataset.source)
+
+    def drop_value(self, feature: int) -> str:
+        """What --drop calls a feature."""
+        return shlex.quote((self.dataset.feature_columns or self.dataset.feature_names)[feature])
 
     @cached_property
     def size_counts(self) -> Counter[int]:
