@@ -116,6 +116,32 @@ def test_groups_that_part_a_patient(header):
     assert names(replace(data, groups=[*map(str, patients % 3)])) == []
 
 
+def named_bags(spelling, labels, spread=0, **options):
+    """Twelve patients with three bags each, as a file."""
+    bags = np.repeat(np.arange(36), 2)
+    table = pd.DataFrame(outcomes((72, 3)) + spread * outcomes((12, 3), seed=2)[bags // 3], columns=[*"uvw"])
+    ids = [spelling.format(k // 3, k % 3, k) for k in bags]
+    table.assign(bag=ids, label=labels[bags]).to_csv("bags.csv", index=False)
+    return read_dataset(DataSpec("bags.csv", **options), Workspace())
+
+
+@pytest.mark.parametrize("spelling", ["p{}_s{}", "P{}-S{}", "patient_{:03}_node_{}", "TCGA-A1-{:04}-DX{}"])
+def test_a_patient_in_the_bags_names(spelling):
+    labels = np.arange(36) % 2
+    (warning,) = audit(named_bags(spelling, labels), SPEC)
+    assert "names seem to hold a patient's id: 36 of 36 bags" in warning
+    assert "--group name_prefix" in warning
+    assert names(named_bags(spelling, labels, group="name_prefix")) == []
+
+
+def test_names_that_may_only_count_need_alike_bags():
+    labels = np.arange(36) % 2
+    for spelling in ("s{2}", "slide_{2}", "slide_0_{2}", "b{}_{}"):
+        assert names(named_bags(spelling, labels)) == []
+    assert names(named_bags("b{}_{}", np.arange(36) // 3 % 2)) == ["groups:name_prefix"]
+    assert names(named_bags("b{}_{}", labels, spread=3)) == ["groups:name_prefix"]
+
+
 def test_once_patients_are_grouped_only_a_named_column_ties_them():
     patients = np.repeat(np.arange(60), 2)
     columns = {"v3": [f"T{k % 10}" for k in patients], "family": patients // 2}

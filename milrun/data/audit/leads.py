@@ -72,7 +72,7 @@ def standing_out(leads: list[Lead], summaries: Summaries) -> Bools:
         return np.ones(width, bool)
     if 2 * len(features) <= width and _are_few_quantities(summaries.means[:, features]):
         return np.ones(width, bool)
-    varies = (summaries.highs > summaries.lows).any(axis=0)
+    varies = np.fmax.reduce(summaries.highs - summaries.lows) > 0
     return ~varies & varies.any()
 
 

@@ -14,6 +14,7 @@ from milrun.data.audit.sorting import correlations, spread_over
 from milrun.data.audit.study import BagColumn, Finding, Study
 from milrun.data.tables.instances import quoted
 from milrun.data.tables.names import is_label_name, name_key
+from milrun.data.tables.prefixes import NAME_PREFIX
 
 _PATIENT = re.compile(
     r"(.* )?(patient|pat|pt|case|subject|subj|donor|participant|individual|person|animal|mouse|family"
@@ -28,9 +29,8 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d\d[01]\d[0-3]\d|\d\d?[ -]\w{3,9}
 
 _PATIENTS_PREFIX = re.compile(
     r"(.*[\W_])?(p|pt|pat|patient|case|sub|subj|subject|donor|participant|animal|mouse)[\W_]?\d+"
-    r"|tcga-\w\w-\w{4}.*|c3[ln]-\d{5}|gtex-\w{4,5}"
+    r"|tcga-\w\w-\w{4}"
 )
-NAME_PREFIX = "name_prefix"
 
 _FEWEST_SETS = 5
 _SMALL_SET = 5  # Bags, on average.
@@ -107,9 +107,7 @@ def _is_named_so(column: BagColumn) -> bool:
 
 def _holds_patients_prefixes(column: BagColumn) -> bool:
     """The names p4_s2 and TCGA-A1-0042-01Z say whose they are. b3_1 may only count: its bags must tell."""
-    if column.name != NAME_PREFIX or not (
-        _makes_small_sets(column) or _set_sizes(column).mean() <= _SMALL_SET
-    ):
+    if column.name != NAME_PREFIX:
         return False
     return 2 * sum(bool(_PATIENTS_PREFIX.fullmatch(value)) for value in column.values) > len(column.values)
 

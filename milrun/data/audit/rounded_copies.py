@@ -20,7 +20,7 @@ def rounded_copies(summaries: Summaries) -> list[list[int]]:
     extremes = np.stack([summaries.lows[:, seen], summaries.highs[:, seen]], axis=1)
     sets: list[list[int]] = []
     for precision in (np.float16, np.float32):
-        rounded = extremes.astype(precision) + precision(0)  # Adding zero turns -0.0 into 0.0.
+        rounded = extremes.astype(precision).astype(np.float64) + 0.0  # Adding zero turns -0.0 into 0.0.
         is_narrow = ((rounded == extremes) | np.isnan(extremes)).all(axis=(1, 2))
         if is_narrow.all() or not is_narrow.any():
             continue

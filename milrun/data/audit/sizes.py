@@ -50,7 +50,8 @@ def _unpadded_sizes(source: BagSource) -> Floats:
     suspects = np.flatnonzero(((summaries.lows <= 0) & (summaries.highs >= 0)).all(axis=1))
     squares = (summaries.variances[suspects] + summaries.means[suspects] ** 2).sum(axis=1)
     if not all(source[bag][-1].any() for bag in suspects[np.argsort(squares)[:_PROBED]]):
-        sizes[suspects] = [len(np.trim_zeros(source[bag].any(axis=1), "b")) for bag in suspects]
+        for bag in suspects.tolist():
+            sizes[bag] = 1 + np.flatnonzero(source[bag].any(axis=1)).max(initial=-1)
     return sizes
 
 
