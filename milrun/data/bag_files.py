@@ -62,6 +62,7 @@ class BagFiles(BagSource):
     keep_empty: bool = False  # NaN is let through, for a model to fill.
     cache: Cache | None = field(default=None, repr=False)
     cores: int = 1  # For the scan.
+    for_trained_model: bool = False  # So that a broken cell gets a remedy that can be followed.
 
     @cached_property
     def sizes(self) -> Ints:
@@ -126,7 +127,7 @@ class BagFiles(BagSource):
     def _refuse_broken_cells(self, position: int, extremes: Floats) -> None:
         if first_broken_cell(extremes, keep_empty=False) is None:
             return
-        if broken := first_broken_cell(self[position], self.keep_empty):
+        if broken := first_broken_cell(self[position], self.keep_empty, self.for_trained_model):
             row, column, problem = broken
             raise UserError(f"{self.files[position].path}, row {row + 1}, column {column + 1}: {problem}.")
 

@@ -4,15 +4,15 @@ import numpy as np
 
 from milrun.core.arrays import Reals
 
-_LARGEST = np.float64(1e100)  # Distances square their values, and variances of distances square them again.
+LARGEST = np.float64(1e100)  # Distances square their values, and variances of distances square them again.
 _IMPUTE = "--impute median (config: `impute: median`; Python: `keep_empty=True`)"
 
 
-def first_broken_cell(values: Reals, keep_empty: bool) -> tuple[int, int, str] | None:
-    """Its row and column from 0, and the problem with its remedy."""
-    if values.min() >= -_LARGEST and values.max() <= _LARGEST:  # Either is NaN if a cell is empty.
+def first_broken_cell(values: Reals, keep_empty: bool, trained: bool = False) -> tuple[int, int, str] | None:
+    """Its row and column from 0, and the problem with its remedy. `trained`: it is for a finished model."""
+    if values.min() >= -LARGEST and values.max() <= LARGEST:  # Either is NaN if a cell is empty.
         return None
-    huge, empty = (values > _LARGEST) | (values < -_LARGEST), np.isnan(values)
+    huge, empty = (values > LARGEST) | (values < -LARGEST), np.isnan(values)
     if not huge.any() and keep_empty:
         return None
     row, column = divmod(int((huge if huge.any() else empty).argmax()), values.shape[1])
@@ -21,6 +21,8 @@ def first_broken_cell(values: Reals, keep_empty: bool) -> tuple[int, int, str] |
         return row, column, "the value is infinite. Mend the cell"
     if np.isnan(value):
         problem = f"the cell is empty or marked missing ({empty.sum():,} in all). Fill it in"
-        return row, column, f"{problem}, have it filled from the training bags with {_IMPUTE}"
+        remedy = "train the model again" if trained else "have it filled from the training bags"
+        return row, column, f"{problem}, {remedy} with {_IMPUTE}"
     problem = f"{value:.3g} is too large to compute with. If it marks a missing value, leave the cell empty"
-    return row, column, f"{problem} and use {_IMPUTE}. Otherwise rescale the column"
+    remedy = "train the model again with" if trained else "use"
+    return row, column, f"{problem} and {remedy} {_IMPUTE}. Otherwise rescale the column"

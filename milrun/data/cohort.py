@@ -83,9 +83,21 @@ def _on_disk(name: str, study: Study, headers: list[Header], titles: list[str], 
         order = aligned(header.features, headers[0].features, titles[0], replace(request, source=title))
         files.append(header.file(chosen if order is None else [order[k] for k in chosen], truth or {}))
     lacking = [header.path.name for header in headers if not header.reader.coords]
-    note_missing_coords(lacking, len(headers), request)
+    if odd := [header for header in headers if header.odd_coords is not None and not header.reader.coords]:
+        shapes = (f"{h.path.name} ({h.odd_coords} for {h.size:,} instances)" for h in odd)
+        request.caution(f"Positions are not used, as 'coords' has the wrong shape in {listed(shapes, 3)}.")
+    else:
+        note_missing_coords(lacking, len(headers), request)
     annotated = frozenset(name for name, known in ((COORDS, not lacking), (INSTANCE_LABELS, truth)) if known)
-    parts = BagFiles(files, len(chosen), annotated, request.spec.keep_empty, request.cache, request.cores)
+    parts = BagFiles(
+        files,
+        len(chosen),
+        annotated,
+        request.spec.keep_empty,
+        request.cache,
+        request.cores,
+        request.is_for_trained_model,
+    )
     source: BagSource = parts if study.pooling is None else Regrouped(parts, study.members)
     return finished(name, study, source, parts.sizes, sample, chosen, request)
 

@@ -1,27 +1,27 @@
 """What is known of a cohort's files before any is opened: their rows in tables, and their subfolders."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from milrun.core.errors import UserError, suggest
 from milrun.data.readers.folder import Listing
 from milrun.data.spec import flag, option
+from milrun.data.subfolders import class_column, folder_columns
 from milrun.data.tables.cells import Cells
 from milrun.data.tables.columns import is_position
 from milrun.data.tables.instances import Request, encode, listed
 from milrun.data.tables.joining import attach
 from milrun.data.tables.keys import finder, key_for_files
-from milrun.data.tables.label_table import LabelTable, read_label_tables
-from milrun.data.tables.names import find_name
+from milrun.data.tables.label_table import LabelTable, id_key, read_label_tables
+from milrun.data.tables.names import find_name, name_key
 from milrun.data.tables.prefixes import NO_PREFIX, prefix_column, prefix_roles
 from milrun.data.tables.roster import BAG_ROLES, Roster
 from milrun.data.tables.targets import target_columns
 
-_SUBFOLDER = "folder"
-_SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _LABELS = option("labels", "FILE")
 
 
@@ -45,12 +45,7 @@ def roster_of_files(listing: Listing, request: Request) -> tuple[Roster, LabelTa
 
 
 def _bare_roster(listing: Listing, request: Request) -> Roster:
-    folders = [PurePosixPath(name).parent for name in listing.names]
-    columns = {"bag": listing.ids} | prefix_column(listing.ids, request.spec)
-    if not listing.is_list and any(folder.parts for folder in folders):
-        columns[_SUBFOLDER] = [folder.name for folder in folders]
-        if any(len(folder.parts) > 1 for folder in folders):
-            columns[f"top_{_SUBFOLDER}"] = [folder.parts[0] for folder in folders]
+    columns = {"bag": listing.ids} | folder_columns(listing) | prefix_column(listing.ids, request.spec)
     return Roster(listing.ids, np.arange(len(listing.files)), columns=columns)
 
 
@@ -97,17 +92,10 @@ def _better_for_new_bags(
 
 
 def _by_subfolder(bare: Roster, listing: Listing, request: Request) -> Roster:
-    """With no table, a subfolder for each class gives the labels."""
-    folders = bare.columns.get(_SUBFOLDER, [])
-    names = {name.lower() for name in folders}
-    if request.like:
-        are_classes = bool(names) and names <= {name.lower() for name in request.like.classes}
-    else:  # Many small subfolders are patients.
-        are_classes = 2 <= len(names) <= max(2, len(folders) // 2) and not names & _SPLIT_NAMES
-    if not are_classes or (request.spec.label is not None and not request.like):
+    if (column := class_column(listing, request)) is None:
         return replace(bare, id_column="bag")
-    request.caution(f"The labels are the subfolders' names: {listed(dict.fromkeys(folders))}.")
-    return replace(bare, roles={"label": _as_cells(bare, _SUBFOLDER, listing, request)}, id_column="bag")
+    request.caution(f"The labels are the subfolders' names: {listed(dict.fromkeys(bare.columns[column]))}.")
+    return replace(bare, roles={"label": _as_cells(bare, column, listing, request)}, id_column="bag")
 
 
 def with_own_columns(
@@ -116,6 +104,7 @@ def with_own_columns(
     """With the columns that the bags' own files hold, which give the roles that no table has filled."""
     names = dict.fromkeys(name for own in of_files for name in own)
     added = {name: [own.get(name, "") for own in of_files] for name in names if name not in roster.columns}
+    _warn_of_other_labels(roster, of_files, request)
     roster = replace(roster, columns=roster.columns | added)
     roles, headers = dict(roster.roles), list(roster.columns)
     for role in BAG_ROLES:
@@ -133,6 +122,26 @@ def with_own_columns(
     if unused := [repr(name) for name in names if name not in used or name not in added]:
         request.note(f"Not learnt from, in the bags' files: {listed(unused)}.")
     return replace(roster, roles=roles)
+
+
+def _warn_of_other_labels(roster: Roster, of_files: list[dict[str, str]], request: Request) -> None:
+    """The files may code the classes otherwise, as 0 and 1 for words. Then a code's bags must agree."""
+    if (cells := roster.roles.get("label")) is None:
+        return
+    wanted = {name_key(cells.header), *(["labels"] if name_key(cells.header) == "label" else [])}
+    owns = [next((text for name, text in own.items() if name_key(name) in wanted), "") for own in of_files]
+    pairs = {
+        bag: (id_key(own).casefold(), id_key(used).casefold())
+        for bag, own, used in zip(roster.ids, owns, cells.of_bags(), strict=True)
+        if own and used
+    }
+    same_coding = {own for own, _ in pairs.values()} & {used for _, used in pairs.values()}
+    usual = dict(pair for pair, _ in reversed(Counter(pairs.values()).most_common()))
+    if odd := [bag for bag, (own, used) in pairs.items() if used != (own if same_coding else usual[own])]:
+        request.warn(
+            f"The labels in the bags' own files are not used, and differ from those that are for "
+            f"{len(odd):,} bags: {listed(odd)}. Check which are right."
+        )
 
 
 def require_target(roster: Roster, listing: Listing, request: Request) -> None:

@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from milrun.core.cache import Cache
-from milrun.core.errors import DataWarning
+from milrun.core.errors import DataWarning, UserError
 from milrun.core.workspace import Workspace
 from milrun.data.audit import audit
 from milrun.data.catalogue.entries import CATALOGUE
@@ -18,11 +18,20 @@ from milrun.data.catalogue.verified import store_on_first_use
 from milrun.data.dataset import Dataset
 from milrun.data.routing import names_bags_of, read
 from milrun.data.routing import source_files as source_files
+from milrun.data.routing import source_folders as source_folders
 from milrun.data.spec import Column, DataSpec, spec_from_json
 from milrun.data.tables.instances import Request
 from milrun.data.text import open_text
 
 AnyPath = str | os.PathLike[str]
+
+
+class Trained(Protocol):
+    """An estimator that remembers how its training data was read."""
+
+    def _template(self) -> Dataset: ...
+
+    def _reading(self) -> dict[str, Any]: ...
 
 
 def load(
@@ -49,7 +58,7 @@ def load(
     decimal: Literal["point", "comma"] | None = None,
     header: bool | None = None,
     keep_empty: bool = False,
-    like: Dataset | None = None,
+    like: Dataset | Trained | None = None,
 ) -> Dataset:
     """Read a catalogue data set, a file of instances, or a cohort with a file for each bag.
 
@@ -96,8 +105,10 @@ def load(
         Whether the table has a header, where milrun cannot tell.
     keep_empty : bool, default=False
         Read empty cells as NaN, for an estimator with `impute`, instead of refusing them.
-    like : Dataset, optional
-        The training data, when reading bags to predict. Features are matched to it; targets are optional.
+    like : Dataset or estimator, optional
+        When reading bags to predict: the training data, or a model from `load_model`. Features are matched
+        to it, and targets are optional. A model also gives the columns and the `pool` that it was trained
+        with, where they are not given here.
 
     Returns
     -------
@@ -135,6 +146,8 @@ def load(
     tables = [labels] if isinstance(labels, str | os.PathLike) else labels or ()
     given |= {"path": os.fspath(path), "labels": [os.fspath(table) for table in tables]}
     spec = spec_from_json(given | {"positive": None if positive is None else str(positive)})
+    if like is not None and not isinstance(like, Dataset):
+        spec, like = _as_remembered(spec, like), like._template()
     request = Request(spec, spec.path, like, labelled=skip_unmatched)
     dataset = read(request, Workspace())
     if dataset.rows is None:
@@ -187,6 +200,15 @@ def read_queries(
 def read_text(path: Path) -> str:
     with open_text(path, Request(DataSpec(str(path)), str(path))) as text:
         return text.read()
+
+
+def _as_remembered(spec: DataSpec, model: Trained) -> DataSpec:
+    if not hasattr(model, "_template"):
+        raise UserError(f"like must be the training Dataset or a milrun model, not {type(model).__name__}.")
+    given = {name: value for name, value in vars(spec).items() if value != getattr(DataSpec, name, None)}
+    if given.keys() & {"event", "censored"}:  # One replaces the other.
+        given |= {"event": spec.event, "censored": spec.censored}
+    return spec_from_json(model._reading() | given)
 
 
 def _request(spec: DataSpec, workspace: Workspace, cores: int) -> Request:

@@ -17,10 +17,11 @@ from milrun.data.readers.parquet_parts import is_one_table, parts_of
 from milrun.data.spec import DataSpec, flag, option, spec_from_json
 from milrun.data.tables.assembly import assemble, is_about
 from milrun.data.tables.columns import is_position
-from milrun.data.tables.instances import ROLES, Request
+from milrun.data.tables.instances import ROLES, InstanceTable, Request
 from milrun.data.tables.keys import Finder, finder
 from milrun.data.tables.label_table import read_label_tables
 from milrun.data.tables.names import name_key
+from milrun.data.tables.new_bags import with_bags_named
 from milrun.data.tables.prefixes import NAME_PREFIX, prefix_roles
 from milrun.data.tables.roster import BAG_ROLES
 
@@ -33,6 +34,8 @@ def read(request: Request, workspace: Workspace) -> Dataset:
     request = replace(
         request, spec=spec, optional=request.optional | (_NOT_NEEDED_TO_PREDICT if request.like else set())
     )
+    if request.expects_bags:
+        request = replace(request, optional=request.optional | {"bag"})
     _check_target_options(request)
     if spec.path in CATALOGUE:
         request = _for_catalogue(request)
@@ -44,7 +47,7 @@ def read(request: Request, workspace: Workspace) -> Dataset:
         request = replace(request, elsewhere=frozenset({name_key(NAME_PREFIX)}))
     if spec.labels:
         return _beside_label_tables(path, request)
-    return assemble(stem(path), read_table(path, request), request)
+    return assemble(stem(path), _read_file(path, request), request)
 
 
 def source_files(spec: DataSpec, workspace: Workspace) -> list[Path]:
@@ -57,6 +60,15 @@ def source_files(spec: DataSpec, workspace: Workspace) -> list[Path]:
     else:
         files = parts_of(path) if path.is_dir() else [path]
     return list(dict.fromkeys([*files, *map(Path, spec.label_tables)]))
+
+
+def source_folders(spec: DataSpec, workspace: Workspace) -> list[Path]:
+    """Every folder in which a new file would change the data set."""
+    path = _located(spec.path, workspace)
+    if spec.path in CATALOGUE or not path.is_dir():
+        return []
+    files = source_files(spec, workspace)
+    return sorted({folder for file in files for folder in file.parents if folder.is_relative_to(path)})
 
 
 def names_bags_of(spec: DataSpec, workspace: Workspace) -> Finder:
@@ -78,6 +90,10 @@ def _listing(path: Path, workspace: Workspace, request: Request) -> Listing | No
     return None if is_one_table(path, request) else list_folder(path, request)
 
 
+def _read_file(path: Path, request: Request) -> InstanceTable:
+    return with_bags_named(read_table(path, request), stem(path), request)
+
+
 def _beside_label_tables(path: Path, request: Request) -> Dataset:
     """A column may be in the file or in a table. One that is given by its position is in the table."""
     spec, labels = request.spec, read_label_tables(request.spec.label_tables, request)
@@ -85,12 +101,12 @@ def _beside_label_tables(path: Path, request: Request) -> Dataset:
     joining = replace(
         request, elsewhere=request.elsewhere | {name_key(name) for name in labels.names if name}
     )
-    table = read_table(path, replace(joining, spec=spec.without(numbered)))
+    table = _read_file(path, replace(joining, spec=spec.without(numbered)))
     if not is_about(labels, table, joining):
         # One command's flags serve all its data, so the table may be meant for another data set.
         with suppress(UserError):
             alone = replace(request, spec=replace(spec, labels=None))
-            own = read_table(path, alone)
+            own = _read_file(path, alone)
             request.caution(f"--labels is not used, as {labels.title} has a row for none of these bags.")
             return assemble(stem(path), own, alone)
         if "bag" not in table.texts:

@@ -1,6 +1,7 @@
 """The files that a sweep read, and whether they still hold what they did. No file is hashed twice."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,12 +20,18 @@ class Inputs:
     def __init__(self) -> None:
         self._stamps: dict[Path, Stamp] = {}
         self._settled: set[Path] = set()
+        self._folders: dict[str, str] = {}
 
     def watch(self, files: Iterable[Path]) -> None:
         for file in files:
             with suppress(OSError):  # The reader says what is wrong with it.
                 if self._stamps.setdefault(file, Stamp.of(file)).settled:
                     self._settled.add(file)
+
+    def watch_folders(self, folders: Iterable[Path]) -> None:
+        """So that a bag that is added later is a change too."""
+        for folder in folders:
+            self._folders.setdefault(f"{folder.as_posix()}/", _digest_of_names(folder))
 
     def record(
         self, files: Iterable[Path], workspace: Workspace, cores: int
@@ -47,7 +54,7 @@ class Inputs:
             digests = dict(zip(watched, run_tasks(digest, watched, cores), strict=True))
         trusted = [file for file in watched if file in self._settled and digests[file] != _CHANGED_WHILE_READ]
         return (
-            {file.as_posix(): digest for file, digest in digests.items()},
+            {file.as_posix(): digest for file, digest in digests.items()} | self._folders,
             {file.as_posix(): list(self._stamps[file]) for file in trusted},
         )
 
@@ -59,6 +66,10 @@ def changes_since(
     changed, gone = [], []
     for name, digest in digests.items():
         file = workspace.root / name
+        if name.endswith("/"):
+            with suppress(OSError):  # If the folder is gone, so are its files.
+                changed += [name] if _digest_of_names(file) != digest else []
+            continue
         try:
             if list(Stamp.of(file)) != stamps.get(name) and _digest(file, workspace) != digest:
                 changed.append(name)
@@ -79,6 +90,12 @@ def _digest(file: Path, workspace: Workspace) -> str:
     if (known := cache.get(key)) is None:
         cache.put(key, known := np.frombuffer(_hashed(file), np.uint8))
     return known.tobytes().hex()
+
+
+def _digest_of_names(folder: Path) -> str:
+    from milrun.data.readers.folder import bag_entries
+
+    return hashlib.sha256(os.fsencode("/".join(bag_entries(folder)))).hexdigest()
 
 
 def _hashed(file: Path) -> bytes:

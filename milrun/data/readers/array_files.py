@@ -2,8 +2,8 @@
 
 import math
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,23 @@ class _Unread:
         return np.asarray(self.read(), dtype)
 
 
+class Attributed(dict[str, Any]):
+    """An HDF5 file's arrays, with the file's attributes."""
+
+    def __init__(self, arrays: Arrays, attributes: Mapping[str, Any]) -> None:
+        super().__init__(arrays)
+        self._attributes = attributes
+
+    def single_values(self) -> dict[str, Any]:
+        found = {}
+        for name in self._attributes:
+            with suppress(OSError, TypeError):  # h5py cannot read every type that other programs write.
+                value = np.asarray(self._attributes[name])
+                if value.size == 1 and isinstance(value.item(), str | bytes | int | float):
+                    found[name] = value.item()
+        return found
+
+
 @contextmanager
 def open_npz(file: Path | IO[bytes], request: Request) -> Iterator[Arrays]:
     with parsing("a .npz file", request), zipfile.ZipFile(file) as archive:
@@ -61,10 +78,11 @@ def open_hdf5(path: Path, request: Request) -> Iterator[Arrays]:
             if not item.external and not item.is_virtual
         }
         check_unpacked_size(sum(item.nbytes for item in stored.values()), path.stat().st_size, request)
-        yield {
+        arrays = {
             name: _Unread(item.shape, item.dtype, partial(item.__getitem__, ()))
             for name, item in stored.items()
         }
+        yield Attributed(arrays, file.attrs)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from milrun.data.tables.columns import dropped_names
 from milrun.data.tables.guards import looks_like_bag_names, unnamed_bags
 from milrun.data.tables.instances import InstanceTable, Request, as_texts, encode, listed
 from milrun.data.tables.names import may_name_bags, name_key
+from milrun.data.tables.new_bags import note_one_bag
 
 
 def read_npz(file: Path | IO[bytes], request: Request) -> InstanceTable:
@@ -102,6 +103,8 @@ def _cells(
     elif "bag" not in layout.roles and _is_one_bag(arrays, layout, request):
         owners = np.zeros(instances, np.intp)
         texts["bag"] = [Path(request.source).stem] * instances
+        if request.like:
+            note_one_bag(texts["bag"][0], request)
     for role, key in sorted(layout.roles.items(), key=lambda item: item[0] != "bag"):
         cells = _per_instance(arrays[key], shape[:-1], None if role == "instance_label" else owners)
         if cells is None and role == "instance_label" and request.spec.instance_label is None:
@@ -135,7 +138,8 @@ def _is_one_bag(arrays: Arrays, layout: ArrayRoles, request: Request) -> bool:
             == 1
             < math.prod(arrays[layout.features].shape[:-1])
         )
-    return bool(request.like and layout.coords and not request.like.plain_samples)
+    single = any(math.prod(arrays[key].shape) == 1 for key in layout.roles.values())
+    return request.expects_bags and bool(layout.coords or single)
 
 
 def _per_instance(array: Any, shape: tuple[int, ...], owners: Ints | None) -> NDArray[Any] | None:
@@ -170,6 +174,8 @@ def _refuse_unnamed_bags(
 ) -> None:
     for key, cells in unused.items():
         if cells.dtype.kind == "f" and (cells % 1 != 0).any():
+            continue
+        if request.expects_bags and (cells == cells[0]).all():
             continue
         is_named = may_name_bags(key) or may_name_bags(key.removesuffix("s"))
         repeats = len(set(cells.tolist())) < len(cells)

@@ -15,7 +15,7 @@ from milrun.core.stamps import Stamp
 from milrun.data.bag_files import FEATURES, BagFile
 from milrun.data.formats import ending
 from milrun.data.limits import check_shape
-from milrun.data.readers.array_files import OPENERS, Arrays
+from milrun.data.readers.array_files import OPENERS, Arrays, Attributed
 from milrun.data.readers.array_roles import array_roles
 from milrun.data.readers.arrays import note_unused, read_coords
 from milrun.data.readers.padding import padding_array, real_rows
@@ -85,7 +85,8 @@ class Header:
     features: tuple[Feature, ...]
     reader: ArrayReader
     instance_labels: frozenset[str]  # The distinct ones.
-    columns: dict[str, str]  # The arrays of one value, such as the patient.
+    columns: dict[str, str]  # The arrays and attributes of one value, such as the patient.
+    odd_coords: tuple[int, ...] | None  # The shape of an array `coords` that does not fit the instances.
 
     def file(self, chosen: list[int], truth: dict[str, int]) -> BagFile:
         """With these of its `features`."""
@@ -127,10 +128,15 @@ def read_header(path: Path, request: Request) -> Header:
         columns = {
             key: as_text(np.asarray(arrays[key]).item()) for key in single if arrays[key].dtype.kind != "V"
         }
+        if isinstance(arrays, Attributed):
+            columns = {name: as_text(value) for name, value in arrays.single_values().items()} | columns
+        odd_coords = next((arrays[key].shape for key in free if name_key(key) == "coords"), None)
         reader = ArrayReader(layout.features, None, padding, layout.coords, truth)
         if padding is not None:
             size = int(reader.real_rows(arrays, request).sum())
         if not size:
             raise request.error(f"'{padding}' marks every row as padding, and a bag needs an instance.")
         labels = frozenset(as_texts(np.unique(np.ravel(arrays[truth])))) if truth else frozenset()
-    return Header(path.absolute(), stamp, size, shape[-1], layout.columns, reader, labels, columns)
+    return Header(
+        path.absolute(), stamp, size, shape[-1], layout.columns, reader, labels, columns, odd_coords
+    )

@@ -64,6 +64,11 @@ def list_folder(folder: Path, request: Request) -> Listing:
         if path not in own and not (ending(path) in _TABLES and path.resolve() in given)
     ]
     files = [path for path in others if _is_bag_file(path)]
+    # DSMIL keeps a list of paths beside each class's subfolder, and one for the whole folder.
+    subfolders = {path.name for path in others if path.is_dir()}
+    lists = {*subfolders, stem(folder)} if subfolders else set()
+    if all(ending(path) == ".csv" and stem(path) in lists and _may_list_files(path) for path in files):
+        files = []
     listing = _listing(folder, files, own)
     tables = request.spec.label_tables or own[:1]
     if not files or (any(map(Path.is_dir, others)) and tables and not _names_any(tables, listing, request)):
@@ -97,6 +102,13 @@ def list_of_paths(path: Path, root: Path, request: Request) -> Listing | None:
                 request.note(f"Each row is a bag, whose file is named in column {position + 1}.")
                 return Listing(base, list(found.values()), list(found), path, is_list=True)
     return None
+
+
+def bag_entries(folder: Path) -> list[str]:
+    """The names that change when a bag is added: of the bags' files, or else of the subfolders with some."""
+    visible = _visible(folder)
+    files = [path for path in visible if _is_bag_file(path) and stem(path).lower() != "labels"]
+    return [path.name for path in files or (p for p in visible if p.is_dir() and _nested(p, _DEEPEST))]
 
 
 def _may_list_files(path: Path) -> bool:
@@ -144,6 +156,11 @@ def _names_any(tables: tuple[str, ...] | list[Path], listing: Listing, request: 
 
 def _no_bag_files(others: list[Path]) -> str:
     problem = f"the folder has no file per bag ({', '.join(_BAG_FILES)})."
+    if any(ending(path) == ".h5ad" for path in others):
+        return (
+            f"{problem} AnnData (.h5ad) is read as one file, with the bags in a column of obs. Join the "
+            "files with anndata.concat({name: file, ...}, label='bag'), and give that one."
+        )
     for path in others:
         if reason := formats.why_not_read(path):
             return f"{problem} As for {path.name}, {reason}"

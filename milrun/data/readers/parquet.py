@@ -11,7 +11,7 @@ from milrun.data.limits import check_file_size, check_shape, check_unpacked_size
 from milrun.data.readers.frames import block_rows, from_frames
 from milrun.data.readers.header import Records
 from milrun.data.readers.libraries import import_extra, parsing
-from milrun.data.readers.parquet_parts import keys_of, parts_of
+from milrun.data.readers.parquet_parts import keys_of, parts_of, splits_of
 from milrun.data.spec import option
 from milrun.data.tables.columns import assign_roles
 from milrun.data.tables.instances import Columns, InstanceTable, Request, as_text, listed
@@ -63,10 +63,14 @@ def _joined_parts(folder: Path, request: Request) -> Any:
     parts, rows = parts_of(folder), 0
     tables: list[Any] = []
     check_file_size(sum(part.stat().st_size for part in parts), request)
+    splits = splits_of(parts)
     for part in parts:
         own = replace(request, source=str(Path(request.source, part.relative_to(folder))))
         table = _read_part(part, rows, own)
-        for key, value in keys_of(part, folder).items():
+        keys = keys_of(part, folder)
+        if splits:
+            keys.setdefault("split", splits[part])
+        for key, value in keys.items():
             if key not in table.column_names:
                 table = table.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(table)))
         differing = set(table.column_names) ^ set((tables or [table])[0].column_names)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from milrun.data.readers.libraries import import_extra, parsing
 from milrun.data.tables.instances import Request
+from milrun.data.tables.names import SPLIT_WORDS, find_name
 
 _ENDINGS = (".parquet", ".pq")
 _PART_NAME = re.compile(r"part[-.]\d+([-.].*)?|.*-\d{5}-of-\d{5}.*|[0-9a-f]{32}-\d+")
@@ -33,6 +34,12 @@ def keys_of(part: Path, folder: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, _, value in pairs}
 
 
+def splits_of(parts: list[Path]) -> dict[Path, str]:
+    """Hugging Face names each part after its split, as in train-00000-of-00002. Empty if there is one."""
+    splits = {part: part.stem.partition("-")[0] for part in parts}
+    return splits if len(names := set(splits.values())) > 1 and names <= SPLIT_WORDS else {}
+
+
 def is_one_table(folder: Path, request: Request) -> bool:
     if not (parts := parts_of(folder)):
         return False
@@ -48,8 +55,6 @@ def is_one_table(folder: Path, request: Request) -> bool:
 
 
 def _bags_in(part: Path, request: Request) -> set[object]:
-    from milrun.data.tables.names import find_name
-
     parquet = import_extra("pyarrow.parquet", request)
     with parsing(f"Parquet, in {part.name}", request), parquet.ParquetFile(part) as file:
         names = file.schema_arrow.names

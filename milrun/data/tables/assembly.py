@@ -15,6 +15,7 @@ from milrun.data.tables.joining import attach
 from milrun.data.tables.keys import key_for_bags
 from milrun.data.tables.label_table import LabelTable
 from milrun.data.tables.prefixes import NO_PREFIX, prefix_roles
+from milrun.data.tables.reused_names import check_reused_names
 from milrun.data.tables.roster import Roster, role_cells, roster_of_file, with_name_prefixes
 from milrun.data.tables.selection import SKIP, filled, groups_of, pooled, usable_bags, without
 from milrun.data.tables.suspects import note_positions, note_suspects, refuse_hidden_labels
@@ -49,6 +50,7 @@ def assemble(name: str, table: InstanceTable, request: Request, labels: LabelTab
     if len(table.values) == 0:
         raise request.error("it has no rows of data.")
     ids, owners = _bags(table, request)
+    check_reused_names(table, ids, owners, request)
     roster = roster_of_file(table, ids, owners, request)
     if roster.id_column and request.spec.path not in CATALOGUE:
         roster = with_name_prefixes(roster, request)

@@ -20,7 +20,8 @@ _NO_VALUE = re.compile(
 )
 _LIKELY_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "<na>"}
 _PERHAPS_NO_VALUE = re.compile(
-    r"unknown|missing|not[ _](available|reported|applicable|evaluated|known)|n\.a\.?|-+|\.|\N{EM DASH}"
+    r"not[ _](available|reported|applicable|evaluated|evaluable|known|performed|done|tested|assessed"
+    r"|determined)|unknown|missing|n\.a\.?|-+|\.|\N{EM DASH}"
 )
 
 

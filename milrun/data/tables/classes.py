@@ -122,9 +122,12 @@ def _allow_mixed_bags(
 def _check_balance(classes: tuple[str, ...], codes: Ints, request: Request) -> None:
     counts = np.bincount(codes)
     if np.count_nonzero(counts) < 2:
+        remedy = f"Add bags of another class, or name the right column with {option('label', 'COLUMN')}."
+        if request.skipped:
+            remedy = f"Keep bags of another class too. {' '.join(request.skipped)}"
         raise request.error(
             f"every bag has the label {quoted(classes[codes[0]])}, and learning needs two classes or more. "
-            f"Add bags of another class, or name the right column with {option('label', 'COLUMN')}."
+            + remedy
         )
     if len(classes) == 2:
         change = "" if request.spec.positive is not None else " (--positive changes that)"

@@ -104,9 +104,15 @@ def _find_given(
             position = next(iter(find_name(str(column), trained.names)), None)
         if position is not None and position in served:
             found = as_in_training(position, trained, offered)
-            if found is not None or role != "bag":
+            if found is not None or role != "bag" or _holds_a_feature(column, offered, request):
                 return found
     return find_column(column, role, offered, request)
+
+
+def _holds_a_feature(column: Column, offered: Columns, request: Request) -> bool:
+    """Whether new bags have a feature at the position that the training file's bags had."""
+    only_features = request.like is not None and len(offered.names) == len(request.like.feature_names)
+    return only_features or is_training_feature(_position(column, len(offered.names)), offered, request)
 
 
 def _guesses(role: str, offered: Columns, trained: Columns | None, request: Request) -> Iterator[int | None]:

@@ -80,9 +80,10 @@ def _matching(table: InstanceTable, owners: Ints, request: Request, like: Datase
         return chosen
     if exact and like.named_features:
         missing = [f"'{name}'" for name, k in zip(like.feature_names, found, strict=True) if k is None]
+        remedy = "train the model again" if request.is_for_trained_model else "leave them out of both"
         raise request.error(
-            f"it lacks features that {like.name} has: {listed(missing)}. Add them, or leave them out of "
-            f"both with {option('drop', 'COLUMN')}. Its own are {listed(exact)}."
+            f"it lacks features that {like.name} has: {listed(missing)}. Add them, or {remedy} "
+            f"with {option('drop', 'COLUMN')}. Its own are {listed(exact)}."
         )
     return _by_position(table, owners, request, like)
 
@@ -114,22 +115,26 @@ def _refuse_text(table: InstanceTable, chosen: list[int], request: Request) -> N
         mark = "comma" if "," in text else "point"
         has_mark = re.fullmatch(r"[-+]?[\d.,]*[.,]\d+", text)
         raise request.error(
-            f"{quoted(text)} is not a number. Mend the cell, or leave the column out with "
+            f"{quoted(text)} is not a number. Mend the cell, or {_leaving_out(request)} with "
             f"{option('drop', feature.name or feature.position + 1)}."
             + (f" If the file's decimal mark is a {mark}, use --decimal {mark}." if has_mark else ""),
             f"{table.place(instance)}, {feature.title}",
         )
 
 
+def _leaving_out(request: Request) -> str:
+    return "train the model again" if request.is_for_trained_model else "leave the column out"
+
+
 def check_cells(
     values: Floats, rows: Ints, features: list[Feature], table: InstanceTable, request: Request
 ) -> None:
     """`values` holds these features of these rows of the table."""
-    if broken := first_broken_cell(values, request.spec.keep_empty):
+    if broken := first_broken_cell(values, request.spec.keep_empty, request.is_for_trained_model):
         instance, k, problem = broken
         column = features[k].name or features[k].position + 1
         raise request.error(
-            f"{problem}, or leave the column out with --drop {column!r}.",
+            f"{problem}, or {_leaving_out(request)} with --drop {column!r}.",
             f"{table.place(rows[instance])}, {features[k].title}",
         )
     if request.spec.keep_empty and (empty := np.isnan(values).sum()):

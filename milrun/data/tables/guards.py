@@ -56,6 +56,9 @@ def refuse_unnamed_bags(table: InstanceTable, k: int, request: Request) -> None:
     feature = table.features[k]
     if "bag" in table.texts:
         return
+    cells = table.others.get(feature.name, table.values[:, k])
+    if request.expects_bags and (cells == cells[0]).all():  # Such as the patient of one new bag.
+        return
     if table.columns and feature.one_hot:
         name = table.columns.names[feature.position]
         if name in table.others and looks_like_bag_names(table.others[name], table.texts.get("label")):

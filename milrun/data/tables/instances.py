@@ -49,6 +49,16 @@ class Request:
         """Whether this very file must have a label column."""
         return "label" not in self.optional and self.spec.time is None and not self.spec.labels
 
+    @property
+    def expects_bags(self) -> bool:
+        """Whether these are new bags for a model that learnt from bags, and not from plain samples."""
+        return self.like is not None and not self.like.plain_samples
+
+    @property
+    def is_for_trained_model(self) -> bool:
+        """Whether the training data is out of reach, so that no option can change how it is read."""
+        return self.like is not None and not self.like.ids
+
     def error(self, problem: str, place: str | None = None) -> UserError:
         return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
 

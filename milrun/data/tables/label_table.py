@@ -91,7 +91,7 @@ def _join(first: LabelTable, second: LabelTable, request: Request) -> LabelTable
         raise both.error(
             "they share no column to be joined on. Give the patients' or slides' column the same header in "
             f"both. One has {listed(filter(None, first.names), 12)}; the other "
-            f"{listed(filter(None, second.names), 12)}."
+            f"{listed(filter(None, second.names), 12)}.{_renaming(first, second)}"
         )
     key = max(shared, key=lambda pair: _fitness_as_key(first, second, *pair))
     pairs = _pairs(first.column(key[0]), second.column(key[1]), first.names[key[0]], both)
@@ -119,6 +119,20 @@ def _join(first: LabelTable, second: LabelTable, request: Request) -> LabelTable
     names = (second.names[q] + (suffix if second.names[q] in taken else "") for q in added)
     homes = (*first.homes, *[len(first.sources)] * len(added))
     return LabelTable((*first.sources, second.title), (*first.names, *names), homes, records, rows, clashes)
+
+
+def _renaming(first: LabelTable, second: LabelTable) -> str:
+    """A sentence on the two columns that have most values in common, if those are many."""
+    ours, theirs = (
+        {name: set(map(id_key, table.column(p))) - {""} for p, name in enumerate(table.names) if name}
+        for table in (first, second)
+    )
+    count, one, other = max(
+        ((len(ours[a] & theirs[b]), a, b) for a in ours for b in theirs), default=(0, "", "")
+    )
+    if count < 2 or 4 * count < min(len(first.records), len(second.records)):
+        return ""
+    return f" Two columns share {count:,} values: rename '{other}' in {second.title} to '{one}'."
 
 
 def _fitness_as_key(first: LabelTable, second: LabelTable, p: int, q: int) -> tuple[bool, int]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "species", "diagnosis", "bag label")
+SPLIT_WORDS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 _BAG_NAME = re.compile(
     r"(bags?|molecule|mol|compound|slide|image|patient|subject|case|document|doc|scaffold|group|sample)"
     r"( ?(name|number|no|nr|num|index|idx|id))?|(.* )?ids?"
@@ -55,6 +56,10 @@ def is_counter_name(name: str) -> bool:
 def is_level_name(name: str) -> bool:
     """pandas gives such names to an index that has none, but so do people to measurements."""
     return bool(re.fullmatch(r"level \d", name_key(name)))
+
+
+def is_split_name(name: str) -> bool:
+    return name_key(name) in ("split", "set", "subset", "partition")
 
 
 def is_label_name(name: str) -> bool:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats
 from milrun.data.tables.instances import Columns, as_texts
+from milrun.data.tables.names import is_split_name
 
 
 class OtherColumns:
@@ -28,6 +29,8 @@ class OtherColumns:
     def add(self, position: int, cells: NDArray[Any], bags: NDArray[Any] | None, used: Bools) -> None:
         """`cells` are those of the block's `used` rows, and `bags` names the bags of all its rows."""
         self.blocks[position].append(cells)
+        if is_split_name(self.columns.names[position]):  # If it varies, bags may have been merged.
+            return
         if bags is not None and ((cells[1:] != cells[:-1]) & (bags[used][1:] == bags[used][:-1])).any():
             del self.blocks[position]
             self.given_up.add(position)

@@ -11,11 +11,13 @@ from milrun.data.spec import option
 from milrun.data.tables.cells import Cells, likely_means_nothing, means_nothing, value_of_each
 from milrun.data.tables.filters import bag_column, meeting, parse_condition, unknown_values
 from milrun.data.tables.instances import Request, appearance, encode, listed, quoted
+from milrun.data.tables.label_table import id_key
 from milrun.data.tables.roster import NO_INSTANCES, Roster
 from milrun.data.tables.targets import missing_targets
 
 SKIP = option("skip_unmatched", True)
 _MOST_LISTED = 100
+_FEWEST_ONE_SIDED = 3
 
 
 def usable_bags(roster: Roster, request: Request) -> Roster:
@@ -85,7 +87,9 @@ def _matched(roster: Roster, request: Request) -> Roster:
 def _with_targets(roster: Roster, request: Request) -> Roster:
     """A bag with a target in some of its rows only is never skipped, as that looks like a slip."""
     lacking = np.zeros(len(roster.ids), dtype=bool)
-    for role, (cells, missing) in missing_targets(roster, request).items():
+    targets = missing_targets(roster, request)
+    one_sided = _one_sided_times(targets)
+    for role, (cells, missing) in targets.items():
         blank = missing[cells.codes]
         wholly = np.bincount(cells.owners[~blank], minlength=len(roster.ids)) == 0
         broken = blank & ~wholly[cells.owners] if request.spec.skip_unmatched else blank
@@ -93,12 +97,34 @@ def _with_targets(roster: Roster, request: Request) -> Roster:
             cell = int(broken.argmax())
             what = f"{quoted(cells.text(cell))}, which means missing" if cells.text(cell) else "empty"
             remedy = "Fill it in, as in the rest of its bag."
-            if wholly[cells.owners[cell]]:
+            if one_sided and role == "time":
+                remedy = one_sided
+            elif wholly[cells.owners[cell]]:
                 remedy = f"Fill it in, or leave out such bags ({wholly.sum():,}) with {SKIP}."
             raise cells.error(f"the {role.replace('censored', 'event')} is {what}. {remedy}", cell)
         lacking |= wholly
     names = [quoted(roster.ids[bag]) for bag in np.flatnonzero(lacking)]
+    if one_sided:
+        request.warn(one_sided)
     return without(roster, lacking, "Bags whose target is missing", names, request)
+
+
+def _one_sided_times(targets: dict[str, tuple[Cells, Bools]]) -> str | None:
+    """A sentence, if the times are missing for one outcome, as when deaths and last visits are kept apart."""
+    if "time" not in targets:
+        return None
+    (times, no_time), (events, no_event) = targets.values()
+    lacking, outcomes = no_time[times.codes[times.firsts]], events.codes[events.firsts]
+    for code in np.flatnonzero(~no_event):
+        own, others = lacking[outcomes == code], lacking[(outcomes != code) & ~no_event[outcomes]]
+        if own.sum() >= max(_FEWEST_ONE_SIDED, 0.8 * len(own)) and 2 * others.sum() < len(others):
+            return (
+                f"Column '{times.header}' has no time for {own.sum():,} of the {len(own):,} bags with "
+                f"{quoted(events.texts[code])} in '{events.header}', and leaving them out biases survival. "
+                "Make one column that has the time to the event, or else to the last visit, and give it to "
+                "--time."
+            )
+    return None
 
 
 def pooled(roster: Roster, request: Request) -> tuple[Roster, Ints | None]:
@@ -153,6 +179,7 @@ def groups_of(roster: Roster, request: Request) -> list[str] | None:
 def names_of_bags(roster: Roster, cells: Cells, role: str, blank: list[bool], request: Request) -> list[str]:
     """Each bag's one value of a column of names. `blank` says which of its texts will not do."""
     cells = filled(cells, role, blank, request)
+    cells = cells.respelt(id_key(text) if text.isascii() else text for text in cells.texts)
     if len(odd := cells.differing()):
         remedy = f"A bag has one {role}: mend the rows, or give different bags different names."
         raise cells.conflict(int(odd[0]), roster.ids, role, remedy)

@@ -8,6 +8,7 @@ import numpy as np
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.errors import UserError
 from milrun.core.targets import Numbers, Survival
+from milrun.data.broken_cells import LARGEST
 from milrun.data.dataset import NUMBER_GUESSED
 from milrun.data.readers.numbers import is_number
 from milrun.data.spec import option
@@ -110,6 +111,13 @@ def _numbers(cells: Cells, noun: str, ids: list[str], request: Request, other: s
         raise cells.error(
             f"the {noun} {quoted(cells.text(cell))} is not a number. Mend the cell.{other}", cell
         )
+    if (huge := np.abs(numbers) > LARGEST).any():
+        cell = cells.first_with(huge)
+        raise cells.error(
+            f"the {noun} {quoted(cells.text(cell))} is too large to compute with. If it marks a missing "
+            "value, leave the cell empty. Otherwise rescale the column.",
+            cell,
+        )
     if noun == "time" and (numbers < 0).any():
         cell = cells.first_with(numbers < 0)
         raise cells.error(f"the time {quoted(cells.text(cell))} is negative. Mend the cell.", cell)
@@ -131,7 +139,8 @@ def _survival(columns: dict[str, Cells], ids: list[str], request: Request) -> Su
     if survival.defect and not request.like:
         raise cells.error(
             f"the bags {survival.defect}, so there is nothing to learn. Check the column, and that it is not "
-            f"the opposite coding, which --{'event' if censored else 'censored'} reads.",
+            f"the opposite coding, which --{'event' if censored else 'censored'} reads."
+            + "".join(f" {warning}" for warning in request.warnings),
             0,
         )
     return survival

@@ -1,6 +1,8 @@
 """From the rows of a table of splits to each bag's fold."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from milrun.core.errors import UserError
 from milrun.data.dataset import Dataset
 from milrun.data.spec import option
 from milrun.data.tables.instances import listed, quoted
+from milrun.data.tables.label_table import id_key
 from milrun.evaluation.splitting.bag_names import BagNames
 from milrun.evaluation.splitting.splits import NEVER_TESTED
 from milrun.evaluation.splitting.tables import (
@@ -40,12 +43,34 @@ class TableReader:
 
     def assignment(self, path: Path) -> Ints:
         """Each bag's fold in each repeat, or NEVER_TESTED, or UNNAMED."""
-        table = read_split_table(path, self.names.ids)
+        table = self._by_bag(read_split_table(path, self.names.ids))
         repeats = self._folds_by_repeat(table)
         self._compare_labels(table)
         return np.array(
             [self._numbered(table, repeats[name]) for name in sorted(repeats, key=_numbers_first)]
         )
+
+    def _by_bag(self, table: SplitTable) -> SplitTable:
+        """A table that lists groups, such as patients, places each one's bags."""
+        members = defaultdict(list)
+        for bag, group in zip(self.data.ids, self.data.groups or (), strict=False):
+            members[group].append(bag)
+        names = {placed.bag for placed in table.placements}
+        as_bags = sum(self.names.position(name) is not None for name in names)
+        if sum(id_key(name) in members for name in names) <= as_bags:
+            return table
+        self._notes["The splits name groups, so each group's bags go with it."] = None
+        placements = [
+            placed._replace(bag=bag)
+            for placed in table.placements
+            for bag in members.get(id_key(placed.bag), [placed.bag])
+        ]
+        return replace(table, placements=placements)
+
+    def _as_group(self, name: str) -> str:
+        """A sentence, if a name that is no bag's is in one of the bags' columns."""
+        column = next((header for header, cells in self.data.bag_columns.items() if name in cells), None)
+        return f" It is a value of column '{column}': use --group or --pool with that." if column else ""
 
     def _folds_by_repeat(self, table: SplitTable) -> dict[Name, dict[int, Name]]:
         repeats: dict[Name, dict[int, Name]] = {}
@@ -58,6 +83,7 @@ class TableReader:
                     raise UserError(
                         f"{place} names the bag '{placed.bag}', which {self.data.name} does not have. Mend "
                         f"it, or pass over such bags with {option('skip_unmatched', True)}."
+                        + self._as_group(placed.bag)
                     )
                 self._unknown[placed.bag] = None
                 continue
@@ -69,7 +95,8 @@ class TableReader:
                     f"{_shown(fold)}. Keep one."
                 )
         if not repeats:
-            raise UserError(f"{table.path} names none of the bags, such as '{self.data.ids[0]}'.")
+            hint = self._as_group(table.placements[0].bag) if table.placements else ""
+            raise UserError(f"{table.path} names none of the bags, such as '{self.data.ids[0]}'.{hint}")
         return repeats
 
     def _numbered(self, table: SplitTable, folds: dict[int, Name]) -> list[int]:

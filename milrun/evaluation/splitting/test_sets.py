@@ -5,10 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
 from milrun.core.sources import join
 from milrun.data.dataset import Dataset
-from milrun.data.tables.filters import matching
+from milrun.data.tables.cells import means_nothing
+from milrun.data.tables.filters import bag_column, matching, parse_condition
+from milrun.data.tables.names import find_name
+from milrun.evaluation.splitting.assignments import some_bags
 from milrun.evaluation.splitting.splits import NEVER_TESTED, SplitData, checked_splits
 
 
@@ -22,7 +26,21 @@ def holding_out(data: Dataset, conditions: Sequence[str]) -> SplitData:
     remark = (
         f"The {tested.sum():,} bags with {rule} are tested, after training on the other {(~tested).sum():,}."
     )
-    return SplitData(data, splits, (remark,))
+    return SplitData(_warned_of_blanks(data, conditions, tested), splits, (remark,))
+
+
+def _warned_of_blanks(data: Dataset, conditions: Sequence[str], tested: Bools) -> Dataset:
+    """A bag whose site is not known meets site!=A, and yet may be from A."""
+    warnings = []
+    for name, negated, _ in map(parse_condition, conditions):
+        if negated and find_name(name, list(data.bag_columns)):
+            cells = bag_column(data.bag_columns, name)
+            if blank := [data.ids[bag] for bag in np.flatnonzero(tested) if means_nothing(cells[bag])]:
+                warnings.append(
+                    f"Tested, though column '{name}' has nothing for them: {some_bags(blank)}. Fill it in, "
+                    f"or leave them out with --where '{name}!={cells[data.ids.index(blank[0])]}'."
+                )
+    return replace(data, warnings=(*data.warnings, *warnings)) if warnings else data
 
 
 def with_test_set(train: Dataset, test: Dataset) -> SplitData:
