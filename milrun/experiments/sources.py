@@ -11,7 +11,7 @@ from milrun.core.workspace import Workspace
 from milrun.data.bag_files import BagFiles
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.dataset import Dataset
-from milrun.data.loading import read_dataset, read_queries, source_files
+from milrun.data.loading import read_dataset, read_queries, source_files, source_folders
 from milrun.data.spec import DataSpec
 from milrun.evaluation.splitting import CrossValidation, SplitData, split
 from milrun.evaluation.splitting.tables import table_files
@@ -68,6 +68,7 @@ class Sources:
         if spec.path not in CATALOGUE:
             with suppress(UserError, OSError):  # Reading says what is wrong.
                 files = source_files(spec, self.workspace)
+                self._inputs.watch_folders(source_folders(spec, self.workspace))
         self._inputs.watch(files)
         data = read()
         self._used += _without_unused_bags(files, data, spec)
