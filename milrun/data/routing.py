@@ -34,7 +34,7 @@ def read(request: Request, workspace: Workspace) -> Dataset:
     request = replace(
         request, spec=spec, optional=request.optional | (_NOT_NEEDED_TO_PREDICT if request.like else set())
     )
-    if request.expects_bags:
+    if request.expects_bags and request.is_for_trained_model:  # --bag may only be remembered.
         request = replace(request, optional=request.optional | {"bag"})
     _check_target_options(request)
     if spec.path in CATALOGUE:

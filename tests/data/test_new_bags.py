@@ -27,9 +27,14 @@ def test_a_file_with_no_bag_column_is_one_bag(train, name, bag):
     saved("u,v\n1.5,2.5\n3.5,4.5\n", "s.csv")
     saved("1.5\t2.5\n3.5\t4.5\n", "s.tsv")
     saved("u,v,site\n1.5,2.5,A\n3.5,4.5,A\n", "s.txt")
-    new = load(name, like=train, bag=bag)
+    new = load(name, like=replace(train, ids=[]), bag=bag)
     assert (new.ids, new.bags[0].tolist(), new.plain_samples) == (["s"], ROWS, False)
     assert "is one bag, 's'" in notes_of(new)
+
+
+def test_beside_the_training_data_rows_stay_bags_of_one_with_a_warning(train):
+    with pytest.warns(UserWarning, match="each row is predicted alone"):
+        assert load(saved("u,v\n1,2\n3,4\n", "s.csv"), like=train).ids == ["1", "2"]
 
 
 def test_rows_stay_samples_for_a_model_of_samples():
@@ -38,13 +43,15 @@ def test_rows_stay_samples_for_a_model_of_samples():
 
 
 def test_several_bags_under_another_header_are_not_made_one(train):
-    assert "--bag slide" in refusal(saved("slide,u,v\nx,1,2\nx,3,4\ny,5,6\n"), like=train, bag="id")
+    assert "--bag slide" in refusal(
+        saved("slide,u,v\nx,1,2\nx,3,4\ny,5,6\n"), like=replace(train, ids=[]), bag="id"
+    )
 
 
 def test_a_bag_column_that_the_file_lacks_falls_back_to_the_usual_one(train):
     np.savez("n.npz", features=ROWS, bag_ids=["x", "y"])
     for path in ("n.npz", saved("bag,u,v\nx,1,2\ny,3,4\n")):
-        new = load(path, like=train, bag="id")
+        new = load(path, like=replace(train, ids=[]), bag="id")
         assert new.ids == ["x", "y"]
         assert "There is no column 'id'" in notes_of(new)
 

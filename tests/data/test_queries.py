@@ -46,7 +46,7 @@ def test_codes_follow_the_training_classes():
 def test_a_missing_feature_or_bag_column_is_named():
     train = load(saved(TRAIN), **NAMED)
     assert "lacks features that data has: 'y'" in refusal(saved("mol,x,z\nn,5,6\n"), like=train, **NAMED)
-    assert "no bag column" in " ".join(load(saved("x,y\n5,6\n"), like=train, **NAMED).notes)
+    assert "no column 'mol'" in refusal(saved("x,y\n5,6\n"), like=train, **NAMED)
 
 
 def test_one_hot_features_line_up():

@@ -13,7 +13,7 @@ from milrun.data.tables.roster import BAG_ROLES
 
 
 def with_bags_named(table: InstanceTable, name: str, request: Request) -> InstanceTable:
-    """A model that learnt from bags takes a file with no bag column as one bag, called `name`."""
+    """A saved model that learnt from bags takes a file with no bag column as one bag, called `name`."""
     if not request.expects_bags or not len(table.values):
         return table
     if "bag" in table.texts:
@@ -21,6 +21,12 @@ def with_bags_named(table: InstanceTable, name: str, request: Request) -> Instan
         return table
     # Rows with different labels or patients are no one bag.
     if any(len(set(table.texts.get(role, ()))) > 1 for role in BAG_ROLES):
+        return table
+    if not request.is_for_trained_model:  # Beside the training data, programs rely on a bag for each row.
+        request.warn(
+            "There is no bag column, so each row is predicted alone, though the training data has bags. "
+            "If the file is one bag, put it in a folder or give it a column headed bag."
+        )
         return table
     # This refuses a column that looks like the names of several bags.
     choose_features(table, np.zeros(len(table.values), np.intp), request)
