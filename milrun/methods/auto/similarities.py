@@ -28,7 +28,7 @@ _KINDS: tuple[Kind, ...] = ("values", "ranks")
 _WIDTHS = (0.5, 2)  # Gammas of the kernels on profiles, in typical squared distances.
 _NEIGHBOUR_GAMMA = 2
 _MOST_KNOTS = 1 << 18
-_VALUES_AT_ONCE = 1 << 16
+_CANDIDATES = 16  # For each instance kept. The scorers are there to see the rest of a huge bag.
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,9 @@ class BagComparer:
 def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> list[Points]:
     """A bag in each space. A large one is thinned evenly, from its most central to its most outlying."""
     bag = view.source[position]
-    if len(bag) > limit:
-        mean, step = view.summaries.means[position], max(1, _VALUES_AT_ONCE // bag.shape[1])
-        pieces = (view.scale.apply_to(bag[first : first + step]) - mean for first in range(0, len(bag), step))
-        bag = bag[spread_out(np.concatenate([squared_lengths(piece) for piece in pieces]), limit)]
-    scaled = view.scale.apply_to(bag)
+    scaled = view.scale.apply_to(bag[evenly(len(bag), _CANDIDATES * limit)])
+    if len(scaled) > limit:
+        scaled = scaled[spread_out(squared_lengths(scaled - view.summaries.means[position]), limit)]
     return [space.apply(scaled) for space in spaces]
 
 

@@ -22,7 +22,7 @@ _SAMPLE_VALUES = 1 << 23
 _SAMPLED_BAGS = 64  # At least, and no more where bags are large: reading one is the cost.
 _KNOTS = 256
 _VALUES_AT_ONCE = 1 << 18
-_FARTHEST = 1000  # In typical deviations. Beyond it a wild value would overflow single precision.
+_FARTHEST = 1000  # In typical deviations. A wild value's square would overflow single precision.
 _EVENING = 3  # Axes with over this many times the typical variance are shrunk most.
 
 
@@ -118,7 +118,9 @@ class Space:
     def apply(self, instances: Floats) -> Points:
         rows = _reshaped(instances, self.kind, self.ranks) - self.centre
         rows *= self.factors
-        points = single(np.clip(rows, -_FARTHEST, _FARTHEST, out=rows))
+        with np.errstate(over="ignore"):
+            points = single(rows)
+        points.clip(-_FARTHEST, _FARTHEST, out=points)
         return points if self.axes is None else points @ self.axes
 
 
