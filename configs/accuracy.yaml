@@ -2,6 +2,6 @@
 # First download the image sets: milrun fetch elephant fox tiger
 dataset: [musk1, musk2, elephant, fox, tiger]
 model:
-  [auto, mind, set-kernel, migraph, miles, bag-summary, citation-knn, bayesian-knn, knn,
+  [auto, witness, mind, set-kernel, migraph, miles, bag-summary, citation-knn, bayesian-knn, knn,
    apr, diverse-density, multinst, relic, tilde]
 cv: {folds: 10, repeats: 10, seed: 0}
