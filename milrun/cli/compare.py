@@ -17,7 +17,6 @@ from milrun.cli.running import (
     scheduler_option,
 )
 from milrun.core.progress import note
-from milrun.core.resources import Resources
 
 if TYPE_CHECKING:
     from milrun.evaluation.splitting import CrossValidation
@@ -73,6 +72,7 @@ def command(data: tuple[str, ...], fmt: str, jobs: int, scheduler: str | None, *
     """
     cv = _splits(options, len(data))
     from milrun.cli.sweep_reports import render_comparison, write_sweep_page
+    from milrun.core.resources import Resources
     from milrun.core.workspace import Workspace, write_atomically
     from milrun.experiments.comparing import plan_comparison
     from milrun.experiments.execution.runner import run_plan

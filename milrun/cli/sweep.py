@@ -1,4 +1,7 @@
+from __future__ import annotations
+
 import shlex
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +14,9 @@ from milrun.cli.running import (
     scheduler_option,
 )
 from milrun.core.progress import note
-from milrun.core.resources import Device, Resources
+
+if TYPE_CHECKING:
+    from milrun.core.resources import Device
 
 
 @click.command("sweep")
@@ -32,6 +37,7 @@ def command(config: str, jobs: int, device: Device, scheduler: str | None, dry_r
       milrun sweep my-sweep.yaml --dry-run
       milrun sweep my-sweep.yaml --scheduler tcp://HOST:8786
     """
+    from milrun.core.resources import Resources
     from milrun.core.workspace import Workspace
     from milrun.experiments.config.parsing import find_config, read_config
     from milrun.experiments.execution.runner import run_plan
