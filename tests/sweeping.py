@@ -1,6 +1,7 @@
 """Running a config in the current folder, and reading what it stored."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -50,6 +51,8 @@ def start(*command, cwd=".", **options):
     tests = Path(__file__).parent
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tests), str(tests.parent)])}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # Tests that run in a shell's background inherit an ignored Ctrl-C, and would pass that on.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     command = [sys.executable, "-m", *map(str, command)]
     return subprocess.Popen(command, cwd=cwd, env=environment, start_new_session=True, **streams | options)
 
