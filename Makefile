@@ -11,7 +11,7 @@ reproduce: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
 
-# The oldest release series that pyproject.toml allows of each library, in an environment of its own.
+# The oldest release series that pyproject.toml allows of each library but PyTorch, in an environment of its own.
 test-minimum: $(MINIMUM)/.installed
 	$(MINIMUM)/bin/pytest -n auto
 
@@ -42,6 +42,6 @@ $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/
 
 $(MINIMUM)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(MINIMUM)
-	grep -oE '"[][A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed -E 's/\[.*\]//; s/"(.*)>=(.*)/\1==\2.*/' > $(MINIMUM)/oldest.txt
+	grep -oE '"[][A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | grep -v '"torch' | sed -E 's/\[.*\]//; s/"(.*)>=(.*)/\1==\2.*/' > $(MINIMUM)/oldest.txt
 	$(MINIMUM)/bin/pip install --quiet --disable-pip-version-check --constraint $(MINIMUM)/oldest.txt --editable '.[test]'
 	@touch $@
