@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
-from milrun.core.arrays import Reals
 from milrun.core.bags import Bags, BagSource, checked_bags
 from milrun.core.errors import UserError
 from milrun.core.sources import BagList
@@ -38,21 +37,20 @@ def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, packed: 
             )
         return bags.source
     aligned = [_aligned(bag, columns, position) for position, bag in enumerate(bags)]
-    arrays = checked_bags(aligned, allow_empty_cells=allow_nan)
-    source = (
-        Bags.from_sizes(np.concatenate(arrays, dtype=np.float64), list(map(len, arrays)))
-        if packed
-        else BagList(arrays)
-    )
+    source: BagSource
+    if packed:
+        source = Bags.pack(aligned, allow_empty_cells=allow_nan)
+    else:
+        source = BagList(checked_bags(aligned, allow_empty_cells=allow_nan))
     # Narrower floats cannot be too large, and packed bags are checked in one step.
-    doubles = [source.instances] if isinstance(source, Bags) else [a for a in arrays if a.dtype == np.float64]
+    doubles = [source.instances] if isinstance(source, Bags) else [a for a in source if a.dtype == np.float64]
     if any(first_broken_cell(values, keep_empty=True) for values in doubles):
-        _refuse_huge_value(arrays)
+        _refuse_huge_value(source)
     return source
 
 
-def _refuse_huge_value(arrays: list[Reals]) -> None:
-    for position, array in enumerate(arrays):
+def _refuse_huge_value(bags: BagSource) -> None:
+    for position, array in enumerate(bags):
         if broken := first_broken_cell(array, keep_empty=True):
             row, column, _ = broken
             raise UserError(
