@@ -105,6 +105,14 @@ class Model(ABC):
         """
         raise NoInstanceScoresError
 
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
+        """Score each bag's instances for every class, in shape (instances, classes).
+
+        The one column of `score_instances` stands in for two classes, a number or survival, and for a model
+        that can only score the class it predicts.
+        """
+        return [scores[:, None] for scores in self.score_instances(query)]
+
     def explain(self, query: BagView) -> list[list[Evidence]]:
         """The reasons for each bag's prediction. By default, the instance with the highest score."""
         try:
@@ -123,6 +131,19 @@ class Model(ABC):
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         """Lines that show what was learnt, in the data's own units. `features` names the original ones."""
         return []
+
+
+class ClasswiseModel(Model):
+    """A model that scores instances for every class at once."""
+
+    @abstractmethod
+    def score_instances_by_class(self, query: BagView) -> list[Floats]: ...
+
+    def score_instances(self, query: BagView) -> list[Floats]:
+        by_bag = self.score_instances_by_class(query)
+        many = by_bag[0].shape[1] > 1
+        columns = self.predict(query).predicted.tolist() if many else [0] * len(by_bag)
+        return [scores[:, column].copy() for scores, column in zip(by_bag, columns, strict=True)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

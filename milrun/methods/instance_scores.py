@@ -8,7 +8,6 @@ from milrun.core.arrays import Bools, Floats
 from milrun.core.bags import Bags
 from milrun.distances.measures import Distance
 from milrun.distances.view import BagView
-from milrun.methods.base import Model
 
 NEIGHBOURS = 3  # Of each side, that an instance is judged by.
 _CELLS_AT_ONCE = 1 << 20
@@ -45,10 +44,9 @@ def nearby_mean(gaps: Floats, values: Floats, count: int) -> Floats:
     return weights @ values / weights.sum(axis=1)
 
 
-def of_class_shown(by_bag: list[Floats], model: Model, query: BagView) -> list[Floats]:
-    """From a column for each class: the positive one's or, of more than two, each bag's predicted one's."""
-    columns = [1] * len(by_bag) if by_bag[0].shape[1] == 2 else model.predict(query).predicted.tolist()
-    return [scores[:, column].copy() for scores, column in zip(by_bag, columns, strict=True)]
+def without_negative_class(scores: Floats) -> Floats:
+    """Of a column for each class, keep them all, or only the positive one's if there are two."""
+    return scores[:, 1:] if scores.shape[1] == 2 else scores
 
 
 def _sum_of_smallest(table: Floats, count: int) -> Floats:

@@ -44,10 +44,6 @@ class Link:
             return Output.from_margins(margins[:, 0])
         return Output.from_votes(softmax(margins, axis=1))
 
-    def column(self, output: Output, bag: int) -> int:
-        """The margin that a bag's instance scores follow: of many classes, the predicted one's."""
-        return 0 if self.width == 1 else int(output.predicted[bag])
-
     def loss(self, target: Target) -> Loss:
         """Classes weigh alike, however rare one is."""
         if isinstance(target, Classes):

@@ -25,6 +25,9 @@ class Scaled(Model):
     def score_instances(self, query: BagView) -> list[Floats]:
         return self.model.score_instances(query.under(self.scale))
 
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
+        return self.model.score_instances_by_class(query.under(self.scale))
+
     def explain(self, query: BagView) -> list[list[Evidence]]:
         return self.model.explain(query.under(self.scale))
 

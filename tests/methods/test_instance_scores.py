@@ -124,3 +124,19 @@ def test_a_users_own_class_scores_instances_if_it_can():
     assert not build_method("own_models:Centroid", {}).scores_instances
     with pytest.raises(UserError, match="Centroid has no method score_instances"):
         fitted("own_models:Centroid").score_instances(view_of(QUERIES))
+
+
+@pytest.mark.parametrize("name", ["knn", "naive-bayes", "bag-summary", "mean-linear", "witness", "auto"])
+def test_each_of_three_classes_has_a_column_that_means_the_same_in_every_bag(name):
+    rng, labels = np.random.default_rng(0), np.arange(30) % 3
+    bags = rng.uniform(-1, 1, (30, 4, 3))
+    bags[np.arange(30), 0, labels] = rng.normal(5, 0.1, 30)
+    model = fit_on(build_method(name, {}), list(bags), labels)
+    new = view_of([5 * np.eye(3), *bags[:3]])
+    by_class = model.score_instances_by_class(new)
+    assert by_class[0].argmax(axis=0).tolist() == [0, 1, 2]
+    for table, scores, code in zip(
+        by_class, model.score_instances(new), model.predict(new).predicted, strict=True
+    ):
+        np.testing.assert_array_equal(table[:, code], scores)
+    assert fitted(name).score_instances_by_class(view_of(QUERIES))[0].shape == (len(QUERIES[0]), 1)

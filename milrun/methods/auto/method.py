@@ -15,7 +15,7 @@ from milrun.core.state import saved
 from milrun.core.threads import one_blas_thread
 from milrun.distances.view import BagView
 from milrun.methods.auto import members
-from milrun.methods.base import Method, Model, Natural, Training
+from milrun.methods.base import ClasswiseModel, Method, Model, Natural, Training
 from milrun.methods.linear.witness.blending import share_lines, vote_shares
 from milrun.methods.linear.witness.method import Witness, Witnesses, learn_witnesses
 from milrun.methods.linear.witness.responses import Responses, output_from
@@ -72,7 +72,7 @@ class Auto(Method):
 
 @saved
 @dataclass(frozen=True, eq=False)
-class _Ensemble(Model):
+class _Ensemble(ClasswiseModel):
     witnesses: Witnesses
     scorers_shares: Floats  # (responses, the witnesses' members): of the whole vote.
     voters: list[members.Voter]
@@ -85,9 +85,9 @@ class _Ensemble(Model):
 
         return output_from(self.witnesses.link, np.array(for_each_bag(query, vote)))
 
-    def score_instances(self, query: BagView) -> list[Floats]:
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
         """From the members that score instances, weighted among themselves as in `witness`."""
-        return self.witnesses.score_instances_for(query, self)
+        return self.witnesses.score_instances_by_class(query)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         return self.description

@@ -15,7 +15,7 @@ from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
-from milrun.methods.base import Method, Model, Positive, Training
+from milrun.methods.base import ClasswiseModel, Method, Model, Positive, Training
 from milrun.methods.losses import Link, Loss
 
 _NAMED = 10
@@ -82,7 +82,7 @@ def fit_linear(table: Floats, loss: Loss, width: int, penalty: float) -> tuple[F
 
 @saved
 @dataclass(frozen=True, eq=False)
-class _Linear(Model):
+class _Linear(ClasswiseModel):
     link: Link
     centre: Floats
     weights: Floats  # (features, margins)
@@ -96,13 +96,9 @@ class _Linear(Model):
     def predict(self, query: BagView) -> Output:
         return self.link.output(self._margins(query.summaries.means))
 
-    def score_instances(self, query: BagView) -> list[Floats]:
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
         """The same linear score on each instance, so a bag's margin is the mean of its instances'."""
-        output = self.predict(query)
-        return [
-            self._instance_margins(bag, query.scale)[:, self.link.column(output, position)]
-            for position, bag in enumerate(query.source)
-        ]
+        return [self._instance_margins(bag, query.scale) for bag in query.source]
 
     def _instance_margins(self, bag: Reals, scale: Scale) -> Floats:
         step = max(1, _VALUES_AT_ONCE // bag.shape[1])

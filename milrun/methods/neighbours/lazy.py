@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -17,8 +16,8 @@ from milrun.core.targets import Classes, Numbers
 from milrun.distances.measures import Distance
 from milrun.distances.ties import Neighbours, nearest_sharing_ties
 from milrun.distances.view import BagView
-from milrun.methods.base import DistanceMethod, Model, Training
-from milrun.methods.instance_scores import NEIGHBOURS, from_gaps, leaning, nearby_mean, of_class_shown
+from milrun.methods.base import ClasswiseModel, DistanceMethod, Model, Training
+from milrun.methods.instance_scores import NEIGHBOURS, from_gaps, leaning, nearby_mean, without_negative_class
 from milrun.methods.neighbours.pruning import learn_pruned
 from milrun.methods.neighbours.relevance import WithFeatures, refine_scale, relevance
 from milrun.methods.reasons import about_training_bag
@@ -64,7 +63,7 @@ class LazyMethod(DistanceMethod):
 
 
 @dataclass(frozen=True, eq=False)
-class LazyModel(Model):
+class LazyModel(ClasswiseModel):
     train: BagView
     target: Classes | Numbers
     measure: Distance
@@ -95,7 +94,7 @@ class LazyModel(Model):
         means = np.divide(sums, totals, out=np.full(n_queries, values.mean()), where=totals > 0)
         return Output.from_values(means)
 
-    def score_instances(self, query: BagView) -> list[Floats]:
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
         """How much nearer an instance is to training bags of the class than to others, or their mean number.
 
         The vote of a few neighbours would be too coarse: most instances would tie.
@@ -103,8 +102,8 @@ class LazyModel(Model):
         target = self.target
         if isinstance(target, Numbers):
             count = min(NEIGHBOURS, len(target))
-            return from_gaps(query, self.train, lambda gaps: nearby_mean(gaps, target.values, count))
-        return of_class_shown(from_gaps(query, self.train, partial(_leanings, target)), self, query)
+            return from_gaps(query, self.train, lambda gaps: nearby_mean(gaps, target.values, count)[:, None])
+        return from_gaps(query, self.train, lambda gaps: without_negative_class(_leanings(target, gaps)))
 
     def sharing_ties(self) -> Self:
         return replace(self, share_ties=True)

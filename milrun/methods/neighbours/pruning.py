@@ -91,6 +91,9 @@ class Pruned(Model):
     def score_instances(self, query: BagView) -> list[Floats]:
         return self.model.score_instances(query)
 
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
+        return self.model.score_instances_by_class(query)
+
     def decided_by_order(self, query: BagView) -> int:
         return self.model.decided_by_order(query)
 

@@ -10,7 +10,7 @@ from milrun.core.outputs import Output
 from milrun.core.state import saved_as
 from milrun.core.threads import run_tasks
 from milrun.distances.view import BagView
-from milrun.methods.base import Model
+from milrun.methods.base import ClasswiseModel
 from milrun.methods.losses import Link
 from milrun.methods.neural.network import ROWS_AT_ONCE, Inputs, Pooling, forward, pool
 
@@ -24,7 +24,7 @@ class Network:
 
 @saved_as("AttentionModel")
 @dataclass(frozen=True, eq=False)
-class Fitted(Model):
+class Fitted(ClasswiseModel):
     link: Link
     inputs: Inputs
     pooling: Pooling
@@ -34,14 +34,9 @@ class Fitted(Model):
         margins = run_tasks(lambda bag: self._read(query, bag)[0], range(len(query)), query.resources.cores)
         return self.link.output(np.array(margins))
 
-    def score_instances(self, query: BagView) -> list[Floats]:
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
         """The margin of a bag of that instance alone. Attention says that one matters, but not which way."""
-
-        def scores(bag: int) -> Floats:
-            margins, by_instance = self._read(query, bag)
-            return by_instance[:, self.link.column(self.link.output(margins[None]), 0)].copy()
-
-        return run_tasks(scores, range(len(query)), query.resources.cores)
+        return run_tasks(lambda bag: self._read(query, bag)[1], range(len(query)), query.resources.cores)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         return [

@@ -10,8 +10,8 @@ from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output
 from milrun.distances.scaling import ScalingName
 from milrun.distances.view import BagView
-from milrun.methods.base import Method, Model, Training
-from milrun.methods.instance_scores import by_instance, of_class_shown
+from milrun.methods.base import ClasswiseModel, Method, Training
+from milrun.methods.instance_scores import by_instance, without_negative_class
 
 ROUNDING = 1e-9  # Relative slack in a bound, far above what its sums can lose.
 
@@ -26,7 +26,7 @@ class PooledMethod(Method):
 
 
 @dataclass(frozen=True, eq=False)
-class PooledModel(Model):
+class PooledModel(ClasswiseModel):
     classes: Ints  # Those that have training samples, ascending. Per-class arrays follow this order.
     n_classes: int
 
@@ -41,7 +41,7 @@ class PooledModel(Model):
     def support(self, samples: Floats) -> Floats:
         """How well each sample, alone, fits each class: shape (samples, classes). Differences count."""
 
-    def score_instances(self, query: BagView) -> list[Floats]:
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
         """An instance's support for the class, less that for the best of the others."""
 
         def advantages(alone: Bags) -> Floats:
@@ -49,10 +49,10 @@ class PooledModel(Model):
             second, best = np.hsplit(np.sort(support, axis=1)[:, -2:], 2)
             table = np.zeros((len(alone), self.n_classes))
             table[:, self.classes] = support - np.where(support == best, second, best)
-            return table
+            return without_negative_class(table)
 
         width = query.n_features + self.n_classes
-        return of_class_shown(by_instance(query.bags, width, advantages), self, query)
+        return by_instance(query.bags, width, advantages)
 
     def choose(self, sums: Floats, sizes: Ints) -> Ints:
         """The predictions of `decide`, without the cost of its scores."""

@@ -16,7 +16,7 @@ from milrun.core.state import saved_as
 from milrun.core.summaries import Summaries
 from milrun.core.targets import Classes, Numbers
 from milrun.distances.view import BagView
-from milrun.methods.base import Count, Method, Model, Natural, Training
+from milrun.methods.base import ClasswiseModel, Count, Method, Model, Natural, Training
 from milrun.methods.reasons import strongest
 from milrun.methods.trees.forest import Forest
 
@@ -58,7 +58,7 @@ def summary_table(summaries: Summaries) -> Floats:
 
 @saved_as("SummaryForest")
 @dataclass(frozen=True, eq=False)
-class SummaryForest(Model):
+class SummaryForest(ClasswiseModel):
     forest: Forest
     kept: Ints
 
@@ -66,15 +66,18 @@ class SummaryForest(Model):
         values = self.forest.predict(summary_table(query.summaries))
         return Output.from_values(values[:, 0]) if values.shape[1] == 1 else Output.from_votes(values)
 
-    def score_instances(self, query: BagView) -> list[Floats]:
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
         """An instance is credited with each step of its bag's paths that it would have taken alone.
 
         Its score is the forest's prior, plus what those steps add to it. The instances that make a maximum
         high, for one, get the credit for the steps that a high maximum led to.
         """
         table, width = summary_table(query.summaries), self.forest.values.shape[1]
-        outputs = self.predict(query).predicted if width > 2 else np.full(len(query), width - 1)
-        return [self._scores(query.read(bag), table[bag], outputs[bag]) for bag in range(len(query))]
+        outputs = range(width) if width > 2 else [width - 1]
+        return [
+            np.column_stack([self._scores(bag, summary, output) for output in outputs])
+            for bag, summary in zip(map(query.read, range(len(query))), table, strict=True)
+        ]
 
     def _scores(self, bag: Floats, summary: Floats, output: int) -> Floats:
         steps = self.forest.path_steps(summary, output)

@@ -18,7 +18,7 @@ from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.core.threads import one_blas_thread
 from milrun.distances.view import BagView
-from milrun.methods.base import Method, Model, Natural, Training
+from milrun.methods.base import ClasswiseModel, Method, Model, Natural, Training
 from milrun.methods.linear.witness.blending import share_lines, shares_by_error, vote_shares
 from milrun.methods.linear.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, learn_scorers
 from milrun.methods.linear.witness.polishing import polishing_weights
@@ -104,7 +104,7 @@ def _most_axes(n_instances: int) -> int:
 
 @saved
 @dataclass(frozen=True, eq=False)
-class Witnesses(Model):
+class Witnesses(ClasswiseModel):
     """Each bag is judged on its own and by all its instances."""
 
     link: Link
@@ -139,16 +139,8 @@ class Witnesses(Model):
         votes = for_each_bag(query, lambda bag: (self.shares * self.estimates(query, bag)).sum(axis=1))
         return output_from(self.link, np.array(votes))
 
-    def score_instances(self, query: BagView) -> list[Floats]:
-        return self.score_instances_for(query, self)
-
-    def score_instances_for(self, query: BagView, judge: Model) -> list[Floats]:
-        """Of many classes, each bag's scores are for the one that `judge` predicts."""
-        many = self.link.width > 1
-        columns = judge.predict(query).predicted.tolist() if many else [0] * len(query)
-        return for_each_bag(
-            query, lambda bag: self.score_points(read_points(query, bag, self.spaces))[columns[bag]].copy()
-        )
+    def score_instances_by_class(self, query: BagView) -> list[Floats]:
+        return for_each_bag(query, lambda bag: self.score_points(read_points(query, bag, self.spaces)).T)
 
     def score_points(self, placed: list[Points]) -> Floats:
         """The margin that each would get as a bag of its own, polished: shape (responses, points)."""
