@@ -41,7 +41,9 @@ _CAPTIONS = {
 }
 
 
-def sweep_page(sweep: Sweep, options: Options, distances_for: DistanceSource, *, quick: bool = False) -> str:
+def sweep_page(
+    sweep: Sweep, options: Options, distances_for: DistanceSource | None, *, quick: bool = False
+) -> str:
     """A `quick` page of many data sets leaves out the maps and the parameters' plots, which take longest."""
     rankings = rankings_of(sweep, options)
     across = across_data(rankings)
@@ -50,7 +52,7 @@ def sweep_page(sweep: Sweep, options: Options, distances_for: DistanceSource, *,
     for ranking in rankings:
         blocks = [*_findings(sweep, ranking, options), *mistakes_table(ranking)]
         if whole:
-            blocks += _map(ranking, distances_for)
+            blocks += _map(ranking, distances_for) if distances_for else []
         else:
             command = f"milrun report --sweep {shlex.quote(sweep.name)} --out page.html"
             blocks.append(Text(f"`{command}` adds the map of the bags and the parameters' plots.", "note"))

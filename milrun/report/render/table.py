@@ -1,12 +1,18 @@
 """A table, and what every format needs to know of its cells."""
 
+from __future__ import annotations
+
 import math
 import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from milrun.report.render.escaping import one_line
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Value = str | int | float | bool | None
 
@@ -37,6 +43,13 @@ class Table:
 
     def records(self) -> list[dict[str, Value]]:
         return [dict(zip(self.header, map(value_of, row), strict=True)) for row in self.rows]
+
+    def frame(self) -> pd.DataFrame:
+        """Give the rows as a DataFrame, in which an empty cell is NaN."""
+        import pandas as pd
+
+        rows = [[math.nan if value is None else value for value in map(value_of, row)] for row in self.rows]
+        return pd.DataFrame(rows, columns=list(self.header))
 
     def document(self) -> dict[str, object]:
         remarks = {"notes": list(self.notes), "warnings": list(self.warnings)}
