@@ -13,14 +13,14 @@ from milrun.core.errors import UserError, suggest
 from milrun.core.version import __version__
 
 COMMANDS = (
-    "reproduce", "describe", "compare", "train", "predict", "sweep", "report", "distances", "folds", "fetch",
-    "list", "simulate", "init", "cache",
+    "reproduce", "featurize", "describe", "compare", "train", "predict", "evaluate", "explain", "sweep",
+    "report", "distances", "folds", "fetch", "list", "simulate", "init", "cache",
 )  # fmt: skip
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*COMMANDS]  # Not list(): here that name is the module of the command.
+        return [name for name in COMMANDS if Path(__file__).with_name(f"{name}.py").exists()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:

@@ -1,4 +1,4 @@
-"""Bags of instances: what any source of them offers, and the source that packs them into one array."""
+"""Bags of instances: what any source of them offers, the sources in memory, and their subsets and joins."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +21,23 @@ from milrun.core.summaries import Summaries
 # Annotations: what is known of each instance besides its features. No method learns from them.
 COORDS = "coords"  # Shape (instances, 2).
 INSTANCE_LABELS = "instance_labels"  # 1 for a telling instance, 0 for another, -1 if unknown.
+INSTANCE_NAMES = "instance_names"  # Text, such as a cell's barcode or a fragment's SMILES.
+IMAGE_IDS = "image_ids"  # The image that each position is in, if a bag can hold several.
 
 _SUMMARISED_AT_ONCE = 1 << 20  # Values.
 
 
+def instance_column(header: str) -> str:
+    """Name the annotation that holds one of the user's columns of text, such as each cell's type."""
+    return f"column:{header}"
+
+
 class BagSource(ABC):
-    """Bags in memory or a file per bag: whoever reads them need not know which. No bag is empty."""
+    """Bags in memory or a file per bag: whoever reads them need not know which. No bag is empty.
+
+    Two kinds of side data go with the bags into every subset: `annotation`s, which have a row for each
+    instance, and `bag_data`, which has an entry for each bag.
+    """
 
     @property
     @abstractmethod
@@ -65,6 +76,21 @@ class BagSource(ABC):
         raise KeyError(name)
 
     @cached_property
+    def bag_data(self) -> Mapping[str, NDArray[Any]]:
+        """The covariates by name: floats with NaN for a gap, or text with "". `digest` does not see them."""
+        return {}
+
+    def with_bag_data(self, bag_data: Mapping[str, NDArray[Any]]) -> Self:
+        """Give the same bags these covariates in place of their own. No instance is copied."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), bag_data=dict(bag_data))
+        return twin
+
+    def bag_data_at(self, positions: Ints | slice) -> dict[str, NDArray[Any]]:
+        """The covariates of some of the bags."""
+        return {name: values[positions] for name, values in self.bag_data.items()}
+
+    @cached_property
     def summaries(self) -> Summaries:
         return Summaries.join(Summaries.of_stack(bag[None]) for bag in self)
 
@@ -84,8 +110,6 @@ class BagSource(ABC):
 
     def subset(self, positions: Ints) -> BagSource:
         """The bags at these positions. Nothing is read or copied."""
-        from milrun.core.sources import Regrouped
-
         return Regrouped(self, np.asarray(positions, dtype=np.intp)[:, None])
 
     def packed(self) -> Bags:
@@ -94,7 +118,7 @@ class BagSource(ABC):
         instances = np.empty((self.n_instances, self.n_features))
         for bag, start in zip(self, self.starts.tolist(), strict=True):
             instances[start : start + len(bag)] = bag
-        return Bags.from_sizes(instances, self.sizes)
+        return Bags.from_sizes(instances, self.sizes).with_bag_data(self.bag_data)
 
     @property
     def starts(self) -> Ints:
@@ -131,7 +155,7 @@ class Bags(BagSource):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy leaves behind what can be computed again."""
-        return Bags, (self.instances, self.offsets, self.annotations)
+        return Bags, (self.instances, self.offsets, self.annotations), {"bag_data": self.bag_data}
 
     @classmethod
     def from_sizes(
@@ -226,7 +250,138 @@ class Bags(BagSource):
             return self
         rows = self.rows(positions)
         annotations = {name: values[rows] for name, values in self.annotations.items()}
-        return Bags.from_sizes(self.instances[rows], self.sizes[positions], annotations)
+        taken = Bags.from_sizes(self.instances[rows], self.sizes[positions], annotations)
+        return taken.with_bag_data(self.bag_data_at(positions))
+
+
+@dataclass(frozen=True, eq=False)
+class BagList(BagSource):
+    """An array for each bag, each in its own precision."""
+
+    arrays: Sequence[Reals]
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([len(array) for array in self.arrays], dtype=np.intp)
+
+    @property
+    def n_features(self) -> int:
+        return self.arrays[0].shape[1]
+
+    def __getitem__(self, position: int) -> Reals:
+        return self.arrays[position]
+
+
+@dataclass(frozen=True, eq=False)
+class Regrouped(BagSource):
+    """Bag i holds the instances of the parent's bags `members[i]`: one for a subset, several when pooled."""
+
+    parent: BagSource
+    members: Sequence[Ints] | Ints
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([self.parent.sizes[members].sum() for members in self.members], dtype=np.intp)
+
+    @property
+    def n_features(self) -> int:
+        return self.parent.n_features
+
+    def __getitem__(self, position: int) -> Reals:
+        return _stacked([self.parent[member] for member in self.members[position]])
+
+    @property
+    def annotation_names(self) -> frozenset[str]:
+        return self.parent.annotation_names
+
+    def annotation(self, name: str, position: int) -> NDArray[Any]:
+        return _stacked([self.parent.annotation(name, member) for member in self.members[position]])
+
+    @cached_property
+    def bag_data(self) -> Mapping[str, NDArray[Any]]:
+        """A pooled bag has its first member's covariates."""
+        return self.parent.bag_data_at(np.array([members[0] for members in self.members], dtype=np.intp))
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        parts = (self.parent.summaries.take(members) for members in self.members)
+        return Summaries.join(part if len(part.sizes) == 1 else part.merged() for part in parts)
+
+    @cached_property
+    def bag_keys(self) -> list[str]:
+        by_bag = [[self.parent.bag_keys[member] for member in members] for members in self.members]
+        return [k[0] if len(k) == 1 else hashlib.sha256("".join(k).encode()).hexdigest() for k in by_bag]
+
+    def roots(self) -> list[BagSource]:
+        return self.parent.roots()
+
+
+@dataclass(frozen=True, eq=False)
+class Joined(BagSource):
+    """The bags of one source, then those of another."""
+
+    first: BagSource
+    second: BagSource
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.concatenate([self.first.sizes, self.second.sizes])
+
+    @property
+    def n_features(self) -> int:
+        return self.first.n_features
+
+    def __getitem__(self, position: int) -> Reals:
+        source, place = self._locate(position)
+        return source[place]
+
+    @property
+    def annotation_names(self) -> frozenset[str]:
+        return self.first.annotation_names & self.second.annotation_names
+
+    def annotation(self, name: str, position: int) -> NDArray[Any]:
+        source, place = self._locate(position)
+        return source.annotation(name, place)
+
+    @cached_property
+    def bag_data(self) -> Mapping[str, NDArray[Any]]:
+        first, second = self.first.bag_data, self.second.bag_data
+        return {name: np.concatenate([first[name], second[name]]) for name in first if name in second}
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        return Summaries.join([self.first.summaries, self.second.summaries])
+
+    @cached_property
+    def bag_keys(self) -> list[str]:
+        return self.first.bag_keys + self.second.bag_keys
+
+    def roots(self) -> list[BagSource]:
+        return self.first.roots() + self.second.roots()
+
+    def _locate(self, position: int) -> tuple[BagSource, int]:
+        return (
+            (self.first, position)
+            if position < len(self.first)
+            else (self.second, position - len(self.first))
+        )
+
+
+def join(first: BagSource, second: BagSource) -> BagSource:
+    """Packed bags stay packed, since stored runs know them by the digest of one array."""
+    both = Joined(first, second)
+    if not (isinstance(first, Bags) and isinstance(second, Bags)):
+        return both
+    annotations = {
+        name: np.concatenate([first.annotations[name], second.annotations[name]])
+        for name in both.annotation_names
+    }
+    packed = Bags.from_sizes(np.concatenate([first.instances, second.instances]), both.sizes, annotations)
+    return packed.with_bag_data(both.bag_data)
+
+
+def _stacked(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def checked_bags(bags: Any, *, allow_empty_cells: bool = False) -> list[Reals]:

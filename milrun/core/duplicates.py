@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from milrun.core.arrays import Ints, Reals
-from milrun.core.bags import BagSource
-from milrun.core.sources import Joined
+from milrun.core.bags import BagSource, Joined
 from milrun.core.summaries import Summaries
+
+_FEWEST_TELLING_EXTREMES = 6
 
 
 def content_digest(bag: Reals) -> str:
@@ -35,11 +36,27 @@ def copied_bags(new: BagSource, known: BagSource) -> list[int]:
 def bag_marks(summaries: Summaries) -> Ints:
     """A number for each bag that its copies share, and from which nothing of the bag can be had back."""
     with np.errstate(over="ignore"):
-        moments = np.hstack([summaries.means, summaries.variances]).astype(
-            np.float32
-        )  # Order sways last bits.
-    rows = _canonical(np.column_stack([summaries.sizes, summaries.lows, summaries.highs, moments]))
-    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in rows), "<i8")
+        # Single precision hides the last bits, which the instances' order sways.
+        moments = np.hstack([summaries.means, summaries.variances]).astype(np.float32)
+    return _marks(np.column_stack([summaries.sizes, summaries.lows, summaries.highs, moments]))
+
+
+def rounded_marks(summaries: Summaries) -> Ints:
+    """As `bag_marks`, but a copy that was saved in half precision shares the number too.
+
+    Rounding keeps values in order, so such a copy has the same rounded extremes. Bags whose extremes have
+    too few distinct values to tell them apart, as counts and fingerprints do, are left out.
+    """
+    with np.errstate(over="ignore"):
+        extremes = np.hstack([summaries.lows, summaries.highs]).astype(np.float32).astype(np.float16)
+    fractions = np.sort(np.where(extremes != extremes.round(), extremes, 0), axis=1)
+    telling = (np.diff(fractions, axis=1) > 0).sum(axis=1) >= _FEWEST_TELLING_EXTREMES
+    return _marks(np.column_stack([summaries.sizes, extremes])[telling])
+
+
+def _marks(rows: Reals) -> Ints:
+    digests = b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in _canonical(rows))
+    return np.frombuffer(digests, "<i8")
 
 
 def _canonical(values: Reals) -> Reals:

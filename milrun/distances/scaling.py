@@ -1,6 +1,6 @@
 """Per-feature widths, learnt on some bags and applied to any."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -12,6 +12,7 @@ from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.state import saved
 from milrun.core.summaries import Summaries
+from milrun.core.transforms import Transform
 
 ScalingName = Literal["none", "range", "padded-range", "standard"]
 Imputation = Literal["mean", "median"]
@@ -19,7 +20,7 @@ Imputation = Literal["mean", "median"]
 
 @saved
 @dataclass(frozen=True, eq=False)
-class Scale:
+class Scale(Transform):
     """Fill empty cells, keep some features, and divide each by its width. Nothing is centred."""
 
     kept: Ints
@@ -31,7 +32,7 @@ class Scale:
         return cls(np.arange(n_features), np.ones(n_features))
 
     @cached_property
-    def key(self) -> str:
+    def key(self) -> str:  # type: ignore[override]
         return digest_arrays(self.kept, self.widths, np.empty(0) if self.fill is None else self.fill)
 
     @cached_property
@@ -45,7 +46,10 @@ class Scale:
         values = self.apply_to(bags.instances)
         return bags if values is bags.instances else Bags(values, bags.offsets)
 
-    def apply_to(self, instances: Reals) -> Floats:
+    def feature_names(self, names: Sequence[str]) -> list[str]:
+        return [names[feature] for feature in self.kept]
+
+    def apply_to(self, instances: Reals, /, *_: object) -> Floats:
         values = instances.astype(np.float64, copy=False)
         if self.fill is not None:
             values = _filled(values, self.fill)
@@ -53,10 +57,12 @@ class Scale:
             values = values.take(self.kept, axis=1)
         return values / self.widths if (self.widths != 1).any() else values
 
-    def apply_to_summaries(self, own: Summaries) -> Summaries:
-        lows, highs, means = (self.apply_to(table) for table in (own.lows, own.highs, own.means))
+    def apply_to_summaries(self, unscaled: Summaries) -> Summaries:
+        lows, highs, means = (
+            self.apply_to(table) for table in (unscaled.lows, unscaled.highs, unscaled.means)
+        )
         return Summaries(
-            own.sizes, lows, highs, means, own.variances[:, self.kept] / self.widths / self.widths
+            unscaled.sizes, lows, highs, means, unscaled.variances[:, self.kept] / self.widths / self.widths
         )
 
 

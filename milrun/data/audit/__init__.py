@@ -6,7 +6,10 @@ A check speaks only if what it finds is both strong and unlikely to be chance, s
 import shlex
 
 from milrun.core.arrays import Ints
+from milrun.core.codes import CODES
 from milrun.core.errors import UserError, suggest
+from milrun.core.findings import Finding as Coded
+from milrun.core.findings import unsilenced, warned
 from milrun.data.audit import confounders, duplicates, giveaways, group_spellings, patients, sizes
 from milrun.data.audit.study import Finding, Study
 from milrun.data.dataset import Dataset
@@ -34,6 +37,12 @@ def audit(dataset: Dataset, spec: DataSpec, folds: Ints | None = None) -> list[s
     return [_sentence(finding) for finding in _shortened(findings)]
 
 
+def findings_of(dataset: Dataset, folds: Ints | None = None) -> list[Coded]:
+    spec = getattr(dataset, "spec", None) or DataSpec(dataset.name)
+    found = _shortened(_findings(Study(dataset, spec, folds, dataset.group_codes)))
+    return unsilenced([warned(f.name, _sentence(f), f.column) for f in found], spec.silence)
+
+
 def _findings(study: Study) -> list[Finding]:
     ties = patients.tying_columns(study)
     findings = patients.check(study, ties) + group_spellings.check(study)
@@ -59,7 +68,7 @@ def _shortened(findings: list[Finding]) -> list[Finding]:
 
 def _parsed(text: str) -> tuple[str, str]:
     name, _, column = str(text).partition(":")
-    if name.strip().lower() not in NAMES:
+    if name.strip().lower() not in CODES:
         raise UserError(f"There is no warning '{name}' for --silence. {suggest(name, NAMES)}")
     return name.strip().lower(), name_key(column)
 

@@ -1,0 +1,14 @@
+"""The codes of the audit, which looks for what would make a result seem better than it is."""
+
+CODES: dict[str, str] = {
+    "groups": "Several bags seem to come from one source, such as a patient, and a split could part them.",
+    "feature": "One feature gives the target away.",
+    "size": "The number of instances in a bag predicts the target.",
+    "column": "A column, or a part of the bags' names, predicts the target and shows in the features.",
+    "duplicates": "Some bags are copies of one another.",
+    "bookkeeping": "A feature counts up through each bag, or is one number for the whole bag, as a clock "
+    "or a plate's column is.",
+    "wild": "A few bags hold values far outside the range of all the others.",
+    "contradiction": "Another column says that the event is coded the other way round.",
+    "seen-in-training": "Bags to be scored belong to a group, such as a patient, that trained the model.",
+}

@@ -1,0 +1,3 @@
+"""The codes of what training and applying a saved model report."""
+
+CODES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""The codes of what reading decided or changed."""
+
+CODES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""The codes of what a report finds in the scores."""
+
+CODES: dict[str, str] = {}
