@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from milrun.core.findings import uncoded
 from milrun.experiments.plan import Plan
 from milrun.experiments.problems import Problem
 from milrun.store.records import DataNotes
@@ -19,7 +20,7 @@ def notes_on_data(plan: Plan) -> dict[str, DataNotes]:
     for name, problems in by_name.items():
         notes = [remark for p in problems for remark in (*p.notes, *plan.notes.get(p.spec.path, []))]
         warnings = [] if plan.config.is_shipped else [remark for p in problems for remark in p.warnings]
-        about[name] = DataNotes(list(dict.fromkeys(notes)), list(dict.fromkeys(warnings)), _columns(problems))
+        about[name] = DataNotes(list(dict.fromkeys(uncoded(notes, warnings))), _columns(problems), name)
     return about
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from milrun.core.findings import uncoded
+
 Content = dict[str, Any]
 
 
@@ -23,7 +25,21 @@ def _from_format_1(content: Content) -> Content:
     }
 
 
-MIGRATIONS: dict[int, Callable[[Content], Content]] = {1: _from_format_1}
+def _from_format_2(content: Content) -> Content:
+    """Format 2 kept notes and warnings as bare sentences. A run's new fields all have defaults."""
+    if "about" not in content:
+        return content
+    about = {
+        name: {
+            "findings": [finding.to_json() for finding in uncoded(known["notes"], known["warnings"])],
+            "columns": known["columns"],
+        }
+        for name, known in content["about"].items()
+    }
+    return content | {"about": about}
+
+
+MIGRATIONS: dict[int, Callable[[Content], Content]] = {1: _from_format_1, 2: _from_format_2}
 FORMAT = max(MIGRATIONS) + 1
 
 

@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from milrun.core.findings import Finding, texts
 from milrun.core.subset_counts import GroupCount
 from milrun.core.tasks import Task
 from milrun.core.validation import Validation
 
+Inputs = Literal["instances", "covariates", "both"]  # What a run's model learns from.
+
 
 @dataclass(frozen=True)
 class DataInfo:
+    """The bags and targets that a run used."""
+
     name: str  # Unique within a sweep.
     spec: dict[str, Any]  # The fields of the `DataSpec` that reads it again from the workspace's root.
     digest: str  # `Bags.digest`: sees order.
@@ -25,6 +30,7 @@ class DataInfo:
     values: list[float] | None = None  # Each bag's number or time. `classes` and `labels` are then empty.
     events: list[bool] | None = None  # Of survival: false where the time is censored.
     instance_labels: str | None = None  # Their digest, if the instances' truth is known.
+    ordered: bool = False  # The classes are grades, from the lowest to the highest.
 
     @property
     def task(self) -> Task:
@@ -56,6 +62,8 @@ class InstanceScores:
 
 @dataclass(frozen=True)
 class FoldResult:
+    """What one fit said of its test bags."""
+
     repeat: int  # From 1.
     fold: int  # From 1.
     train_size: int
@@ -70,6 +78,20 @@ class FoldResult:
     median_risk: float | None = None  # Of survival: the training bags', which parts high risk from low.
     instances: list[InstanceScores] = field(default_factory=list)  # With instance labels: of 0, then of 1.
     decided_by_order: int = 0  # Predictions that came from how the file's order broke a tie of neighbours.
+    probabilities: list[list[float]] | None = None  # Of a locked model: per test bag, one for each class.
+
+
+@dataclass(frozen=True)
+class LockedModel:
+    """The saved model that `evaluate` scored."""
+
+    file: str  # "" for a model that was only in memory.
+    trained_on: str  # The training data's name.
+    bags: int  # How many trained it.
+    groups: int | None = None
+    threshold: float | None = None  # The positive class's score at which the prediction changes.
+    threshold_probability: float | None = None  # The calibrated probability at that score.
+    sensitivity: float | None = None  # What the threshold was chosen to reach.
 
 
 @dataclass(frozen=True)
@@ -89,23 +111,47 @@ class Run:
     metric: str = "accuracy"  # What tuning and any threshold were chosen by.
     reconstruction: bool = False  # The model was built from a description of the original.
     switched_off: dict[str, Any] = field(default_factory=dict)  # The values at which `params` do nothing.
+    inputs: Inputs = "instances"
+    permuted: list[float | None] = field(default_factory=list)  # `metric` on each shuffle of the targets.
+    locked: LockedModel | None = None
 
 
 @dataclass(frozen=True)
 class DataNotes:
     """What a sweep knows of one data set, beyond what its runs depend on."""
 
-    notes: list[str]  # Such as the bags that were left out. Every report shows them.
-    warnings: list[str]  # The audit's.
-    columns: dict[str, list[str]]  # Bag-level columns of few values, such as the site, for each of the bags.
+    findings: list[Finding] = field(default_factory=list)  # Of reading, the splits and the audit.
+    columns: dict[str, list[str]] = field(default_factory=dict)  # A cell for each bag; "" is a gap.
+    source: str = ""  # The data set's name without the target's, which tells several targets apart.
+    target_name: str = ""
+    group_column: str = ""
+    pool_column: str = ""
+    unpooled_bags: int | None = None  # How many bags there were before they were pooled.
+    covariates: dict[str, list[Any]] = field(default_factory=dict)  # Numbers or text; None is a gap.
+    left_out: dict[str, int] = field(default_factory=dict)  # How many bags were excluded, by reason.
+    schema: dict[str, Any] | None = None  # What reading decided. Formats 1 and 2 did not store it.
+
+    @property
+    def notes(self) -> list[str]:
+        return texts(self.findings, "note")
+
+    @property
+    def warnings(self) -> list[str]:
+        return texts(self.findings, "warning")
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """A sweep as reports see it. `read_sweep` has checked every run that it holds."""
+    """A sweep as reports see it."""
 
     name: str
-    config: str  # The text that was run.
+    config: str  # The text that runs it again.
     runs: list[Run]  # In the config's order.
-    warnings: list[str]  # Failed or unfinished settings, and inputs changed since. Every report shows them.
+    findings: list[Finding]  # On the whole sweep, such as failed runs and inputs that have changed since.
     about: dict[str, DataNotes] = field(default_factory=dict)  # By data set name.
+    by_target: bool = False  # It has a study for each of several targets.
+
+    @property
+    def warnings(self) -> list[str]:
+        """The texts of the warnings on the whole sweep."""
+        return texts(self.findings, "warning")

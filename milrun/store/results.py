@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from milrun.core.errors import UserError, suggest
+from milrun.core.findings import Finding, warned
 from milrun.core.workspace import Workspace, shipped
 from milrun.store.envelope import DamagedResult, seal, unseal
 from milrun.store.inputs import changes_since
@@ -66,7 +67,10 @@ def read_manifest(workspace: Workspace, name: str) -> Manifest | None:
     if "runs" not in manifest:
         raise DamagedResult(path, "it is not a sweep's list of runs")
     listings = [Listing(**listing) for listing in manifest.pop("runs")]
-    about = {data: DataNotes(**notes) for data, notes in manifest.pop("about", {}).items()}
+    about = {
+        data: DataNotes(**notes | {"findings": list(map(Finding.from_json, notes["findings"]))})
+        for data, notes in manifest.pop("about", {}).items()
+    }
     return Manifest(runs=listings, about=about, **manifest)
 
 
@@ -108,7 +112,8 @@ def read_sweep(workspace: Workspace, name: str) -> Sweep:
     # The config's text is stored, so its file is not missed.
     if gone := [file for file in gone if manifest.source not in (file, Path(file).stem)]:
         warnings.append(f"{_files(gone, 'is', 'are')} gone, so these results may be stale.")
-    return Sweep(name, manifest.config, runs, warnings + _order_warnings(runs), manifest.about)
+    findings = [warned("stale", text) for text in warnings + _order_warnings(runs)]
+    return Sweep(name, manifest.config, runs, findings, manifest.about)
 
 
 def _order_warnings(runs: list[Run]) -> list[str]:

@@ -7,7 +7,7 @@ from milrun.core.subset_counts import GroupCount
 from milrun.core.validation import Validation
 from milrun.core.workspace import Workspace
 from milrun.store.envelope import DamagedResult, seal, unseal
-from milrun.store.records import DataInfo, FoldResult, InstanceScores, Run, Setting
+from milrun.store.records import DataInfo, FoldResult, InstanceScores, LockedModel, Run, Setting
 
 _FOLD_PARTS = {"group_counts": GroupCount, "instances": InstanceScores}
 
@@ -38,6 +38,7 @@ def write_run(workspace: Workspace, run: Run) -> None:
         "settings": [vars(setting) for setting in run.settings],
         "validation": vars(run.validation),
         "folds": [fold_to_json(fold) for fold in run.folds],
+        "locked": run.locked and vars(run.locked),
     }
     seal(_run_path(workspace, run.key), vars(run) | parts)
 
@@ -54,5 +55,6 @@ def read_run(workspace: Workspace, key: str) -> Run | None:
         "settings": [Setting(**setting) for setting in run["settings"]],
         "validation": Validation(**run["validation"]),
         "folds": [fold_from_json(fold) for fold in run["folds"]],
+        "locked": LockedModel(**run["locked"]) if run.get("locked") else None,
     }
     return Run(**run | parts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from milrun.core.arrays import Bools, Ints, digest_arrays
 from milrun.core.errors import UserError
-from milrun.core.validation import Validation
+from milrun.core.validation import SplitKind, Validation
 from milrun.data.dataset import Dataset
 
 NEVER_TESTED = -1
@@ -18,7 +18,7 @@ Fold = tuple[int, int]  # The repeat and the fold, both from 0.
 class Splits:
     """A fold tests its own bags, and trains on all the others that are not `left_out` of it."""
 
-    kind: str
+    kind: SplitKind
     assignment: Ints  # Each bag's fold in each repeat, from 0, or NEVER_TESTED: shape (repeats, bags).
     grouped: bool
     seed: int | None = None
@@ -56,7 +56,7 @@ class SplitData:
 
 def checked_splits(
     data: Dataset,
-    kind: str,
+    kind: SplitKind,
     assignment: Ints,
     seed: int | None = None,
     left_out: dict[Fold, Bools] | None = None,
