@@ -8,15 +8,16 @@ from milrun.papers.samsudin_bradley.figures import FIGURES, SWEEP, draw_figure, 
 from milrun.papers.wang_zucker.layout import PaperTable
 from milrun.papers.wang_zucker.tables import NUMBERS, PaperTables
 from milrun.report.provenance import provenance
-from milrun.report.render.formats import ENDINGS, Table, render
+from milrun.report.render.formats import ENDINGS, render
 from milrun.report.render.images import image_bytes
 from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page
+from milrun.report.render.table import Table
 from milrun.report.wording import listed
 from milrun.store.records import Sweep
 from milrun.store.results import read_sweep
 
-_SAME_UNDER_ANY_PROTOCOL = 4
-_QUOTES_OTHERS = 7
+_DATA_TABLE = 4  # It describes the data, so it is the same under any protocol.
+_SYSTEMS_TABLE = 7  # It quotes other papers, so its cells are not counted as reproduced.
 _PUBLISHED = (
     "Wang & Zucker (2000), Solving the Multiple-Instance Problem: A Lazy Learning Approach. The paper "
     "names no scaling. The settings under each table were inferred by matching its figures and are not the "
@@ -34,10 +35,10 @@ _GROUPS = (
 
 
 def write_report(workspace: Workspace) -> Path:
-    """Writes results/report from the stored sweeps, and gives the path of its page."""
+    """Write results/report from the stored sweeps, and return the path of its page."""
     folder, source = workspace.results / "report", PaperTables(workspace)
     published = {number: source.table(number) for number in NUMBERS}
-    strict = {n: source.table(n, "strict") for n in NUMBERS if n != _SAME_UNDER_ANY_PROTOCOL}
+    strict = {n: source.table(n, "strict") for n in NUMBERS if n != _DATA_TABLE}
     groups = read_sweep(workspace, SWEEP)
     claims = claims_table(groups)
     for fmt, ending in ENDINGS.items():
@@ -75,7 +76,7 @@ def _write_figure(groups: Sweep, number: int, folder: Path) -> list[Block]:
 
 
 def _agreement(tables: dict[int, PaperTable]) -> str:
-    tallies = {str(number): table.tally for number, table in tables.items() if number != _QUOTES_OTHERS}
+    tallies = {str(number): table.tally for number, table in tables.items() if number != _SYSTEMS_TABLE}
     equal, compared = (sum(counts) for counts in zip(*tallies.values(), strict=True))
     return (
         f"{equal} of the {compared} cells computed for Wang & Zucker's Tables {listed(list(tallies))} "

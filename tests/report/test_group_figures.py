@@ -13,7 +13,7 @@ from milrun.core.validation import Validation
 from milrun.core.workspace import Workspace
 from milrun.papers.samsudin_bradley.claims import claims_table
 from milrun.papers.samsudin_bradley.figures import FIGURES, draw_figure, figure_table
-from milrun.report.group_size.errors import percent
+from milrun.report.group_size.errors import error_text
 from milrun.report.group_size.table import draw_groups, group_table
 from milrun.store.records import DataInfo, FoldResult, Run, Setting, Sweep
 from milrun.store.results import read_sweep
@@ -102,7 +102,7 @@ def test_a_missing_figure_names_the_sweep_to_run():
     ("error", "text"), [(0, "0%"), (0.25, "25%"), (0.0733, "7.3%"), (0.00999, "1.0%"), (2.9e-7, "2.9e-5%")]
 )
 def test_percentages_keep_two_digits(error, text):
-    assert percent(error) == text
+    assert error_text(error) == text
 
 
 def verdicts(case_three, whitened, iris):

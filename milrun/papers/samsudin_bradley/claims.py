@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from milrun.papers.samsudin_bradley.figures import FIGURES, SUBJECTS, SWEEP
-from milrun.report.group_size.errors import BASELINES, Curve, Point, curves_of, percent
-from milrun.report.render.formats import Cell, Shown, Table
+from milrun.report.group_size.errors import BASELINES, Curve, Point, curves_of, error_text
+from milrun.report.render.table import Cell, Shown, Table
+from milrun.report.wording import leaks_of
 from milrun.store.records import Sweep
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = "holds", "does not hold", "undecided", "not run"
@@ -14,11 +15,11 @@ NEAR_ZERO = 1e-4
 _CASES, _IRIS = (1, 2, 3), 4
 _SIZES = (1, 2, 3, 4, 5, 6)
 
-Finding = tuple[str, str]  # A verdict and its evidence.
+Judgement = tuple[str, str]  # A verdict and its evidence.
 Curves = dict[str, Curve]
 
 _NOTES = [
-    f"Near zero means under {percent(NEAR_ZERO)}. Level means within two standard errors of the gap. "
+    f"Near zero means under {error_text(NEAR_ZERO)}. Level means within two standard errors of the gap. "
     "The other rules compare mean errors, and are not tests of significance.",
     "Undecided means that the errors compared are equal, as when neither method makes any.",
     "The paper's baselines see one sample where its classifier sees the group. The rows marked 'not claimed' "
@@ -37,13 +38,15 @@ def claims_table(sweep: Sweep) -> Table:
             [section, claim, data, verdict if verdict == HOLDS else Shown(verdict, verdict, True), evidence]
         )
     header = ["section", "claim", "data", "verdict", "evidence"]
-    leaks = dict.fromkeys(leak for run in sweep.runs for leak in run.leaks)
-    return Table("Samsudin & Bradley's claims", header, rows, _NOTES, [*sweep.warnings, *leaks])
+    return Table(
+        "Samsudin & Bradley's claims", header, rows, _NOTES, [*sweep.warnings, *leaks_of(sweep.runs)]
+    )
 
 
-def _claims(figures: dict[int, Curves]) -> Iterator[tuple[str, str, str, Callable[[], Finding]]]:
+def _claims(figures: dict[int, Curves]) -> Iterator[tuple[str, str, str, Callable[[], Judgement]]]:
+    """Yield each claim's section of the paper, its words, its data, and the function that judges it."""
     iris = figures[_IRIS]
-    rules: dict[str, Callable[[Curves], Finding]] = {
+    rules: dict[str, Callable[[Curves], Judgement]] = {
         "The error nears zero by size 6": _nears_zero,
         "GBC beats both baselines from size 2": partial(_beats_baselines, sizes=_SIZES[1:]),
         "Zero error is reached": _reaches_zero,
@@ -65,28 +68,28 @@ def _claims(figures: dict[int, Curves]) -> Iterator[tuple[str, str, str, Callabl
         )
 
 
-def _lower(ours: float, theirs: float) -> str:
+def _is_lower(ours: float, theirs: float) -> str:
+    """Judge the claim that our error is the lower."""
     return UNDECIDED if math.isclose(ours, theirs) else HOLDS if ours < theirs else FAILS
 
 
 def _words(point: Point) -> str:
-    return percent(point.error) + ("" if point.exact else " (sampled)")
+    return error_text(point.error) + ("" if point.exact else " (sampled)")
 
 
-def _against(ours: Point, size: int, rivals: dict[str, Point]) -> Finding:
+def _against(ours: Point, size: int, rivals: dict[str, Point]) -> Judgement:
     others = ", ".join(f"{name} {_words(point)}" for name, point in rivals.items())
-    return _lower(
-        ours.error, min(p.error for p in rivals.values())
-    ), f"GBC {_words(ours)} at size {size}; {others}"
+    least = min(point.error for point in rivals.values())
+    return _is_lower(ours.error, least), f"GBC {_words(ours)} at size {size}; {others}"
 
 
-def _nears_zero(curves: Curves) -> Finding:
+def _nears_zero(curves: Curves) -> Judgement:
     first, last = curves["gbc"].points[1], curves["gbc"].points[6]
     verdict = HOLDS if last.error < NEAR_ZERO and last.error <= first.error else FAILS
     return verdict, f"{_words(first)} at size 1, {_words(last)} at size 6"
 
 
-def _beats_baselines(curves: Curves, sizes: tuple[int, ...]) -> Finding:
+def _beats_baselines(curves: Curves, sizes: tuple[int, ...]) -> Judgement:
     points = curves["gbc"].points
     worst = max(sizes, key=lambda size: points[size].error)
     return _against(
@@ -94,12 +97,12 @@ def _beats_baselines(curves: Curves, sizes: tuple[int, ...]) -> Finding:
     )
 
 
-def _beats_pooled(curves: Curves) -> Finding:
+def _beats_pooled(curves: Curves) -> Judgement:
     rivals = {name: curves[f"{method}-pooled"].points[2] for method, name in BASELINES.items()}
     return _against(curves["gbc"].points[2], 2, rivals)
 
 
-def _reaches_zero(curves: Curves) -> Finding:
+def _reaches_zero(curves: Curves) -> Judgement:
     points = curves["gbc"].points
     size = next((size for size in _SIZES if points[size].errors == 0 and points[size].exact), _SIZES[-1])
     point = points[size]
@@ -114,17 +117,18 @@ def _mean_error(curve: Curve) -> float:
     return sum(curve.points[size].error for size in _SIZES) / len(_SIZES)
 
 
-def _third_is_worst(figures: dict[int, Curves]) -> Finding:
+def _third_is_worst(figures: dict[int, Curves]) -> Judgement:
     means = [_mean_error(figures[case]["gbc"]) for case in _CASES]
-    return _lower(max(means[:2]), means[2]), f"Mean over sizes: {', '.join(map(percent, means))}"
+    return _is_lower(max(means[:2]), means[2]), f"Mean over sizes: {', '.join(map(error_text, means))}"
 
 
-def _whitening_helps(curves: Curves) -> Finding:
+def _whitening_helps(curves: Curves) -> Judgement:
     plain, whitened = _mean_error(curves["gbc"]), _mean_error(curves["gbc-whitened"])
-    return _lower(whitened, plain), f"Mean over sizes: {percent(whitened)} whitened, {percent(plain)} plain"
+    evidence = f"Mean over sizes: {error_text(whitened)} whitened, {error_text(plain)} plain"
+    return _is_lower(whitened, plain), evidence
 
 
-def _level_with_bayes(curves: Curves) -> Finding:
+def _level_with_bayes(curves: Curves) -> Judgement:
     points, bayes = curves["gbc"].points, curves["naive-bayes"].points[1]
     noise = 2 * math.hypot(points[4].standard_error or 0, bayes.standard_error or 0)
     _, evidence = _against(points[4], 4, {BASELINES["naive-bayes"]: bayes})
@@ -134,6 +138,6 @@ def _level_with_bayes(curves: Curves) -> Finding:
     return HOLDS if abs(points[4].error - bayes.error) <= noise else FAILS, evidence
 
 
-def _improves(curves: Curves) -> Finding:
+def _improves(curves: Curves) -> Judgement:
     first, last = curves["gbc"].points[1], curves["gbc"].points[5]
-    return _lower(last.error, first.error), f"{_words(first)} at size 1, {_words(last)} at size 5"
+    return _is_lower(last.error, first.error), f"{_words(first)} at size 1, {_words(last)} at size 5"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from milrun.core.errors import UserError
 from milrun.report.group_size.errors import group_datasets
 from milrun.report.group_size.table import draw_groups, group_table
-from milrun.report.render.formats import Table
+from milrun.report.render.table import Table
 from milrun.store.records import Sweep
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ SUBJECTS = {1: "Case 1", 2: "Case 2", 3: "Case 3", 4: "Iris"}
 
 
 def figure_table(sweep: Sweep, number: int) -> Table:
-    """The numbers plotted in one of the paper's figures."""
+    """Return the numbers that are plotted in one of the paper's figures."""
     return group_table(sweep, _dataset(sweep, number), _title(number))
 
 

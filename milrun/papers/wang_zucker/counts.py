@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from milrun.papers.wang_zucker import published
 from milrun.papers.wang_zucker.layout import Pair, PaperTable, Row
@@ -41,7 +42,7 @@ def table_8(sweep: Sweep) -> PaperTable:
 
 
 def _series(sweep: Sweep, datasets: Sequence[str]) -> list[Series | None]:
-    """Of the paper's distance if the sweep has it, and else of the one that the user put in its place."""
+    """Find each data set's KNN runs, with the paper's distance or else with the one that replaced it."""
     found = series_of(sweep, "knn", "k")
     return [
         paper_series(found, name, "minHD") or next((s for s in found if s.dataset == name), None)
@@ -66,6 +67,7 @@ def _neighbour_table(
 
 
 def _patterns(dataset: str, series: Series | None, k: int) -> Iterator[tuple[list[str], Pair, Pair]]:
+    """Yield each pattern of K neighbours, with its counts of positive and of negative bags."""
     counts = _count_patterns(series.runs[k], k) if series and k in series.runs else None
     printed: Sequence[tuple[int | None, int | None]]
     printed = published.NEIGHBOURS[dataset].get(k) or [(None, None)] * (k + 1)
@@ -79,7 +81,7 @@ def _patterns(dataset: str, series: Series | None, k: int) -> Iterator[tuple[lis
 
 
 def _count_patterns(run: Run, k: int) -> Counter[tuple[int, int]]:
-    """Bags by their number of positive neighbours and their own class. KNN's score is that number over k."""
+    """Count the bags by their number of positive neighbours, which is k times KNN's score, and by class."""
     return Counter(
         (round(scores[1] * k), run.data.labels[bag])
         for fold in run.folds
@@ -98,7 +100,7 @@ def table_4(sweep: Sweep) -> PaperTable:
     stored = {run.data.name: run.data for run in sweep.runs}
     measured = [_characteristics(stored[name]) if name in stored else {} for name in published.DATA_SETS]
     rows = [
-        Row([name], [Pair(own.get(name), value) for own, value in zip(measured, values, strict=True)])
+        Row([name], [Pair(facts.get(name), value) for facts, value in zip(measured, values, strict=True)])
         for name, values in published.CHARACTERISTICS.items()
     ]
     notes = [f"Counted in the data as the sweep '{sweep.name}' read it. Instances per bag are means."]
@@ -116,5 +118,5 @@ def _characteristics(data: DataInfo) -> dict[str, float]:
         word: [size for size, label in zip(data.sizes, data.labels, strict=True) if label == code]
         for word, code in (("positive ", 1), ("negative ", 0))
     }
-    means = {f"instances per {word}bag": round(sum(own) / len(own), 1) for word, own in sizes.items()}
-    return means | {f"{word}bags": len(own) for word, own in sizes.items()}
+    means = {f"instances per {word}bag": round(fmean(bags), 1) for word, bags in sizes.items()}
+    return means | {f"{word}bags": len(bags) for word, bags in sizes.items()}

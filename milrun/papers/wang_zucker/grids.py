@@ -18,11 +18,13 @@ from milrun.store.records import Sweep
 
 @dataclass(frozen=True)
 class Grid:
+    """One of the paper's tables of accuracy against a parameter, and the sweep that computes it."""
+
     title: str
     sweep: str
     model: str
-    axis: str
-    symbol: str
+    axis: str  # The parameter's name in a config.
+    symbol: str  # Its letter in the paper.
     positions: range
     published: dict[tuple[str, str], tuple[float, float, float, float, float]]
     quoted: int  # The position that Table 7 quotes.
@@ -39,7 +41,7 @@ CITATION = Grid(
 
 
 def grid_table(grid: Grid, sweep: Sweep) -> PaperTable:
-    """The paper's rows and columns, and after them any others that the sweep holds."""
+    """Lay out the paper's rows and columns, and after them any others that the sweep holds."""
     found = series_of(sweep, grid.model, grid.axis)
     positions = sorted({*grid.positions, *(position for series in found for position in series.runs)})
     lines: list[tuple[str, str, Series | None, dict[int, float]]] = [

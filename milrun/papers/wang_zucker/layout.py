@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from milrun.report.render.formats import Cell, Shown, Table, render, to_json
+from milrun.report.render.formats import render, to_json
+from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import OPTIMISTIC
 from milrun.store.records import Run
 
 
 @dataclass(frozen=True)
 class Pair:
+    """One cell: the measured figure beside the published one."""
+
     measured: float | None  # Rounded as the paper rounds. Counts are ints.
     published: float | None
     optimistic: bool = False
-    counts: dict[str, int] = field(default_factory=dict)  # Behind an accuracy.
+    counts: dict[str, int] = field(default_factory=dict)  # An accuracy's `correct` and `total`.
 
     @classmethod
     def accuracy(cls, run: Run | None, published: float | None, optimistic: bool = False) -> "Pair":
@@ -45,7 +48,7 @@ def _figure(value: float | None) -> str:
 
 @dataclass(frozen=True)
 class Row:
-    stub: Sequence[str]
+    stub: Sequence[str]  # The cells on the left, which name the row.
     pairs: Sequence[Pair]
     remarks: Sequence[str] = ()
     supplement: bool = False  # It is not one of the paper's rows, and JSON keeps it apart from them.
@@ -64,12 +67,12 @@ class PaperTable:
 
     @property
     def tally(self) -> tuple[int, int]:
-        """How many measured cells equal the paper's, and how many cells have both figures."""
+        """The number of measured cells that equal the paper's, and the number that have both figures."""
         differences = [pair.difference for row in self.rows if not row.supplement for pair in row.pairs]
         return differences.count(0), len(differences) - differences.count(None)
 
     def table(self, fmt: str = "text") -> Table:
-        """For CSV, each cell is three columns of plain numbers."""
+        """Lay the table out for a format. In CSV, each cell becomes three columns of plain numbers."""
         split = fmt == "csv"
         endings = ["", " published", " difference"] if split else [""]
         header = [*self.stub_header, *(c + end for c in self.columns for end in endings), *self.remark_header]

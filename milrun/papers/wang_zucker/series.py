@@ -27,7 +27,7 @@ class Series:
 
 
 def series_of(sweep: Sweep, model: str, axis: str) -> list[Series]:
-    """In the config's order, except that those with the paper's C = R + 2 come first."""
+    """Return a model's series along one parameter, with those that have the paper's C = R + 2 first."""
     found: list[Series] = []
     for run in sweep.runs:
         if run.model != model or run.tuned:
@@ -50,7 +50,7 @@ def paper_series(found: list[Series], dataset: str, distance: str) -> Series | N
 
 
 def settings_notes(rows: Sequence[tuple[str, Series]]) -> list[str]:
-    """What was stored: the settings that all rows share, and then each row's own."""
+    """State the stored settings: first those that all rows share, then those that differ."""
     if not rows:
         return []
     points = [{"cv": series.splits} | series.values for _, series in rows]
@@ -62,8 +62,8 @@ def settings_notes(rows: Sequence[tuple[str, Series]]) -> list[str]:
     alike = defaultdict(list)
     for (name, _), point in zip(rows, points, strict=True):
         alike[settings_text(point, varied)].append(name)
-    own = [f"{listed(names, len(names))}: {text}." for text, names in alike.items() if text]
-    return [f"Settings: {shared}." if shared else "Settings:", *own]
+    differences = [f"{listed(names, len(names))}: {text}." for text, names in alike.items() if text]
+    return [f"Settings: {shared}." if shared else "Settings:", *differences]
 
 
 def warnings_of(sweep: Sweep, shown: Iterable[Series]) -> list[str]:
@@ -71,7 +71,7 @@ def warnings_of(sweep: Sweep, shown: Iterable[Series]) -> list[str]:
 
 
 def gap_notes(sweep: Sweep, model: str, shown: Iterable[Series], unmeasured: bool) -> list[str]:
-    """Of cells that the sweep lacks, and of its runs that have no cell."""
+    """Tell of cells that the sweep has no run for, and of runs that the table has no cell for."""
     left_out = sum(run.model == model for run in sweep.runs) - sum(len(series.runs) for series in shown)
     notes = []
     if unmeasured:

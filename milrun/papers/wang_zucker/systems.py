@@ -21,23 +21,25 @@ _TITLES = {
     "tilde": "TILDE-style",
 }
 _GRIDS = {grid.model: grid for grid in (CITATION, BAYESIAN)}
-Cells = list[tuple[Run | None, bool]]  # For Musk1 and Musk2: the run, and whether it is a grid's best.
+
+# A system's run on Musk1 and on Musk2, each with whether it was picked as the best of a grid.
+SystemRuns = list[tuple[Run | None, bool]]
 
 
 def table_7(sweeps: Mapping[str, Sweep], sources: Mapping[str, str]) -> PaperTable:
-    """`sources` names the sweep behind each lazy learner's row, and `sweeps` holds those that are stored."""
-    rows: list[tuple[Row, Cells]] = []
-    same_folds: list[tuple[Row, Cells]] = []
+    """Make the table from the stored `sweeps`. `sources` names the sweep behind each lazy learner's row."""
+    rows: list[tuple[Row, SystemRuns]] = []
+    same_folds: list[tuple[Row, SystemRuns]] = []
     to_run = []
     for model in published.SYSTEMS:
         cells = _best_runs(sweeps.get(BASELINES), model)
         source = sources.get(model, BASELINES)
-        if model in _GRIDS and _any(as_in_paper := _quoted_runs(sweeps.get(source), _GRIDS[model])):
-            if _any(cells):
+        if model in _GRIDS and _has_run(as_in_paper := _quoted_runs(sweeps.get(source), _GRIDS[model])):
+            if _has_run(cells):
                 rerun = replace(_row(model, cells), stub=[f"{_TITLES[model]}, rerun"], supplement=True)
                 same_folds.append((rerun, cells))
             cells = as_in_paper
-        elif model in _GRIDS or not _any(cells):
+        elif model in _GRIDS or not _has_run(cells):
             to_run.append(source)
         rows.append((_row(model, cells), cells))
     rows += same_folds
@@ -53,19 +55,19 @@ def table_7(sweeps: Mapping[str, Sweep], sources: Mapping[str, str]) -> PaperTab
     )
 
 
-def _any(cells: Cells) -> bool:
+def _has_run(cells: SystemRuns) -> bool:
     return any(run for run, _ in cells)
 
 
-def _quoted_runs(sweep: Sweep | None, grid: Grid) -> Cells:
-    """The cell that the paper picked from its grid, after seeing the scores."""
+def _quoted_runs(sweep: Sweep | None, grid: Grid) -> SystemRuns:
+    """Find the runs of the setting that the paper picked from its grid, after seeing the scores."""
     found = series_of(sweep, grid.model, grid.axis) if sweep else []
     rows = [paper_series(found, dataset, "minHD") for dataset in published.DATA_SETS]
     return [(series.runs.get(grid.quoted) if series else None, True) for series in rows]
 
 
-def _best_runs(sweep: Sweep | None, model: str) -> Cells:
-    cells: Cells = []
+def _best_runs(sweep: Sweep | None, model: str) -> SystemRuns:
+    cells: SystemRuns = []
     for dataset in published.DATA_SETS:
         runs = [
             run for run in (sweep.runs if sweep else []) if (run.model, run.data.name) == (model, dataset)
@@ -77,7 +79,7 @@ def _best_runs(sweep: Sweep | None, model: str) -> Cells:
     return cells
 
 
-def _row(model: str, cells: Cells) -> Row:
+def _row(model: str, cells: SystemRuns) -> Row:
     system = published.SYSTEMS[model]
     pairs = [
         Pair.accuracy(run, value, best) for (run, best), value in zip(cells, system.accuracies, strict=True)
@@ -87,7 +89,7 @@ def _row(model: str, cells: Cells) -> Row:
     return Row([name], pairs, [" / ".join(protocols) or "none: quoted", system.protocol])
 
 
-def _notes(rows: list[tuple[Row, Cells]], to_run: list[str]) -> list[str]:
+def _notes(rows: list[tuple[Row, SystemRuns]], to_run: list[str]) -> list[str]:
     notes = [
         "Figures from different protocols do not compare exactly. The other five systems' published "
         "protocols are as usually reported, not checked against the original papers."
@@ -98,7 +100,7 @@ def _notes(rows: list[tuple[Row, Cells]], to_run: list[str]) -> list[str]:
         notes.append("A rerun is on the same folds as the other systems.")
     if to_run:
         commands = listed([f"`milrun sweep {name}`" for name in to_run])
-        if all(_any(cells) for _, cells in rows):
+        if all(_has_run(cells) for _, cells in rows):
             notes.append(f"To add the lazy learners under the paper's own protocol, run {commands}.")
         else:
             notes.append(f"A quoted row has not been measured here. To fill the table, run {commands}.")

@@ -17,7 +17,7 @@ _GRIDS = {5: BAYESIAN, 6: CITATION}
 
 
 class PaperTables:
-    """Reads each sweep once."""
+    """The paper's tables, made from a workspace's stored sweeps, each of which is read once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -15,6 +15,8 @@ PAPERS_OWN = ("gbc", *BASELINES)
 
 @dataclass(frozen=True)
 class Point:
+    """A method's error on groups of one size."""
+
     error: float  # The mean over folds.
     standard_error: float | None  # None if there is one fold.
     groups: int
@@ -29,6 +31,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Curve:
+    """A method's errors on groups of each size."""
+
     method: str  # Unique within a data set.
     title: str
     points: dict[int, Point]  # By group size, ascending.
@@ -36,12 +40,12 @@ class Curve:
 
 
 def group_datasets(sweep: Sweep) -> list[str]:
-    """The sweep's data sets that have errors by group size."""
+    """Name the sweep's data sets that have errors by group size."""
     return list(dict.fromkeys(run.data.name for run in sweep.runs if _has_counts(run)))
 
 
 def curves_of(sweep: Sweep, dataset: str) -> dict[str, Curve]:
-    """By method, the paper's own first. A baseline gives two: its single samples, and its pooled groups."""
+    """Return the curves by method, the paper's first. A baseline has one for samples and one for groups."""
     runs = [run for run in sweep.runs if run.data.name == dataset and _has_counts(run)]
     splits = list(dict.fromkeys(run.validation for run in runs))
     curves = {}
@@ -55,18 +59,18 @@ def curves_of(sweep: Sweep, dataset: str) -> dict[str, Curve]:
         if run.model in BASELINES:
             kinds = [(traits, {1: points.get(1) or _single_samples(run)})]
             kinds += [(["pooled", *traits], points)] if sizes != [1] else []
-        for words, own in kinds:
+        for words, by_size in kinds:
             method = first = "-".join([run.model, *words]).replace(" ", "-")
             title = ", ".join([BASELINES.get(run.model, "GBC"), *words])
             number = 1
             while method in curves:
                 method = f"{first}-{(number := number + 1)}"
-            curves[method] = Curve(method, title if number == 1 else f"{title} ({number})", own, run)
+            curves[method] = Curve(method, title if number == 1 else f"{title} ({number})", by_size, run)
     return {method: curves[method] for method in PAPERS_OWN if method in curves} | curves
 
 
-def percent(error: float) -> str:
-    """To two significant digits, as errors span many powers of ten."""
+def error_text(error: float) -> str:
+    """Write an error as a percentage, to two significant digits, as errors span many powers of ten."""
     if error == 0 or error >= 0.1:
         return f"{100 * error:.0f}%"
     if error < 1e-6:
@@ -79,7 +83,7 @@ def _has_counts(run: Run) -> bool:
 
 
 def _traits(run: Run) -> list[str]:
-    """What sets the run apart from the paper's settings."""
+    """List what sets the run apart from the paper's settings."""
     if run.tuned:
         return ["tuned"]
     setting = run.settings[0]
@@ -110,16 +114,19 @@ def _single_samples(run: Run) -> Point:
 
 
 def _summarise(run: Run, counts_by_fold: list[list[GroupCount]]) -> Point:
-    """A class weighs as its share of the fold's samples: its share of the subsets would drown a rarer one."""
+    """Average the folds' errors.
+
+    A class weighs as its share of the fold's samples. Its share of the subsets would drown a rarer class.
+    """
     repeats, weighted, complete = defaultdict(list), [], True
     for fold, counts in zip(run.folds, counts_by_fold, strict=True):
         tested = Counter(run.data.labels[bag] for bag in fold.bags)
         complete &= len(counts) == len(tested)
         if counts:
             total = sum(tested[count.label] for count in counts)
-            own = [(tested[count.label] / total, count) for count in counts]
-            repeats[fold.repeat].append(_weighted_error(own))
-            weighted += own
+            of_fold = [(tested[count.label] / total, count) for count in counts]
+            repeats[fold.repeat].append(_weighted_error(of_fold))
+            weighted += of_fold
     errors = [error for folds in repeats.values() for error in folds]
     # Repeats reuse the same samples, so they steady the standard error but do not shrink it.
     spreads = [variance(folds) / len(folds) for folds in repeats.values() if len(folds) > 1]
@@ -139,7 +146,7 @@ def _weighted_error(counts: list[tuple[float, GroupCount]]) -> float:
 
 
 def _sampling_interval(error: float, sampled: list[tuple[float, GroupCount]]) -> tuple[float, float]:
-    """Wilson's interval for the sampled part, at the effective size of its weighted draws."""
+    """Give Wilson's interval for the sampled part, at the effective size of its weighted draws."""
     share = sum(weight for weight, _ in sampled)
     rate = min(_weighted_error(sampled) / share, 1)
     low, high = wilson_interval(rate, share**2 / sum(weight**2 / count.groups for weight, count in sampled))

@@ -32,7 +32,7 @@ _MORE_STYLES: list[Style] = [
 
 @dataclass(frozen=True)
 class _ErrorAxis:
-    """Heights are powers of ten of the error in percent."""
+    """The vertical axis, whose heights are powers of ten of the error in percent."""
 
     bottom: float
     top: float
@@ -50,7 +50,7 @@ class _ErrorAxis:
         return 0.13 * (self.top - self.bottom)
 
     def height(self, error: float) -> float:
-        """The lower end of an error bar may be off the scale, and stops at its foot."""
+        """Place an error on the axis. One that is below the scale stops at its foot."""
         return self.bottom - self.gap if error <= 0 else max(math.log10(100 * error), self.bottom)
 
     def span(self, point: Point) -> tuple[float, float]:
@@ -82,7 +82,7 @@ class _ErrorAxis:
 
 
 def plot_curves(curves: list[Curve], title: str, warnings: list[str]) -> Figure:
-    """The paper's comparison in one panel, and the variants and pooled baselines in a second."""
+    """Draw the paper's comparison in one panel, and the variants and pooled baselines in a second."""
     spare = cycle(_MORE_STYLES)
     styles = {c.method: _STYLES.get(c.method.removesuffix("-pooled")) or next(spare) for c in curves}
     papers = [curve for curve in curves if curve.method in PAPERS_OWN]
@@ -145,18 +145,7 @@ def _draw_panel(
         axes.plot(places, heights, color=colour, linestyle=dashes, linewidth=1.1)
         for place, point in zip(places, curve.points.values(), strict=True):
             _draw_point(axes, place, point, colour, marker, scale)
-        handles.append(
-            Line2D(
-                [],
-                [],
-                color=colour,
-                linestyle=dashes,
-                linewidth=1.1,
-                marker=marker,
-                markersize=4,
-                label=title,
-            )
-        )
+        handles.append(Line2D([], [], color=colour, ls=dashes, lw=1.1, marker=marker, ms=4, label=title))
     scale.draw(axes)
     named = range(0, len(sizes), math.ceil(len(sizes) / 12))
     axes.set_xticks(named, [str(sizes[position]) for position in named])
@@ -179,10 +168,10 @@ def _draw_point(axes: Axes, place: float, point: Point, colour: str, marker: str
 
 
 def _upper_limit(point: Point) -> float | None:
-    """A sample without an error does not show that there is none, so it is not drawn at 0."""
+    """Give the limit to draw for a sample with no error, which does not show that the true error is 0."""
     return point.interval[1] if point.interval and not point.errors else None
 
 
 def _is_level(curve: Curve) -> bool:
-    """A single-sample baseline is drawn across all sizes, to compare with each."""
+    """Say whether the curve is a baseline on single samples, which is drawn as a line across all sizes."""
     return curve.run.model in BASELINES and list(curve.points) == [1]

@@ -6,8 +6,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from milrun.core.errors import UserError, suggest
-from milrun.report.group_size.errors import BASELINES, Curve, curves_of, group_datasets, percent
-from milrun.report.render.formats import Cell, Shown, Table
+from milrun.report.group_size.errors import BASELINES, Curve, curves_of, error_text, group_datasets
+from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import leaks_of, listed
 from milrun.store.records import Sweep
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def group_table(sweep: Sweep, dataset: str, title: str | None = None) -> Table:
-    """The numbers plotted for one of `group_datasets(sweep)`. Its notes serve as the figure's caption."""
+    """Tabulate the numbers that `draw_groups` plots. The table's notes serve as the figure's caption."""
     curves = _curves(sweep, dataset)
     header = ["method", "size", "error", "standard_error", "groups", "errors", "exact"]
     rows: list[list[Cell]] = [
@@ -44,7 +44,7 @@ def draw_groups(sweep: Sweep, dataset: str, title: str | None = None) -> Figure:
 
 
 def group_dataset(sweep: Sweep) -> str:
-    """The one data set to plot against group size."""
+    """Name the one data set that has errors by group size, or ask the user to pick one."""
     names = group_datasets(sweep) or [sweep.runs[0].data.name]
     if len(names) > 1:
         raise UserError(
@@ -67,7 +67,7 @@ def _leaks(curves: list[Curve]) -> list[str]:
 
 
 def _fraction(value: float | None) -> Cell:
-    return None if value is None else Shown(value, percent(value))
+    return None if value is None else Shown(value, error_text(value))
 
 
 def _count(value: int) -> Cell:

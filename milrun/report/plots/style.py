@@ -19,19 +19,19 @@ _TITLE_LETTERS_AN_INCH = 11
 
 
 def literal(text: str, longest: int = 60) -> str:
-    """A user's text, kept from being read as a formula or as a hidden legend entry."""
+    """Shorten a user's text, and keep it from being read as a formula or as a hidden legend entry."""
     text = one_line(text)
     text = text if len(text) <= longest else text[: longest - 3] + "..."
     return (f" {text}" if text.startswith("_") else text).replace("$", r"\$")
 
 
 def paragraph(text: str, width: int) -> str:
-    """A user's text, whole, on lines of this many letters."""
+    """Wrap the whole of a user's text on lines of this many letters."""
     return "\n".join(literal(line, width) for line in textwrap.wrap(one_line(text), width))
 
 
 def panels(count: int, width: float, height: float, across: int = 2) -> tuple[Figure, list[Axes]]:
-    """Each is this wide and high, in inches, with its labels and legend."""
+    """Make a figure of panels, each of this width and height in inches, with its labels and legend."""
     columns = min(count, across)
     rows = math.ceil(count / columns)
     figure = Figure(
@@ -57,7 +57,7 @@ def _title_width(panel: Axes) -> int:
 
 
 def retitle(figure: Figure, title: str) -> None:
-    """Replaces a lone panel's title, or else heads the figure. An empty title leaves none."""
+    """Replace a lone panel's title, or else head the figure. An empty title leaves none."""
     titled = [panel for panel in figure.axes if panel.get_title()]
     text = paragraph(title, int(_TITLE_LETTERS_AN_INCH * figure.get_figwidth()))
     if len(titled) == 1 and not figure.get_suptitle():
@@ -67,7 +67,7 @@ def retitle(figure: Figure, title: str) -> None:
 
 
 def legend_below(panel: Axes, columns: int = 1, drop: float = 36) -> None:
-    """Under the axis's label, where it can cover nothing. `drop` is in points below the axis."""
+    """Put the legend `drop` points below the axis, where it can cover nothing."""
     below = offset_copy(panel.transAxes, panel.figure, y=-drop, units="points")  # type: ignore[arg-type]
     panel.legend(
         loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns, fontsize=8,

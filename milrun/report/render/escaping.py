@@ -24,11 +24,12 @@ def is_number(text: str) -> bool:
 
 
 def one_line(text: str) -> str:
-    """Control characters are spelt out, so that a name can neither break a row nor drive a terminal."""
+    """Spell out control characters, so that a name can neither break a row nor drive a terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def for_spreadsheet(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     bare = text.strip()
     formula = len(bare) > 1 and bare[0] in "=+-@" and not is_number(bare)
     return "'" + text if formula else text
@@ -45,6 +46,6 @@ def for_latex(text: str) -> str:
 
 
 def _by_engine(found: re.Match[str]) -> str:
-    """XeLaTeX and LuaLaTeX get the characters; pdfLaTeX, which would stop at them, their code points."""
+    """Give XeLaTeX and LuaLaTeX the characters, and pdfLaTeX, which stops at them, their code points."""
     points = "".join(f"(U+{ord(character):04X})" for character in found[0])
     return rf"{{\ifdefined\Umathchar {found[0]}\else {points}\fi}}"

@@ -7,7 +7,7 @@ from matplotlib.text import Text
 
 
 def add_fallback_fonts(figure: Figure) -> str:
-    """Lets the figure's texts fall back on installed fonts, and gives the letters that none of them has."""
+    """Let the figure's texts fall back on installed fonts, and return the letters that none of them has."""
     texts = figure.findobj(Text)
     letters = {letter for text in texts for letter in text.get_text() if not letter.isascii()}
     lacking = _lacking(findfont(FontProperties()), letters)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -42,7 +43,7 @@ _HTML_STYLE = (
 
 
 def render(table: Table, fmt: str) -> str:
-    """The table as text that ends in a newline. CSV has the rows alone: `show` gives its notes too."""
+    """Write the table as text that ends in a newline. CSV has the rows alone, without the notes."""
     if fmt == "csv":
         return _csv(table)
     if fmt == "json":
@@ -51,7 +52,7 @@ def render(table: Table, fmt: str) -> str:
 
 
 def render_all(tables: Sequence[Table], fmt: str) -> str:
-    """Several tables, in one of the formats that people read."""
+    """Write several tables in one of the formats that people read."""
     draw = {"text": _text, "markdown": _markdown, "latex": latex_table, "html": html_table}[fmt]
     body = "\n\n".join(map(draw, tables)) + "\n"
     if fmt == "latex":
@@ -76,13 +77,11 @@ def note_remarks(table: Table) -> None:
 
 
 def to_json(document: object) -> str:
-    import json
-
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def html_table(table: Table) -> str:
-    """A fragment for a page that brings its own style."""
+    """Write the table as a fragment of a page that brings its own style."""
     kinds = ["number" if numeric else "text" for numeric in numeric_columns(table)]
 
     def row_of(cells: Sequence[Cell], tag: str) -> str:
@@ -128,7 +127,7 @@ def _tabulated(
 
 
 def _text(table: Table) -> str:
-    """Rows wrap on a terminal only: a pipe gets each on one line."""
+    """Write the table as plain text. Rows wrap on a terminal only, so a pipe gets each on one line."""
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     remarks = [wrapped(one_line(text), min(room or 110, 110), "  ") for text in table.remarks]
     parts = [one_line(table.title), *_tabulated(table, "simple", str, room), "\n".join(remarks)]

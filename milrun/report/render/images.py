@@ -16,7 +16,7 @@ _LETTERS_QUOTED = 8
 
 
 def image_bytes(figure: Figure, kind: str, *, live_text: bool = False) -> bytes:
-    """`live_text` leaves an SVG's letters to the browser, which has fonts for every script."""
+    """Draw the figure as a png, svg or pdf. `live_text` leaves an SVG's letters to the browser's fonts."""
     lacking = "" if live_text else add_fallback_fonts(figure)
     if lacking and kind != "svg":
         note(

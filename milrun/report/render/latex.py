@@ -9,10 +9,11 @@ from milrun.report.render.table import Cell, Table, fitted_widths, numeric_colum
 _LINES_PER_PAGE = 36
 _SIZE_FOR_WIDTH = {66: "", 74: r"\small", 82: r"\footnotesize"}  # In characters.
 _WIDEST = 124
+_ONE_OF_TWO_COLUMNS = 40  # A wider table is a `table*`, which spans both columns of a paper that has two.
 
 
 def latex_table(table: Table) -> str:
-    """A float per pageful of rows, as a float cannot break across pages."""
+    """Write a float for each pageful of rows, as a float cannot break across pages."""
     title = for_latex(table.title)
     remarks = [
         prose(text, for_latex, lambda code: rf"\texttt{{{for_latex(code)}}}") + r"\par"
@@ -30,11 +31,11 @@ def latex_table(table: Table) -> str:
         if len(pages[-1]) + len(lines) > _LINES_PER_PAGE:
             pages.append([])
         pages[-1] += lines
-    floats = []
+    floats, environment = [], "table*" if width > _ONE_OF_TWO_COLUMNS else "table"
     for page in pages:
         body = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *page]
         body += [r"\bottomrule", r"\end{tabular}"]
-        lines = [r"\begin{table}[htbp]", r"\centering"]
+        lines = [rf"\begin{{{environment}}}[htbp]", r"\centering"]
         if title:
             caption = title if page is pages[0] else f"{title} (continued)"
             lines.append(rf"\caption{{{caption}}}\smallskip")
@@ -44,7 +45,7 @@ def latex_table(table: Table) -> str:
         lines += [r"\makebox[\linewidth]{%", *body, "}"]
         if page is pages[-1] and remarks:
             lines += [r"\par\smallskip\raggedright\footnotesize", *remarks]
-        floats.append("\n".join([*lines, r"\end{table}"]))
+        floats.append("\n".join([*lines, rf"\end{{{environment}}}"]))
     return "\n\\clearpage\n".join(floats)
 
 

@@ -9,8 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from milrun.report.render.escaping import one_line
-from milrun.report.render.formats import Table, html_prose, html_table
+from milrun.report.render.formats import html_prose, html_table
 from milrun.report.render.images import image_bytes
+from milrun.report.render.table import Table
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ Cell = Value | Shown
 
 @dataclass(frozen=True)
 class Table:
-    """With no header, only the title and the notes show."""
+    """Rows under a title, with notes and warnings below. One with no header shows as a titled paragraph."""
 
     title: str
     header: Sequence[str]
@@ -87,7 +87,7 @@ def numeric_columns(table: Table) -> list[bool]:
 
 
 def fitted_widths(table: Table, room: int, gap: int) -> list[int]:
-    """Each column's width in characters. If they exceed `room`, the widest columns of text give way."""
+    """Give each column's width in characters. If they exceed `room`, the widest columns of text narrow."""
     columns = list(
         zip(*([words_of(cell) for cell in row] for row in [table.header, *table.rows]), strict=True)
     )
@@ -110,6 +110,6 @@ def wrapped(text: str, width: int, indent: str = "") -> str:
 
 
 def prose(text: str, plain: Callable[[str], str], code: Callable[[str], str]) -> str:
-    """A note, with its words and its commands each written in the format's way."""
+    """Write a note, with `code` applied to the commands that it quotes and `plain` to its other words."""
     parts = _CODE.split(one_line(text))
     return "".join(code(part) if position % 2 else plain(part) for position, part in enumerate(parts))
