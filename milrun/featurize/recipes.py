@@ -1,0 +1,49 @@
+"""How features were made. Each file records its recipe, and a model that is trained on it keeps that."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from milrun.core.errors import UserError
+
+
+class Recipe(BaseModel):
+    """The settings that decide the features. Each but `kind` is named after its flag."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True, allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """Check the settings. Those that are None take their defaults."""
+        try:
+            return cls.model_validate({key: value for key, value in settings.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            flag = "--" + str(first["loc"][0]).replace("_", "-")
+            raise UserError(f"{flag} cannot be {first['input']!r}. {first['msg']}.") from error
+
+    def to_text(self, *libraries: str) -> str:
+        """The JSON that a file records. The libraries' versions are for the record, and are not compared."""
+        versions = ", ".join(f"{name} {version(name)}" for name in libraries)
+        return json.dumps(self.model_dump() | {"versions": versions})
+
+
+class MoleculeRecipe(Recipe):
+    kind: Literal["molecules"] = "molecules"
+    instances: Literal["fragments", "atoms", "conformers", "whole"] = Field("fragments", alias="as")
+    bits: int = Field(1024, ge=16, le=16384)
+    radius: int = Field(2, ge=0, le=6)
+    conformers: int = Field(5, ge=1, le=1000)
+    seed: int = Field(0, ge=0, lt=2**31 - 1)
+
+
+class ImageRecipe(Recipe):
+    kind: Literal["images"] = "images"
+    encoder: str = "facebook/dinov2-small"
+    weights: str = ""  # A digest of the encoder's parameters, since what a name or a folder holds can change.
+    tile: int = Field(224, ge=8, le=4096)
+    mpp: float = Field(0.5, gt=0)
+    per_folder: bool = False

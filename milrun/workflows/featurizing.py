@@ -1,0 +1,100 @@
+"""What `milrun featurize` does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from milrun.core.errors import UserError
+from milrun.core.findings import Finding, noted, warned
+from milrun.core.progress import progress
+from milrun.data.spec import DataSpec
+from milrun.data.tables.instances import listed, quoted
+from milrun.featurize.extras import require
+from milrun.featurize.recipes import MoleculeRecipe, Recipe
+
+if TYPE_CHECKING:
+    from milrun.featurize.molecules import MoleculeBag, MoleculeError
+
+SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
+
+_MOLECULES_IN_A_TASK = 200
+_CONFORMERS_IN_A_TASK = 20
+_TASKS_FOR_A_PROCESS = 3  # Fewer would not repay the time that it takes to start.
+
+
+@dataclass(frozen=True)
+class Featurized:
+    """What was written, and what the user should know of it."""
+
+    bags: int
+    instances: int
+    findings: list[Finding]
+
+
+def featurize_molecules(
+    spec: DataSpec,
+    out: Path,
+    settings: Mapping[str, Any],
+    *,
+    smiles: str | None = None,
+    like: Path | None = None,
+    cores: int = 1,
+) -> Featurized:
+    """Write a bag for each molecule of a table or an SDF. `settings` holds the recipe's flags."""
+    require("Featurizing molecules", "rdkit")
+    from milrun.featurize.molecule_files import read_molecules, write_molecules
+    from milrun.featurize.molecules import MoleculeBag
+
+    if out.suffix != ".npz":
+        raise UserError(f"--out {out} must end in .npz.")
+    recipe = _recipe(MoleculeRecipe, settings, like)
+    table = read_molecules(spec, smiles)
+    outcomes = _molecule_bags(table.smiles, recipe, cores)
+    bags = {k: outcome for k, outcome in enumerate(outcomes) if isinstance(outcome, MoleculeBag)}
+    findings = list(table.findings)
+    if len(bags) < len(outcomes):
+        count = f"{len(outcomes) - len(bags):,} of {len(outcomes):,} molecules"
+        lines = "\n".join(
+            f"  {table.places[k]}, {quoted(table.ids[k])} ({quoted(table.smiles[k])}): {outcome}"
+            for k, outcome in enumerate(outcomes)
+            if k not in bags
+        )
+        if not (spec.skip_unmatched and bags):
+            remedy = "Mend them, or leave them out with --skip-unmatched." if bags else "Mend them."
+            raise UserError(f"{spec.path}: {count} cannot be used:\n{lines}\n{remedy}")
+        findings.append(warned("molecules-skipped", f"{count} are left out:\n{lines}"))
+    if mixtures := [quoted(table.ids[k]) for k, bag in bags.items() if bag.was_mixture]:
+        text = f"Only the parent compound is kept of each salt or mixture: {listed(mixtures)}."
+        findings.append(noted("salts-removed", text))
+    findings += write_molecules(out, table, bags, recipe)
+    return Featurized(len(bags), sum(len(bag.names) for bag in bags.values()), findings)
+
+
+def _molecule_bags(
+    smiles: list[str], recipe: MoleculeRecipe, cores: int
+) -> list[MoleculeBag | MoleculeError]:
+    """Each molecule has the same seed, so its bag depends neither on the others nor on the cores."""
+    from joblib import Parallel, delayed
+
+    from milrun.featurize.molecules import make_bags
+
+    is_slow = recipe.instances == "conformers"
+    step = max(1, _CONFORMERS_IN_A_TASK // recipe.conformers) if is_slow else _MOLECULES_IN_A_TASK
+    tasks = [
+        delayed(make_bags)(smiles[start : start + step], recipe) for start in range(0, len(smiles), step)
+    ]
+    processes = max(1, min(cores, len(tasks) // _TASKS_FOR_A_PROCESS))
+    outcomes = []
+    with progress(len(smiles), "Featurizing", "molecule") as advance:
+        for done in Parallel(processes, return_as="generator")(tasks):
+            outcomes += done
+            advance(len(done))
+    return outcomes
+
+
+def _recipe(kind: type[SomeRecipe], settings: Mapping[str, Any], like: Path | None) -> SomeRecipe:
+    """The recipe that the flags give, or that of a saved model."""
+    return kind.of(settings)
