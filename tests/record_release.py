@@ -24,10 +24,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import milrun
-from milrun.cli import COMMANDS, main
+from milrun.cli import main
 
 FEATURES = ["mass", "charge", "length"]
-SMALL = {"BagSummary": {"trees": 4}, "DiverseDensity": {"n_starts": 2, "max_iterations": 8}}
+SMALL = {
+    "BagSummary": {"trees": 4},
+    "DiverseDensity": {"n_starts": 2, "max_iterations": 8},
+    "ABMIL": {"hidden": 8, "attention": 4},
+}
 VARIANTS = [
     ("KNN", {"weigh_features": True, "keep_features": 0.6, "prune": True}),
     ("KNN", {"distance": "ranked-hausdorff", "rank": 2, "k": 4, "scaling": "standard", "positive": "no"}),
@@ -58,6 +62,10 @@ experiments:
     scaling: {method: padded-range, fit_on: all}
     params: {neighbours_from: all, tie: positive}
   - {model: [gbc, naive-bayes, nearest-neighbour], dataset: samples.csv, group_sizes: [1, 2, 3]}
+  - {model: [mean-linear, witness], metric: auc, tune: true}
+  - {model: mean-linear, dataset: {path: patients.csv, pool: patient, where: site!=C}}
+  - {model: [mean-linear, knn], dataset: {path: outcomes.csv, label: dose, drop: [months, dead]}}
+  - {model: mean-linear, dataset: {path: outcomes.csv, time: months, event: dead, drop: dose}}
 """
 
 
@@ -82,14 +90,21 @@ def in_form(bags, form):
 
 
 def labels_for(n_bags, form):
+    if form == "number":
+        return np.arange(n_bags) % 3 + np.arange(n_bags) / 40
+    if form == "survival":
+        pairs = zip(np.arange(n_bags) % 4 > 0, 1 + labels_for(n_bags, "number"), strict=True)
+        return np.array(list(pairs), dtype=[("event", bool), ("time", float)])
     return np.array(([7, 3, 5] if form == "three" else ["no", "yes", "no"]) * (n_bags // 3))
 
 
 def answers(estimator, bags):
-    own = {"predict": estimator.predict(bags).tolist(), "proba": estimator.predict_proba(bags).tolist()}
+    found = {"predict": estimator.predict(bags).tolist()}
+    if hasattr(estimator, "predict_proba"):
+        found["proba"] = estimator.predict_proba(bags).tolist()
     if not hasattr(estimator, "explain"):
-        return own
-    return own | {"explain": estimator.explain(bags), "describe": estimator.describe()}
+        return found
+    return found | {"explain": estimator.explain(bags), "describe": estimator.describe()}
 
 
 def interface():
@@ -110,7 +125,7 @@ def interface():
         ]
 
     context = click.Context(main)
-    commands = {name: flags(main.get_command(context, name)) for name in COMMANDS}
+    commands = {name: flags(main.get_command(context, name)) for name in main.list_commands(context)}
     signatures, members = {}, {}
     for name in milrun.__all__:
         value = getattr(milrun, name)
@@ -126,16 +141,17 @@ def interface():
     return {"commands": commands | {"": flags(main)}, "signatures": signatures, "members": members}
 
 
+def forms_of(name):
+    if name.endswith("Regressor"):
+        return ["number"]
+    return ["survival"] if name.endswith("Survival") else ["two", "three", "frames"]
+
+
 def record_estimators(files):
-    from milrun.methods.ensemble import profiles, similarities
-
-    from milrun.methods import auto
-
-    # A fitted auto is then small, and thins its bags as it does on large data.
-    profiles.DIRECTIONS, auto.MOST_LANDMARKS, similarities.MOST_INSTANCES = 4, 5, 12
     train, query = made_up_bags(0, 18), made_up_bags(1, 6)
     names = [name for name in milrun.__all__ if hasattr(getattr(milrun, name), "fit")]
-    cases = [(name, SMALL.get(name, {}), form) for name in names for form in ("two", "three", "frames")]
+    small = {name: SMALL.get(name.removesuffix("Regressor").removesuffix("Survival"), {}) for name in names}
+    cases = [(name, small[name], form) for name in names for form in forms_of(name)]
     cases += [(name, settings, "two") for name, settings in VARIANTS]
     recorded = {}
     for number, (name, settings, form) in enumerate(cases):
@@ -152,6 +168,7 @@ def record_estimators(files):
         "search": GridSearchCV(milrun.CitationKNN(), {"references": [1, 2]}, cv=2).fit(bags, labels),
         "auto": milrun.Auto().fit(bags, labels),
         "forest": milrun.BagSummary(trees=4).fit(bags, labels),
+        "calibrated": milrun.MeanLinear().fit_calibrated(bags, labels, sensitivity=0.8),
     }
     joblib.dump(wrapped, buffer := io.BytesIO())
     files["wrapped.joblib"] = buffer.getvalue()
@@ -171,6 +188,15 @@ def record_study(files):
 
     bags = made_up_bags(2, 36)
     table(bags, "b").to_csv("bags.csv", index=False)
+    number = table(bags, "b").bag.str[1:].astype(int)
+    outcomes = {
+        "dose": number % 3 + number / 50,
+        "months": 9 - number % 3 + number / 7,
+        "dead": number % 4 > 0,
+    }
+    table(bags, "b").drop(columns=["label", "patient"]).assign(**outcomes).to_csv("outcomes.csv", index=False)
+    by_patient = {"label": number // 2 % 2, "site": (number // 2 % 5).map("AABBC".__getitem__)}
+    table(bags, "b").assign(**by_patient).to_csv("patients.csv", index=False)
     table(made_up_bags(3, 6), "t").to_csv("test.csv", index=False)
     table(bags[:12], "b").drop(columns=["bag", "patient"]).to_csv("samples.csv", index=False)
     folds = pd.DataFrame({"bag": [f"b{i}" for i in range(36)], "fold": np.arange(36) // 12 + 1})
@@ -183,6 +209,8 @@ def record_study(files):
     )
     Path("study.yaml").write_text(STUDY)
     main(["sweep", "study.yaml", "--jobs", "1"], standalone_mode=False)
+    for name, options in (("scores.csv", []), ("predictions.csv", ["--predictions"])):
+        main(["report", "--sweep", "study", *options, "--out", f"reported-{name}"], standalone_mode=False)
     data = milrun.load("bags.csv", group="patient")
     assert len(data.bags) == len(data.labels)  # A pickle holds these too, once they have been asked for.
     files["dataset.pickle"] = pickle.dumps(data)
@@ -196,7 +224,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         record_study(contents)
-    record_estimators(contents)
-    with zipfile.ZipFile(destination, "x", zipfile.ZIP_DEFLATED) as archive:
+        record_estimators(contents)
+    with zipfile.ZipFile(destination, "x", zipfile.ZIP_LZMA) as archive:
         for member, content in contents.items():
             archive.writestr(member, content)

@@ -1,8 +1,9 @@
-"""What 0.1.0 stored opens, and what it answered is still the answer. `record_release.py` recorded both."""
+"""What each release stored opens, and gives the answers that `record_release.py` recorded with it."""
 
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from record_release import answers, in_form, interface, labels_for
 
@@ -18,10 +20,28 @@ import milrun
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
-with zipfile.ZipFile(Path(__file__).parent / "stored" / "release-0.1.0.zip") as archive:
-    FILES = {name: archive.read(name) for name in archive.namelist()}
-RECORDED, INTERFACE = json.loads(FILES["answers.json"]), json.loads(FILES["interface.json"])
-CASES = RECORDED["cases"]
+
+class Release:
+    def __init__(self, path):
+        self.version = path.stem.removeprefix("release-")
+        with zipfile.ZipFile(path) as archive:
+            self.files = {name: archive.read(name) for name in archive.namelist()}
+        self.recorded, self.interface = (
+            json.loads(self.files[f"{n}.json"]) for n in ("answers", "interface")
+        )
+
+    def computes_alike(self, run):
+        """auto has been redesigned since, and 0.1 knew a folder by another digest."""
+        return run["model"] != "auto" and (self.version, run["data"]["name"]) != ("0.1.0", "folder")
+
+
+RELEASES = [Release(path) for path in sorted((Path(__file__).parent / "stored").glob("release-*.zip"))]
+CASES = [
+    pytest.param(release, case, id=f"{release.version}-{case}")
+    for release in RELEASES
+    for case in release.recorded["cases"]
+]
+SINGLE_PRECISION = ("Auto", "Witness", "ABMIL")  # Their last digits depend on the processor.
 # What those released estimators inherited from their methods, and no document promised.
 INTERNALS = {
     "best_split", "gains", "leaks", "learn", "measure", "memorise", "own_memory", "reconcile", "weighting",
@@ -29,68 +49,87 @@ INTERNALS = {
 }  # fmt: skip
 
 
+@pytest.fixture(params=RELEASES, ids=lambda release: release.version)
+def release(request):
+    return request.param
+
+
 def assert_same(ours, theirs, tolerance=1e-8):
     if isinstance(theirs, dict):
         assert ours.keys() == theirs.keys()
         ours, theirs = [ours[key] for key in theirs], list(theirs.values())
     if isinstance(theirs, list):
-        for own, other in zip(ours, theirs, strict=True):
-            assert_same(own, other, tolerance)
+        for one, other in zip(ours, theirs, strict=True):
+            assert_same(one, other, tolerance)
     else:
         assert ours == (pytest.approx(theirs, tolerance, tolerance) if isinstance(theirs, float) else theirs)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_a_pickle_gives_its_answers_and_can_be_kept_again(case):
-    query = in_form(RECORDED["query"], CASES[case]["form"])
-    estimator = pickle.loads(FILES[f"pickles/{case}"])
-    assert type(estimator) is getattr(milrun, CASES[case]["name"])
-    assert CASES[case]["settings"].items() <= estimator.get_params().items()
-    assert_same(answers(estimator, query), CASES[case]["answers"])
-    assert_same(answers(pickle.loads(pickle.dumps(estimator)), query), CASES[case]["answers"])
+def tolerance_for(name):
+    return 1e-3 if name.upper().startswith(tuple(map(str.upper, SINGLE_PRECISION))) else 1e-8
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if CASES[case]["name"] != "Auto"])
-def test_a_fresh_fit_gives_the_released_answers(case):
-    name, settings, form, expected = CASES[case].values()
-    estimator = getattr(milrun, name)(**settings).fit(in_form(RECORDED["train"], form), labels_for(18, form))
-    found = answers(estimator, in_form(RECORDED["query"], form))
+@pytest.mark.parametrize(("release", "case"), CASES)
+def test_a_pickle_gives_its_answers_and_can_be_kept_again(release, case):
+    name, settings, form, expected = release.recorded["cases"][case].values()
+    query, estimator = (
+        in_form(release.recorded["query"], form),
+        pickle.loads(release.files[f"pickles/{case}"]),
+    )
+    assert type(estimator) is getattr(milrun, name)
+    assert settings.items() <= estimator.get_params().items()
+    for opened in (estimator, pickle.loads(pickle.dumps(estimator))):
+        assert_same(answers(opened, query), expected, tolerance_for(name))
+
+
+@pytest.mark.parametrize(
+    ("release", "case"), [c for c in CASES if not c.values[1].startswith(SINGLE_PRECISION)]
+)
+def test_a_fresh_fit_gives_the_released_answers(release, case):
+    name, settings, form, expected = release.recorded["cases"][case].values()
+    estimator = getattr(milrun, name)(**settings)
+    estimator.fit(in_form(release.recorded["train"], form), labels_for(18, form))
+    found = answers(estimator, in_form(release.recorded["query"], form))
     if name == "DiverseDensity":  # It searches in single precision, whose rounding depends on the processor.
         assert_same(found | {"describe": ""}, expected | {"describe": ""}, 1e-3)
     else:
         assert_same(found, expected)
 
 
-def test_joblib_opens_estimators_inside_scikit_learns():
-    for name, estimator in joblib.load(io.BytesIO(FILES["wrapped.joblib"])).items():
-        assert_same(answers(estimator, in_form(RECORDED["query"], "two")), RECORDED["wrapped"][name])
+def test_joblib_opens_estimators_inside_scikit_learns(release):
+    for name, estimator in joblib.load(io.BytesIO(release.files["wrapped.joblib"])).items():
+        assert_same(
+            answers(estimator, in_form(release.recorded["query"], "two")),
+            release.recorded["wrapped"][name],
+            tolerance_for(name),
+        )
 
 
-def test_an_unfitted_pickle_is_an_estimator_that_can_be_fitted():
-    unfitted = pickle.loads(FILES["unfitted.pickle"])
-    assert len(unfitted) == 17
+def test_an_unfitted_pickle_is_an_estimator_that_can_be_fitted(release):
+    unfitted = pickle.loads(release.files["unfitted.pickle"])
+    assert len(unfitted) >= 17
     for name, estimator in unfitted.items():
         assert estimator.get_params().keys() == getattr(milrun, name)().get_params().keys()
     for name in ("CitationKNN", "Auto"):
-        fitted = unfitted[name].fit(in_form(RECORDED["train"], "two"), labels_for(18, "two"))
-        assert len(fitted.predict(in_form(RECORDED["query"], "two"))) == 6
+        fitted = unfitted[name].fit(in_form(release.recorded["train"], "two"), labels_for(18, "two"))
+        assert len(fitted.predict(in_form(release.recorded["query"], "two"))) == 6
 
 
-def test_a_new_process_needs_no_import_before_it_opens_a_pickle():
-    Path("wrapped.joblib").write_bytes(FILES["wrapped.joblib"])
+def test_a_new_process_needs_no_import_before_it_opens_a_pickle(release):
+    Path("wrapped.joblib").write_bytes(release.files["wrapped.joblib"])
     program = (
         "import joblib, json; from sys import argv\n"
         "print(joblib.load('wrapped.joblib')['auto'].predict(json.loads(argv[1])).tolist())\n"
         "from milrun.errors import UserError; import milrun; assert UserError is milrun.UserError"
     )
-    command = [sys.executable, "-W", "ignore", "-c", program, json.dumps(RECORDED["query"])]
+    command = [sys.executable, "-W", "ignore", "-c", program, json.dumps(release.recorded["query"])]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert printed.strip() == str(RECORDED["wrapped"]["auto"]["predict"])
+    assert printed.strip() == str(release.recorded["wrapped"]["auto"]["predict"])
 
 
 @pytest.fixture
-def study():
-    for name, content in FILES.items():
+def study(release):
+    for name, content in release.files.items():
         if name.startswith("study/"):
             path = Path(name.removeprefix("study/"))
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -104,12 +143,8 @@ def stored_runs():
     }
 
 
-def is_unchanged(run):
-    return run["model"] != "auto" and run["data"]["name"] != "folder"
-
-
-def test_a_pickled_dataset_is_whole_and_guides_the_reading_of_new_bags(study):
-    old, new = pickle.loads(FILES["dataset.pickle"]), milrun.load("bags.csv", group="patient")
+def test_a_pickled_dataset_is_whole_and_guides_the_reading_of_new_bags(release, study):
+    old, new = pickle.loads(release.files["dataset.pickle"]), milrun.load("bags.csv", group="patient")
     for data in (old, replace(old, name="copy"), pickle.loads(pickle.dumps(old))):
         assert (data.ids, data.groups, data.positive, data.task) == (new.ids, new.groups, "yes", "classes")
         assert data.packed.digest == new.packed.digest
@@ -117,32 +152,47 @@ def test_a_pickled_dataset_is_whole_and_guides_the_reading_of_new_bags(study):
     assert len(milrun.load("test.csv", like=old).bags) == 6
 
 
-def test_stored_runs_open_and_those_of_unchanged_models_are_reused(cli, study):
+def test_stored_runs_open_and_those_of_unchanged_models_are_reused(cli, release, study):
     rows = json.loads(cli("report", "--sweep", "study", "--format", "json").stdout)["rows"]
-    assert len(rows) == len(study) == 26
+    assert len(rows) == len(study) >= 26
     cli("sweep", "study.yaml", "--jobs", "1")
     after = stored_runs()
     assert all(after[name] == run for name, run in study.items())
-    assert not [run["model"] for name, run in after.items() if name not in study and is_unchanged(run)]
+    assert not [
+        run["model"] for name, run in after.items() if name not in study and release.computes_alike(run)
+    ]
 
 
-def test_a_sweep_computes_what_was_stored(cli, study):
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda release: release.version)
+@pytest.mark.parametrize("table", ["scores", "predictions"])
+def test_stored_runs_are_reported_with_the_released_columns_and_values(cli, release, study, table):
+    options = ["--predictions"] if table == "predictions" else []
+    today = pd.read_csv(io.StringIO(cli("report", "--sweep", "study", *options, "--format", "csv").stdout))
+    released = pd.read_csv(f"reported-{table}.csv")
+    assert set(released) <= set(today)
+    # Intervals and tests have been corrected since.
+    kept = [name for name in released if not re.search("_low|_high|^test$|^p_|below_chance", name)]
+    pd.testing.assert_frame_equal(today[kept], released[kept])
+
+
+def test_a_sweep_computes_what_was_stored(cli, release, study):
     Path("results").rename("released")
     Path("study.yaml").write_text(Path("study.yaml").read_text().replace(", auto]", "]"))
     cli("sweep", "study.yaml", "--jobs", "1")
     computed = stored_runs()
     for name, run in study.items():
-        if is_unchanged(run):
+        if release.computes_alike(run) and run["model"] != "witness":  # It learns in single precision.
             for ours, theirs in zip(computed[name]["folds"], run["folds"], strict=True):
-                for key in ("bags", "predicted", "chosen", "group_counts"):
+                assert ours["predicted"] == pytest.approx(theirs["predicted"])
+                for key in ("bags", "chosen", "group_counts"):
                     assert ours[key] == theirs[key], (run["model"], key)
                 tolerance = 1e-3 if run["model"] == "diverse-density" else 1e-9
                 np.testing.assert_allclose(ours["scores"], theirs["scores"], atol=tolerance)
 
 
-def test_every_released_flag_is_still_taken():
+def test_every_released_flag_is_still_taken(release):
     today = interface()["commands"]
-    for command, flags in INTERFACE["commands"].items():
+    for command, flags in release.interface["commands"].items():
         for flag, old in flags.items():
             new = today[command][flag]
             assert new["flag"] == old["flag"], (command, flag)
@@ -152,13 +202,13 @@ def test_every_released_flag_is_still_taken():
         assert needed <= {flag for flag, old in flags.items() if old["required"]}, command
 
 
-def test_every_released_name_keeps_its_arguments_and_members():
+def test_every_released_name_keeps_its_arguments_and_members(release):
     today = interface()
-    for name, old in INTERFACE["signatures"].items():
+    for name, old in release.interface["signatures"].items():
         new = today["signatures"][name]
         positional = [argument for argument in old if argument[1] != "KEYWORD_ONLY"]
         assert new[: len(positional)] == positional, name
         assert all(argument in new for argument in old), name
-        assert all(own in old for own in new if own[2] == "needed" and "VAR" not in own[1]), name
-    for name, members in INTERFACE["members"].items():
+        assert all(one in old for one in new if one[2] == "needed" and "VAR" not in one[1]), name
+    for name, members in release.interface["members"].items():
         assert set(members) - INTERNALS <= set(today["members"][name]), name

@@ -5,9 +5,8 @@ import pytest
 from synthetic_bags import lattice_bags
 
 from milrun.core import summaries
-from milrun.core.bags import Bags
+from milrun.core.bags import BagList, Bags, Regrouped, join
 from milrun.core.duplicates import copied_bags, duplicate_sets
-from milrun.core.sources import BagList, Regrouped, join
 from milrun.distances.scaling import fit_scale, scale_from_summaries
 
 BAGS = [bag + 1e6 for bag in lattice_bags(0, 12, 3, 9)]

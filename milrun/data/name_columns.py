@@ -1,0 +1,82 @@
+"""Columns made from the bags' names, for a patient or a site that is written there and nowhere else.
+
+`name_prefix` is the start that a few bags share, as p4 is in p4_s2. `name_part_2` is the second word of
+each name, as the hospital is in a TCGA barcode. They are used only if an option names them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+NAME_PREFIX = "name_prefix"
+NO_PREFIX = (
+    f"the bags' names do not start alike, as p4_s1 and p4_s2 do, so there is no column '{NAME_PREFIX}'. "
+    "Give a table that has their groups with --labels."
+)
+
+_HEADER = re.compile(r"name[_ ](?:prefix|part[_ ](?P<part>[1-9]\d*))", re.IGNORECASE)
+_SEPARATORS = re.compile(r"[-_ /.]+")
+_BARCODE = re.compile(r"TCGA-\w\w-\w{4}")
+_WORD_END = re.compile(r"\d[A-Za-z]*(?=[-_ /].)")  # Of a word that has a number, before another word.
+_NUMBER_END = re.compile(r"\d(?=\D)")
+_COUNTER = re.compile(r"(.*[-_ /])?(slide|bag|class|label|fold|split|batch|site)[-_ ]?\d+", re.IGNORECASE)
+_FEWEST_PATIENTS = 5
+_MOST_BAGS_EACH = 10  # On average.
+_MOST_PARTS = 6  # That are offered unasked.
+
+
+def is_name_column(header: str) -> bool:
+    """Whether this header is one of the columns that are made from the bags' names."""
+    return bool(_HEADER.fullmatch(header))
+
+
+def name_columns(names: Sequence[str], asked: Iterable[object] = ()) -> dict[str, list[str]]:
+    """Make the columns that sort these bags into sets, and those that the options in `asked` name."""
+    wanted = {found["part"] for header in asked if (found := _HEADER.fullmatch(str(header)))}
+    columns = {}
+    if prefixes := _prefixes(names, asked=None in wanted):
+        columns[NAME_PREFIX] = prefixes
+    words = [_SEPARATORS.split(name) for name in names]
+    for part in range(max(map(len, words), default=0)):
+        cells = [split[part] if part < len(split) else "" for split in words]
+        is_new = part < _MOST_PARTS and not any(_same_sets(cells, other) for other in columns.values())
+        if str(part + 1) in wanted or (is_new and 1 < len(set(cells)) < len(cells)):
+            columns[f"name_part_{part + 1}"] = cells
+    return columns
+
+
+def _prefixes(names: Sequence[str], *, asked: bool) -> list[str] | None:
+    """Cut the names at the first place that leaves many small sets. A name that has no such place stays.
+
+    If the column is `asked` for, as for one new patient's slides, names with only one place will do.
+    """
+    barcodes = [_BARCODE.match(name) for name in names]
+    if 2 * sum(map(bool, barcodes)) > len(names):
+        prefixes = [found[0] if found else name for found, name in zip(barcodes, names, strict=True)]
+        return prefixes if asked or len(set(prefixes)) < len(names) else None
+    for place in (_WORD_END, _NUMBER_END):
+        cuts = [[found.end() for found in place.finditer(name)] for name in names]
+        most = max(map(len, cuts), default=0)
+        for k in range(most):
+            prefixes = [name[: at[k]] if k < len(at) else name for name, at in zip(names, cuts, strict=True)]
+            may_be_one_patient = len(names) <= _MOST_BAGS_EACH
+            is_only_place = most == 1 and (may_be_one_patient or len(set(prefixes)) > 1)
+            if _are_patients(prefixes) or (asked and is_only_place):
+                return prefixes
+    return None
+
+
+def _are_patients(prefixes: list[str]) -> bool:
+    """Patients make many small sets, where a class or a site makes a few large ones."""
+    sizes = Counter(prefixes)
+    shared = [prefix for prefix, size in sizes.items() if size > 1]
+    return (
+        len(shared) >= _FEWEST_PATIENTS
+        and len(prefixes) <= _MOST_BAGS_EACH * len(sizes)
+        and 4 * max(sizes.values()) <= len(prefixes)
+        and not any(map(_COUNTER.fullmatch, shared))
+    )
+
+
+def _same_sets(first: list[str], second: list[str]) -> bool:
+    return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True)))
