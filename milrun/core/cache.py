@@ -1,15 +1,19 @@
 """The disposable cache: arrays by key, each with a checksum. Losing any of it costs only time."""
 
 import hashlib
+import json
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from milrun.core.arrays import digest_arrays
 from milrun.core.errors import UserError
 from milrun.core.progress import note
 from milrun.core.workspace import atomic_path
@@ -19,6 +23,33 @@ _SUFFIX = (
     ".milrun"  # Clearing touches nothing else, so MILRUN_CACHE may name a folder that holds other files.
 )
 _CHECKSUM_BYTES = 32
+
+
+def cache_key(*parts: object) -> str:
+    """Spell out all that a cached value depends on.
+
+    A dataclass gives its name and every field, which its `repr` need not. A part that cannot be spelt out
+    is a TypeError.
+    """
+    return json.dumps(parts, default=_spelt_out)
+
+
+def _spelt_out(part: object) -> object:
+    if is_dataclass(part):
+        return [type(part).__qualname__, {field.name: getattr(part, field.name) for field in fields(part)}]
+    if isinstance(part, np.ndarray):
+        return digest_arrays(part)
+    if isinstance(part, np.generic):
+        return part.item()
+    if isinstance(part, Mapping):
+        return list(part.items())
+    if isinstance(part, set | frozenset):
+        return sorted(part)
+    if isinstance(part, range):
+        return [part.start, part.stop, part.step]
+    if isinstance(part, Path):
+        return str(part)
+    raise TypeError(f"A {type(part).__name__} cannot be part of a cache's key.")
 
 
 class Cache:

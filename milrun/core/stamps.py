@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 
 class Stamp(NamedTuple):
-    """What shows that a file has changed. A program can restore the modification time, but not the other."""
+    """What shows that a file has changed, or that its path now leads to another file."""
 
     size: int
     modified: int
-    changed: int
+    changed: int  # A program can restore the modification time, but not this one.
+    inode: int
 
     @classmethod
     def of(cls, path: Path) -> Stamp:
         stat = path.stat()
-        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        # On Windows, st_ctime is the time of creation, which writing to the file leaves as it was.
+        changed = max(stat.st_ctime_ns, stat.st_mtime_ns) if os.name == "nt" else stat.st_ctime_ns
+        return cls(stat.st_size, stat.st_mtime_ns, changed, stat.st_ino)
 
     @property
     def settled(self) -> bool:

@@ -84,9 +84,9 @@ def _digest(file: Path, workspace: Workspace) -> str:
         return _hashed(file).hex()
     import numpy as np
 
-    from milrun.core.cache import Cache
+    from milrun.core.cache import Cache, cache_key
 
-    cache, key = Cache(workspace.cache, quiet=True), f"file {file.absolute()} {tuple(stamp)}"
+    cache, key = Cache(workspace.cache, quiet=True), cache_key("file", file.absolute(), stamp)
     if (known := cache.get(key)) is None:
         cache.put(key, known := np.frombuffer(_hashed(file), np.uint8))
     return known.tobytes().hex()

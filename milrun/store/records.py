@@ -123,6 +123,7 @@ class DataNotes:
     findings: list[Finding] = field(default_factory=list)  # Of reading, the splits and the audit.
     columns: dict[str, list[str]] = field(default_factory=dict)  # A cell for each bag; "" is a gap.
     source: str = ""  # The data set's name without the target's, which tells several targets apart.
+    same_bags_as: str = ""  # The name of an earlier data set that describes these bags by other features.
     target_name: str = ""
     group_column: str = ""
     pool_column: str = ""

@@ -7,7 +7,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats
 from milrun.core.bags import Bags, BagSource
-from milrun.core.cache import Cache
+from milrun.core.cache import Cache, cache_key
 from milrun.core.progress import progress
 from milrun.core.version import __version__
 from milrun.distances.measures import Measure
@@ -39,7 +39,7 @@ class MatrixMaker:
         matrix = _Assembly(len(bags))
 
         def key(part: Part) -> str:
-            return f"matrix {__version__} {bags.digest} {measure!r} {part}"
+            return cache_key("matrix", __version__, bags.digest, measure, part)
 
         missing = []
         for part in parts:
