@@ -1,75 +1,159 @@
-"""The value of each metric. Written on NumPy, since importing scikit-learn outlasts a whole sweep of Musk."""
+"""The metrics: each one's value, and the facts by which it is ranked, tested and shown.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+They are written on NumPy, because importing scikit-learn takes longer than a whole sweep of Musk.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.errors import UserError, suggest
 from milrun.core.outputs import Output
-from milrun.core.targets import Classes, Numbers, Survival, Target
-from milrun.core.tasks import ALL_METRIC_NAMES, METRIC_NAMES, TASK_NOUNS, Task
+from milrun.core.pairs import count_beaten, mean_ranks, pairs_as_earlier
+from milrun.core.targets import KINDS, Baseline, Classes, Numbers, Survival, Target
+from milrun.core.tasks import Kind, Task
 
-_PAIRS_AT_ONCE = 1 << 18
+Unit = Literal["plain", "percent", "target"]
+Inference = Literal["bootstrap", "jackknife", "delong", "proportion", "class-proportions"]
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A score of predictions, with all that milrun needs to rank, test and show it.
+
+    Parameters
+    ----------
+    name : str
+        What `metric=` calls it, in lower case with hyphens.
+    title : str
+        What sentences and axes call it.
+    compute : callable
+        Takes the target and the output, and returns the score, or NaN if these bags have none. The target
+        has `codes`, `values`, or `times` and `events`. The output has `predicted` and `scores`.
+    task : {"classes", "number", "survival"}
+        The targets that it scores.
+    greater_is_better : bool
+        False for an error.
+    unit : {"plain", "percent", "target"}
+        Whether it is shown as it is, as a percentage, or in the target's units.
+    bounds : (float, float)
+        The least and the greatest value that it can take.
+    chance : float or None
+        What every constant prediction scores. With None, the best constant is scored on the tested bags.
+    by_order : bool
+        Whether only the order of the scores matters, and no threshold.
+    within_folds : bool
+        Whether outputs of different fits must not be compared. `compute` then also takes each bag's fold.
+    needs_order : bool
+        Whether it scores only ordered grades.
+    median_baseline : bool
+        Whether the best constant number is the median, and not the mean.
+    inference : {"bootstrap", "jackknife", "delong", "proportion", "class-proportions"}
+        The source of its interval and its paired test. The bootstrap suits any metric, and the jackknife a
+        smooth one. The others are those of the AUC, accuracy and balanced accuracy.
+    short_title : str
+        Heads a narrow column, if the title is too long.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> import numpy as np
+    >>> def median_error(target, output):
+    ...     return np.median(np.abs(target.values - output.predicted))
+    >>> milrun.Metric("median-error", "median error", median_error, "number", greater_is_better=False).column
+    'median_error'
+    """
+
     name: str
     title: str
     compute: Callable[..., float]
+    task: Task = "classes"
+    _: KW_ONLY
     greater_is_better: bool = True
-    within_folds: bool = False  # Outputs of different fits are never compared with each other.
+    unit: Unit = "plain"
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    chance: float | None = None
+    by_order: bool = False
+    within_folds: bool = False
+    needs_order: bool = False
+    median_baseline: bool = False
+    inference: Inference = "bootstrap"
+    short_title: str = ""
+
+    @property
+    def column(self) -> str:
+        """Its name as a column of CSV or JSON."""
+        return self.name.replace("-", "_")
+
+    @property
+    def heading(self) -> str:
+        """Its name at the head of a table's column."""
+        return self.short_title or self.title
 
     def value(self, target: Target, output: Output, folds: Ints | None = None) -> float:
-        """Pooled over the bags; NaN where it is undefined. `folds` says which fit predicted each bag."""
+        """Score these bags together, or return NaN. `folds` says which fit predicted each bag."""
         if not len(target):
             return np.nan
-        return self.compute(target, output, folds) if self.within_folds else self.compute(target, output)
+        if not self.within_folds:
+            return float(self.compute(target, output))
+        folds = np.zeros(len(target), dtype=np.intp) if folds is None else folds
+        return float(self.compute(target, output, folds))
 
     def merit(self, value: Any) -> Any:
-        """The value, signed so that larger is better."""
+        """Sign the value so that larger is better."""
         return value if self.greater_is_better else -value
 
+    def baseline(self, target: Target, classes: Sequence[str] = ()) -> Baseline:
+        """Return the constant prediction that a model must beat on these bags."""
+        return target.baseline(classes, median=self.median_baseline)
 
-def mean_ranks(values: Floats) -> Floats:
-    """From 1. Equal values share their mean rank."""
-    ascending = np.sort(values)
-    return (np.searchsorted(ascending, values) + np.searchsorted(ascending, values, side="right") + 1) / 2
+    def chance_level(self, target: Target) -> float:
+        """Return what the baseline scores on these bags."""
+        return self.value(target, self.baseline(target).output) if self.chance is None else self.chance
+
+    def guess(self, target: Target, classes: Sequence[str] = ()) -> str:
+        """Name the baseline for a sentence. Where every constant scores the same, it is "chance"."""
+        return "chance" if self.by_order or self.chance is not None else self.baseline(target, classes).answer
 
 
 def scored_classes(n_classes: int) -> range:
-    """Those that are taken against the rest: the positive one of two, or else each."""
+    """Return the classes that are scored against the rest: the positive one of two, or else each."""
     return range(1, 2) if n_classes == 2 else range(n_classes)
 
 
 def area_under_roc(positive: Bools, scores: Floats) -> float:
-    """The chance that a positive outscores a negative, with a tie as half (Mann and Whitney)."""
-    count = int(positive.sum())
-    return float((mean_ranks(scores)[positive].mean() - (count + 1) / 2) / (len(scores) - count))
+    """Return the chance that a positive outscores a negative, with a tie as half (Mann and Whitney)."""
+    negatives = scores[~positive]
+    return float(count_beaten(scores[positive], negatives).mean() / len(negatives))
 
 
 def area_under_precision(positive: Bools, scores: Floats) -> float:
-    """The mean, over the positives, of the precision at a threshold that just takes each one in."""
-    own = np.sort(scores[positive])
-    found, called = len(own) - np.searchsorted(own, own), len(scores) - np.searchsorted(np.sort(scores), own)
+    """Return the mean, over the positives, of the precision at a threshold that just takes each one in."""
+    thresholds = np.sort(scores[positive])
+    found = len(thresholds) - np.searchsorted(thresholds, thresholds)
+    called = len(scores) - np.searchsorted(np.sort(scores), thresholds)
     return float(np.mean(found / called))
 
 
+def concordance(target: Survival, risks: Floats, folds: Ints | None = None) -> tuple[float, int]:
+    """Return the credit of Harrell's comparable pairs within each fold, and their number."""
+    credit, pairs = pairs_as_earlier(
+        target, risks, np.zeros(len(target), np.intp) if folds is None else folds
+    )
+    return float(credit.sum()), int(pairs.sum())
+
+
 def _against_the_rest(area: Callable[[Bools, Floats], float], target: Classes, output: Output) -> float:
-    masks = {code: target.codes == code for code in scored_classes(target.n_classes)}
-    areas = [area(own, output.scores[:, code]) for code, own in masks.items() if 0 < own.sum() < len(own)]
-    return float(np.mean(areas)) if areas else np.nan
-
-
-def _auc(target: Classes, output: Output) -> float:
-    return _against_the_rest(area_under_roc, target, output)
-
-
-def _average_precision(target: Classes, output: Output) -> float:
-    return _against_the_rest(area_under_precision, target, output)
+    counts = target.counts
+    present = [code for code in scored_classes(target.n_classes) if 0 < counts[code] < len(target)]
+    areas = [area(target.codes == code, output.scores[:, code]) for code in present]
+    return sum(areas) / len(areas) if areas else np.nan
 
 
 def _accuracy(target: Classes, output: Output) -> float:
@@ -79,6 +163,15 @@ def _accuracy(target: Classes, output: Output) -> float:
 def _balanced_accuracy(target: Classes, output: Output) -> float:
     counts, hits = np.bincount(target.codes), np.bincount(target.codes, target.codes == output.predicted)
     return float(np.mean(hits[counts > 0] / counts[counts > 0]))
+
+
+def _kappa(target: Classes, output: Output) -> float:
+    """With quadratic weights, the disagreement expected by chance follows from the means and variances."""
+    if target.defect:
+        return np.nan
+    true, predicted = target.codes, output.predicted
+    by_chance = true.var() + predicted.var() + (true.mean() - predicted.mean()) ** 2
+    return float(2 * np.mean((true - true.mean()) * (predicted - predicted.mean())) / by_chance)
 
 
 def _rmse(target: Numbers, output: Output) -> float:
@@ -102,63 +195,158 @@ def _spearman(target: Numbers, output: Output) -> float:
     return float(np.corrcoef(mean_ranks(target.values), mean_ranks(output.predicted))[0, 1])
 
 
-def compared_pairs(target: Survival, risks: Floats) -> Iterator[tuple[Ints, Bools, Floats]]:
-    """Harrell's pairs, a few rows at a time: some bags with an event, and each against every bag.
-
-    A pair is comparable if one has its event before the other's time, or at the time that the other is
-    censored. Its credit is 1 if that one has the higher risk, and a half for equal risks.
-    """
-    with_event = np.flatnonzero(target.events)
-    step = max(1, _PAIRS_AT_ONCE // max(len(risks), 1))
-    for first in range(0, len(with_event), step):
-        earlier = with_event[first : first + step]
-        times, own = target.times[earlier, None], risks[earlier, None]
-        comparable = (target.times > times) | ((target.times == times) & ~target.events)
-        halves = (comparable & (risks < own)).view(np.int8) + (comparable & (risks <= own))
-        yield earlier, comparable, halves / 2
+def _c_index(target: Survival, output: Output, folds: Ints) -> float:
+    credit, pairs = concordance(target, output.predicted, folds)
+    return credit / pairs if pairs else np.nan
 
 
-def concordance(target: Survival, risks: Floats) -> tuple[float, int]:
-    """The credit of all comparable pairs, and their number."""
-    right, pairs = 0.0, 0
-    for _, comparable, credit in compared_pairs(target, risks):
-        right += float(credit.sum())
-        pairs += int(np.count_nonzero(comparable))
-    return right, pairs
-
-
-def _c_index(target: Survival, output: Output, folds: Ints | None) -> float:
-    folds = np.zeros(len(target), dtype=np.intp) if folds is None else folds
-    counts = [concordance(target.subset(folds == f), output.predicted[folds == f]) for f in np.unique(folds)]
-    right, pairs = np.sum(counts, axis=0)
-    return float(right / pairs) if pairs else np.nan
-
-
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("accuracy", "accuracy", _accuracy),
-        Metric("balanced-accuracy", "balanced accuracy", _balanced_accuracy),
-        Metric("auc", "AUC", _auc),
-        Metric("average-precision", "average precision", _average_precision),
-        Metric("rmse", "RMSE", _rmse, greater_is_better=False),
-        Metric("mae", "MAE", _mae, greater_is_better=False),
-        Metric("r2", "R²", _r2),
-        Metric("spearman", "Spearman's correlation", _spearman),
-        Metric("c-index", "C-index", _c_index, within_folds=True),
+def _auc_at(time: float, target: Survival, output: Output, folds: Ints) -> float:
+    cases, controls = target.events & (target.times <= time), target.times > time
+    if not (cases.any() and controls.any()):
+        return np.nan
+    weights = 1 / _still_followed(target, target.times[cases])
+    # Ranks are set apart by fold, so a case beats every control of an earlier fold and none of a later one.
+    ranks = folds * (len(target) + 1) + mean_ranks(output.predicted)
+    first, last = (
+        np.searchsorted(np.sort(folds[controls]), folds[cases], side) for side in ("left", "right")
     )
-}
+    pairs = weights @ (last - first)
+    return float(weights @ (count_beaten(ranks[cases], ranks[controls]) - first) / pairs) if pairs else np.nan
 
 
-def metric_for(task: Task, name: str | None = None) -> Metric:
-    """The named metric if it suits the task, or with no name the task's default."""
-    valid = METRIC_NAMES[task]
-    name = valid[0] if name is None else name.strip().lower().replace("_", "-")
-    if name not in ALL_METRIC_NAMES:
-        raise UserError(f"There is no metric '{name}'. {suggest(name, valid)}")
-    if name not in valid:
+def _still_followed(target: Survival, times: Floats) -> Floats:
+    """Return Kaplan and Meier's estimate of the chance that a bag is not censored by each time."""
+    exits, censored = np.unique(target.times[~target.events], return_counts=True)
+    later = len(target) - np.searchsorted(np.sort(target.times), exits, side="right")
+    return np.append(1, np.cumprod(later / (later + censored)))[np.searchsorted(exits, times, side="right")]
+
+
+def auc_at(time: float) -> Metric:
+    """Return Uno's time-dependent AUC, which compares events up to `time` with the bags that outlive it."""
+    return Metric(
+        "auc-at", f"AUC at time {time:g}", partial(_auc_at, time), "survival",
+        bounds=(0, 1), chance=0.5, by_order=True, within_folds=True, inference="jackknife",
+    )  # fmt: skip
+
+
+# The first that suits a target is its default.
+_BUILT_IN = (
+    Metric(
+        "kappa", "weighted kappa", _kappa, "classes",
+        bounds=(-1, 1), chance=0.0, needs_order=True, inference="jackknife", short_title="kappa",
+    ),
+    Metric(
+        "accuracy", "accuracy", _accuracy, "classes",
+        unit="percent", bounds=(0, 1), inference="proportion",
+    ),
+    Metric(
+        "balanced-accuracy", "balanced accuracy", _balanced_accuracy, "classes",
+        unit="percent", bounds=(0, 1), inference="class-proportions", short_title="balanced",
+    ),
+    Metric(
+        "auc", "AUC", partial(_against_the_rest, area_under_roc), "classes",
+        bounds=(0, 1), chance=0.5, by_order=True, inference="delong",
+    ),
+    Metric(
+        "average-precision", "average precision", partial(_against_the_rest, area_under_precision), "classes",
+        bounds=(0, 1), by_order=True, inference="jackknife", short_title="AP",
+    ),
+    Metric(
+        "rmse", "RMSE", _rmse, "number",
+        greater_is_better=False, unit="target", bounds=(0, math.inf), inference="jackknife",
+    ),
+    Metric(
+        "mae", "MAE", _mae, "number",
+        greater_is_better=False, unit="target", bounds=(0, math.inf), median_baseline=True,
+        inference="jackknife",
+    ),
+    Metric(
+        "r2", "R²", _r2, "number",
+        bounds=(-math.inf, 1), inference="jackknife",
+    ),
+    Metric(
+        "spearman", "Spearman's correlation", _spearman, "number",
+        bounds=(-1, 1), chance=0.0, by_order=True, inference="jackknife", short_title="Spearman",
+    ),
+    Metric(
+        "c-index", "C-index", _c_index, "survival",
+        bounds=(0, 1), chance=0.5, by_order=True, within_folds=True, inference="jackknife",
+    ),
+)  # fmt: skip
+METRICS = {metric.name: metric for metric in _BUILT_IN}
+
+
+def register_metric(metric: Metric) -> Metric:
+    """Let `metric=` name your metric, and give it a column in every report of its task.
+
+    It lasts as long as this Python process. Registering a name again replaces your earlier metric.
+
+    Parameters
+    ----------
+    metric : Metric
+        The metric, under a name that no built-in one has.
+
+    Returns
+    -------
+    Metric
+        The same metric.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> def worst_error(target, output):
+    ...     return abs(target.values - output.predicted).max()
+    >>> worst = milrun.Metric("worst-error", "worst error", worst_error, "number", greater_is_better=False)
+    >>> milrun.register_metric(worst)  # doctest: +SKIP
+    """
+    if not re.fullmatch(r"[a-z][a-z0-9-]*", metric.name):
+        raise UserError(f"A metric's name is in lower case, with hyphens between words: not '{metric.name}'.")
+    if any(metric.name == built_in.name for built_in in _BUILT_IN):
+        raise UserError(f"The metric '{metric.name}' is built in. Give yours another name.")
+    for field, choices in (("task", Task), ("unit", Unit), ("inference", Inference)):
+        if (value := getattr(metric, field)) not in get_args(choices):
+            raise UserError(f"A metric's {field} cannot be '{value}'. {suggest(value, get_args(choices))}")
+    METRICS[metric.name] = metric
+    return metric
+
+
+def metrics_of(target: Target | Kind) -> list[Metric]:
+    """Return the metrics that suit a target, with its default first."""
+    kind = _class_of(target)
+    ordered = issubclass(kind, Classes) and kind.ordered
+    return [each for each in METRICS.values() if each.task == kind.task and (ordered or not each.needs_order)]
+
+
+def metric_named(name: str, among: Sequence[Metric] = ()) -> Metric:
+    """Find a metric in any case, with hyphens or underscores. An error suggests one of `among`."""
+    spelt = name.strip().lower().replace("_", "-")
+    if spelt not in METRICS:
+        names = [metric.name for metric in among or METRICS.values()]
+        raise UserError(f"There is no metric '{spelt}'. {suggest(spelt, names)}")
+    return METRICS[spelt]
+
+
+def metric_for(target: Target | Kind, name: str | None = None) -> Metric:
+    """Return the named metric if it suits the target, or with no name the target's default."""
+    suitable, kind = metrics_of(target), _class_of(target)
+    metric = suitable[0] if name is None else metric_named(name, suitable)
+    if metric in suitable:
+        return metric
+    if metric.task == kind.task:
         raise UserError(
-            f"The metric {name} does not score {TASK_NOUNS[task]}, which is this data's target. "
-            f"Choose from: {', '.join(valid)}."
+            f"The metric {metric.name} scores ordered grades. Give the classes from lowest to highest with "
+            "--order, such as --order low,mid,high."
         )
-    return METRICS[name]
+    raise UserError(
+        f"The metric {metric.name} does not score {kind.noun}, which is this data's target. "
+        f"Choose from: {', '.join(each.name for each in suitable)}."
+    )
+
+
+def ordering_metric(target: Target | Kind) -> Metric:
+    """Return the metric that says how well scores order the bags, whatever the threshold."""
+    return next(metric for metric in metrics_of(target) if metric.by_order)
+
+
+def _class_of(target: Target | Kind) -> type[Target]:
+    return KINDS[target] if isinstance(target, str) else type(target)

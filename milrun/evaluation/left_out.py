@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
-from milrun.core.metrics import compared_pairs, mean_ranks, scored_classes
+from milrun.core.metrics import scored_classes
+from milrun.core.pairs import mean_ranks, pairs_as_earlier, pairs_as_later
 from milrun.core.targets import Survival
 from milrun.evaluation.predictions import Predictions
 
@@ -126,16 +127,15 @@ def _spearman(part: Predictions, units: Ints, count: int) -> Floats:
 
 def _c_index(part: Predictions, units: Ints, count: int) -> Floats:
     assert isinstance(part.target, Survival)
-    totals, own = np.zeros((2, 1)), np.zeros((2, count))  # Credit, then pairs.
-    for fold in part.folds:
-        members = units[fold]
-        for earlier, comparable, credit in compared_pairs(part.target.subset(fold), part.predicted[fold]):
-            apart = members[earlier, None] != members
-            for row, pairs in enumerate((credit, comparable)):
-                totals[row] += pairs.sum()
-                own[row] += np.bincount(members[earlier], pairs.sum(axis=1), count)
-                own[row] += np.bincount(members, (pairs * apart).sum(axis=0), count)
-    return _ratio(*(totals - own))
+    target, risks, folds = part.target, part.predicted, part.splits
+    earlier = np.array(pairs_as_earlier(target, risks, folds))  # A row of credit, and a row of pairs.
+    involved = earlier + pairs_as_later(target, risks, folds)
+    if len(np.unique(units)) < len(units):  # A pair inside one unit was counted at both of its ends.
+        involved -= pairs_as_earlier(target, risks, folds * count + units)
+    credit, pairs = (
+        total.sum() - np.bincount(units, row, count) for total, row in zip(earlier, involved, strict=True)
+    )
+    return _ratio(credit, pairs)
 
 
 # From one repeat's predictions, each entry's unit and the number of units.

@@ -5,7 +5,6 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn import metrics
 
-from milrun.core import metrics as core_metrics
 from milrun.core.metrics import METRICS
 from milrun.core.outputs import Output
 from milrun.core.targets import Classes, Numbers
@@ -62,7 +61,6 @@ def test_scores_of_numbers_equal_scikit_learns_and_scipys(tied):
 
 def test_the_c_index_equals_scikit_survivals_over_pairs_within_folds(tied, monkeypatch):
     oracle = pytest.importorskip("sksurv.metrics").concordance_index_censored
-    monkeypatch.setattr(core_metrics, "_PAIRS_AT_ONCE", 100)
     whole, folded = tied("survival", 60), tied("survival", 60, n_folds=3)
     expected = oracle(whole.target.events, whole.target.times, whole.predicted)
     assert expected[3] > 0 and expected[4] > 0  # Tied risks, and tied times.
