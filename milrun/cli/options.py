@@ -3,58 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from milrun.data.spec import OPTIONS, DataSpec, Option, flag, spec_from_json
+
 if TYPE_CHECKING:
     from milrun.data.dataset import Dataset
-    from milrun.data.spec import DataSpec
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-_READING_OPTIONS = (
-    click.option("--bag", metavar="COLUMN", help="The bags' column: its header, or its position from 1."),
-    click.option("--label", metavar="COLUMN", help="The labels' column."),
-    click.option(
-        "--group", metavar="COLUMN", help="Keep bags that share this, such as a patient, in one fold."
-    ),
-    click.option(
-        "--drop", metavar="COLUMN", multiple=True, help="Leave out a column. Repeat it, or give A,B."
-    ),
-    click.option("--positive", metavar="LABEL", help="The positive one of two classes."),
-    click.option(
-        "--labels", metavar="FILE", multiple=True, help="A table with a row per bag. Give two to join them."
-    ),
-    click.option(
-        "--skip-unmatched", is_flag=True, help="Use the bags with both instances and a target; list the rest."
-    ),
-    click.option(
-        "--where", metavar="COLUMN=VALUE", multiple=True, help="Keep these bags. Also != and A,B. Repeatable."
-    ),
-    click.option(
-        "--pool", metavar="COLUMN", help="Make one bag of those that share this, such as a patient."
-    ),
-    click.option("--coords", metavar="X,Y", help="The instances' positions, which are never features."),
-    click.option(
-        "--instance-label", metavar="COLUMN", help="The instances' truth, used only to judge their scores."
-    ),
-    click.option(
-        "--task", type=click.Choice(["classes", "number"]), help="What the label is, if it is unclear."
-    ),
-    click.option("--time", metavar="COLUMN", help="For survival: the time to the event or the last visit."),
-    click.option("--event", metavar="COLUMN", help="For survival: whether the event happened."),
-    click.option("--censored", metavar="COLUMN", help="In place of --event: whether it did not."),
-    click.option("--silence", metavar="NAME", multiple=True, help="Hide a warning that you have judged."),
-    click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252."),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option(
-        "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if it is unclear."
-    ),
-    click.option(
-        "--header/--no-header", default=None, help="Whether a table has a header, if it is unclear."
-    ),
-)
 
 format_option = click.option(
     "--format",
@@ -67,9 +26,25 @@ format_option = click.option(
 
 
 def reading_options(command: Command) -> Command:
-    for add_option in reversed(_READING_OPTIONS):
-        command = add_option(command)
+    """Add a flag for each reading option. On the command line, --impute stands for `keep_empty`."""
+    for option in reversed(OPTIONS.values()):
+        if option.name != "keep_empty":
+            command = _as_flag(option)(command)
     return command
+
+
+def _as_flag(option: Option) -> Callable[[Command], Command]:
+    name = flag(option.name)
+    if option.type is bool:
+        return click.option(name, is_flag=True, help=option.help)
+    if option.type == bool | None:
+        return click.option(f"{name}/--no-{option.name}", default=None, help=option.help)
+    if option.choices:
+        return click.option(name, type=click.Choice(option.choices), help=option.help)
+    kind = click.IntRange(min=1) if option.type == int | None else None
+    return click.option(
+        name, type=kind, metavar=option.metavar, multiple=option.takes_several, help=option.help
+    )
 
 
 def data_options(command: Command) -> Command:
@@ -83,10 +58,27 @@ def data_options(command: Command) -> Command:
 
 
 def spec_from(path: object, options: Mapping[str, Any]) -> DataSpec:
-    from milrun.data.spec import DataSpec, spec_from_json
-
-    given = {key: options[key] for key in DataSpec.__dataclass_fields__.keys() & options.keys()}
+    given = {key: options[key] for key in OPTIONS.keys() & options.keys()}
     return spec_from_json(given | {"path": str(path), "keep_empty": bool(options.get("impute"))})
+
+
+def warn_of_repeated_flags(command: click.Command, arguments: list[str]) -> None:
+    """A flag that takes one value keeps its last, which would otherwise drop the others in silence."""
+    singles = [p for p in command.params if isinstance(p, click.Option) and not (p.multiple or p.is_flag)]
+    collecting = copy(command)
+    collecting.params = [p for p in command.params if p not in singles]
+    collecting.params += [click.Option([*p.opts, str(p.name)], multiple=True, nargs=p.nargs) for p in singles]
+    context = click.Context(collecting, resilient_parsing=True)
+    values = collecting.make_parser(context).parse_args(list(arguments))[0]
+    for single in singles:
+        given = values.get(single.name)
+        if isinstance(given, list) and len(set(given)) > 1:
+            name, ignored = max(single.opts, key=len), dict.fromkeys(v for v in given if v != given[-1])
+            click.echo(
+                f"Warning: {name} takes one value, so {given[-1]!r} is used, and not "
+                f"{', '.join(map(repr, ignored))}.",
+                err=True,
+            )
 
 
 def read_with_notes(

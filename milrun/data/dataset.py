@@ -1,6 +1,8 @@
 """A data set: bags with their names, targets and origin."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,15 +11,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Ints
-from milrun.core.bags import Bags, BagSource
+from milrun.core.bags import Bags, BagSource, join
 from milrun.core.class_order import as_number
+from milrun.core.findings import Finding, texts, uncoded, warned
 from milrun.core.targets import Classes, Numbers, Survival, Target
 from milrun.core.tasks import Task
 from milrun.data.lazy_bags import LazyBags
-from milrun.data.tables.instances import Columns
+from milrun.data.schema import Columns, Schema
+from milrun.data.spec import DataSpec
 
 _MOST_BYTES_IN_A_LIST = 64 * 10**6
 NUMBER_GUESSED = "The labels look measured, so a number is predicted (--task classes changes that)."
+_SKIPPING = ("bags-left-out", "filtered")  # The codes of the findings that `skipped` repeats.
+
+
+@dataclass(frozen=True, eq=False)
+class BagTargets:
+    """One target of some bags, as `Dataset` holds it. All is empty if they are unlabelled."""
+
+    classes: tuple[str, ...] = ()
+    codes: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    measured: Numbers | Survival | None = None
+    unguessed: tuple[tuple[str, ...], Ints] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class NamedTarget:
+    """One of several targets: the bags that have it, their values, and what reading it decided."""
+
+    positions: Ints
+    targets: BagTargets
+    schema: Schema
+    findings: tuple[Finding, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +70,7 @@ class Dataset:
     plain_samples : bool, default=False
         There was no bag column, so each row is a bag of one.
     notes : tuple of str
-        What the user should know of how it was read.
+        The texts of the findings that are notes, except those in `skipped`.
     format : str
         The kind of file, in words.
     columns : optional
@@ -57,9 +82,9 @@ class Dataset:
     bag_columns : mapping of str to list of str
         Each column that has one value for each bag, such as the site, as text.
     skipped : tuple of str
-        Sentences on the bags and rows that were left out. Every report repeats them.
+        The texts of the findings on bags and rows that were left out.
     warnings : tuple of str
-        Sentences on what changed the data or threatens a result.
+        The texts of the findings that are warnings.
     members : list of list of (str, int), optional
         If bags were pooled: the id and size of each original bag, in each new one.
     roles : mapping of str to str
@@ -68,6 +93,18 @@ class Dataset:
         What `drop` calls each feature: its column's header, or else its position from 1.
     unguessed : optional
         If the labels were taken for a number without `task`: what `as_classes` makes of them.
+    findings : tuple of Finding
+        All that reading decided or changed, each with a code.
+    schema : Schema
+        What was decided, in the form that reads new bags in the same way. A saved model keeps it.
+    spec : DataSpec
+        The path and the options that it was read with.
+    left_out : mapping of str to int
+        How many bags were left out, for each reason.
+    declared_by_file : mapping of str to mapping
+        What each bag's own file declares, such as its tiles' size, by the bag's id before any pooling.
+    named_targets : mapping, optional
+        The targets that `targets` named. `for_target` is the simple way to them.
 
     Examples
     --------
@@ -100,34 +137,148 @@ class Dataset:
     roles: Mapping[str, str] = field(default_factory=dict)
     feature_columns: tuple[str, ...] = ()
     unguessed: tuple[tuple[str, ...], Ints] | None = None
+    findings: tuple[Finding, ...] = ()
+    schema: Schema = None  # type: ignore[assignment]
+    spec: DataSpec = None  # type: ignore[assignment]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    declared_by_file: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    named_targets: Mapping[str, NamedTarget] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """A data set that was built by hand, or pickled by an earlier release, gets what it lacks."""
+        if self.schema is not None:
+            return
+        task: Task = "classes" if self.measured is None else self.measured.task
+        schema = Schema.from_format_1(
+            self.feature_names,
+            self.named_features,
+            task,
+            self.classes,
+            self.columns,
+            plain_samples=self.plain_samples,
+            roles=self.roles,
+        )
+        findings = self.findings or tuple(uncoded((*self.notes, *self.skipped), self.warnings))
+        vars(self).update(schema=schema, spec=self.spec or DataSpec(self.name), findings=findings)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of version 0.1.0 lacks the later fields, and these have no default on the class."""
-        vars(self).update({"bag_columns": {}, "roles": {}} | state)
+        """An earlier release's pickle lacks the later fields, and these have no default on the class."""
+        later = ("bag_columns", "roles", "left_out", "declared_by_file", "named_targets")
+        vars(self).update({name: {} for name in later} | state)
+        self.__post_init__()
+
+    def with_findings(self, findings: Iterable[Finding]) -> Dataset:
+        """The same bags with these findings in place of their own."""
+        findings = tuple(dict.fromkeys(findings))
+        notes = [finding for finding in findings if finding.level == "note"]
+        return replace(
+            self,
+            findings=findings,
+            notes=tuple(note.text for note in notes if note.code not in _SKIPPING),
+            skipped=tuple(note.text for note in notes if note.code in _SKIPPING),
+            warnings=tuple(texts(findings, "warning")),
+        )
+
+    def take(self, positions: Ints) -> Dataset:
+        """The bags at these positions. Those on disk stay there, and the others' files are never read."""
+
+        def chosen(cells: list[Any]) -> list[Any]:
+            return [cells[position] for position in positions.tolist()]
+
+        if np.array_equal(positions, np.arange(len(self.ids))):
+            return self
+        source, rows = self.source, self.rows
+        if rows is not None:
+            rows = np.concatenate(chosen(np.split(rows, source.starts[1:])))
+        return replace(
+            self,
+            packed=source.take(positions) if isinstance(source, Bags) else source.subset(positions),
+            ids=chosen(self.ids),
+            codes=self.codes[positions] if len(self.codes) else self.codes,
+            measured=self.measured and self.measured.subset(positions),
+            unguessed=self.unguessed and (self.unguessed[0], self.unguessed[1][positions]),
+            groups=self.groups and chosen(self.groups),
+            members=self.members and chosen(self.members),
+            bag_columns={name: chosen(cells) for name, cells in self.bag_columns.items()},
+            rows=rows,
+            named_targets={},
+        )
+
+    def followed_by(self, other: Dataset) -> Dataset:
+        """These bags and then another set's, which was read like them. The findings are this set's."""
+        gaps = [""] * len(other.ids)
+        columns = {
+            name: cells + other.bag_columns.get(name, gaps) for name, cells in self.bag_columns.items()
+        }
+        return replace(
+            self,
+            packed=join(self.source, other.source),
+            ids=self.ids + other.ids,
+            codes=np.concatenate([self.codes, other.codes]),
+            measured=self.measured and self.measured.followed_by(other.measured),  # type: ignore[arg-type]
+            unguessed=None,
+            groups=self.groups + other.groups if self.groups and other.groups else None,
+            members=self.members + other.members if self.members and other.members else None,
+            bag_columns=columns,
+            rows=None,
+            named_targets={},
+        )
+
+    @property
+    def target_name(self) -> str:
+        """The header of the label, or those of the time and the event."""
+        return self.schema.target_name
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        """The columns that `targets` named. If there are any, the bags' targets come from `for_target`."""
+        return tuple(self.named_targets)
+
+    def for_target(self, name: str) -> Dataset:
+        """The bags that have one of `target_names`, with that as their label."""
+        target = self.named_targets[name]
+        left_out, lacking = dict(self.left_out), len(self.ids) - len(target.positions)
+        if lacking:
+            left_out[f"bags with no '{name}'"] = lacking
+        return replace(
+            self.take(target.positions),
+            **vars(target.targets),
+            schema=target.schema,
+            roles={**self.roles, "label": name},
+            spec=replace(self.spec, label=name),
+            left_out=left_out,
+            named_targets={},
+        ).with_findings((*self.findings, *target.findings))
+
+    @property
+    def patients(self) -> list[str] | None:
+        """Each bag's value of `group`, or else of `pool`. It is None if there is neither."""
+        return self.groups or (self.ids if self.members else None)
+
+    @property
+    def declared(self) -> Mapping[str, Any]:
+        """What the files declare, such as their encoder, recipe, tile size and units."""
+        return self.schema.declared
 
     @property
     def task_guessed(self) -> bool:
         """Whether the labels are a number only because they look like one."""
         return self.unguessed is not None
 
-    def as_classes(self) -> "Dataset":
+    def as_classes(self) -> Dataset:
         """For a model that takes only classes: labels that were guessed to be a number stay classes."""
         if self.unguessed is None:
             return self
         classes, codes = self.unguessed
-        warning = (
+        warning = warned(
+            "number-as-classes",
             f"The labels look like a measured number, but are used as {len(classes):,} classes, since the "
-            "model takes only classes. Choose a model that predicts numbers, or confirm with --task classes."
+            "model takes only classes. Choose a model that predicts numbers, or confirm with --task classes.",
         )
-        return replace(
-            self,
-            classes=classes,
-            codes=codes,
-            measured=None,
-            unguessed=None,
-            notes=tuple(note for note in self.notes if note != NUMBER_GUESSED),
-            warnings=(*self.warnings, warning),
-        )
+        schema = replace(self.schema, task="classes", classes=classes)
+        others = [finding for finding in self.findings if finding.code != "number-guessed"]
+        data = replace(self, classes=classes, codes=codes, measured=None, unguessed=None, schema=schema)
+        return data.with_findings([*others, warning])
 
     @property
     def source(self) -> BagSource:

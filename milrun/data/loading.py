@@ -19,6 +19,7 @@ from milrun.data.dataset import Dataset
 from milrun.data.routing import names_bags_of, read
 from milrun.data.routing import source_files as source_files
 from milrun.data.routing import source_folders as source_folders
+from milrun.data.schema import Schema
 from milrun.data.spec import Column, DataSpec, spec_from_json
 from milrun.data.tables.instances import Request
 from milrun.data.text import open_text
@@ -58,6 +59,11 @@ def load(
     decimal: Literal["point", "comma"] | None = None,
     header: bool | None = None,
     keep_empty: bool = False,
+    features: Column | Sequence[Column] = (),
+    classes: str | Sequence[object] = (),
+    order: str | Sequence[object] = (),
+    targets: Column | Sequence[Column] = (),
+    covariates: Column | Sequence[Column] = (),
     like: Dataset | Trained | None = None,
 ) -> Dataset:
     """Read a catalogue data set, a file of instances, or a cohort with a file for each bag.
@@ -105,6 +111,8 @@ def load(
         Whether the table has a header, where milrun cannot tell.
     keep_empty : bool, default=False
         Read empty cells as NaN, for an estimator with `impute`, instead of refusing them.
+    features, classes, order, targets, covariates : list, default=()
+        As the flags.
     like : Dataset or estimator, optional
         When reading bags to predict: the training data, or a model from `load_model`. Features are matched
         to it, and targets are optional. A model also gives the columns and the `pool` that it was trained
@@ -146,10 +154,12 @@ def load(
     tables = [labels] if isinstance(labels, str | os.PathLike) else labels or ()
     given |= {"path": os.fspath(path), "labels": [os.fspath(table) for table in tables]}
     spec = spec_from_json(given | {"positive": None if positive is None else str(positive)})
+    if hasattr(like, "schema_"):
+        return read_like(like.schema_, spec, Workspace())
     if like is not None and not isinstance(like, Dataset):
         spec, like = _as_remembered(spec, like), like._template()
     request = Request(spec, spec.path, like, labelled=skip_unmatched)
-    dataset = read(request, Workspace())
+    dataset = _read(request, Workspace())
     if dataset.rows is None:
         _ = dataset.source.summaries  # A broken cell is named now, and not in the middle of a fit.
         dataset = replace(dataset, rows=_rows_in_files(dataset))
@@ -194,7 +204,83 @@ def read_queries(
 
     With `labelled` they are a test set: a bag with a bad target, or none, is an error or is skipped.
     """
-    return read(replace(_request(spec, workspace, cores), like=train, labelled=labelled), workspace)
+    return _read(replace(_request(spec, workspace, cores), like=train, labelled=labelled), workspace)
+
+
+def read_like(
+    schema: Schema,
+    spec: DataSpec,
+    workspace: Workspace,
+    cores: int = 1,
+    *,
+    labelled: bool = False,
+    trained_on: str = "the training data",
+    saved: bool = True,
+) -> Dataset:
+    """Read new bags by applying a schema."""
+    from milrun.core.bags import Bags
+    from milrun.core.targets import Numbers, Survival
+
+    nothing = np.empty(0, np.intp)
+    measured = {"number": Numbers(np.empty(0)), "survival": Survival(np.empty(0), np.empty(0, bool))}
+    like = Dataset(
+        trained_on,
+        Bags.from_sizes(np.empty((0, len(schema.feature_names))), nothing),
+        [] if saved else ["bag"],
+        schema.classes,
+        nothing,
+        schema.feature_names,
+        None,
+        columns=schema.columns,
+        plain_samples=schema.plain_samples,
+        named_features=schema.named_features,
+        measured=measured.get(schema.task),  # type: ignore[arg-type]
+        roles={} if saved else schema.roles,
+    )
+    return read_queries(schema.spec_for(spec), workspace, like, cores, labelled=labelled)
+
+
+def _read(request: Request, workspace: Workspace) -> Dataset:
+    from milrun.data.dataset import BagTargets, NamedTarget
+    from milrun.data.tables.columns import split_columns
+
+    spec = request.spec
+    names = split_columns(spec.targets) if not request.like else []
+    label = spec.label or next(iter(names), None)
+    data = read(replace(request, spec=replace(spec, label=label)), workspace)
+    kept = ("bag", "label", "group", "drop", "pool", "coords", "instance_label", "time", "event", "censored")
+    options = {k: v for k, v in spec.given.items() if k in (*kept, "covariates", "keep_empty")}
+    if data.task == "survival" and spec.positive:
+        options["positive"] = spec.positive
+    if (order := tuple(split_columns(spec.order))) and not request.like:
+        data = replace(
+            data, classes=order, codes=np.array([order.index(c) for c in data.classes])[data.codes]
+        )
+    bag_data = {}
+    for name in split_columns(spec.covariates):
+        cells = data.bag_columns[name]
+        try:
+            bag_data[name] = np.array([float(cell or "nan") for cell in cells])
+        except ValueError:
+            bag_data[name] = np.array(cells)
+    schema = replace(data.schema, options=options, classes=data.classes, ordered=bool(order))
+    data = replace(data, spec=spec, schema=schema, packed=data.source.with_bag_data(bag_data))
+    if names and spec.label is None:
+        each = {
+            n: _read(replace(request, spec=replace(spec, label=n, skip_unmatched=True)), workspace)
+            for n in names
+        }
+        named = {
+            n: NamedTarget(
+                np.array([data.ids.index(bag) for bag in one.ids]),
+                BagTargets(one.classes, one.codes, one.measured, one.unguessed),
+                one.schema,
+                (),
+            )
+            for n, one in each.items()
+        }
+        data = replace(data, **vars(BagTargets()), named_targets=named)
+    return data
 
 
 def read_text(path: Path) -> str:
@@ -216,7 +302,7 @@ def _request(spec: DataSpec, workspace: Workspace, cores: int) -> Request:
 
 
 def _read_and_store(request: Request, workspace: Workspace) -> Dataset:
-    dataset = read(request, workspace)
+    dataset = _read(request, workspace)
     if request.spec.path in CATALOGUE:
         store_on_first_use(request.spec.path, workspace)
     return dataset

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from milrun.core.arrays import Floats, Ints
 from milrun.core.cache import Cache
 from milrun.core.errors import UserError
-from milrun.core.state import saved
+from milrun.data.schema import Columns as Columns
 from milrun.data.spec import DataSpec
 
 if TYPE_CHECKING:
@@ -76,52 +76,6 @@ class Request:
         """For what may make a result wrong. Every report repeats it, and Python users get a warning."""
         if remark not in self.warnings:
             self.warnings.append(remark)
-
-
-@saved
-@dataclass(frozen=True)
-class Columns:
-    """A file's columns, and the part that each plays, by position from 0."""
-
-    names: tuple[str, ...]  # Empty text where a column has no header.
-    bag: int | None = None
-    label: int | None = None
-    group: int | None = None
-    dropped: frozenset[int] = frozenset()
-    nominal: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # The values to one-hot encode.
-    pool: int | None = None
-    time: int | None = None
-    event: int | None = None
-    censored: int | None = None
-    instance_label: int | None = None
-    x: int | None = None
-    y: int | None = None
-
-    def to_state(self) -> dict[str, Any]:
-        return vars(self) | {"dropped": sorted(self.dropped)}
-
-    @classmethod
-    def from_state(cls, dropped: list[int], **parts: Any) -> Columns:
-        return cls(dropped=frozenset(dropped), **parts)
-
-    @property
-    def named(self) -> bool:
-        return any(self.names)
-
-    @property
-    def roles(self) -> dict[str, int]:
-        return {role: position for role in ROLES if (position := getattr(self, role)) is not None}
-
-    @property
-    def features(self) -> list[int]:
-        taken = self.dropped | set(self.roles.values())
-        return [position for position in range(len(self.names)) if position not in taken]
-
-    def header(self, position: int) -> str:
-        return self.names[position] or self.title(position)
-
-    def title(self, position: int) -> str:
-        return f"column '{self.names[position]}'" if self.names[position] else f"column {position + 1}"
 
 
 @dataclass(frozen=True)
