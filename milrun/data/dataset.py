@@ -14,7 +14,7 @@ from milrun.core.arrays import Ints
 from milrun.core.bags import Bags, BagSource, join
 from milrun.core.class_order import as_number
 from milrun.core.findings import Finding, texts, uncoded, warned
-from milrun.core.targets import Classes, Numbers, Survival, Target
+from milrun.core.targets import Classes, Grades, Numbers, Survival, Target
 from milrun.core.tasks import Task
 from milrun.data.lazy_bags import LazyBags
 from milrun.data.schema import Columns, Schema
@@ -300,7 +300,8 @@ class Dataset:
     @cached_property
     def target(self) -> Target:
         """Of length 0 if the bags are unlabelled."""
-        return Classes(self.codes, len(self.classes)) if self.measured is None else self.measured
+        kind = Grades if self.schema.ordered else Classes
+        return kind(self.codes, len(self.classes)) if self.measured is None else self.measured
 
     @cached_property
     def labels(self) -> NDArray[Any]:

@@ -1,5 +1,7 @@
 """The reading options. Each is declared here once, and flags, config keys and `load` follow from it."""
 
+# ruff: noqa: RUF009 - `_option` only calls dataclasses.field.
+
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
