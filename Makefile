@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 MINIMUM := $(VENV)-minimum
 
-.PHONY: reproduce test test-minimum lint bench clean
+.PHONY: reproduce test test-minimum lint docs bench clean
 
 reproduce: $(VENV)/.base
 	$(BIN)/milrun reproduce
@@ -21,12 +21,16 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Writes the manual to site/, and fails on a broken link.
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build
+
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # Leaves data/ and results/ alone.
 clean:
-	rm -rf $(VENV) $(MINIMUM) .milrun-cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(MINIMUM) site .milrun-cache .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "milrun needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -36,7 +40,7 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.docs $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@
 

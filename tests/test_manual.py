@@ -1,45 +1,91 @@
-"""The manual's walk-throughs run as they are written, and its links lead somewhere."""
+"""The manual's guides run as they are written and print what they show, and its links lead somewhere."""
 
+import io
+import math
 import re
 import shlex
 import shutil
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-RESULTS = {
-    "papers": ["table-6.tex", "iris.png"],
-    "molecules": ["results/pages/compare-molecules.html", "table.tex", "roc.pdf", "predictions.csv"],
-    "slides": ["tumour.milrun", "patches.csv", "maps/P1-001a.png", "maps/P1-001a.geojson"],
-}
+GUIDES = [ROOT / "README.md", ROOT / "docs" / "index.md", *sorted((ROOT / "docs" / "guides").glob("*.md"))]
+BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NUMBER = re.compile(r"\d+\.\d+")
+SETTING_UP = ("pip", "make")
+WRITING_FLAGS = ("--out", "--instances", "--heatmaps")
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
-    )
-
-
-@pytest.mark.parametrize("guide", sorted((ROOT / "docs" / "guides").glob("*.md")), ids=lambda page: page.stem)
-def test_a_walk_through_runs(cli, guide):
-    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
-    for line in "".join(blocks(guide, "sh")).replace("\\\n", "").splitlines():
-        command, _, redirected = line.partition(" > ")
-        program, *arguments = shlex.split(command, comments=True)
-        assert program == "milrun"
-        output = cli(*arguments).stdout
+def run_commands(cli, text):
+    printed = ""
+    for line in text.replace("\\\n", "").splitlines():
+        words = shlex.split(line, comments=True)
+        if not words or words[0] in SETTING_UP:
+            continue
+        assert words[0] == "milrun", line
+        redirected = words[-1] if words[-2] == ">" else None
+        result = cli(*words[1 : -2 if redirected else None])
+        printed += result.output
         if redirected:
-            Path(redirected.split()[0]).write_text(output, encoding="utf-8")
-    assert all(Path(name).stat().st_size for name in RESULTS[guide.stem])
+            Path(redirected).write_text(result.stdout, encoding="utf-8")
+        assert all(Path(words[k + 1]).exists() for k, word in enumerate(words) if word in WRITING_FLAGS), line
+    return printed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
-def test_python_examples_run(page):
-    names = {}
-    exec("".join(blocks(ROOT / page, "python")), names)
-    assert len(names["data"].ids) == 92
+def pieces(text):
+    """Words, numbers and signs. Spaces and the rules of tables do not count."""
+    return re.findall(r"\d+\.\d+|\w+|[^\w\s-]", text)
+
+
+def agree(shown, printed):
+    """Models that learn in single precision give other last digits on other processors."""
+    if NUMBER.fullmatch(shown) and NUMBER.fullmatch(printed):
+        last_digit = 10.0 ** -len(shown.partition(".")[2])
+        return math.isclose(float(shown), float(printed), rel_tol=0.005, abs_tol=1.5 * last_digit)
+    return shown == printed
+
+
+def first_missing(shown, printed):
+    """The first passage that was not printed in its turn. Three dots stand for anything."""
+    rest = pieces(printed)
+    for passage in shown.split("..."):
+        wanted = pieces(passage)
+        starts = range(len(rest) - len(wanted) + 1)
+        start = next((k for k in starts if all(map(agree, wanted, rest[k : k + len(wanted)]))), None)
+        if start is None:
+            return passage
+        rest = rest[start + len(wanted) :]
+    return None
+
+
+def test_a_wrong_or_misplaced_output_is_noticed():
+    printed = "model  AUC\n-----  ---\nauto   0.912\nknn    0.650\n"
+    assert first_missing("model AUC\n...\nknn 0.651", printed) is None
+    assert first_missing("auto 0.892", printed) == "auto 0.892"
+    assert first_missing("knn...auto", printed) == "auto"
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda page: page.stem)
+def test_a_guide_runs_and_prints_what_it_shows(cli, guide):
+    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
+    names, printed, n_compared = {}, None, 0
+    for not_run, language, text in BLOCK.findall(guide.read_text(encoding="utf-8")):
+        if not_run:
+            printed = None
+        elif language == "sh":
+            printed = run_commands(cli, text)
+        elif language == "python":
+            with redirect_stdout(io.StringIO()) as output:
+                exec(text, names)
+            printed = output.getvalue()
+        elif language == "text" and printed is not None:
+            missing = first_missing(text, printed)
+            assert missing is None, f"The guide shows:\n{missing}\n\nIt printed:\n{printed}"
+            n_compared += 1
+    assert n_compared
 
 
 def anchors(page):
