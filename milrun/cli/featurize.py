@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from milrun.cli.options import spec_from
-from milrun.cli.running import jobs_option
+from milrun.cli.running import device_option, jobs_option
+from milrun.core.errors import UserError
 from milrun.core.progress import note
 
 _like_option = click.option(
@@ -70,3 +71,61 @@ def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs:
     made = featurize_molecules(spec_from(file, options), out, settings, smiles=smiles, like=like, cores=jobs)
     show(made.findings, file)
     note(f"Wrote {made.bags:,} molecules, as {made.instances:,} instances, to {out}")
+
+
+@command.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write."
+)
+@click.option(
+    "--encoder", metavar="NAME", help="A Hugging Face name, or a folder.  [default: facebook/dinov2-small]"
+)
+@click.option("--tile", type=int, metavar="PIXELS", help="A tile's side.  [default: 256]")
+@click.option("--mpp", type=float, help="Microns per pixel of the tiles of whole slides.  [default: 0.5]")
+@click.option(
+    "--tissue", type=float, metavar="SHARE", help="The least share of tissue in a tile.  [default: 0.25]"
+)
+@click.option(
+    "--per-folder", is_flag=True, default=None, help="Each subfolder is a bag, and each image an instance."
+)
+@click.option(
+    "--slide-mpp",
+    type=click.FloatRange(0, 1000, min_open=True),
+    metavar="MPP",
+    help="Microns per pixel of slides that declare none.",
+)
+@_like_option
+@jobs_option
+@device_option
+def images(
+    folder: Path,
+    out: Path,
+    slide_mpp: float | None,
+    like: Path | None,
+    jobs: int,
+    device: Any,
+    **settings: Any,
+) -> None:
+    """Make a bag of tissue tiles of each slide or image in DIR.
+
+    Each bag becomes an .h5 file, with a thumbnail of its tiles for checking. A plain image is tiled at its
+    own resolution. The same command resumes a run that was stopped.
+
+    \b
+    Examples:
+      milrun featurize images scans/ --out features/
+      milrun featurize images smears/ --per-folder --out features/
+      milrun compare features/ --labels labels.csv
+    """
+    from milrun.core.findings import show
+    from milrun.core.resources import Resources
+    from milrun.workflows.featurizing import featurize_images
+
+    made = featurize_images(folder, out, settings, Resources(jobs, device), slide_mpp=slide_mpp, like=like)
+    show(made.findings, str(folder))
+    earlier = f" {made.reused:,} more were there already." if made.reused else ""
+    note(f"Wrote {made.bags:,} bags, of {made.instances:,} tiles in all, to {out}.{earlier}")
+    if made.failures:
+        total = made.bags + made.reused + len(made.failures)
+        raise UserError("\n  ".join([f"{len(made.failures):,} of {total:,} bags failed:", *made.failures]))

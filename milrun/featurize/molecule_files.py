@@ -30,7 +30,7 @@ _NAME_HEADERS = (
 )  # fmt: skip
 _CELLS_TRIED = 20
 _OWN_ARRAYS = {
-    "features", "feature_names", "bag_ids", "instance_names", "instance_atoms", "recipe", "smiles", "coords",
+    "features", "feature_names", "bag_ids", "instance_names", "recipe", "smiles", "coords",
 }  # fmt: skip
 
 
@@ -110,7 +110,6 @@ def _arrays(
     yield "features", np.concatenate([bag.features for bag in bags])
     yield "feature_names", np.array(feature_names(recipe))
     yield "instance_names", np.array([name for bag in bags for name in bag.names])
-    yield "instance_atoms", np.array([" ".join(map(str, atoms)) for bag in bags for atoms in bag.atoms])
     yield "recipe", np.array(recipe.to_text("rdkit"))
     sizes = [len(bag.names) for bag in bags]
     for name, cells in columns.items():

@@ -34,7 +34,6 @@ class MoleculeBag:
     was_mixture: bool  # Whether a counter-ion, a solvent or another component was removed.
     features: NDArray[Any]
     names: list[str]
-    atoms: list[Sequence[int]]  # Each instance's atoms, numbered from 0 in the order of `smiles`.
 
 
 def feature_names(recipe: MoleculeRecipe) -> list[str]:
@@ -107,14 +106,13 @@ class _BagMaker:
         if self.recipe.instances == "conformers":
             features = _conformer_features(molecule, self.recipe)
             names = [f"conformer {k + 1}" for k in range(len(features))]
-            atoms: list[Sequence[int]] = [()] * len(features)
         else:
-            names, atoms = _PARTS[self.recipe.instances](molecule)
+            names, atoms = PARTS[self.recipe.instances](molecule)
             features = np.zeros((len(atoms), self.recipe.bits), np.uint8)
             bits = bits_by_atom(molecule, self.generator)
             for row, members in zip(features, atoms, strict=True):
                 row[[bit for atom in members for bit in bits[atom]]] = 1
-        return MoleculeBag(smiles, _scaffold(molecule), was_mixture, features, names, atoms)
+        return MoleculeBag(smiles, _scaffold(molecule), was_mixture, features, names)
 
     def standardised(self, molecule: Chem.Mol) -> tuple[Chem.Mol, bool]:
         """The neutral parent, and whether other components were removed. Inorganic compounds stay whole."""
@@ -149,7 +147,8 @@ def _whole(molecule: Chem.Mol) -> tuple[list[str], list[Sequence[int]]]:
     return [Chem.MolToSmiles(molecule)], [range(molecule.GetNumAtoms())]
 
 
-_PARTS = {"fragments": _fragments, "atoms": _atoms, "whole": _whole}
+# Each gives the names of a molecule's instances, and the atoms of each.
+PARTS = {"fragments": _fragments, "atoms": _atoms, "whole": _whole}
 
 
 def environment(molecule: Chem.Mol, atom: int, radius: int) -> str:

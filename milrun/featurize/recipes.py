@@ -25,6 +25,14 @@ class Recipe(BaseModel):
             flag = "--" + str(first["loc"][0]).replace("_", "-")
             raise UserError(f"{flag} cannot be {first['input']!r}. {first['msg']}.") from error
 
+    def differences(self, recorded: Mapping[str, Any]) -> str:
+        """Say where a recorded recipe differs from this one. The text is empty if it is the same."""
+        return "; ".join(
+            f"{key} is {recorded.get(key)!r}, not {value!r}"
+            for key, value in self.model_dump().items()
+            if recorded.get(key) != value
+        )
+
     def to_text(self, *libraries: str) -> str:
         """The JSON that a file records. The libraries' versions are for the record, and are not compared."""
         versions = ", ".join(f"{name} {version(name)}" for name in libraries)
@@ -44,6 +52,7 @@ class ImageRecipe(Recipe):
     kind: Literal["images"] = "images"
     encoder: str = "facebook/dinov2-small"
     weights: str = ""  # A digest of the encoder's parameters, since what a name or a folder holds can change.
-    tile: int = Field(224, ge=8, le=4096)
+    tile: int = Field(256, ge=8, le=4096)
     mpp: float = Field(0.5, gt=0)
+    tissue: float = Field(0.25, ge=0, le=1)
     per_folder: bool = False

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from milrun.core.errors import UserError
 from milrun.core.findings import Finding, noted, warned
-from milrun.core.progress import progress
+from milrun.core.progress import note, progress
+from milrun.core.resources import Resources
 from milrun.data.spec import DataSpec
 from milrun.data.tables.instances import listed, quoted
 from milrun.featurize.extras import require
-from milrun.featurize.recipes import MoleculeRecipe, Recipe
+from milrun.featurize.recipes import ImageRecipe, MoleculeRecipe, Recipe
+from milrun.report.render.escaping import one_line
+from milrun.report.wording import counted
 
 if TYPE_CHECKING:
     from milrun.featurize.molecules import MoleculeBag, MoleculeError
@@ -22,6 +25,7 @@ SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
 
 _MOLECULES_IN_A_TASK = 200
 _CONFORMERS_IN_A_TASK = 20
+_MOST_ENLARGEMENT = 1.2  # Scans that are called 20x differ by almost this much.
 _TASKS_FOR_A_PROCESS = 3  # Fewer would not repay the time that it takes to start.
 
 
@@ -32,6 +36,8 @@ class Featurized:
     bags: int
     instances: int
     findings: list[Finding]
+    reused: int = 0  # Bags whose files an earlier run had finished.
+    failures: list[str] = field(default_factory=list)  # Why each other bag has no file.
 
 
 def featurize_molecules(
@@ -71,6 +77,50 @@ def featurize_molecules(
         findings.append(noted("salts-removed", text))
     findings += write_molecules(out, table, bags, recipe)
     return Featurized(len(bags), sum(len(bag.names) for bag in bags.values()), findings)
+
+
+def featurize_images(
+    folder: Path,
+    out: Path,
+    settings: Mapping[str, Any],
+    resources: Resources,
+    *,
+    slide_mpp: float | None = None,
+    like: Path | None = None,
+) -> Featurized:
+    """Write a file for each bag of pictures that has none yet. One that fails does not stop the others."""
+    require("Featurizing images", "h5py", "torch", "transformers")
+    from milrun.featurize.encoder import Encoder
+    from milrun.featurize.images import encode_bags, find_bags, unfinished
+    from milrun.methods.neural.devices import chosen_device
+
+    name = settings.get("encoder")
+    if name is not None and Path(name).is_dir():
+        name = str(Path(name).resolve())
+    # With --like, --encoder only says where the model's encoder is now. Its weights must be the same.
+    recipe = _recipe(ImageRecipe, {**settings, "encoder": None if like else name}, like)
+    bags, findings = find_bags(folder, out, recipe.per_folder, slide_mpp)
+    encoder = Encoder(name or recipe.encoder, chosen_device(resources.device), resources.cores)
+    if like and encoder.digest != recipe.weights:
+        raise UserError(
+            f"The encoder '{encoder.name}' has other weights than those whose features trained {like}. "
+            "Give --encoder a folder that holds the original."
+        )
+    recipe = recipe.model_copy(update={"weights": encoder.digest})
+    pending = unfinished(bags, out, recipe)
+    sizes, failures, enlarged = [], [], []
+    for count, (bag, tiles) in enumerate(encode_bags(pending, out, recipe, encoder, resources.cores), 1):
+        if isinstance(tiles, UserError):
+            failures.append(str(tiles))
+        else:
+            sizes.append(len(tiles))
+            enlarged += [quoted(bag.name)] * (tiles.enlargement > _MOST_ENLARGEMENT)
+        outcome = "failed" if isinstance(tiles, UserError) else counted(len(tiles), "tile")
+        note(f"[{count}/{len(pending)}] {one_line(bag.name)}: {outcome}")
+    if enlarged:
+        text = f"Slides coarser than --mpp {recipe.mpp:g} have enlarged tiles: {listed(enlarged)}."
+        findings.append(warned("tiles-enlarged", text))
+    return Featurized(len(sizes), sum(sizes), findings, len(bags) - len(pending), failures)
 
 
 def _molecule_bags(

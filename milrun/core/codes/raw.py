@@ -6,4 +6,12 @@ CODES: dict[str, str] = {
     "molecule-column-renamed": "A column's name is one that the featurized file needs, so it was changed.",
     "molecules-skipped": "Molecules that could not be read were left out, as `--skip-unmatched` asks.",
     "salts-removed": "Counter-ions, solvents or other components were removed from some molecules.",
+    "files-not-images": "A folder of images holds files of other kinds, which were not used.",
+    "tiles-enlarged": "A slide is coarser than `--mpp`, so its tiles were enlarged and look blurred.",
+    "no-heat-map": "A bag has no known position, so it has no heat map.",
+    "map-in-microns": "The positions are in micrometres, and no pixel size is known to convert them.",
+    "image-missing": "`--images` has no usable picture for a bag, so its tissue is not shown.",
+    "explained-training-bags": "The bags that are explained trained the model, which flatters the result.",
+    "no-comparison-bags": "The explained bags are all of one kind, so the cut-off is only a guess.",
+    "no-telling-instances": "No high scores are much commoner in the bags of the class than in others.",
 }
