@@ -1,22 +1,23 @@
-"""The one way a method is fitted, for sweeps, predictions, estimators and ensembles."""
+"""The one way a method is fitted, for sweeps, predictions and estimators."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from milrun.core.arrays import Floats
+from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
-from milrun.core.outputs import Evidence, Output
-from milrun.core.state import saved
-from milrun.core.targets import Classes, Survival
+from milrun.core.targets import Classes, Grades, Numbers, Survival
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Training
+from milrun.methods.registry import METHODS
 from milrun.methods.scaled import Scaled
+from milrun.training.covariates import CovariateRegression
+from milrun.training.wrappers import GradeSteps, OneAgainstRest, RoundedGrades
 
 
 def scale_for(method: Method, view: BagView) -> Scale:
+    """Learn the scale that the method asks for from these bags."""
     if method.reads_one_bag_at_a_time:
         return view.fit_scale_streaming(method.scaling)
     return view.fit_scale(method.scaling, method.impute)
@@ -24,18 +25,10 @@ def scale_for(method: Method, view: BagView) -> Scale:
 
 def fit(method: Method, training: Training, scale: Scale | None = None) -> Scaled:
     """Scale the bags, as learnt from them unless `scale` is given, and learn."""
-    target = training.target
-    if target.defect:
-        raise UserError(f"The training bags {target.defect}, so there is nothing to learn. Use more bags.")
+    if defect := training.target.defect:
+        raise UserError(f"The training bags {defect}, so there is nothing to learn. Use more bags.")
     scale = scale or scale_for(method, training.view)
-    training = training.under(scale)
-    if not (isinstance(target, Classes) and target.n_classes > 2 and method.two_classes_only):
-        return Scaled(scale, method.learn(training))
-    models = {
-        code: method.learn(replace(training, target=Classes((target.codes == code).astype(np.intp), 2)))
-        for code in np.unique(target.codes).tolist()
-    }
-    return Scaled(scale, OneAgainstRest(models, target.n_classes))
+    return Scaled(scale, _learn(method, training.under(scale)))
 
 
 def median_risk(model: Model, training: Training) -> float | None:
@@ -45,38 +38,33 @@ def median_risk(model: Model, training: Training) -> float | None:
     return float(np.median(model.predict(training.view).predicted))
 
 
-@saved
-@dataclass(frozen=True, eq=False)
-class OneAgainstRest(Model):
-    models: dict[int, Model]
-    n_classes: int
+def _learn(method: Method, training: Training) -> Model:
+    """Reduce grades, and many classes, to a task that the method takes."""
+    target = training.target
+    if not isinstance(target, Classes):
+        return method.learn(training)
 
-    def predict(self, query: BagView) -> Output:
-        votes = np.zeros((len(query), self.n_classes))
-        for code, model in self.models.items():
-            votes[:, code] = model.predict(query).scores[:, 1]
-        return Output.from_votes(votes)
+    def learn_two(positive: Bools) -> Model:
+        metric = None if training.metric.needs_order else training.metric_name
+        return method.learn(
+            replace(training, target=Classes(positive.astype(np.intp), 2), metric_name=metric)
+        )
 
-    def score_instances(self, query: BagView) -> list[Floats]:
-        predicted = self.predict(query).predicted
-        scores: dict[int, Floats] = {}
-        for code in np.unique(predicted).tolist():
-            bags = np.flatnonzero(predicted == code)
-            scores |= dict(
-                zip(bags.tolist(), self.models[code].score_instances(query.subset(bags)), strict=True)
-            )
-        return [scores[bag] for bag in range(len(query))]
+    present = np.unique(target.codes).tolist()
+    if isinstance(target, Grades):
+        if target.n_classes == 2:
+            return learn_two(target.codes == 1)
+        if _predicts_numbers(method):
+            positions = replace(training, target=Numbers(target.codes.astype(np.float64)), metric_name=None)
+            return RoundedGrades(method.learn(positions), target.n_classes)
+        steps = [learn_two(target.codes >= grade) for grade in present[1:]]
+        return GradeSteps(steps, present, target.n_classes)
+    if target.n_classes > 2 and method.two_classes_only:
+        return OneAgainstRest({code: learn_two(target.codes == code) for code in present}, target.n_classes)
+    return method.learn(training)
 
-    def explain(self, query: BagView) -> list[list[Evidence]]:
-        reasons = {code: model.explain(query) for code, model in self.models.items()}
-        return [
-            [replace(reason, label=code if reason.label == 1 else None) for reason in reasons[code][position]]
-            for position, code in enumerate(self.predict(query).predicted.tolist())
-        ]
 
-    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
-        lines = []
-        for code, model in self.models.items():
-            lines.append(f"{classes[code]} against the rest:")
-            lines += [f"  {line}" for line in model.describe(features, ["the rest", classes[code]])]
-        return lines
+def _predicts_numbers(method: Method) -> bool:
+    """A user's own model is given classes, since it may be a classifier."""
+    regressors = {entry.class_name for entry in METHODS.values() if "number" in entry.tasks}
+    return type(method).__name__ in regressors or isinstance(method, CovariateRegression)

@@ -1,19 +1,19 @@
 """Rules that turn scores into classes in place of a model's own, learnt from held-out predictions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from milrun.core.arrays import Floats
-from milrun.core.metrics import METRICS
-from milrun.core.outputs import Evidence, Output
+from milrun.core.metrics import Metric, metric_named
+from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.core.targets import Classes
 from milrun.distances.view import BagView
-from milrun.methods.base import Model
 from milrun.training.held_out import HeldOut
+from milrun.training.wrappers import Wrapper
 
 _STRENGTHS = (1.0, 0.5, 0.0)  # Of the correction for classes that get low scores.
 _SHORTFALL = 0.25  # The chance that a threshold finds less than the sensitivity asked.
@@ -41,28 +41,51 @@ class ClassWeights:
         return Output((output.scores * self.weights).argmax(axis=1), output.scores)
 
 
-Rule = Threshold | ClassWeights
+@saved
+@dataclass(frozen=True, eq=False)
+class GradeCuts:
+    """A bag's grade is the number of these cuts that lie below its expected grade."""
+
+    cuts: Floats
+
+    def __call__(self, output: Output) -> Output:
+        return Output(np.searchsorted(self.cuts, _expected_grades(output)), output.scores)
+
+
+Rule = Threshold | ClassWeights | GradeCuts
+RuleLearner = Callable[[HeldOut], Rule | None]
 
 
 @saved
 @dataclass(frozen=True, eq=False)
-class Decided(Model):
+class Decided(Wrapper):
     """A model whose scores stay as they are, while a rule makes its predictions."""
 
-    model: Model
     rule: Rule
 
     def predict(self, query: BagView) -> Output:
         return self.rule(self.model.predict(query))
 
-    def score_instances(self, query: BagView) -> list[Floats]:
-        return self.model.score_instances(query)
 
-    def explain(self, query: BagView) -> list[list[Evidence]]:
-        return self.model.explain(query)
+def rule_learner(metric: Metric) -> RuleLearner | None:
+    """How to learn the rule that suits this metric; None if a model's own predictions do."""
+    return {"balanced-accuracy": balanced_rule, "kappa": graded_rule}.get(metric.name)
 
-    def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
-        return self.model.describe(features, classes)
+
+def graded_rule(held_out: HeldOut) -> Rule | None:
+    """The cuts that give each grade to as many held-out bags as have it; None if their scores are all alike.
+
+    A regression shrinks its predictions towards the middle grade, and kappa is highest when they are as
+    spread out as the true grades.
+    """
+    target, expected = held_out.target, _expected_grades(held_out.output)
+    assert isinstance(target, Classes)
+    if not np.ptp(expected):
+        return None
+    below = np.bincount(target.codes, minlength=target.n_classes).cumsum()[:-1]
+    padded = np.concatenate([[-np.inf], np.sort(expected), [np.inf]])
+    cuts = (padded[below] + padded[below + 1]) / 2
+    return Threshold(float(cuts[0])) if target.n_classes == 2 else GradeCuts(cuts)
 
 
 def balanced_rule(held_out: HeldOut) -> Rule | None:
@@ -74,7 +97,7 @@ def balanced_rule(held_out: HeldOut) -> Rule | None:
     if target.n_classes > 2:
         typical = np.maximum(scores.mean(axis=0), 1e-12)
         rules = [ClassWeights(typical**-strength) for strength in _STRENGTHS]
-        return max(rules, key=lambda rule: held_out.value(METRICS["balanced-accuracy"], rule))
+        return max(rules, key=lambda rule: held_out.value(metric_named("balanced-accuracy"), rule))
     distinct = np.unique(scores[:, 1])
     if len(distinct) < 2:
         return None
@@ -94,18 +117,22 @@ def sensitive_rule(held_out: HeldOut, sensitivity: float) -> Threshold | None:
     from scipy.special import bdtr
 
     scores, positive = held_out.output.scores[:, 1], held_out.target.strata == 1
-    own = np.sort(scores[positive])
-    if not len(own):
+    positives = np.sort(scores[positive])
+    if not len(positives):
         return None
     # The lowest m + 1 of n independent positives all fall below the wanted quantile unless at most m do.
     units = held_out.independent(positive)
     risks = bdtr(np.arange(units), units, 1 - sensitivity)
-    missed = max(0, int((risks <= _SHORTFALL).sum()) - 1) * len(own) // units
+    missed = max(0, int((risks <= _SHORTFALL).sum()) - 1) * len(positives) // units
     # Lowering it halfway to the next negative finds more, and costs no held-out negative.
-    below = scores[~positive & (scores < own[missed])]
-    return Threshold(float((own[missed] + below.max()) / 2 if len(below) else own[missed]))
+    below = scores[~positive & (scores < positives[missed])]
+    return Threshold(float((positives[missed] + below.max()) / 2 if len(below) else positives[missed]))
 
 
 def positives_needed(sensitivity: float) -> int:
     """The fewest independent positives with which `sensitive_rule` keeps its promise."""
     return math.ceil(math.log(_SHORTFALL) / math.log(sensitivity))
+
+
+def _expected_grades(output: Output) -> Floats:
+    return output.scores @ np.arange(output.scores.shape[1])
