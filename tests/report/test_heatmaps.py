@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from matplotlib.image import imread
 
 from milrun.report.heatmaps import _file_stem, _painted, write_heatmaps
-from milrun.report.squares import Squares
+from milrun.report.placement import Squares
 
 
 def grid(columns, rows, step=256):
