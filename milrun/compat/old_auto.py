@@ -149,10 +149,10 @@ class Ensemble(Model):
         return list(zip(query.bags.split(alone), self.predict(query).predicted.tolist(), strict=True))
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        return [own[:, 1 if own.shape[1] == 2 else label] for own, label in self._alone(query)]
+        return [support[:, 1 if support.shape[1] == 2 else label] for support, label in self._alone(query)]
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        return [[key_instance(own[:, label], label)] for own, label in self._alone(query)]
+        return [[key_instance(support[:, label], label)] for support, label in self._alone(query)]
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         shares: dict[str, float] = {}

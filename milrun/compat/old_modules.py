@@ -1,9 +1,10 @@
-"""A pickle names the module of each class, so the modules of 0.1.0 that have moved must still import.
+"""A pickle names the module of each class, so the modules of earlier releases must still import.
 
 `import milrun` runs this file, so it imports nothing heavy.
 """
 
 import sys
+from collections.abc import Collection
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -43,8 +44,23 @@ OLD_CLASSES = {
 }
 
 
+# The classes of 0.2.0 that have only moved or been renamed: by their old module, each one's place today.
+MOVED_CLASSES: dict[str, dict[str, str]] = {
+    "milrun.distances.pool": {"Pool": "distances.view:Pool"},
+    "milrun.methods.neural.fitted": {
+        "Fitted": "methods.neural.network:AttentionModel",
+        "Network": "methods.neural.network:Network",
+    },
+}
+_OLD_MODULES: dict[str, Collection[str]] = {**OLD_CLASSES, **MOVED_CLASSES}
+
+
 def old_class(module: str, name: str) -> Any:
-    if name not in OLD_CLASSES[module]:
+    """Give the class that reads what was pickled under this module and name."""
+    if name in MOVED_CLASSES.get(module, {}):
+        home, today = MOVED_CLASSES[module][name].split(":")
+        return getattr(import_module(f"milrun.{home}"), today)
+    if name not in _OLD_MODULES[module]:
         raise AttributeError(f"module '{module}' has no attribute '{name}'")
     if name == "UserError":
         return import_module("milrun.core.errors").UserError
@@ -55,15 +71,17 @@ class OldModules:
     """A finder and loader of modules. Python asks it last, so a real file of the same name comes first."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in OLD_CLASSES:
+        if name not in _OLD_MODULES:
             return None
-        return ModuleSpec(name, self, is_package=not OLD_CLASSES[name])  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=not _OLD_MODULES[name])  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update({name: old_class(module.__name__, name) for name in OLD_CLASSES[module.__name__]})
+        vars(module).update(
+            {name: old_class(module.__name__, name) for name in _OLD_MODULES[module.__name__]}
+        )
 
 
 def install() -> None:

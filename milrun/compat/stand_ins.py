@@ -5,8 +5,7 @@ from typing import Any
 
 from milrun.core.bags import Bags
 from milrun.data.tables.instances import Columns
-from milrun.distances.pool import Pool
-from milrun.distances.view import BagView
+from milrun.distances.view import BagView, Pool
 from milrun.methods.trees.tree import Condition
 
 

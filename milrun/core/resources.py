@@ -85,8 +85,8 @@ def cgroup_limits(membership: Path, mount: Path) -> list[int]:
             root, name = mount / "memory", "memory.limit_in_bytes"
         else:
             continue
-        own = Path(group.lstrip("/"))
-        for folder in (own, *own.parents):
+        path = Path(group.lstrip("/"))
+        for folder in (path, *path.parents):
             with suppress(OSError, ValueError):  # A container hides the upper groups, and "max" is no limit.
                 limits.append(int((root / folder / name).read_text()))
     return limits

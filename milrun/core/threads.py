@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 from milrun.core.resources import core_count
 
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
 
 
-def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int) -> list[Outcome]:
+def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], n_jobs: int) -> list[Result]:
+    """Do each task, and give the results in the tasks' order."""
     threads = min(core_count(n_jobs), len(tasks))
     with one_blas_thread():
         if threads <= 1:

@@ -15,8 +15,7 @@ from milrun.core.errors import UserError, suggest
 from milrun.core.state import saved
 from milrun.core.threads import run_tasks
 from milrun.distances.engine.blocks import Block, central_point, cut, strips
-from milrun.distances.engine.buffers import TileBuffer
-from milrun.distances.engine.screen import PlacedBlock, Placement
+from milrun.distances.engine.screen import PlacedBlock, Placement, TileBuffer
 from milrun.distances.exact import all_distances
 
 Weighting = Literal["uniform", "migraph"]
@@ -60,8 +59,8 @@ class RbfSetKernel:
                 matrix[:, theirs.positions[:, None], ours.positions] = sums.mT
 
         run_tasks(fill, strips(len(blocks), None), n_jobs)
-        own = matrix.diagonal(axis1=1, axis2=2).copy()
-        return _normalised(matrix, own, own)
+        diagonal = matrix.diagonal(axis1=1, axis2=2).copy()
+        return _normalised(matrix, diagonal, diagonal)
 
     def between(self, left: Bags, right: Bags, n_jobs: int = 1) -> tuple[Floats, Floats]:
         placement = Placement(central_point(left, right))
@@ -75,7 +74,7 @@ class RbfSetKernel:
                 matrix[:, ours.positions[:, None], theirs.positions] = self._sums(ours, theirs, buffers)
 
         run_tasks(fill, strips(len(lefts), len(rights)), n_jobs)
-        _normalised(matrix, self._own_sums(lefts, n_jobs), self._own_sums(rights, n_jobs))
+        _normalised(matrix, self._self_similarities(lefts, n_jobs), self._self_similarities(rights, n_jobs))
         return matrix, matrix.mT
 
     def _prepare(self, bags: Bags, placement: Placement, n_jobs: int) -> list[_WeightedBlock]:
@@ -85,13 +84,13 @@ class RbfSetKernel:
 
         return run_tasks(prepare, cut(bags, TILE_ROWS), n_jobs)
 
-    def _own_sums(self, blocks: list[_WeightedBlock], n_jobs: int) -> Floats:
+    def _self_similarities(self, blocks: list[_WeightedBlock], n_jobs: int) -> Floats:
         buffers = TileBuffer(), TileBuffer()
 
-        def own(block: _WeightedBlock) -> Floats:
+        def with_itself(block: _WeightedBlock) -> Floats:
             return self._sums(block, block, buffers).diagonal(0, 1, 2).copy()
 
-        sums = run_tasks(own, blocks, n_jobs)
+        sums = run_tasks(with_itself, blocks, n_jobs)
         return np.hstack(sums)[:, np.argsort(np.concatenate([block.positions for block in blocks]))]
 
     def _sums(
@@ -177,9 +176,9 @@ def migraph_weights(block: Block) -> Floats:
     return 1 / np.concatenate(counts)
 
 
-def _normalised(sums: Floats, left_own: Floats, right_own: Floats) -> Floats:
+def _normalised(sums: Floats, left_diagonal: Floats, right_diagonal: Floats) -> Floats:
     """In place, a few rows at a time, so that no second matrix is held."""
     for first in range(0, sums.shape[1], 64):
         rows = slice(first, first + 64)
-        sums[:, rows] /= np.sqrt(left_own[:, rows, None] * right_own[:, None])
+        sums[:, rows] /= np.sqrt(left_diagonal[:, rows, None] * right_diagonal[:, None])
     return sums

@@ -120,8 +120,8 @@ class Model(ABC):
         except NoInstanceScoresError:
             return [[] for _ in range(len(query))]
         return [
-            [Evidence("highest score", None, int(own.argmax()), values={"score": float(own.max())})]
-            for own in by_bag
+            [Evidence("highest score", None, int(scores.argmax()), values={"score": float(scores.max())})]
+            for scores in by_bag
         ]
 
     def decided_by_order(self, query: BagView) -> int:

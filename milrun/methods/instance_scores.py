@@ -27,7 +27,7 @@ def from_gaps(query: BagView, train: BagView, score: Callable[[Floats], Floats])
     """`score` gets instances' distances to each training bag's nearest instance: (instances, bags)."""
     cores = query.resources.cores
     return by_instance(
-        query.bags, len(train), lambda own: score(Distance().between(own, train.bags, cores)[0])
+        query.bags, len(train), lambda alone: score(Distance().between(alone, train.bags, cores)[0])
     )
 
 

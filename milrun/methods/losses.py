@@ -44,10 +44,11 @@ class Link:
             return Output.from_margins(margins[:, 0])
         return Output.from_votes(softmax(margins, axis=1))
 
-    def loss(self, target: Target) -> Loss:
-        """Classes weigh alike, however rare one is."""
+    def loss(self, target: Target, balanced: bool = True) -> Loss:
+        """Give the target's loss. If `balanced`, the classes weigh alike; otherwise the bags do."""
         if isinstance(target, Classes):
-            return partial(_logistic if self.width == 1 else _cross_entropy, target, target.balancing_weights)
+            weights = target.balancing_weights if balanced else np.ones(len(target))
+            return partial(_logistic if self.width == 1 else _cross_entropy, target, weights)
         if isinstance(target, Numbers):
             return partial(_squares, (target.values - self.centre) / self.unit)
         assert isinstance(target, Survival)
@@ -61,10 +62,10 @@ def _logistic(target: Classes, weights: Floats, margins: Floats) -> tuple[float,
 
 
 def _cross_entropy(target: Classes, weights: Floats, margins: Floats) -> tuple[float, Floats]:
-    logarithms, own = log_softmax(margins, axis=1), (np.arange(len(target)), target.codes)
+    logarithms, true_cells = log_softmax(margins, axis=1), (np.arange(len(target)), target.codes)
     gradient = np.exp(logarithms)
-    gradient[own] -= 1
-    return float(-weights @ logarithms[own]), weights[:, None] * gradient
+    gradient[true_cells] -= 1
+    return float(-weights @ logarithms[true_cells]), weights[:, None] * gradient
 
 
 def _squares(values: Floats, margins: Floats) -> tuple[float, Floats]:

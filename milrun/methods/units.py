@@ -35,6 +35,11 @@ def typical_spread(bags: Bags) -> float:
     return math.sqrt(bags.instances.var(axis=0)[varies].mean()) if varies.any() else 1.0
 
 
+def squared_spread(instances: Floats) -> float:
+    """The mean squared distance between two instances, or 1 if all are alike. Kernel widths follow it."""
+    return 2 * float((instances - instances[0]).var(axis=0).sum()) or 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Wording:
     """Turns a scaled feature's position and values back into the user's name and units."""

@@ -5,10 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from milrun.core.bags import Bags
+from milrun.core.bags import BagList, Bags
 from milrun.core.errors import UserError
 from milrun.core.resources import memory_budget
-from milrun.core.sources import BagList
 from milrun.data.lazy_bags import LazyBags
 from milrun.distances.costs import matrix_cost
 from milrun.distances.kernels import RbfSetKernel

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
-from milrun.distances import pool as pools
+from milrun.distances import view as pools
 from milrun.distances.kernels import RbfSetKernel
 from milrun.distances.measures import Distance
 from milrun.distances.neighbours import kept_matrices as held
 from milrun.distances.neighbours import ranking
-from milrun.distances.pool import Pool
 from milrun.distances.scaling import Scale, fit_scale
+from milrun.distances.view import Pool
 
 DISTANCES = [
     Distance("min-hausdorff"),

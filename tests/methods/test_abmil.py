@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from milrun.core.bags import BagList
 from milrun.core.errors import UserError
 from milrun.core.metrics import area_under_roc, metric_for
 from milrun.core.resources import Resources
-from milrun.core.sources import BagList
 from milrun.core.state import decode, encode
 from milrun.core.targets import Classes, Numbers, Survival
-from milrun.distances.pool import Pool
+from milrun.distances.view import Pool
 from milrun.methods.base import Training
 from milrun.methods.neural.abmil import ABMIL
+from milrun.methods.neural.devices import torch_device
 from milrun.methods.neural.network import forward, initial_weights, pool
-from milrun.methods.neural.sampling import Sampler
 from milrun.training.fitting import fit
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
@@ -58,7 +58,13 @@ def test_the_arithmetic_is_that_of_the_paper():
 
 
 def test_a_sample_keeps_what_mattered_and_stands_for_the_whole_bag():
-    rng, sampler, values = np.random.default_rng(0), Sampler(np.array([200]), 20), np.arange(200.0)
+    rng, sampler, values = (
+        np.random.default_rng(0),
+        pytest.importorskip("milrun.methods.neural.trainer", exc_type=ImportError).Sampler(
+            np.array([200]), 20
+        ),
+        np.arange(200.0),
+    )
     means = []
     for _ in range(400):
         rows, counts = sampler.draw(0, rng)
@@ -145,6 +151,24 @@ def test_cuda_without_a_gpu_is_refused(monkeypatch):
     bags, codes = planted(0, n_bags=4)
     with pytest.raises(UserError, match="--device cpu"):
         fitted(bags, Classes(codes, 2), device="cuda")
+
+
+@needs_torch
+def test_a_gpu_is_named_by_its_number(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.current_device", lambda: 3)
+    assert (torch_device("auto"), torch_device("cpu")) == ("cuda:3", "cpu")
+
+
+@needs_torch
+def test_a_full_gpu_gives_a_remedy(monkeypatch):
+    def exhausted(*arguments):
+        raise sys.modules["torch"].cuda.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("milrun.methods.neural.trainer.forward", exhausted)
+    bags, codes = planted(0, n_bags=4)
+    with pytest.raises(UserError, match="batch_size"):
+        fitted(bags, Classes(codes, 2))
 
 
 def test_without_pytorch_only_fitting_fails():

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from synthetic_bags import fit_on, planted_bags, view_of
 
+from milrun.core.bags import BagList
 from milrun.core.metrics import area_under_roc, concordance
 from milrun.core.resources import Resources
-from milrun.core.sources import BagList
 from milrun.core.state import decode, encode
 from milrun.core.targets import Classes, Numbers, Survival
-from milrun.distances.pool import Pool
+from milrun.distances.view import Pool
 from milrun.methods.auto.method import Auto
 from milrun.methods.base import Training
 from milrun.methods.linear.witness import learning

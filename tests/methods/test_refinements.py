@@ -9,7 +9,7 @@ from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.targets import Classes
-from milrun.distances.pool import Pool
+from milrun.distances.view import Pool
 from milrun.methods.base import Training
 from milrun.methods.neighbours import pruning
 from milrun.methods.neighbours.pruning import instances_to_keep

@@ -7,7 +7,7 @@ import pytest
 from synthetic_bags import fit_on, view_of
 
 from milrun.core.targets import Classes
-from milrun.distances import pool
+from milrun.distances import view as views
 from milrun.experiments.config.grid import Candidate
 from milrun.methods.base import Training
 from milrun.methods.settings import build_method
@@ -53,7 +53,7 @@ def test_order_decides_nothing_and_is_counted_where_it_does(name, n_classes):
 @pytest.mark.parametrize("distance", ["min-hausdorff", "directed-hausdorff"])
 @pytest.mark.parametrize("name", VOTERS[:3])
 def test_folds_of_one_pool_share_ties_as_a_fresh_fit_does(name, distance, monkeypatch):
-    monkeypatch.setattr(pool, "PAIR_ALLOWANCE", 1e6)  # So that folds borrow another scale's matrix.
+    monkeypatch.setattr(views, "PAIR_ALLOWANCE", 1e6)  # So that folds borrow another scale's matrix.
     bags, labels = coarse_bags(4, 24), np.arange(24) % 2
     method = build_method(name, {"share_ties": True, "scaling": "standard", "distance": distance})
     everyone = view_of(bags)

@@ -10,8 +10,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints, Reals
 from milrun.distances.engine.blocks import Block, true_cells
-from milrun.distances.engine.buffers import TileBuffer
-from milrun.distances.engine.screen import PlacedBlock
+from milrun.distances.engine.screen import PlacedBlock, TileBuffer
 from milrun.distances.exact import paired_distances
 
 # Reading a tile across its rows has a cost for each bag. For short bags it is cheaper to transpose the

@@ -45,8 +45,8 @@ def _rows(collections: tuple[Bags, ...], rows: Ints) -> Floats:
     """These rows, counting through all the collections."""
     values, first = np.empty((len(rows), collections[0].n_features)), 0
     for bags in collections:
-        own = (first <= rows) & (rows < first + len(bags.instances))
-        values[own] = bags.instances[rows[own] - first]
+        inside = (first <= rows) & (rows < first + len(bags.instances))
+        values[inside] = bags.instances[rows[inside] - first]
         first += len(bags.instances)
     return values
 
@@ -76,12 +76,12 @@ class DistinctBlock(Block):
 
     def holds_copies_of(self, other: Block) -> Bools | None:
         assert isinstance(other, DistinctBlock)
-        (own, which), theirs = self._distinct_ids, other.ids[other.rows]
-        places = np.searchsorted(own, theirs).clip(max=len(own) - 1)
-        found = (own[places] == theirs) & (theirs != ONLY_ONCE)
+        (ids, which), theirs = self._distinct_ids, other.ids[other.rows]
+        places = np.searchsorted(ids, theirs).clip(max=len(ids) - 1)
+        found = (ids[places] == theirs) & (theirs != ONLY_ONCE)
         if not found.any():
             return None
-        holders = np.zeros((len(own), len(self)), bool)
+        holders = np.zeros((len(ids), len(self)), bool)
         holders[which, self.owners] = True
         return holders[places] & found[:, None]
 
@@ -93,8 +93,8 @@ class DistinctBlock(Block):
     def _stand_ins(self) -> tuple[Ints, Ints]:
         """The whole block's rows that are kept; and for each of its rows, which of those equals it."""
         whole = self._whole
-        own = self.ids[whole.rows]
-        keys = np.where(own == ONLY_ONCE, -1 - np.arange(len(own)), own * len(whole) + whole.owners)
+        ids = self.ids[whole.rows]
+        keys = np.where(ids == ONLY_ONCE, -1 - np.arange(len(ids)), ids * len(whole) + whole.owners)
         _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
         return np.unique(firsts[which], return_inverse=True)
 

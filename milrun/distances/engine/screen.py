@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -84,3 +86,27 @@ class PlacedBlock:
 def error_rate(n_features: int, precision: Precision) -> float:
     """A rounding for each term of a product and a few for placing, in the screen and in the exact value."""
     return (n_features + 8) * (float(np.finfo(precision).eps) + float(np.finfo(np.float64).eps))
+
+
+class TileBuffer(threading.local):
+    """Holds one table at a time for each thread: asking for another overwrites the last.
+
+    Fresh memory for each tile would cost up to a third of the time.
+    """
+
+    def __init__(self) -> None:
+        self._bytes = np.empty(0, np.uint8)
+
+    def table(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Reals:
+        n_bytes = shape[0] * shape[1] * dtype.itemsize
+        if len(self._bytes) < n_bytes:
+            self._bytes = np.empty(2 * n_bytes, np.uint8)  # Later tiles can be a little larger.
+        return self._bytes[:n_bytes].view(dtype).reshape(shape)
+
+    def products(self, rows: Reals, columns: Reals) -> Reals:
+        return np.matmul(rows, columns.T, out=self.table((len(rows), len(columns)), rows.dtype))
+
+    def copy(self, table: Reals) -> Reals:
+        copy = self.table(table.shape, table.dtype)
+        copy[...] = table
+        return copy

@@ -1,6 +1,6 @@
 """Exact distances between all pairs of bags, a tile at a time.
 
-A float32 product screens the pairs of instances. Those that its error bound cannot reduction out are measured
+A float32 product screens the pairs of instances. Those that its error bound cannot rule out are measured
 exactly, so no bit of the result depends on the tiles, the threads or the other bags. Ties defeat a screen,
 so their two usual causes are dealt with first: see `repeats` and `lattice`.
 """

@@ -107,8 +107,8 @@ class Ranking:
     def _to_others(self, rows: Ints, members: Ints) -> Floats:
         table = self.matrix[rows] if len(members) == len(self.matrix) else cells(self.matrix, rows, members)
         places = np.minimum(np.searchsorted(members, rows), len(members) - 1)
-        own = np.flatnonzero(members[places] == rows)
-        table[own, places[own]] = np.nan
+        itself = np.flatnonzero(members[places] == rows)
+        table[itself, places[itself]] = np.nan
         return table
 
 

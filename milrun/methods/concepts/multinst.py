@@ -69,8 +69,10 @@ class Multinst(Method):
         found: list[list[Face]] = [[] for _ in rates]
         for feature, sign in product(range(bags.n_features), (1, -1)):
             values = sign * bags.instances[:, feature]
-            own = np.sort(values[positive[bags.owners]])
-            cuts = np.unique(own[np.arange(self.n_thresholds) * (len(own) - 1) // self.n_thresholds])
+            ascending = np.sort(values[positive[bags.owners]])
+            cuts = np.unique(
+                ascending[np.arange(self.n_thresholds) * (len(ascending) - 1) // self.n_thresholds]
+            )
             shares = np.add.reduceat(values[:, None] < cuts, bags.starts) / bags.sizes[:, None]
             for faces, rate in zip(found, rates, strict=True):
                 mass, error = mass_cut_off(shares, positive, rate)

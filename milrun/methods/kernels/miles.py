@@ -25,8 +25,7 @@ from milrun.methods.base import Count, Method, Model, Natural, Positive, Trainin
 from milrun.methods.instance_scores import by_instance
 from milrun.methods.kernels.svm import as_output, direction, mean_number
 from milrun.methods.reasons import sides, strongest
-from milrun.methods.spread import squared_spread
-from milrun.methods.units import standardised
+from milrun.methods.units import squared_spread, standardised
 
 MOST_SIMILARITIES = 10_000_000  # Bags times prototypes. With the solver's copies, about 500 MB.
 

@@ -22,7 +22,7 @@ from milrun.methods.base import Method, Model, Positive, Training
 from milrun.methods.instance_scores import by_instance
 from milrun.methods.kernels.svm import Machine, as_output, direction, fit_svm, mean_number
 from milrun.methods.reasons import key_instance, similar_bags
-from milrun.methods.spread import squared_spread
+from milrun.methods.units import squared_spread
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

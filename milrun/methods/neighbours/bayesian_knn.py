@@ -111,7 +111,7 @@ class NeighbourPatterns(LazyModel):
         """
         distinct, which = np.unique(votes, axis=0, return_inverse=True)
         matches = (np.maximum(1 - np.abs(self.patterns - pattern), 0).prod(axis=1) for pattern in distinct)
-        counts = np.array([np.bincount(self.target.codes, own, self.target.n_classes) for own in matches])
+        counts = np.array([np.bincount(self.target.codes, match, self.target.n_classes) for match in matches])
         return counts.astype(np.float64).round(9)[which.ravel()]
 
     def predict(self, query: BagView) -> Output:

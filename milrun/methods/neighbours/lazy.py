@@ -111,9 +111,9 @@ class LazyModel(ClasswiseModel):
     def decided_by_order(self, query: BagView) -> int:
         if self.share_ties:
             return 0
-        own, shared = (model.predict(query).predicted for model in (self, self.sharing_ties()))
+        ordered, shared = (model.predict(query).predicted for model in (self, self.sharing_ties()))
         rounding = 1e-9 * np.abs(self.target.values).max() if isinstance(self.target, Numbers) else 0
-        return int((np.abs(own - shared) > rounding).sum())
+        return int((np.abs(ordered - shared) > rounding).sum())
 
     def voters(
         self, role: str, query: BagView, voters: Neighbours, *, citing: bool = False
@@ -127,10 +127,10 @@ class LazyModel(ClasswiseModel):
         reasons: list[list[Evidence]] = [[] for _ in range(len(query))]
         for position, voter, share in zip(*(part.tolist() for part in voters), strict=True):
             asked, known = query.bags[position], train.bags[voter]
-            own, other = measure.witness(known, asked)[::-1] if citing else measure.witness(asked, known)
+            nearest, other = measure.witness(known, asked)[::-1] if citing else measure.witness(asked, known)
             values = {"distance": float(distances[position, voter])} | ({"share": share} if share < 1 else {})
-            reasons[position].append(about_training_bag(role, self.target, voter, values, (own, other)))
-        return [sorted(own, key=lambda reason: reason.values["distance"]) for own in reasons]
+            reasons[position].append(about_training_bag(role, self.target, voter, values, (nearest, other)))
+        return [sorted(found, key=lambda reason: reason.values["distance"]) for found in reasons]
 
 
 def _leanings(target: Classes, gaps: Floats) -> Floats:

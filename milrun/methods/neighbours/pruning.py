@@ -17,8 +17,7 @@ from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
 from milrun.core.targets import Classes
 from milrun.distances.measures import Distance
-from milrun.distances.pool import Pool
-from milrun.distances.view import BagView
+from milrun.distances.view import BagView, Pool
 from milrun.methods.base import Model, Training
 from milrun.methods.instance_scores import NEIGHBOURS, leaning
 

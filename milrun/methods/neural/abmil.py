@@ -6,28 +6,23 @@ and a linear classifier reads that. All three are learnt together, from the bags
 """
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
-from annotated_types import Ge, Le, Lt
 
 from milrun.core.arrays import Ints
 from milrun.core.bags import BagSource
-from milrun.distances.scaling import ScalingName
-from milrun.methods.base import Count, Method, Model, Natural, Positive, Training
+from milrun.methods.base import Model, Training
 from milrun.methods.losses import Link
-from milrun.methods.neural.devices import chosen_device, import_torch
-from milrun.methods.neural.fitted import Fitted
-from milrun.methods.neural.network import Inputs, Pooling
+from milrun.methods.neural.devices import explaining_full_gpu, import_torch, torch_device
+from milrun.methods.neural.network import STOPPING_FOLDS, AttentionModel, Inputs, NetworkMethod
 
-_INNER_FOLDS = 5
 _STARTS = 3
 _NEAR_CHANCE = 0.95  # A held-out loss above this share of that of guessing.
 _TORCH_BYTES = 300 * 10**6
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ABMIL(Method):
+class ABMIL(NetworkMethod):
     """Ilse et al.'s gated attention network. It reads one bag at a time. Training needs the extra `neural`.
 
     pooling: attention; or max or mean, which take the largest or the mean of the instances' own predictions.
@@ -47,20 +42,6 @@ class ABMIL(Method):
     seed: of the first weights, the held-out bags, the samples and the dropout.
     """
 
-    scaling: ScalingName = "standard"
-    pooling: Pooling = "attention"
-    hidden: Count = 512
-    attention: Count = 256
-    dropout: Annotated[float, Ge(0), Lt(1)] = 0.25
-    learning_rate: Positive = 1e-3
-    weight_decay: Annotated[float, Ge(0)] = 1e-4
-    batch_size: Count = 8
-    instances: Count = 128
-    epochs: Count = 100
-    patience: Count = 10
-    networks: Annotated[int, Ge(1), Le(_INNER_FOLDS)] = 1
-    seed: Natural = 0
-
     streams = True
     scores_instances = True
     uses_device = True
@@ -70,7 +51,7 @@ class ABMIL(Method):
         import_torch()
 
     def learn(self, training: Training) -> Model:
-        device = chosen_device(training.resources.device)
+        device = torch_device(training.resources.device)
         from milrun.methods.neural.trainer import Trainer
 
         inputs = Inputs.of(training.view)
@@ -79,30 +60,24 @@ class ABMIL(Method):
             rng, tries = np.random.default_rng([self.seed, 1, k]), []
             # From some starts the attention turns away from the telling instances, and never comes back.
             for _ in range(_STARTS):
-                tries.append(Trainer(self, training, inputs, device, rng).train(*split))
+                with explaining_full_gpu("Lower abmil's batch_size or instances"):
+                    tries.append(Trainer(self, training, inputs, device, rng).train(*split))
                 if tries[-1][1] < _NEAR_CHANCE:
                     break
             networks.append(min(tries, key=lambda one: one[1])[0])
-        return Fitted(Link.of(training.target), inputs, self.pooling, networks)
+        return AttentionModel(Link.of(training.target), inputs, self.pooling, networks)
 
     def _splits(self, training: Training) -> list[tuple[Ints, Ints]]:
         """The bags to learn from and those to stop by, for each network."""
-        folds = training.inner_folds(_INNER_FOLDS, seed=self.seed)
+        folds = training.inner_folds(STOPPING_FOLDS, seed=self.seed)
         usable = [(learnt, held) for learnt, held in folds if training.target.subset(held).defect is None]
         everything = np.arange(len(training.target))  # Where too few bags leave none to hold out.
         return usable[: self.networks] or [(everything, everything)] * self.networks
 
-    def layer_shapes(self, n_features: int, n_margins: int) -> dict[str, tuple[int, int]]:
-        shapes = {"hidden": (n_features, self.hidden), "classifier": (self.hidden, n_margins)}
-        if self.pooling == "attention":
-            gated = (self.hidden, self.attention)
-            shapes |= {"content": gated, "gate": gated, "attention": (self.attention, 1)}
-        return shapes
-
     def workload(self, bags: BagSource) -> float:
         """A sampled instance goes forward and back, and a held-out one only forward."""
         sampled = np.minimum(bags.sizes, self.instances).sum()
-        return float(3 * sampled + bags.n_instances / (_INNER_FOLDS - 1))
+        return float(3 * sampled + bags.n_instances / (STOPPING_FOLDS - 1))
 
     def own_memory(self, bags: BagSource) -> int:
         rows = self.batch_size * min(self.instances, int(bags.sizes.max()))

@@ -1,5 +1,7 @@
 """Finding PyTorch, and a device for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from milrun.core.errors import UserError
@@ -31,3 +33,19 @@ def chosen_device(device: Device) -> Literal["cpu", "cuda"]:
             "(in Python, device=), or a machine with an NVIDIA GPU and PyTorch's build for it."
         )
     return "cpu"
+
+
+def torch_device(device: Device) -> str:
+    """Name the chosen device for PyTorch. A GPU gets its number: a bare "cuda" differs between threads."""
+    return "cpu" if chosen_device(device) == "cpu" else f"cuda:{import_torch().cuda.current_device()}"
+
+
+@contextmanager
+def explaining_full_gpu(remedy: str) -> Iterator[None]:
+    """Turn PyTorch's error for a GPU that is out of memory into one with a remedy."""
+    try:
+        yield
+    except import_torch().cuda.OutOfMemoryError as error:
+        raise UserError(
+            f"The GPU ran out of memory. {remedy}, run fewer --jobs on it, or use --device cpu."
+        ) from error

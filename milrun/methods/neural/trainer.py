@@ -8,28 +8,58 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Floats, Ints, Reals
 from milrun.core.errors import UserError
 from milrun.core.progress import progress
 from milrun.core.threads import run_tasks
 from milrun.methods.base import Training
 from milrun.methods.losses import Link
-from milrun.methods.neural.fitted import Network
-from milrun.methods.neural.network import ROWS_AT_ONCE, Inputs, forward, initial_weights, pool
-from milrun.methods.neural.sampling import Sampler
+from milrun.methods.neural.network import (
+    ROWS_AT_ONCE,
+    Inputs,
+    Network,
+    NetworkMethod,
+    forward,
+    initial_weights,
+    pool,
+)
 
-if TYPE_CHECKING:
-    from milrun.methods.neural.abmil import ABMIL
+Result = TypeVar("Result")
 
-Outcome = TypeVar("Outcome")
-
+_SHARE_KEPT = 0.25
 _PART_ROWS = 512  # About this many instances are worth a thread.
 _LEAST_GAIN = 1e-3  # In the held-out loss of a bag. Smaller gains do not prolong training.
+
+
+class Sampler:
+    """Chooses the instances of a large bag that a training step sees.
+
+    A plain sample would usually miss a few telling instances among thousands. So a bag keeps those that
+    mattered most when it was last seen, and only the rest of each sample is drawn afresh.
+    """
+
+    def __init__(self, sizes: Ints, sample_size: int) -> None:
+        self._sizes, self._sample_size = sizes, sample_size
+        self._kept = [np.empty(0, np.intp)] * len(sizes)
+
+    def draw(self, bag: int, rng: np.random.Generator) -> tuple[Ints, Reals]:
+        """Rows of the bag, and how many instances each stands for, so that pooling estimates the whole's."""
+        size, kept = int(self._sizes[bag]), self._kept[bag]
+        if size <= self._sample_size:
+            return np.arange(size), np.ones(size)
+        others = np.delete(np.arange(size), kept)
+        fresh = rng.choice(others, self._sample_size - len(kept), replace=False)
+        counts = np.repeat([1, len(others) / len(fresh)], [len(kept), len(fresh)])
+        return np.concatenate([kept, fresh]), counts
+
+    def keep_best(self, bag: int, rows: Ints, importance: Reals) -> None:
+        count = int(_SHARE_KEPT * self._sample_size)
+        self._kept[bag] = rows[np.argsort(-importance, kind="stable")[:count]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +74,12 @@ class _Part:
 
 class Trainer:
     def __init__(
-        self, settings: ABMIL, training: Training, inputs: Inputs, device: str, rng: np.random.Generator
+        self,
+        settings: NetworkMethod,
+        training: Training,
+        inputs: Inputs,
+        device: str,
+        rng: np.random.Generator,
     ) -> None:
         self.settings, self.training, self.inputs = settings, training, inputs
         self.device, self.rng = device, rng
@@ -108,7 +143,7 @@ class Trainer:
         by_bag = self._tensor(slopes(batch, _array(torch.cat(margins))))
         weights = list(self.weights.values())
         gradients = self._in_threads(
-            lambda own: torch.autograd.grad(own[0], weights, own[1]),
+            lambda pair: torch.autograd.grad(pair[0], weights, pair[1]),
             list(zip(margins, by_bag.split([len(part.bags) for part in parts]), strict=True)),
         )
         for weight, (first, *others) in zip(weights, zip(*gradients, strict=True), strict=True):
@@ -117,10 +152,12 @@ class Trainer:
 
     def _parts(self, batch: Ints) -> list[_Part]:
         rows, counts = zip(*(self.sampler.draw(bag, self.rng) for bag in batch), strict=True)
-        n_parts = 1 if self.device == "cuda" else np.clip(sum(map(len, rows)) // _PART_ROWS, 1, len(batch))
+        n_parts = 1 if self.device != "cpu" else np.clip(sum(map(len, rows)) // _PART_ROWS, 1, len(batch))
         return [
-            _Part(batch[own], [rows[k] for k in own], [counts[k] for k in own], int(self.rng.integers(2**63)))
-            for own in np.array_split(np.arange(len(batch)), n_parts)
+            _Part(
+                batch[some], [rows[k] for k in some], [counts[k] for k in some], int(self.rng.integers(2**63))
+            )
+            for some in np.array_split(np.arange(len(batch)), n_parts)
         ]
 
     def _sampled_margins(self, part: _Part) -> torch.Tensor:
@@ -133,11 +170,11 @@ class Trainer:
         attention, margins = forward(torch, self.weights, self._prepared(np.concatenate(sample)), mask)
 
         importance = attention if settings.pooling == "attention" else margins.amax(1)
-        for bag, rows, own in zip(part.bags, part.rows, importance.split(sizes), strict=True):
-            self.sampler.keep_best(bag, rows, _array(own))
+        for bag, rows, of_bag in zip(part.bags, part.rows, importance.split(sizes), strict=True):
+            self.sampler.keep_best(bag, rows, _array(of_bag))
         attention = attention + self._tensor(np.log(np.concatenate(part.counts)))
         by_bag = zip(attention.split(sizes), margins.split(sizes), strict=True)
-        return torch.stack([pool(torch, settings.pooling, *own) for own in by_bag])
+        return torch.stack([pool(torch, settings.pooling, *of_bag) for of_bag in by_bag])
 
     @torch.no_grad()
     def _whole_margins(self, bag: int) -> Floats:
@@ -146,11 +183,11 @@ class Trainer:
             forward(torch, self.weights, self._prepared(instances[first : first + ROWS_AT_ONCE]))
             for first in range(0, len(instances), ROWS_AT_ONCE)
         ]
-        attention, margins = (torch.cat(own).double() for own in zip(*pieces, strict=True))
+        attention, margins = (torch.cat(column).double() for column in zip(*pieces, strict=True))
         return _array(pool(torch, self.settings.pooling, attention, margins))
 
-    def _in_threads(self, work: Callable[[Any], Outcome], tasks: Any) -> list[Outcome]:
-        def on_one_thread(task: Any) -> Outcome:
+    def _in_threads(self, work: Callable[[Any], Result], tasks: Any) -> list[Result]:
+        def on_one_thread(task: Any) -> Result:
             _set_up_thread()
             return work(task)
 

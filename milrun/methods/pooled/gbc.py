@@ -50,10 +50,10 @@ class GroupClassifier(PooledMethod):
         shared = (classes, training.n_classes, self.tail == "two-sided", origin, whitener, counts, centroids)
         deviations = (points[columns == column] - centroid for column, centroid in enumerate(centroids))
         if self.statistic == "mean":
-            covariances = [invertible(own, len(own) - 1) for own in deviations]
+            covariances = [invertible(rows, len(rows) - 1) for rows in deviations]
             freedom = np.array([covariance.freedom for covariance in covariances])
             return MeanTest(*shared, freedom, [covariance.whitener() for covariance in covariances])
-        squares = np.array([_squared_lengths(own).sum() for own in deviations])
+        squares = np.array([_squared_lengths(rows).sum() for rows in deviations])
         overall = _squared_lengths(points).sum() / (len(points) - 1)
         freedom = np.maximum(counts - 1, 1)
         # A class of one sample, or of identical ones, has no spread to compare with, and borrows the others'.
@@ -153,36 +153,36 @@ class VarianceTest(_Test):
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
         # A group makes a class's summed squares grow by at most the sum of its samples' `most`, and (by the
         # Cauchy-Schwarz inequality) by at least the sum of their `least`. With classes of one size, the rival
-        # wins only if it grows less. Otherwise it must grow less than a line in the own class's growth: of
+        # wins only if it grows less. Otherwise it must grow less than a line in the right class's growth: of
         # several such lines, the one that rules out most groups is used.
-        own, other = self.column(label), self.column(rival)
+        right, other = self.column(label), self.column(rival)
         most = summands[:, : len(self.classes)] / self.squares
         least = most[:, other] * self.counts[other] / (self.counts[other] + size)
         slopes, intercepts = np.ones(1), np.zeros(1)
         if not self.smallest_statistic_wins:
-            slopes, intercepts = self._ceilings(size * most.max(axis=0), size, own, other)
+            slopes, intercepts = self._ceilings(size * most.max(axis=0), size, right, other)
 
         def along(slope: float, intercept: float) -> Floats:
-            ceiling = slope * most[:, own] + intercept / size
+            ceiling = slope * most[:, right] + intercept / size
             return least - ceiling - ROUNDING * (1 + least + np.abs(ceiling))
 
         return max(map(along, slopes, intercepts), key=lambda leads: leads.mean() / (leads.std() + ROUNDING))
 
-    def _ceilings(self, largest: Floats, size: int, own: int, other: int) -> tuple[Floats, Floats]:
-        """Lines: `other` wins only if its growth is at most slope * the growth of `own` + intercept.
+    def _ceilings(self, largest: Floats, size: int, right: int, other: int) -> tuple[Floats, Floats]:
+        """Lines: `other` wins only if its growth is at most slope * the growth of `right` + intercept.
 
-        For each step of a grid of growths of `own`, `ceiling` is the growth from which `other` surely loses.
+        For each step of a grid of growths of `right`, `ceiling` is the growth from which `other` must lose.
         More growth only lowers a class's probability, so the step's ends speak for all that lies between.
         Each line is then raised until it clears every ceiling.
         """
         growth = np.concatenate([[0], np.geomspace(1e-4, 1, 1000)])[:, None] * largest
         sizes = np.full(len(growth), size)
         odds = self.log_odds(self._ratio(growth, sizes[:, None]), sizes)
-        to_beat = np.minimum.accumulate(self.merits(odds[:, own]))[1:]
+        to_beat = np.minimum.accumulate(self.merits(odds[:, right]))[1:]
         losing = np.searchsorted(-odds[:, other], ROUNDING * (1 + np.abs(to_beat)) - to_beat, side="right")
         ceiling = growth[np.minimum(losing, len(growth) - 1), other]
-        slopes = np.sqrt(self.freedom[own] / self.freedom[other]) * np.geomspace(1 / 4, 4, 33)
-        return slopes, (ceiling - slopes[:, None] * growth[:-1, own]).max(axis=1)
+        slopes = np.sqrt(self.freedom[right] / self.freedom[other]) * np.geomspace(1 / 4, 4, 33)
+        return slopes, (ceiling - slopes[:, None] * growth[:-1, right]).max(axis=1)
 
 
 @saved_as("MeanTest")

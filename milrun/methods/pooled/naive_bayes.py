@@ -27,10 +27,10 @@ class NaiveBayes(PooledMethod):
         overall = samples.var(axis=0)[kept]
         means, variances = np.empty((2, len(classes), len(kept)))
         for column in range(len(classes)):
-            own = samples[np.ix_(columns == column, kept)]
-            means[column], variance = own.mean(axis=0), own.var(axis=0)
+            of_class = samples[np.ix_(columns == column, kept)]
+            means[column], variance = of_class.mean(axis=0), of_class.var(axis=0)
             # With no variance at all, one odd sample would rule the class out for its whole group.
-            variances[column] = np.where(variance > 1e-24 * overall, variance, overall / len(own))
+            variances[column] = np.where(variance > 1e-24 * overall, variance, overall / len(of_class))
         priors = np.bincount(training.labels)[classes] / len(training.labels)
         return Gaussians(classes, training.n_classes, kept, means, variances, np.log(priors))
 
@@ -62,8 +62,8 @@ class Gaussians(PooledModel):
         return self.verdicts(self.choose(sums, sizes), shares(sums + self.log_priors))
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
-        own, other = (summands + self.log_priors / size)[:, [self.column(label), self.column(rival)]].T
-        return own - other - ROUNDING * (1 + np.abs(own) + np.abs(other))
+        right, other = (summands + self.log_priors / size)[:, [self.column(label), self.column(rival)]].T
+        return right - other - ROUNDING * (1 + np.abs(right) + np.abs(other))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
         sums, _ = self.pool(query)

@@ -63,7 +63,9 @@ class NearestSamples(PooledModel):
 
     @cached_property
     def trees(self) -> list[KDTree] | None:
-        return [KDTree(own) for own in self.by_class] if self.bags.n_features <= _TREE_FEATURES else None
+        return (
+            [KDTree(samples) for samples in self.by_class] if self.bags.n_features <= _TREE_FEATURES else None
+        )
 
     def summands(self, samples: Floats) -> Floats:
         """A vote for each class, then the voter's distance for each."""
@@ -93,11 +95,11 @@ class NearestSamples(PooledModel):
         if self.share_ties:
             return 0
         bags, distances = query.bags, self._distances_to_classes(query.bags.instances)
-        own, shared = (
+        ordered, shared = (
             self.choose(np.add.reduceat(model._votes(bags.instances, distances), bags.starts), bags.sizes)
             for model in (self, replace(self, share_ties=True))
         )
-        return int((own != shared).sum())
+        return int((ordered != shared).sum())
 
     def _distances_to_classes(self, samples: Floats) -> Floats:
         if self.trees is None:

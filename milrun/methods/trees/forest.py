@@ -80,20 +80,20 @@ class Forest:
     def of_trees(cls, trees: Sequence[Any], low: Floats, width: Floats, n_outputs: int) -> Forest:
         """From scikit-learn's fitted trees."""
         nodes = [tree.tree_ for tree in trees]
-        counts = np.array([own.node_count for own in nodes])
+        counts = np.array([tree.node_count for tree in nodes])
         roots = np.cumsum(counts) - counts
-        children = np.vstack([np.column_stack([own.children_left, own.children_right]) for own in nodes])
+        children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in nodes])
         values = np.zeros((counts.sum(), n_outputs))
-        values[:, getattr(trees[0], "classes_", [0])] = np.vstack([own.value[:, 0] for own in nodes])
+        values[:, getattr(trees[0], "classes_", [0])] = np.vstack([tree.value[:, 0] for tree in nodes])
         return cls(
             low,
             width,
             roots,
             np.where(children == _LEAF, _LEAF, children + np.repeat(roots, counts)[:, None]),
-            np.concatenate([own.feature for own in nodes]),
-            np.concatenate([own.threshold for own in nodes]),
+            np.concatenate([tree.feature for tree in nodes]),
+            np.concatenate([tree.threshold for tree in nodes]),
             values,
-            np.mean([own.compute_feature_importances() for own in nodes], axis=0),
+            np.mean([tree.compute_feature_importances() for tree in nodes], axis=0),
         )
 
     def predict(self, table: Floats) -> Floats:
@@ -103,7 +103,7 @@ class Forest:
             leaves = np.repeat(self.roots, len(some))
             for paths, _, reached in self._steps(some):
                 leaves[paths] = reached
-            parts.append(sum(self.values[own] for own in leaves.reshape(len(self.roots), -1)))
+            parts.append(sum(self.values[of_tree] for of_tree in leaves.reshape(len(self.roots), -1)))
         return np.vstack(parts) / len(self.roots)
 
     def pulls(self, table: Floats, outputs: Ints) -> Floats:

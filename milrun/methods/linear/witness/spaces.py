@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints, evenly
 from milrun.core.state import saved
-from milrun.core.threads import Outcome, run_tasks
+from milrun.core.threads import Result, run_tasks
 from milrun.distances.view import BagView
 
 Points = NDArray[np.float32]  # Single precision halves the time and the memory of every product.
@@ -124,7 +124,7 @@ class Space:
         return points if self.axes is None else points @ self.axes
 
 
-def for_each_bag(view: BagView, work: Callable[[int], Outcome]) -> list[Outcome]:
+def for_each_bag(view: BagView, work: Callable[[int], Result]) -> list[Result]:
     """On as many threads as there are cores to use. The results do not depend on their number."""
     return run_tasks(work, range(len(view)), view.resources.cores)
 
