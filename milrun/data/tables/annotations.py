@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Ints
 from milrun.core.bags import COORDS, INSTANCE_LABELS
-from milrun.core.class_order import order_classes, positive_is_plain
+from milrun.core.class_order import order_classes, plainly_positive
 from milrun.data.tables.cells import likely_means_nothing, loose_number
 from milrun.data.tables.instances import InstanceTable, Request, encode, listed, quoted
 from milrun.data.tables.roster import role_cells
@@ -100,4 +100,4 @@ def _telling(values: set[Any], classes: list[Any]) -> set[Any] | None:
     if len(classes) == 2 and (classes[1] in values or values == {classes[0]}):
         return {classes[1]}
     pair = order_classes(sorted(map(str, values)))
-    return {pair[1]} if len(pair) == 2 and positive_is_plain(pair) else None
+    return {pair[1]} if len(pair) == 2 and plainly_positive(*pair) else None

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from milrun.core.arrays import Bools, Ints
-from milrun.core.class_order import order_classes, positive_is_plain
+from milrun.core.class_order import order_classes, plainly_positive
 from milrun.core.errors import UserError
 from milrun.data.spec import option
 from milrun.data.tables.cells import (
@@ -109,7 +109,7 @@ def _allow_mixed_bags(
     if len(classes) > 2 or not (cells.of_instances or pooled):
         remedy = "A bag has one label: mend the rows, or check --bag and --label."
         raise cells.conflict(int(odd[0]), ids, "label", remedy)
-    if request.spec.positive is None and not request.like and (pooled or not positive_is_plain(classes)):
+    if request.spec.positive is None and not request.like and (pooled or not plainly_positive(*classes)):
         remedy = (
             "Mend the labels or, to count a bag as positive if any part of it is, name the positive class, "
             f"as in {option('positive', classes[1])}."
