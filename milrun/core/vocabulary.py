@@ -33,7 +33,8 @@ class Words:
 
 # Headers of names and numbers that are no measurements.
 _NUMBERED = r"( ?(name|number|no|nr|num|index|idx|id))?"
-PATIENT = Words(rf"(patient|subject|case|donor|participant){_NUMBERED}")
+_PERSON = "patient|subject|case|donor|participant"
+PATIENT = Words(rf"({_PERSON}){_NUMBERED}")
 BAG_NAME = PATIENT | Words(
     rf"(bags?|molecule|mol|compound|slide|image|document|doc|scaffold|group|sample){_NUMBERED}|(.* )?ids?"
 )
@@ -104,3 +105,25 @@ AFFIRMATIVES = {
     "neg": ("pos",), "-": ("+",), "absent": ("present",), "nr": ("r",), "without": ("with",),
 }  # fmt: skip
 NEGATIONS = ("non", "not", "no", "in", "un")
+
+# Headers that the audit tells apart. SOURCE is what several bags can come from, as slides from a patient.
+_SOURCE = rf"({_PERSON}|pat|pt|subj|individual|person|animal|mouse|family|submitter|scaffold)s?"
+_ID = r"(id|name|number|no|nr|num|code|barcode|uuid)"
+SOURCE = Words(rf"{_SOURCE}|(.* )?{_SOURCE} ?{_ID}|pid|mrn|eid|usubjid")
+POSSIBLE_SOURCE = SOURCE | Words(rf".* {_SOURCE}")  # "stage pt" is none.
+SOURCE_IN_A_NAME = Words(rf"(.* )?(p|sub|{_SOURCE})( ?\d+){{1,2}}|tcga \w\w \w{{4}}")
+STRUCTURE = Words(".*(smiles|scaffold|murcko).*")  # Its cells' case has a meaning.
+ORIGIN = Words(  # Where or how a bag was made.
+    r".*(site|cent(re|er)|hospital|institut|scanner|batch|plate|cohort|source"
+    r"|\b(lab|run|clinic|country|origin|stain|device|machine|vendor|operator|protocol|dataset|tss)\b).*"
+)
+CLINICAL = Words(
+    r".*(stag(e|ing)|grad(e|ing)|histolog|subtype|patholog|gleason|metasta|therap|treatment|smok|menopaus"
+    r"|(primary|tumou?r|anatomic(al)?|disease) (site|location|type|size)|oncotree"
+    r"|\b(age|sex|gender|race|ethnicity|bmi|ecog|tnm|icd|[cp]?[tnm]|ajcc|isup|laterality|egfr)\b).*"
+)
+ATTRIBUTE = ORIGIN | CLINICAL | Words(r"(.* )?(type|date|year|split|fold)( .*|id|\d+)?")
+OTHER_OUTCOME = OUTCOME | Words(
+    r".*(surviv|death|dead|censor|relaps|recurr|progress|respon|remission|outcome|mutat|\b(mut|status)\b).*"
+)
+TRAIT_VALUE = YES | NO | Words("0|1|pos|neg|positive|negative|mut|wt|mutant|mutated|wild ?type|high|low")
