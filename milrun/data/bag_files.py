@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints, Reals, digest_arrays
 from milrun.core.bags import BagSource
-from milrun.core.cache import Cache
+from milrun.core.cache import Cache, cache_key
 from milrun.core.errors import UserError
 from milrun.core.progress import progress
 from milrun.core.stamps import Stamp
@@ -32,8 +32,8 @@ class BagFile:
     path: Path  # Absolute, so that a worker in another folder finds it.
     stamp: Stamp  # Taken before the header was read.
     size: int
-    # Gives FEATURES or an annotation from the path. It travels to workers, and its repr is part of the
-    # cache's key, so it is a frozen dataclass that says which arrays and columns are meant.
+    # Gives FEATURES or an annotation from the path. It travels to workers, and its fields are part of
+    # the cache's key, so it is a frozen dataclass that says which arrays and columns are meant.
     reader: Callable[[Path, str], NDArray[Any]]
 
     @property
@@ -133,4 +133,4 @@ class BagFiles(BagSource):
 
 
 def _cache_key(file: BagFile) -> str:
-    return f"scan 1 {file.path} {tuple(file.stamp)} {file.reader!r}"
+    return cache_key("scan", 2, file.path, file.stamp, file.reader)

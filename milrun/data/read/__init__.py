@@ -1,0 +1,1 @@
+"""The first step of reading: from a file to a `RawTable`. A reader knows its format and nothing else."""

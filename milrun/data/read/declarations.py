@@ -1,0 +1,115 @@
+"""What a file declares about how its features were made, and whether two files' declarations agree.
+
+The declarations are plain JSON, under these keys:
+
+- `encoder`: the network that made the features.
+- `recipe`: the options of `milrun featurize`.
+- `patch_size`, `units` and `mpp`: a tile's side in its positions' unit, that unit, and microns per pixel.
+- `compensation`: of cytometry, "applied", "unapplied" or "none", if the file has no spillover to undo.
+- `counts` and `intensities`: true if the values are raw counts, or a cytometer's raw intensities.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from milrun.data.read.numbers import as_text
+from milrun.data.read.reading import Reading, listed, quoted
+
+Declared = Mapping[str, Any]
+
+# The attributes that TRIDENT, STAMP, CLAM and `milrun featurize` write. None of them describes the bag.
+DECLARING = frozenset(
+    {"recipe", "source", "encoder", "extractor", "unit", "tile_size_um", "tile_size_px", "tile_size"}
+    | {"feat_type", "stamp_version", "code_hash", "precision"}
+)
+_COMPARED = {
+    "encoder": "Features of different encoders cannot be compared: encode all the images with one.",
+    "units": "Give all the positions in one unit.",
+    "compensation": "That alone can tell samples apart: export them all alike, or use --compensate.",
+}
+
+
+def declared_in(of_file: Declared, of_features: Declared, of_coords: Declared) -> dict[str, Any]:
+    """Collect the declarations from the attributes of a file of arrays, of its features and of its coords."""
+    at_level_0 = of_coords.get("patch_size") if of_coords.get("patch_level") == 0 else None  # As CLAM has it.
+    units = as_text(of_file.get("unit"))
+    found = {
+        "encoder": as_text(of_features.get("encoder") or of_file.get("extractor") or of_file.get("encoder")),
+        "recipe": _recipe(as_text(of_file.get("recipe"))),
+        "units": units,
+        "patch_size": _positive(
+            of_file.get("tile_size_um") if units == "um" else of_coords.get("patch_size_level0", at_level_0)
+        ),
+        "mpp": _positive(of_coords.get("mpp")),
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def agreed(by_file: Sequence[Declared], titles: Sequence[str], reading: Reading) -> dict[str, Any]:
+    """Give what a cohort's files declare alike, and warn of what they should and do not."""
+    common = {}
+    for key in dict.fromkeys(key for declared in by_file for key in declared):
+        holders = [
+            (declared[key], title) for declared, title in zip(by_file, titles, strict=True) if key in declared
+        ]
+        first, first_title = holders[0]
+        odd = [(value, title) for value, title in holders if _differences(key, first, value)]
+        if not odd:
+            common[key] = first
+        elif key == "recipe":
+            raise reading.error(
+                f"{first_title} and {odd[0][1]} were made by different recipes: "
+                f"{_differences(key, first, odd[0][0])}. Featurize all the files with the same options."
+            )
+        elif key in _COMPARED:
+            others = listed((title for value, title in odd if value == odd[0][0]), 3)
+            reading.warn(
+                f"mixed-{key}",
+                f"The files differ in their {key}: {quoted(first)} in {first_title}, but "
+                f"{quoted(odd[0][0])} in {others}. {_COMPARED[key]}",
+            )
+    return common
+
+
+def check_against_training(trained: Declared, new: Declared, reading: Reading) -> None:
+    """Refuse new bags of another recipe than the training data's, and warn of other differences."""
+    if recipe := trained.get("recipe"):
+        remedy = f"Make them with `milrun featurize {recipe.get('kind', 'KIND')} ... --like MODEL.milrun`."
+        if "recipe" not in new:
+            reading.warn(
+                "no-recipe",
+                f"The training data came from `milrun featurize`, and these bags did not. {remedy}",
+            )
+        elif differences := _differences("recipe", recipe, new["recipe"]):
+            raise reading.error(
+                f"its features have another recipe than the training data's: {differences}. {remedy}"
+            )
+    for key, remedy in _COMPARED.items():
+        if key in trained and key in new and trained[key] != new[key]:
+            reading.warn(
+                f"mixed-{key}",
+                f"These bags declare the {key} {quoted(new[key])}, and the training data "
+                f"{quoted(trained[key])}. {remedy}",
+            )
+
+
+def _differences(key: str, first: Any, second: Any) -> str:
+    """Say how two values of one declaration differ. The libraries' versions in a recipe do not count."""
+    if key != "recipe":
+        return "" if first == second else f"{first!r} against {second!r}"
+    options = [name for name in first | second if name != "versions" and first.get(name) != second.get(name)]
+    return listed(f"{name} is {first.get(name)!r} against {second.get(name)!r}" for name in options)
+
+
+def _recipe(text: str) -> dict[str, Any] | None:
+    """Another program's `recipe`, which is no JSON object, declares nothing."""
+    try:
+        recipe = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return recipe if isinstance(recipe, dict) else None
+
+
+def _positive(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 < value < float("inf") else None

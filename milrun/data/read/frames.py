@@ -1,0 +1,282 @@
+"""From pandas frames to a `RawTable`: the one path for every format that has columns."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from milrun.core.arrays import Bools, Floats, Ints
+from milrun.data.read.limits import check_shape, check_width
+from milrun.data.read.numbers import MARKS, as_text, as_texts, decimal_mark, factorize, is_number, parse_cells
+from milrun.data.read.reading import Reading
+from milrun.data.read.table import RawColumn, RawTable, kind_of
+
+_BLOCK_CELLS = 2_000_000
+_MOST_CELLS_AHEAD = 125_000_000
+
+
+def block_rows(width: int) -> int:
+    """Give the number of rows to convert at a time, so that cells as text never take much memory."""
+    return max(256, _BLOCK_CELLS // max(width, 1))
+
+
+def named_columns(names: Iterable[str]) -> list[RawColumn]:
+    return [RawColumn(name, position) for position, name in enumerate(names)]
+
+
+def decide_decimal_mark(
+    body: Iterable[Sequence[Any]],
+    first_row: int,
+    columns: list[RawColumn],
+    reading: Reading,
+    usual: str = ".",
+) -> str:
+    """Tell the table's decimal mark from its cells of text, and record it."""
+    expected = reading.options.expected_among([column.name for column in columns])
+    voters = [column for column in columns if column.position not in expected]
+
+    def marked_cells() -> Iterator[tuple[str, str]]:
+        for row, record in enumerate(body if voters else (), first_row):
+            if _has_mark("".join(record[voters[0].position : voters[-1].position + 1])):
+                present = (column for column in voters if column.position < len(record))
+                marked = (column for column in present if _has_mark(record[column.position]))
+                yield from ((record[column.position], f"row {row}, {column.title}") for column in marked)
+
+    if (mark := decimal_mark(marked_cells(), reading, usual)) is not None:
+        reading.settings["decimal"] = "comma" if mark == "," else "point"
+    return mark or "."
+
+
+def from_frames(
+    kind: str,
+    frames: Iterable[pd.DataFrame],
+    columns: list[RawColumn],
+    reading: Reading,
+    *,
+    expected_rows: int = 0,
+    reread: Callable[[int], pd.Series] | None = None,
+) -> RawTable:
+    """Gather blocks of rows, whose index is the file's row numbers, without blank rows or repeated headers.
+
+    `reread` gives a whole column as the file has it, with the same index.
+    """
+    gathered = _Gatherer(columns, reading, expected_rows)
+    for frame in frames:
+        gathered.add(frame)
+    if not gathered.count and not reading.options.as_text:
+        raise reading.no_instances()
+    rows = np.concatenate(gathered.rows)
+    cells = {position: _joined(blocks) for position, blocks in gathered.blocks.items()}
+    gathered.resize(gathered.count)
+    for position in gathered.stray_texts:
+        is_all_text = np.isnan(gathered.values[:, gathered.slots[position]]).all()
+        columns[position] = columns[position]._replace(kind="text" if is_all_text else "mixed")
+    for position, column in cells.items():
+        columns[position] = columns[position]._replace(kind=kind_of(column))
+    if _has_row_names(columns, cells):
+        columns[0] = columns[0]._replace(hint="instance_name", reason="the rows' names")
+    exact = reread and (lambda position: cells_of(reread(position).loc[rows]))
+    return RawTable(
+        kind,
+        reading,
+        tuple(columns),
+        rows,
+        gathered.values,
+        gathered.slots,
+        cells,
+        exact,
+        gathered.stray_texts,
+    )
+
+
+def from_typed_frame(kind: str, frame: pd.DataFrame, columns: list[RawColumn], reading: Reading) -> RawTable:
+    """Read a whole frame whose columns have types. Its rows are numbered from 1."""
+    check_shape(len(frame), frame.shape[1], reading)
+    frame, step = frame.set_axis(range(1, len(frame) + 1)), block_rows(frame.shape[1])
+    blocks = (frame.iloc[first : first + step] for first in range(0, len(frame), step))
+    return from_frames(
+        kind, blocks, columns, reading, expected_rows=len(frame), reread=lambda p: frame.iloc[:, p]
+    )
+
+
+def read_dataframe(frame: pd.DataFrame, reading: Reading) -> RawTable:
+    """Read a DataFrame as its Parquet file is read: an index that says anything follows the columns."""
+    is_unnamed = isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0
+    flat = (
+        "_".join(filter(None, map(str, n))) if isinstance(n, tuple) else as_text(n) for n in frame.columns
+    )
+    columns = named_columns([""] * frame.shape[1] if is_unnamed else flat)
+    index = frame.index.to_frame(index=False, allow_duplicates=True)
+    levels = [
+        (as_text(name), index.iloc[:, k])
+        for k, name in enumerate(frame.index.names)
+        if (name is not None or not isinstance(frame.index, pd.RangeIndex)) and name not in frame.columns
+    ]
+    for name, level in levels:
+        columns.append(index_column(name, len(columns), level))
+    whole = pd.concat([frame.reset_index(drop=True), *(level for _, level in levels)], axis=1)
+    return from_typed_frame("a DataFrame", whole, columns, reading)
+
+
+def index_column(name: str, position: int, cells: pd.Series) -> RawColumn:
+    """Describe a level of pandas' index, which names rows and measures nothing."""
+    is_names = not pd.api.types.is_numeric_dtype(cells) and cells.is_unique
+    return RawColumn(name, position, hint="instance_name" if is_names else "aside", reason="the saved index")
+
+
+def frame_of(records: Sequence[Sequence[Any]], rows: Iterable[int], width: int) -> pd.DataFrame:
+    """Make a block of rows from lists of cells, which may differ in length."""
+    cells = np.full((len(records), max([width, *map(len, records)])), None, dtype=object)
+    for k, record in enumerate(records):
+        cells[k, : len(record)] = record
+    return pd.DataFrame(cells, index=list(rows), dtype=object)
+
+
+def cells_of(column: pd.Series) -> NDArray[Any]:
+    """Give a column as NumPy's numbers, or else as objects. Long whole numbers beside a gap stay exact."""
+    values = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
+    if column.dtype == object or _is_plain_number(column.dtype):
+        return column.to_numpy()
+    if values.kind == "f":
+        return column.astype(values).to_numpy(getattr(values, "numpy_dtype", values), na_value=np.nan)
+    return column.astype(object).to_numpy()
+
+
+def too_many_cells(row: int, width: int, reading: Reading) -> Exception:
+    return reading.error(
+        f"it has more cells than the table's {width} columns. Remove the surplus, give every column a "
+        "header, or put quotes round a cell that holds the separator.",
+        f"row {row}",
+    )
+
+
+class _Gatherer:
+    """Collects the columns of plain numbers in one matrix, and the cells of the others in blocks."""
+
+    def __init__(self, columns: list[RawColumn], reading: Reading, expected_rows: int) -> None:
+        check_width(len(columns), reading)
+        self.columns, self.reading, self.expected_rows = columns, reading, expected_rows
+        self.mark = MARKS[reading.settings.get("decimal") or reading.options.decimal or "point"]
+        apart = reading.options.expected_among([column.name for column in columns])
+        apart |= {
+            column.position for column in columns if column.levels or column.hint not in ("", "feature")
+        }
+        self.blocks: dict[int, list[NDArray[Any]]] = {position: [] for position in sorted(apart)}
+        self.slots: dict[int, int] = {}
+        self.values: Floats = np.empty((0, 0))
+        self.stray_texts: dict[int, tuple[int, str]] = {}
+        self.rows: list[Ints] = [np.empty(0, np.intp)]
+        self.count = 0
+
+    def add(self, frame: pd.DataFrame) -> None:
+        check_shape(self.count + len(frame), len(self.columns), self.reading)
+        frame = self._without_repeated_headers(frame)
+        self._refuse_surplus(frame)
+        dtypes = frame.dtypes.tolist()
+        candidates = [p for p in range(len(self.columns)) if p not in self.blocks]
+        parsed = {p: self._parse(frame.iloc[:, p]) for p in candidates if not _is_plain_number(dtypes[p])}
+        if not self.count:
+            self._lay_out(candidates, {p for p, (_, is_text) in parsed.items() if is_text.any()})
+        end = self.count + len(frame)
+        if end > len(self.values):
+            self.resize(max(end, self.count + self.count // 4))
+        values = self.values[self.count : end]
+        typed = [p for p in self.slots if p not in parsed]
+        values[:, _as_slice([self.slots[p] for p in typed])] = frame.iloc[:, typed].to_numpy(np.float64)
+        parsed = {p: found for p, found in parsed.items() if p in self.slots}
+        for position, (numbers, _) in parsed.items():
+            values[:, self.slots[position]] = numbers
+        cells = {position: cells_of(frame.iloc[:, position]) for position in self.blocks}
+        used = _filled_rows(values, cells.values(), [is_text for _, is_text in parsed.values()])
+        for position, (_, is_text) in parsed.items():
+            if is_text.any() and position not in self.stray_texts:
+                row = int(is_text.argmax())
+                self.stray_texts[position] = (
+                    self.count + int(used[:row].sum()),
+                    as_text(frame.iat[row, position]),
+                )
+        if not used.all():
+            values[: used.sum()] = values[used]
+        for position, column in cells.items():
+            self.blocks[position].append(column[used])
+        self.rows.append(frame.index.to_numpy(np.intp)[used])
+        self.count += int(used.sum())
+
+    def resize(self, n_rows: int) -> None:
+        """Resize in place, as joining blocks would hold all the values twice. No view outlives `add`."""
+        self.values.resize((n_rows, len(self.slots)), refcheck=False)
+
+    def _lay_out(self, candidates: list[int], with_text: set[int]) -> None:
+        """Give a place in the matrix to each column that has no text in the first block."""
+        self.blocks |= {position: [] for position in with_text}
+        self.slots = {p: slot for slot, p in enumerate(p for p in candidates if p not in with_text)}
+        # Room that is never written to costs nothing, and growing is slow.
+        room = min(self.expected_rows, _MOST_CELLS_AHEAD // max(len(self.slots), 1))
+        self.values = np.empty((room, len(self.slots)))
+
+    def _parse(self, column: pd.Series) -> tuple[Floats, Bools]:
+        """Give a column's numbers, and mark its cells of text."""
+        with self.reading.parsing("a table of numbers and text"):
+            codes, distinct = factorize(cells_of(column))
+        numbers = parse_cells(distinct, self.mark, self.reading)
+        return np.array(numbers, dtype=np.float64)[codes], np.array([n is None for n in numbers])[codes]
+
+    def _without_repeated_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Files that were joined end to end have a header each."""
+        named = [column for column in self.columns[:50] if column.name and not is_number(column.name)][:3]
+        if (
+            not named
+            or len(self.columns) < 2
+            or any(_is_plain_number(frame.iloc[:, c.position].dtype) for c in named)
+        ):
+            return frame
+        repeated = np.ones(len(frame), dtype=bool)
+        for column in named:
+            repeated[repeated] = as_texts(cells_of(frame.iloc[:, column.position])[repeated]) == column.name
+        if not repeated.any() or (len(named) == 1 and not self.columns[-1].name):
+            return frame
+        self.reading.note("header-repeated", "Rows that repeat the header are skipped.")
+        return frame[~repeated]
+
+    def _refuse_surplus(self, frame: pd.DataFrame) -> None:
+        for position in range(len(self.columns), frame.shape[1]):
+            if (filled := as_texts(cells_of(frame.iloc[:, position])) != "").any():
+                raise too_many_cells(frame.index[filled.argmax()], len(self.columns), self.reading)
+
+
+def _filled_rows(values: Floats, cells: Iterable[NDArray[Any]], strays: list[Bools]) -> Bools:
+    """Mark the rows that hold anything. Each step looks only at those that still seem blank."""
+    used = np.logical_or.reduce([~np.isnan(values[:, :1]).all(axis=1), *strays])
+    used[~used] = ~np.isnan(values[~used]).all(axis=1)
+    for column in cells:
+        if not used.all():
+            used[~used] = as_texts(column[~used]) != ""
+    return used
+
+
+def _has_row_names(columns: list[RawColumn], cells: dict[int, NDArray[Any]]) -> bool:
+    """pandas and R write the rows' names as a first column with no header."""
+    first = columns[0]
+    is_unheaded = not first.name and not first.hint and any(column.name for column in columns)
+    return is_unheaded and first.kind == "text" and 0 in cells and len(set(cells[0])) == len(cells[0])
+
+
+def _joined(blocks: list[NDArray[Any]]) -> NDArray[Any]:
+    alike = len({block.dtype for block in blocks}) == 1
+    return np.concatenate(blocks, dtype=None if alike else object) if blocks else np.empty(0, object)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _has_mark(text: str) -> bool:
+    return "." in text or "," in text
+
+
+def _as_slice(positions: list[int]) -> slice | list[int]:
+    """Copying to a slice is several times faster than to a list of columns."""
+    unbroken = positions and positions[-1] - positions[0] == len(positions) - 1
+    return slice(positions[0], positions[-1] + 1) if unbroken else positions
