@@ -27,6 +27,16 @@ class Commands(click.Group):
             ctx.fail(f"There is no command '{cmd_name}'. {suggest(cmd_name, COMMANDS)}")
         return import_module(f"milrun.cli.{cmd_name}").command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        from milrun.cli.options import warn_of_repeated_flags
+
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command is not None:
+            warn_of_repeated_flags(command, arguments)
+        return name, command, arguments
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             result = super().invoke(ctx)

@@ -397,9 +397,18 @@ def checked_bags(bags: Any, *, allow_empty_cells: bool = False) -> list[Reals]:
     return arrays
 
 
+def _dense(bag: Any) -> Any:
+    """Unpack a sparse matrix, and write the gaps of a DataFrame or a masked array as NaN."""
+    if hasattr(bag, "toarray"):
+        return bag.toarray()
+    if hasattr(bag, "iloc"):
+        return bag.to_numpy(np.float64, na_value=np.nan)
+    return bag.astype(np.float64).filled(np.nan) if hasattr(bag, "filled") else bag
+
+
 def _as_bag(bag: Any, position: int, allow_empty_cells: bool) -> Reals:
     try:
-        dense = bag.toarray() if hasattr(bag, "toarray") else bag
+        dense = _dense(bag)
         narrow = isinstance(dense, np.ndarray) and dense.dtype in (np.float16, np.float32)
         array = np.asarray(dense, dtype=None if narrow else np.float64)
     except (TypeError, ValueError) as error:

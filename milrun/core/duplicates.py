@@ -45,13 +45,13 @@ def rounded_marks(summaries: Summaries) -> Ints:
     """As `bag_marks`, but a copy that was saved in half precision shares the number too.
 
     Rounding keeps values in order, so such a copy has the same rounded extremes. Bags whose extremes have
-    too few distinct values to tell them apart, as counts and fingerprints do, are left out.
+    too few distinct values to tell them apart, as counts and fingerprints do, keep their `bag_marks`.
     """
     with np.errstate(over="ignore"):
         extremes = np.hstack([summaries.lows, summaries.highs]).astype(np.float32).astype(np.float16)
     fractions = np.sort(np.where(extremes != extremes.round(), extremes, 0), axis=1)
     telling = (np.diff(fractions, axis=1) > 0).sum(axis=1) >= _FEWEST_TELLING_EXTREMES
-    return _marks(np.column_stack([summaries.sizes, extremes])[telling])
+    return np.where(telling, _marks(np.column_stack([summaries.sizes, extremes])), bag_marks(summaries))
 
 
 def _marks(rows: Reals) -> Ints:
