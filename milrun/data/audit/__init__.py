@@ -1,78 +1,75 @@
-"""Warnings of what would make a result look better than it is. Each check has a file of its own.
+"""The audit: findings of what would make a result look better than it is, or spoil a model unseen.
 
-A check speaks only if what it finds is both strong and unlikely to be chance, so that clean data stays quiet.
+A check warns only if what it finds is both strong and unlikely to be chance, so that clean data stays quiet.
 """
 
-import shlex
+from dataclasses import replace
 
 from milrun.core.arrays import Ints
-from milrun.core.codes import CODES
-from milrun.core.errors import UserError, suggest
-from milrun.core.findings import Finding as Coded
-from milrun.core.findings import unsilenced, warned
-from milrun.data.audit import confounders, duplicates, giveaways, group_spellings, patients, sizes
-from milrun.data.audit.study import Finding, Study
+from milrun.core.findings import Finding, unsilenced, warned
+from milrun.core.shell import shell_word
+from milrun.data.audit import (
+    bookkeeping,
+    confounders,
+    duplicates,
+    giveaways,
+    look_alikes,
+    patients,
+    sizes,
+    targets,
+    wild,
+)
+from milrun.data.audit.audited import Audited
 from milrun.data.dataset import Dataset
-from milrun.data.spec import DataSpec
 from milrun.data.tables.instances import listed, quoted
-from milrun.data.tables.names import name_key
 
-NAMES = ("groups", "feature", "size", "column", "duplicates")
+_MOST_OF_ONE_KIND = 5
+_SUMMARIES = {
+    "feature": "more features give the target away too",
+    "bookkeeping": "more features look like records too",
+    "column": "more columns predict the target and show in the features too",
+}
 
-_MOST_FEATURES_SHOWN = 5
 
-
-def audit(dataset: Dataset, spec: DataSpec, folds: Ints | None = None) -> list[str]:
-    """A sentence for each threat that `spec.silence` does not name.
+def findings_of(dataset: Dataset, folds: Ints | None = None) -> list[Finding]:
+    """Audit the data, and give the findings that its `silence` option does not name.
 
     `folds` has each bag's fold in each repeat, or -1 if it is never tested. Without it, any two bags of
     different groups may be parted. Bags on disk are read only for what their summaries cannot tell.
     """
-    silenced = {_parsed(text) for text in spec.silence}
-    findings = [
-        finding
-        for finding in _findings(Study(dataset, spec, folds, dataset.group_codes))
-        if not {(finding.name, ""), (finding.name, name_key(finding.column))} & silenced
-    ]
-    return [_sentence(finding) for finding in _shortened(findings)]
+    found = _run_checks(Audited(dataset, folds, dataset.group_codes))
+    shown = _shortened(unsilenced(found, dataset.spec.silence if dataset.spec else ()))
+    return [_with_silencer(finding) if finding.level == "warning" else finding for finding in shown]
 
 
-def findings_of(dataset: Dataset, folds: Ints | None = None) -> list[Coded]:
-    spec = getattr(dataset, "spec", None) or DataSpec(dataset.name)
-    found = _shortened(_findings(Study(dataset, spec, folds, dataset.group_codes)))
-    return unsilenced([warned(f.name, _sentence(f), f.column) for f in found], spec.silence)
+def audit(dataset: Dataset, spec: object, folds: Ints | None = None) -> list[str]:
+    return [finding.text for finding in findings_of(dataset, folds) if finding.level == "warning"]
 
 
-def _findings(study: Study) -> list[Finding]:
-    ties = patients.tying_columns(study)
-    findings = patients.check(study, ties) + group_spellings.check(study)
+def _run_checks(audited: Audited) -> list[Finding]:
+    ties = patients.tying_columns(audited)
+    findings = wild.check(audited) + patients.check(audited, ties)
     if ties:  # Bags that seem to be one patient's are no independent evidence for the other checks.
-        study = min(study.grouped_by(ties[0].codes), study, key=lambda own: len(own.independent))
-    if len(study.dataset.target) and not study.dataset.target.defect:
-        findings += giveaways.check(study) + sizes.check(study)
-        known = {finding.column for finding in findings} | {column.name for column in ties}
-        findings += confounders.check(study, known)
-    return findings + duplicates.check(study)
+        audited = min(audited.grouped_by(ties[0].codes), audited, key=lambda way: len(way.independent))
+    if len(audited.dataset.target) and not audited.dataset.target.defect:
+        findings += [] if ties else look_alikes.check(audited)
+        findings += targets.check(audited) + giveaways.check(audited) + sizes.check(audited)
+        findings += confounders.check(audited, {f.column for f in findings} | {tie.name for tie in ties})
+    findings += bookkeeping.check(audited, {finding.column for finding in findings})
+    return findings + duplicates.check(audited)
 
 
 def _shortened(findings: list[Finding]) -> list[Finding]:
-    """Many features that give the target away share a sentence."""
-    rest = [finding for finding in findings if finding.name == "feature"][_MOST_FEATURES_SHOWN - 1 :]
-    if len(rest) < 2:
-        return findings
-    names = listed((quoted(finding.column) for finding in rest), 20)
-    summary = Finding("feature", "", f"{len(rest):,} more features give the target away too: {names}.")
-    start = findings.index(rest[0])
-    return [*findings[:start], summary, *findings[start + len(rest) :]]
+    """Let the warnings past the first few of one kind share a sentence."""
+    for code, summary in _SUMMARIES.items():
+        rest = [f for f in findings if (f.code, f.level) == (code, "warning")][_MOST_OF_ONE_KIND - 1 :]
+        if len(rest) > 1:
+            names = listed((quoted(finding.column) for finding in rest), 20)
+            shared, dropped = warned(code, f"{len(rest):,} {summary}: {names}."), set(rest[1:])
+            findings = [shared if f == rest[0] else f for f in findings if f not in dropped]
+    return findings
 
 
-def _parsed(text: str) -> tuple[str, str]:
-    name, _, column = str(text).partition(":")
-    if name.strip().lower() not in CODES:
-        raise UserError(f"There is no warning '{name}' for --silence. {suggest(name, NAMES)}")
-    return name.strip().lower(), name_key(column)
-
-
-def _sentence(finding: Finding) -> str:
-    key = f"{finding.name}:{finding.column}" if finding.column else finding.name
-    return f"{finding.text} To hide this warning: --silence {shlex.quote(key)}."
+def _with_silencer(finding: Finding) -> Finding:
+    key = f"{finding.code}:{finding.column}" if finding.column else finding.code
+    return replace(finding, text=f"{finding.text} To hide this warning: --silence {shell_word(key)}.")

@@ -1,76 +1,170 @@
-"""A column such as the site that nearly determines the target. A model may then learn the site's look."""
+"""A column, such as the site, that predicts the target and that the features give away.
 
-import re
+A model can then score well by recognising the site. Values cannot tell a site from the stage of a disease,
+which does both by its nature, so the usual clinical variables and the covariates get only a note.
+"""
+
+from functools import cached_property
 
 import numpy as np
 
+from milrun.core.arrays import Floats, Ints
+from milrun.core.findings import Finding, noted, warned
+from milrun.core.vocabulary import CLINICAL, ORIGIN, OTHER_OUTCOME, STRUCTURE, TRAIT_VALUE
+from milrun.data.audit.audited import Audited, BagColumn
 from milrun.data.audit.chance import explains_beyond_chance, share_explained
-from milrun.data.audit.study import BagColumn, Finding, Study
-from milrun.data.tables.columns import dropped_names
-from milrun.data.tables.instances import Request, quoted
-from milrun.data.tables.names import is_event_name, is_label_name, is_time_name, name_key
+from milrun.data.name_columns import is_name_column
+from milrun.data.tables.instances import listed, quoted
 
-_NEARLY = 0.4  # Of the variance. With two equal classes and two sites, 82% of bags are as their site says.
-_ALL_BUT = 0.9  # What a feature needs, as it is there to predict.
+# Shares of the target's variance. With two equal classes and two sites, 66%, 82% and 97% of bags are as
+# their site says.
+_PREDICTS, _NEARLY, _ALL_BUT = 0.1, 0.4, 0.9
+_VISIBLE = 0.3  # The share of the variance along some direction of the features that the column explains.
 _MOST_CODES = 10  # A column with more distinct numbers is a measurement, unless its header says otherwise.
-_ORIGIN = re.compile(
-    r"site|cent(re|er)|hospital|institut|scanner|batch|plate|cohort|source"
-    r"|\b(lab|run|clinic|country|origin|stain|device|machine|vendor|operator|protocol|dataset)\b"
-)
+_MOST_AXES = 16
+_MOST_BAGS = 1000
 
 
-def check(study: Study, known: set[str]) -> list[Finding]:
-    """`known` are the columns that another check has explained."""
-    columns = [c for c in study.columns if c.name not in known and _may_be_an_origin(study, c)]
-    bags, findings = study.independent, []
-    for column in columns:
-        codes, scores = column.codes[bags], study.scores[bags]
-        is_measured = column.is_feature and not _ORIGIN.search(name_key(column.name))
-        share = min(share_explained(column.codes, study.scores), share_explained(codes, scores))
-        strong = share >= (_ALL_BUT if is_measured else _NEARLY)
-        matters = column.is_feature or study.parts(column.codes)
-        if strong and matters and explains_beyond_chance(codes, scores, len(columns)):
-            findings.append(Finding("column", column.name, _text(study, column)))
+def check(audited: Audited, explained: set[str]) -> list[Finding]:
+    """Warn of each confounder, but for the columns that another check has `explained`."""
+    columns = [c for c in audited.columns if c.name not in explained and _may_confound(audited, c)]
+    columns = [column for column in columns if column.is_feature or audited.can_part(column.codes)]
+    bags, features = audited.independent, _FeatureAxes(audited)
+    shares = {
+        c: min(share_explained(c.codes, audited.scores), share_explained(c.codes[bags], audited.scores[bags]))
+        for c in columns
+    }
+    if max(shares.values(), default=0) < _PREDICTS:
+        return []
+    # Only a column that could be reported counts as a try, whatever its link with the target turns out to be.
+    visible = [c for c in columns if not c.is_feature and features.share_explained(c.codes) >= _VISIBLE]
+    findings, noted_columns = [], []
+    for column, share in shares.items():
+        is_origin = _names_an_origin(column)
+        is_strong = share >= (_ALL_BUT if column.is_feature and not is_origin else _NEARLY)
+        is_visible = (
+            column in visible and share >= _PREDICTS and features.give_away(column.codes, len(columns))
+        )
+        tries = len(visible) if is_visible else len(columns)
+        if not (is_strong or is_visible) or not explains_beyond_chance(
+            column.codes[bags], audited.scores[bags], tries
+        ):
+            continue
+        if (is_origin or is_visible or column.is_feature) and not _is_a_trait(audited, column):
+            findings.append(warned("column", _text(audited, column, is_visible), column.name))
+        else:
+            noted_columns.append(quoted(column.name))
+    if noted_columns:
+        text = (
+            f"These columns predict {audited.noun} too: {listed(noted_columns)}. If they are known "
+            "beforehand, --covariates shows what the instances add to them. If one is where or how the bags "
+            "were made, hold out its values with --folds-by."
+        )
+        findings.append(noted("column", text))
     return findings
 
 
-def _may_be_an_origin(study: Study, column: BagColumn) -> bool:
-    """Another outcome follows the label by its nature, and a measurement that predicts it is a finding."""
-    name = name_key(column.name)
-    if _ORIGIN.search(name):
+class _FeatureAxes:
+    """A few directions in which the bags' mean features vary, once the target's own effect is taken out.
+
+    Without that step, features that predict the target would seem to give away all that goes with it.
+    """
+
+    def __init__(self, audited: Audited) -> None:
+        self._audited, self._bags = audited, audited.independent[:_MOST_BAGS]
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        means = self._audited.standard_means[self._bags]
+        design = np.column_stack([np.ones(len(means)), self._audited.scores[self._bags]])
+        residuals = means - design @ np.linalg.lstsq(design, means, rcond=None)[0]
+        deviations = residuals.std(axis=0)
+        return residuals[:, deviations > 1e-6] / deviations[deviations > 1e-6]
+
+    @cached_property
+    def _principal(self) -> Floats:
+        """The bags' places along the main axes, each with the same variance."""
+        places, lengths, _ = np.linalg.svd(self._residuals, full_matrices=False)
+        return places[:, lengths > 1e-6][:, : max(1, min(_MOST_AXES, len(places) // 5))]
+
+    def _best_axes(self, codes: Ints) -> tuple[Floats, int]:
+        """The main axes, or the one feature that shows the codes better; and how many were chosen from."""
+        _, sets, counts = np.unique(codes[self._bags], return_inverse=True, return_counts=True)
+        sums = np.add.reduceat(self._residuals[np.argsort(sets)], np.cumsum(counts) - counts)
+        best = self._residuals[:, [(sums**2 / counts[:, None]).sum(axis=0).argmax()]]
+        if self._trace(codes, self._principal) >= min(_VISIBLE, self._trace(codes, best)):
+            return self._principal, 1
+        return best, self._residuals.shape[1]
+
+    def _trace(self, codes: Ints, axes: Floats) -> float:
+        """Pillai's trace: the shares that the codes explain along uncorrelated axes, summed."""
+        return share_explained(codes[self._bags], axes) * axes.shape[1]
+
+    def share_explained(self, codes: Ints) -> float:
+        """How well the features show these codes: about 0 by chance, and 1 or more if they fix them."""
+        return self._trace(codes, self._best_axes(codes)[0]) if self._residuals.size else 0.0
+
+    def give_away(self, codes: Ints, tries: int) -> bool:
+        """Whether the features show these codes beyond chance."""
+        axes, choices = self._best_axes(codes)
+        return explains_beyond_chance(codes[self._bags], axes, tries * choices)
+
+
+def _names_an_origin(column: BagColumn) -> bool:
+    """Whether its header, or its values as in site_A, say that it is where or how the bags were made."""
+    texts = [column.name, *column.values[:_MOST_CODES]]
+    return column.name not in CLINICAL and any(text in ORIGIN for text in texts)
+
+
+def _is_a_trait(audited: Audited, column: BagColumn) -> bool:
+    """Whether it describes the subject, as a stage or a mutation does, and not how its bag was made."""
+    if column.name in audited.dataset.source.bag_data:
         return True
-    if is_label_name(name) or is_time_name(name) or is_event_name(name) or _recodes_label(study, column):
+    by_values = not column.is_feature and all(value in TRAIT_VALUE for value in column.values)
+    return not _names_an_origin(column) and (column.name in CLINICAL | STRUCTURE or by_values)
+
+
+def _may_confound(audited: Audited, column: BagColumn) -> bool:
+    """Another outcome follows the target by its nature, and so may a measurement. Neither is a confounder."""
+    if _names_an_origin(column):
+        return True
+    if column.name in OTHER_OUTCOME:
         return False
-    if column.numbers is None:
+    if column.name in audited.dataset.target_names or _recodes_label(audited, column):
+        return False
+    if column.numbers is None or is_name_column(column.name):
         return True
-    was_dropped = name in dropped_names(Request(study.spec, ""))
-    return len(column.values) <= _MOST_CODES and not (column.numbers % 1).any() and not was_dropped
+    return len(column.values) <= _MOST_CODES and not (column.numbers % 1).any()
 
 
-def _recodes_label(study: Study, column: BagColumn) -> bool:
-    """It has one value for each class, as a folder for each class has, and the values name no site."""
-    dataset, known = study.dataset, column.codes < len(column.values)
-    if dataset.task != "classes" or column.is_feature:
+def _recodes_label(audited: Audited, column: BagColumn) -> bool:
+    """Whether it has exactly one value for each class, as a folder for each class has."""
+    dataset, known = audited.dataset, column.codes < len(column.values)
+    if not dataset.classes or column.is_feature:
         return False
     pairs = np.unique(np.column_stack([column.codes, dataset.codes])[known], axis=0)
-    is_one_to_one = len(pairs) == len(column.values) == len(set(pairs[:, 1])) == len(set(dataset.codes))
-    return is_one_to_one and not any(_ORIGIN.match(name_key(value)) for value in column.values)
+    return len(pairs) == len(column.values) == len(set(pairs[:, 1])) == len(set(dataset.codes))
 
 
-def _text(study: Study, column: BagColumn) -> str:
-    if study.dataset.task == "classes":
-        pairs, counts = np.unique(
-            np.column_stack([column.codes, study.dataset.codes]), axis=0, return_counts=True
-        )
+def _text(audited: Audited, column: BagColumn, is_visible: bool) -> str:
+    dataset, flag = audited.dataset, column.flag_value
+    if dataset.classes:
+        pairs, counts = np.unique(np.column_stack([column.codes, dataset.codes]), axis=0, return_counts=True)
         commonest = np.zeros(column.codes.max() + 1, np.intp)
         np.maximum.at(commonest, pairs[:, 0], counts)
-        strength = f"it alone gives the class of {commonest.sum():,} of {len(column.codes):,} bags"
+        strength = (
+            f"it alone gives the class of {commonest.sum():,} of {len(column.codes):,} bags, where the "
+            f"commonest class has {np.bincount(dataset.codes).max():,}"
+        )
     else:
-        strength = f"it explains {share_explained(column.codes, study.scores):.0%} of the variance in ranks"
-    flag = column.flag_value
+        strength = f"it explains {share_explained(column.codes, audited.scores):.0%} of the variance in ranks"
+    subject = f"Column {quoted(column.name)}"
+    if is_name_column(column.name):
+        subject = f"A part of the bags' names, {quoted(column.name)} ({listed(column.values, 3).upper()}),"
+    seen = " The features give it away." if is_visible else ""
     drop = f"Leave it out of the features with --drop {flag}. " if column.is_feature else ""
     return (
-        f"Column {quoted(column.name)} nearly determines {study.noun}: {strength}. If it is where or how the "
-        f"bags were made, a model can score well by recognising that. {drop}Test on values that training "
-        f"never saw, with --group {flag} or --test-where {flag}=VALUE, or keep one with --where {flag}=VALUE."
+        f"{subject} predicts {audited.noun}: {strength}.{seen} If it is where or how the bags were made, a "
+        f"model can score well by recognising that. {drop}Test on values that training never saw, with "
+        f"--folds-by {flag}, --group {flag} or --test-where {flag}=VALUE."
     )

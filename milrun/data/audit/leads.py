@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.summaries import Summaries
-from milrun.data.audit.sorting import correlations, mean_recalls, spread_over
+from milrun.data.audit.chance import correlations, mean_recalls, spread_over
 
 MEAN = "mean"
 
@@ -33,27 +33,29 @@ class Lead(NamedTuple):
         return np.isfinite(self.values)
 
     def alone_in(self, summaries: Summaries) -> Summaries:
-        """Those of this feature, in the bags that have it."""
+        """Give the summaries of this feature alone, in the bags that have it."""
         sizes, *tables = vars(summaries).values()
         known = self.known
         return Summaries(sizes[known], *(table[known, self.feature, None] for table in tables))
 
 
 def to_classes(summaries: Summaries, codes: Ints, tried: Bools) -> list[Lead]:
+    """Find the features, among those `tried`, that nearly sort the bags into their classes."""
     classes = range(codes.max() + 1)
     each = max(4, _SCREENED_BAGS // len(classes))
     some = np.concatenate([spread_over(np.flatnonzero(codes == code), each) for code in classes])
 
-    def strengths(values: Floats, own: Ints) -> Floats:
-        has_every_class = np.bincount(own, minlength=len(classes)).all()
-        return mean_recalls(values, own) if has_every_class else np.zeros(values.shape[1])
+    def strengths(values: Floats, labels: Ints) -> Floats:
+        has_every_class = np.bincount(labels, minlength=len(classes)).all()
+        return mean_recalls(values, labels) if has_every_class else np.zeros(values.shape[1])
 
     return _leads(summaries, codes, strengths, some, tried)
 
 
 def to_numbers(summaries: Summaries, numbers: Floats) -> list[Lead]:
+    """Find the features that put the bags nearly in the order of these numbers."""
     some, tried = spread_over(np.argsort(numbers), _SCREENED_BAGS), np.ones(summaries.lows.shape[1], bool)
-    return _leads(summaries, numbers, lambda values, own: np.abs(correlations(values, own)), some, tried)
+    return _leads(summaries, numbers, lambda values, y: np.abs(correlations(values, y)), some, tried)
 
 
 def summaries_by_name(summaries: Summaries) -> dict[str, Floats]:
@@ -62,10 +64,10 @@ def summaries_by_name(summaries: Summaries) -> dict[str, Floats]:
     return {"largest value": summaries.highs, "smallest value": summaries.lows, MEAN: summaries.means}
 
 
-def standing_out(leads: list[Lead], summaries: Summaries) -> Bools:
-    """Which features cannot plead that the task is easy, as it is if many different ones tell.
+def suspicious_features(leads: list[Lead], summaries: Summaries) -> Bools:
+    """Mark the features that may be reported. If many unrelated ones predict, the task is just easy.
 
-    A feature with one value in each bag never can, if others vary: it was not measured on the instances.
+    Even then, a feature with one value in each bag is marked, since it was not measured on the instances.
     """
     width, features = summaries.lows.shape[1], sorted({lead.feature for lead in leads})
     if len(features) <= min(_MOST_TELLING, width - 1):
@@ -94,7 +96,7 @@ def _leads(
     some: Ints,
     tried: Bools,
 ) -> list[Lead]:
-    """The strongest first. A feature that some bags lack is judged on the others."""
+    """List the telling features, strongest first. One that some bags lack is judged on the others."""
     leads = []
     for summary, values in summaries_by_name(summaries).items():
         known = np.isfinite(values)
@@ -105,5 +107,5 @@ def _leads(
         for feature in np.flatnonzero(varied & ~known.all(axis=0)).tolist():
             bags = known[:, feature]
             found[feature] = float(strengths(values[bags, feature, None], target[bags])[0])
-        leads += [Lead(own, k, summary, values[:, k]) for k, own in found.items() if own >= _TELLING]
+        leads += [Lead(power, k, summary, values[:, k]) for k, power in found.items() if power >= _TELLING]
     return sorted(leads, key=lambda lead: -lead.strength)

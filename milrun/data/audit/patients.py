@@ -5,31 +5,24 @@ many small ones too, so its header, its values or the likeness of the bags in a 
 """
 
 import re
+from collections import defaultdict
 
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
-from milrun.data.audit.chance import explains_beyond_chance, share_explained
-from milrun.data.audit.sorting import correlations, spread_over
-from milrun.data.audit.study import BagColumn, Finding, Study
-from milrun.data.tables.instances import quoted
-from milrun.data.tables.names import is_label_name, name_key
-from milrun.data.tables.prefixes import NAME_PREFIX
+from milrun.core.findings import Finding, warned
+from milrun.core.vocabulary import ATTRIBUTE, LABEL, POSSIBLE_SOURCE, SOURCE, SOURCE_IN_A_NAME
+from milrun.data.audit.audited import Audited, BagColumn, caseless
+from milrun.data.audit.chance import correlations, explains_beyond_chance, share_explained, spread_over
+from milrun.data.name_columns import is_name_column
+from milrun.data.tables.instances import listed, quoted
 
-_PATIENT = re.compile(
-    r"(.* )?(patient|pat|pt|case|subject|subj|donor|participant|individual|person|animal|mouse|family"
-    r"|submitter|scaffold)s?[ -]?(id|name|number|no|nr|num|code|barcode|uuid)?|pid|mrn|eid|usubjid"
-)
-_ATTRIBUTE = re.compile(
-    r"(.* )?(site|cent(re|er)|hospital|lab|scanner|batch|cohort|stage|grade|tnm|icd|type|date|year|age"
-    r"|split|fold)([ -].*|id|\d+)?"
-)
 _SERIAL = re.compile(r"\D*[^\W\d_][\W_]?\d+|(?=.*[^\W\d_])(\D*\d){3}.*|\d{5,}")  # P7, TCGA-A1-0042, 104233.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d\d[01]\d[0-3]\d|\d\d?[ -]\w{3,9}[ -]\d{2,4}")
 
-_PATIENTS_PREFIX = re.compile(
-    r"(.*[\W_])?(p|pt|pat|patient|case|sub|subj|subject|donor|participant|animal|mouse)[\W_]?\d+"
-    r"|tcga-\w\w-\w{4}"
+RISK = (
+    "A model that is trained and tested on bags from one source, such as a person or a chemical series, can "
+    "score well by recognising the source."
 )
 
 _FEWEST_SETS = 5
@@ -39,59 +32,60 @@ _THE_SAME = 0.999
 _FEATURES_SEEN = 16
 
 
-def tying_columns(study: Study) -> list[BagColumn]:
-    """The likeliest id first. A patient's other columns, such as the age, may follow it.
+def tying_columns(audited: Audited) -> list[BagColumn]:
+    """Find the columns that tie bags together, the likeliest id first.
 
+    A patient's other columns, such as the age, may follow it.
     Bags of one group are kept together already, so only what a column ties across groups counts.
     """
-    across = {column: column.across(study.dataset.group_codes) for column in study.columns}
-    shared = [c for c in study.columns if len(c.values) > 1 and _set_sizes(across[c]).max() > 1]
-    finer = [column for column in shared if len(column.values) > len(study.dataset.classes)]
-    group = study.dataset.roles.get("group", "")
+    across = {column: column.across(audited.dataset.group_codes) for column in audited.columns}
+    shared = [c for c in audited.columns if len(c.values) > 1 and _set_sizes(across[c]).max() > 1]
+    finer = [column for column in shared if len(column.values) > len(audited.dataset.classes)]
+    group = audited.dataset.roles.get("group", "")
     # Once the patient is known, a column that ties different patients is a trait, such as a subtype.
-    knows_patients = _has_groups(study) and (group == NAME_PREFIX or _PATIENT.fullmatch(name_key(group)))
+    knows_patients = _has_groups(audited) and (is_name_column(group) or group in POSSIBLE_SOURCE)
     fine = [] if knows_patients else [column for column in finer if _makes_small_sets(column)]
     named = [column for column in shared if _is_named_so(column)]
-    serial = [column for column in fine if _holds_serials(study, column)]
+    serial = [column for column in fine if _holds_serials(audited, column)]
     prefixes = [column for column in shared if _holds_patients_prefixes(column)]
     sure = list(dict.fromkeys(named + serial + prefixes))
     others = [column for column in fine if not any(_follows_from(column, known) for known in sure)]
-    alike = [column for column in others if _ties_alike_bags(study, column, across[column], 2 * len(others))]
+    alike = [
+        column for column in others if _ties_alike_bags(audited, column, across[column], 2 * len(others))
+    ]
     return sure + sorted(alike, key=lambda column: (column.numbers is not None, -len(column.values)))
 
 
-def check(study: Study, ties: list[BagColumn]) -> list[Finding]:
-    findings = []
+def check(audited: Audited, ties: list[BagColumn]) -> list[Finding]:
+    """Warn of each of `tying_columns` that a split could part, and of groups that are spelt in two ways."""
+    findings = _misspelt_groups(audited)
     for position, column in enumerate(ties):
-        if study.parts(column.codes) and not any(_nested(column, known) for known in ties[:position]):
-            findings.append(Finding("groups", column.name, _text(study, column)))
+        if audited.can_part(column.codes) and not any(_nested(column, known) for known in ties[:position]):
+            findings.append(warned("groups", _text(audited, column), column.name))
     return findings
 
 
-def _text(study: Study, column: BagColumn) -> str:
-    dataset, sizes = study.dataset, _set_sizes(column)
+def _text(audited: Audited, column: BagColumn) -> str:
+    dataset, sizes = audited.dataset, _set_sizes(column)
     share = f"{sizes[sizes > 1].sum():,} of {len(column.codes):,} bags"
-    if column.name == NAME_PREFIX:
+    if is_name_column(column.name):
         first, second = np.flatnonzero(column.codes == sizes.argmax())[:2]
         found = (
-            f"The bags' names seem to hold a patient's id: {share} begin as another does, such as "
+            f"The bags' names seem to hold the id of their source: {share} share a part of their name, as do "
             f"{quoted(dataset.ids[first])} and {quoted(dataset.ids[second])}."
         )
     else:
         found = (
-            f"Column {quoted(column.name)} ties bags together, as a patient's id would: {share} share its "
-            "value with another."
+            f"Column {quoted(column.name)} ties bags together, as the id of their source would: {share} "
+            "share its value with another."
         )
     if dataset.groups is not None:
         found += f" Grouping by {quoted(dataset.roles.get('group', 'group'))} does not keep them together."
-    return (
-        f"{found} A model that is trained and tested on one patient's bags can score well by recognising "
-        f"the patient. Keep them on one side of each split with --group {column.flag_value}."
-    )
+    return f"{found} {RISK} Keep them on one side of each split with --group {column.flag_value}."
 
 
-def _has_groups(study: Study) -> bool:
-    groups = study.dataset.groups
+def _has_groups(audited: Audited) -> bool:
+    groups = audited.dataset.groups
     return groups is not None and len(set(groups)) < len(groups)
 
 
@@ -100,16 +94,17 @@ def _set_sizes(column: BagColumn) -> Ints:
 
 
 def _is_named_so(column: BagColumn) -> bool:
-    """A column `case` of yes and no is no id."""
-    few = len(column.values) <= 3 and _set_sizes(column).mean() > _SMALL_SET
-    return bool(_PATIENT.fullmatch(name_key(column.name))) and not few and not _holds_fractions(column)
+    """Whether its header and its sets both suit an id. A `case` of yes and no is none, nor a `stage_pt`."""
+    if column.name not in POSSIBLE_SOURCE or _holds_fractions(column):
+        return False
+    return (column.name in SOURCE and len(column.values) > 3) or _set_sizes(column).mean() <= _SMALL_SET
 
 
 def _holds_patients_prefixes(column: BagColumn) -> bool:
     """The names p4_s2 and TCGA-A1-0042-01Z say whose they are. b3_1 may only count: its bags must tell."""
-    if column.name != NAME_PREFIX:
+    if not is_name_column(column.name):
         return False
-    return 2 * sum(bool(_PATIENTS_PREFIX.fullmatch(value)) for value in column.values) > len(column.values)
+    return 2 * sum(value in SOURCE_IN_A_NAME for value in column.values) > len(column.values)
 
 
 def _makes_small_sets(column: BagColumn) -> bool:
@@ -122,49 +117,43 @@ def _holds_fractions(column: BagColumn) -> bool:
     return column.numbers is not None and bool((column.numbers % 1).any())
 
 
-def _holds_serials(study: Study, column: BagColumn) -> bool:
-    """Values that are written as ids are, and have a few bags each or one label each."""
-    if _ATTRIBUTE.fullmatch(name_key(column.name)) or column.is_feature or column.name == NAME_PREFIX:
+def _holds_serials(audited: Audited, column: BagColumn) -> bool:
+    """Whether its values are written as ids are, and have a few bags each or one label each."""
+    if column.name in ATTRIBUTE or column.is_feature or is_name_column(column.name):
         return False
     if not all(_SERIAL.fullmatch(value) and not _DATE.fullmatch(value) for value in column.values[:200]):
         return False
     few_each = len(column.values) >= 2 * _FEWEST_SETS and _set_sizes(column).mean() <= _SMALL_SET - 1
-    if _has_groups(study):  # They may be why its sets have one label.
+    if _has_groups(audited):  # They may be why its sets have one label.
         return few_each
-    return few_each or share_explained(column.codes, study.scores) >= _THE_SAME
+    return few_each or share_explained(column.codes, audited.scores) >= _THE_SAME
 
 
-def _ties_alike_bags(study: Study, column: BagColumn, across: BagColumn, tries: int) -> bool:
-    """In their targets, or in their features. A site shifts features too, but its sets are larger."""
-    if _ATTRIBUTE.fullmatch(name_key(column.name)) or is_label_name(column.name):
+def _ties_alike_bags(audited: Audited, column: BagColumn, across: BagColumn, tries: int) -> bool:
+    """Whether its sets are alike in target or features. A site shifts features too, but in larger sets."""
+    if column.name in ATTRIBUTE or column.name in LABEL:
         return False
-    share = _THE_SAME if column.is_feature or _rises_with_target(study, column) else _ALIKE
-    if not _holds_fractions(column) and _are_alike(across, study.scores, share, tries):
+    share = _THE_SAME if column.is_feature or _rises_with_target(audited, column) else _ALIKE
+    if not _holds_fractions(column) and _are_alike(across, audited.scores, share, tries):
         return True
     small = _set_sizes(column).mean() <= _SMALL_SET
-    return small and not column.is_feature and _are_alike(across, _standard_means(study), _ALIKE, tries)
+    means = audited.standard_means
+    some_means = means[:, spread_over(np.arange(means.shape[1]), _FEATURES_SEEN)]
+    return small and not column.is_feature and _are_alike(across, some_means, _ALIKE, tries)
 
 
-def _rises_with_target(study: Study, column: BagColumn) -> bool:
+def _rises_with_target(audited: Audited, column: BagColumn) -> bool:
     """Bags with one value of a telling measurement are alike too, but so are those with nearby values."""
     if column.numbers is None:
         return False
     known = column.codes < len(column.values)
-    strengths = correlations(study.scores[known], column.numbers[column.codes[known]])
+    strengths = correlations(audited.scores[known], column.numbers[column.codes[known]])
     return bool((np.abs(strengths) >= _ALIKE).any())
 
 
 def _are_alike(column: BagColumn, scores: Floats, share: float, tries: int) -> bool:
     strong = share_explained(column.codes, scores) >= share
     return strong and explains_beyond_chance(column.codes, scores, tries)
-
-
-@np.errstate(all="ignore")
-def _standard_means(study: Study) -> Floats:
-    means = study.dataset.source.summaries.means
-    means = means[:, spread_over(np.arange(means.shape[1]), _FEATURES_SEEN)]
-    standard = (means - means.mean(axis=0)) / means.std(axis=0)
-    return standard[:, np.isfinite(standard).all(axis=0)]
 
 
 def _follows_from(column: BagColumn, finer: BagColumn) -> bool:
@@ -177,3 +166,23 @@ def _follows_from(column: BagColumn, finer: BagColumn) -> bool:
 
 def _nested(first: BagColumn, second: BagColumn) -> bool:
     return _follows_from(first, second) or _follows_from(second, first)
+
+
+def _misspelt_groups(audited: Audited) -> list[Finding]:
+    """Find groups whose names differ only in case, as P1 and p1 do, so that one is taken for two."""
+    dataset, findings = audited.dataset, []
+    for role, cells in (("group", dataset.groups), ("pool", dataset.ids if dataset.members else None)):
+        header = dataset.roles.get(role, "")
+        if cells is None or len(set(keys := caseless(header, cells))) == len(set(cells)):
+            continue
+        if audited.can_part(np.unique(keys, return_inverse=True)[1]):
+            spellings = defaultdict(set)
+            for key, cell in zip(keys, cells, strict=True):
+                spellings[key].add(cell)
+            twins = (" and ".join(map(quoted, sorted(ways))) for ways in spellings.values() if len(ways) > 1)
+            text = (
+                f"Some values for --{role} differ only in case, and count as different: {listed(twins, 3)}. "
+                "If they mean the same, its bags can be on both sides of a split. Spell them alike."
+            )
+            findings.append(warned("groups", text, header))
+    return findings

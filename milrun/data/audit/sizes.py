@@ -4,11 +4,11 @@ import numpy as np
 
 from milrun.core.arrays import Floats
 from milrun.core.bags import BagSource
+from milrun.core.findings import Finding, warned
 from milrun.core.metrics import area_under_roc, concordance, mean_ranks
 from milrun.core.targets import Numbers, Survival
-from milrun.data.audit.chance import enough_bags, is_beyond_chance
-from milrun.data.audit.sorting import spread_over
-from milrun.data.audit.study import Finding, Study
+from milrun.data.audit.audited import Audited
+from milrun.data.audit.chance import ranks_beyond_chance, spread_over
 from milrun.data.tables.instances import quoted
 
 _STRONG_AUC = 0.8
@@ -18,32 +18,35 @@ _MOST_COMPARED = 2000  # Bags for the C-index, which looks at every pair.
 _PROBED = 3  # Bags that are read to see whether there is padding.
 
 
-def check(study: Study) -> list[Finding]:
-    source = study.dataset.source
+def check(audited: Audited) -> list[Finding]:
+    """Warn if the bags' sizes predict the target, also where padding hides them."""
+    source = audited.dataset.source
     is_one_size = not np.ptp(source.sizes)
     sizes = _unpadded_sizes(source) if is_one_size else source.sizes.astype(np.float64)
     if not np.ptp(sizes):
         return []
-    scores = study.scores[:, :1] if len(study.dataset.classes) == 2 else study.scores
+    scores = audited.contrasts
     for score in scores.T:
-        if (strength := _strength(study, sizes, score)) and _is_certain(study, sizes, score, scores.shape[1]):
+        if (strength := _strength(audited, sizes, score)) and ranks_beyond_chance(
+            sizes, score, audited.independent, len(scores.T)
+        ):
             padded = (
                 f"The bags are padded with rows of zeros, and the number of other rows alone predicts "
-                f"{study.noun}: {strength}. A model can score that well by seeing how much is padding. Save "
-                "the bags without it, or with a `mask` that is true for the real rows."
+                f"{audited.noun}: {strength}. A model can score that well by seeing how much is padding. "
+                "Save the bags without it, or with a `mask` that is true for the real rows."
             )
             text = (
-                f"The bag's size alone predicts {study.noun}: {strength}. A model can score that well by "
+                f"The bag's size alone predicts {audited.noun}: {strength}. A model can score that well by "
                 "counting instances. Judge the others against that figure and against --models mean-linear, "
                 "which sees only each bag's mean, or give every bag equally many instances."
             )
-            return [Finding("size", "", padded if is_one_size else text)]
+            return [warned("size", padded if is_one_size else text)]
     return []
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _unpadded_sizes(source: BagSource) -> Floats:
-    """Without the rows of zeros at their ends. The bags nearest to zero are read to see if any has them."""
+    """Count each bag's rows up to its last that is not all zeros. A few bags are read first."""
     summaries, sizes = source.summaries, source.sizes.astype(np.float64)
     if sizes[0] == 1:
         return sizes
@@ -55,9 +58,9 @@ def _unpadded_sizes(source: BagSource) -> Floats:
     return sizes
 
 
-def _strength(study: Study, sizes: Floats, score: Floats) -> str | None:
-    """In words, if it is enough to report."""
-    dataset, target = study.dataset, study.dataset.target
+def _strength(audited: Audited, sizes: Floats, score: Floats) -> str | None:
+    """Say how well the sizes predict, or give None if that is too weak to report."""
+    dataset, target = audited.dataset, audited.dataset.target
     if isinstance(target, Survival):
         bags = spread_over(np.arange(len(sizes)), _MOST_COMPARED)
         right, pairs = concordance(target.subset(bags), sizes[bags])
@@ -82,9 +85,3 @@ def _strength(study: Study, sizes: Floats, score: Floats) -> str | None:
         if area >= _STRONG_AUC
         else None
     )
-
-
-def _is_certain(study: Study, sizes: Floats, score: Floats, tries: int) -> bool:
-    bags = enough_bags(study.independent, np.abs(score - score.mean()))
-    ranks = mean_ranks(sizes[bags]) - (len(bags) + 1) / 2
-    return is_beyond_chance(lambda stack: np.abs(stack[:, :, 0] @ ranks), score[bags, None], tries)

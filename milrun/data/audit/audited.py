@@ -1,9 +1,7 @@
-"""What the audit's checks look at, and what they give."""
+"""The data as the audit's checks see it: its columns, its target as numbers, and its independent bags."""
 
 from __future__ import annotations
 
-import re
-import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,29 +10,26 @@ from typing import NamedTuple
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
+from milrun.core.bags import BagSource
 from milrun.core.metrics import mean_ranks
+from milrun.core.shell import shell_word
+from milrun.core.summaries import Summaries
 from milrun.core.targets import Classes, Numbers, Survival
-from milrun.data.audit.chance import share_explained
-from milrun.data.audit.empty_cells import Filled, filled_cells
+from milrun.core.vocabulary import POSSIBLE_GAP, STRUCTURE
+from milrun.data.audit.chance import share_explained, spread_over
 from milrun.data.dataset import Dataset
-from milrun.data.spec import DataSpec
-from milrun.data.tables.cells import loose_number, may_mean_nothing
+from milrun.data.tables.cells import loose_number
 from milrun.data.tables.instances import encode
 
 _MOST_CLASSES_SCORED = 20
-_MOLECULE = re.compile("smiles|scaffold|murcko", re.IGNORECASE)
+_VALUES_AT_ONCE = 1 << 20
+_FEATURES_SEEN = 256
 _SHARED_TARGET = 0.4  # The share of the target's variance that units explain.
 
 
 def caseless(header: str, cells: list[str]) -> list[str]:
-    """Molecules keep their case: c1ccccc1 is benzene, and C1CCCCC1 cyclohexane."""
-    return cells if _MOLECULE.search(header) else [cell.casefold() for cell in cells]
-
-
-class Finding(NamedTuple):
-    name: str  # For --silence.
-    column: str  # Empty if it is about none.
-    text: str
+    """Put cells in lower case. Molecules keep theirs: c1ccccc1 is benzene, and C1CCCCC1 cyclohexane."""
+    return cells if header in STRUCTURE else [cell.casefold() for cell in cells]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +44,19 @@ class BagColumn:
     @classmethod
     def of(cls, name: str, cells: list[str], is_feature: bool) -> BagColumn:
         texts, codes = encode(cells)
-        blank = np.array([may_mean_nothing(text) for text in texts])
+        blank = np.array([text.strip() in POSSIBLE_GAP for text in texts])
         codes = np.where(blank[codes], len(texts) + np.arange(len(codes)), codes)
         values = [text for text, is_blank in zip(texts, blank, strict=True) if not is_blank]
         return cls(name, values, np.unique(codes, return_inverse=True)[1], is_feature)
 
     @cached_property
     def numbers(self) -> Floats | None:
-        """`values`, if they are all numbers."""
+        """The distinct values as numbers, or None if any is not a number."""
         numbers = [loose_number(value) for value in self.values]
         return None if None in numbers else np.array(numbers)
 
     def across(self, groups: Ints | None) -> BagColumn:
-        """With only the ties between groups: a value that comes again within a group is made a blank."""
+        """Keep only the ties between groups, by making a blank of any value that a group repeats."""
         if groups is None:
             return self
         firsts = np.unique(self.codes * len(groups) + groups, return_index=True)[1]
@@ -71,17 +66,50 @@ class BagColumn:
 
     @property
     def flag_value(self) -> str:
-        return shlex.quote(self.name)
+        return shell_word(self.name)
+
+
+class Filled(NamedTuple):
+    """What is known of the cells that are not empty."""
+
+    summaries: Summaries  # NaN only where a bag has no value of a feature.
+    features: Ints  # Those with an empty cell.
+    counts: Ints  # How many values each bag has of each of them.
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def filled_cells(source: BagSource) -> Filled:
+    """Summarise the cells that are not empty. Only the bags that have an empty one are read."""
+    whole = source.summaries
+    holes = np.isnan(whole.lows)
+    bags, features = np.flatnonzero(holes.any(axis=1)), np.flatnonzero(holes.any(axis=0))
+    counts = np.repeat(whole.sizes[:, None], len(features), axis=1)
+    if not len(bags):
+        return Filled(whole, features, counts)
+    table = np.array([whole.lows, whole.highs, whole.means, whole.variances])
+    batches = np.cumsum(whole.sizes[bags]) * len(features) // _VALUES_AT_ONCE
+    for some in np.split(bags, np.flatnonzero(np.diff(batches)) + 1):
+        values = np.concatenate([source[bag][:, features] for bag in some], dtype=np.float64)
+        sizes = whole.sizes[some]
+        starts, known = np.cumsum(sizes) - sizes, ~np.isnan(values)
+        counts[some] = np.add.reduceat(known, starts, dtype=np.intp)
+        lows, highs = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        above = np.where(known, values - np.repeat(lows, sizes, axis=0), 0)
+        shift, squares = (np.add.reduceat(power, starts) / counts[some] for power in (above, above**2))
+        table[:, some[:, None], features] = lows, highs, lows + shift, np.maximum(squares - shift**2, 0)
+    return Filled(Summaries(whole.sizes, *table), features, counts)
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Audited:
+    """A data set under audit. What several checks need is computed once."""
+
     dataset: Dataset
-    spec: DataSpec
-    folds: Ints | None
+    folds: Ints | None  # Each bag's fold in each repeat, if the splits are known.
     units: Ints | None  # Bags with one code are not independent evidence.
 
-    def grouped_by(self, units: Ints) -> Study:
+    def grouped_by(self, units: Ints) -> Audited:
+        """Give the same data, with the bags that share one of these codes counted as one."""
         grouped = replace(self, units=units)
         vars(grouped)["columns"] = self.columns
         return grouped
@@ -99,7 +127,7 @@ class Study:
 
     @cached_property
     def columns(self) -> list[BagColumn]:
-        """Those that play no part, or are features, and in which some bags but not all share a value."""
+        """The unused columns and the features in which some bags, but not all, share a value."""
         taken, features = set(self.dataset.roles.values()), set(self.dataset.feature_names)
         free = ((name, cells) for name, cells in self.dataset.bag_columns.items() if name not in taken)
         return [
@@ -112,9 +140,18 @@ class Study:
     def filled(self) -> Filled:
         return filled_cells(self.dataset.source)
 
+    @cached_property
+    def standard_means(self) -> Floats:
+        """Each bag's mean of some evenly spaced features, in standard deviations between bags."""
+        means = self.filled.summaries.means
+        means = means[:, spread_over(np.arange(means.shape[1]), _FEATURES_SEEN)]
+        with np.errstate(all="ignore"):
+            standard = (means - means.mean(axis=0)) / means.std(axis=0)
+        return standard[:, np.isfinite(standard).all(axis=0)]
+
     def drop_value(self, feature: int) -> str:
         """What --drop calls a feature."""
-        return shlex.quote((self.dataset.feature_columns or self.dataset.feature_names)[feature])
+        return shell_word((self.dataset.feature_columns or self.dataset.feature_names)[feature])
 
     @cached_property
     def size_counts(self) -> Counter[int]:
@@ -137,11 +174,23 @@ class Study:
         assert isinstance(target, Classes)
         return (target.codes[:, None] == self.commonest_classes).astype(np.float64)
 
+    @property
+    def contrasts(self) -> Floats:
+        """The columns of `scores` that are worth a test each. Of two classes, one says it all."""
+        return self.scores[:, :1] if len(self.dataset.classes) == 2 else self.scores
+
     @cached_property
     def commonest_classes(self) -> Ints:
         return np.argsort(-np.bincount(self.dataset.codes), kind="stable")[:_MOST_CLASSES_SCORED]
 
-    def parts(self, codes: Ints) -> bool:
+    def can_part_bags(self, bags: Ints | list[int]) -> bool:
+        """Whether these bags can be on different sides of a split."""
+        if self.folds is not None:
+            return bool((self.folds[:, bags] != self.folds[:, bags[:1]]).any())
+        groups = self.dataset.group_codes
+        return groups is None or len(set(groups[bags].tolist())) > 1
+
+    def can_part(self, codes: Ints) -> bool:
         """Whether two bags that share a code can be on different sides of a split."""
         groups = self.dataset.group_codes
         sides = (

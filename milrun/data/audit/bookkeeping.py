@@ -1,0 +1,93 @@
+"""Features that record how the data was taken, as a clock, a row number or a plate's column does.
+
+Whatever its header, such a feature rises down each bag, or has one value in each bag while measurements
+vary. Samples are seldom taken in random order, so it can predict the target where nothing real does.
+"""
+
+import numpy as np
+
+from milrun.core.arrays import Bools, Floats
+from milrun.core.bags import BagSource
+from milrun.core.findings import Finding, noted, warned
+from milrun.core.vocabulary import CLINICAL
+from milrun.data.audit.audited import Audited
+from milrun.data.audit.chance import correlations, ranks_beyond_chance, spread_over
+from milrun.data.tables.instances import listed, quoted
+
+_VALUES_READ = 200_000  # After so many, and two bags, no more are read.
+_MOST_BAGS_READ = 30
+_FEWEST_RISES = 12  # A measurement rises so often in a row at most once in 4,000 times.
+_MOST_FALLS = 0.02  # For each rise, as a clock may jitter.
+_PREDICTIVE = 0.3  # A rank correlation with the target.
+_RISING, _CONSTANT = "rises down each bag", "has one value in each bag"
+_LIKENESS = {_RISING: "a clock or a row number", _CONSTANT: "a plate's column or a file's number"}
+
+
+def check(audited: Audited, explained: set[str]) -> list[Finding]:
+    """Warn of such features if they predict the target, and note the others, unless they are `explained`."""
+    dataset, summaries = audited.dataset, audited.filled.summaries
+    varies_within = np.fmax.reduce(summaries.highs - summaries.lows) > 0
+    constant = ~varies_within & (np.fmax.reduce(summaries.highs) > np.fmin.reduce(summaries.lows))
+    # Where most features describe the whole bag, that is the design. A rare count is often constant too.
+    constant &= (summaries.sizes > 1).sum() >= _FEWEST_RISES and 0 < constant.sum() <= 2 * varies_within.sum()
+    constant &= ~_is_mostly_one_value(summaries.means, constant)
+    suspects = {_RISING: _rising(dataset.source), _CONSTANT: constant}
+    tries, findings = sum(int(marked.sum()) for marked in suspects.values()), []
+    for sign, marked in suspects.items():
+        harmless = []
+        for feature in np.flatnonzero(marked).tolist():
+            name = dataset.feature_names[feature]
+            if name in explained:
+                continue
+            if name in CLINICAL or not _predicts(audited, summaries.means[:, feature], tries):
+                harmless.append(quoted(name))
+                continue
+            text = (
+                f"Feature {quoted(name)} {sign}, as {_LIKENESS[sign]} does, and predicts {audited.noun}. A "
+                "model can score well by that alone. If it records how the data was taken, leave it out "
+                f"with --drop {audited.drop_value(feature)}."
+            )
+            findings.append(warned("bookkeeping", text, name))
+        if harmless:
+            text = (
+                f"Used as a feature, but {sign}, as {_LIKENESS[sign]} does: {listed(harmless)}. If it is no "
+                "measurement, leave it out with --drop."
+            )
+            findings.append(noted("bookkeeping", text))
+    return findings
+
+
+def _is_mostly_one_value(means: Floats, marked: Bools) -> Bools:
+    """Mark those of the `marked` features that nine bags in ten agree on."""
+    ascending, tenth = np.sort(means[:, marked], axis=0), len(means) // 10
+    mostly = np.zeros_like(marked)
+    mostly[marked] = (ascending[tenth] == ascending[-1]) | (ascending[0] == ascending[-1 - tenth])
+    return mostly
+
+
+def _rising(source: BagSource) -> Bools:
+    """Mark the features that rise through each of a few bags, or that count the rows of plain samples."""
+    if source.sizes.max() == 1:
+        steps = np.diff(source.summaries.means, axis=0)
+        return np.asarray((steps == 1).all(axis=0) & (len(steps) >= _FEWEST_RISES))
+    rises, falls, n_steps = np.zeros(source.n_features), np.zeros(source.n_features), 0
+    bags = spread_over(np.flatnonzero(source.sizes > 1), _MOST_BAGS_READ)
+    bags_that_rise = np.zeros(source.n_features)
+    for n_read, bag in enumerate(bags.tolist(), 1):
+        values = source[bag][: max(2 * _FEWEST_RISES, _VALUES_READ // source.n_features)]
+        ups = (values[1:] > values[:-1]).sum(axis=0)
+        rises, falls = rises + ups, falls + (values[1:] < values[:-1]).sum(axis=0)
+        bags_that_rise += ups > 0
+        n_steps += len(values) - 1
+        if n_read > 1 and n_steps * source.n_features >= _VALUES_READ:
+            break
+    return np.asarray((rises >= _FEWEST_RISES) & (falls <= _MOST_FALLS * rises) & (bags_that_rise == n_read))
+
+
+def _predicts(audited: Audited, means: Floats, tries: int) -> bool:
+    bags = audited.independent[np.isfinite(means[audited.independent])]
+    return len(bags) > 2 and any(
+        abs(correlations(means[bags, None], score[bags])[0]) >= _PREDICTIVE
+        and ranks_beyond_chance(means, score, bags, tries * audited.contrasts.shape[1])
+        for score in audited.contrasts.T
+    )

@@ -1,0 +1,33 @@
+"""A few bags with values far outside the range of the rest. One is enough to ruin a scale or a linear fit."""
+
+import numpy as np
+
+from milrun.core.findings import Finding, warned
+from milrun.core.outliers import wild_cells
+from milrun.data.audit.audited import Audited
+from milrun.data.tables.instances import listed, quoted
+
+
+def check(audited: Audited) -> list[Finding]:
+    """Name the wild bags, and the features in which they are wild."""
+    dataset, summaries = audited.dataset, audited.filled.summaries
+    cells = wild_cells(summaries)
+    bags, features = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
+    if not len(bags):
+        return []
+    magnitudes = np.where(cells[bags], np.fmax(summaries.highs[bags], -summaries.lows[bags]), -np.inf)
+    row, feature = np.unravel_index(magnitudes.argmax(), magnitudes.shape)
+    value = max(summaries.lows[bags[row], feature], summaries.highs[bags[row], feature], key=abs)
+    others = ~cells.any(axis=1)
+    low, high = np.nanmin(summaries.lows[others, feature]), np.nanmax(summaries.highs[others, feature])
+    names = [dataset.feature_names[k] for k in features]
+    remedy = "Check how they were measured, and mend them or leave them out"
+    if 2 * len(features) <= cells.shape[1]:
+        remedy += f"; or leave out such a feature, as with --drop {audited.drop_value(int(feature))}"
+    text = (
+        f"{len(bags):,} of {len(cells):,} bags {'lies' if len(bags) == 1 else 'lie'} far outside the range "
+        f"of the others: {listed(quoted(dataset.ids[k]) for k in bags)}, in {listed(map(quoted, names), 3)}. "
+        f"Bag {quoted(dataset.ids[bags[row]])} has {value:.3g} in {quoted(dataset.feature_names[feature])}, "
+        f"where the others run from {low:.3g} to {high:.3g}. Such values can ruin a model. {remedy}."
+    )
+    return [warned("wild", text, names[0] if len(names) == 1 else "")]
