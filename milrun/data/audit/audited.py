@@ -11,7 +11,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import BagSource
-from milrun.core.metrics import mean_ranks
+from milrun.core.pairs import mean_ranks
 from milrun.core.shell import shell_word
 from milrun.core.summaries import Summaries
 from milrun.core.targets import Classes, Numbers, Survival

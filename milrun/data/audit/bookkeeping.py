@@ -81,7 +81,12 @@ def _rising(source: BagSource) -> Bools:
         n_steps += len(values) - 1
         if n_read > 1 and n_steps * source.n_features >= _VALUES_READ:
             break
-    return np.asarray((rises >= _FEWEST_RISES) & (falls <= _MOST_FALLS * rises) & (bags_that_rise == n_read))
+    return np.asarray(
+        (rises >= _FEWEST_RISES)
+        & (falls <= _MOST_FALLS * rises)
+        & (bags_that_rise == n_read)
+        & (rises > n_read)
+    )
 
 
 def _predicts(audited: Audited, means: Floats, tries: int) -> bool:

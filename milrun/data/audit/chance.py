@@ -6,13 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
-from milrun.core.metrics import mean_ranks
+from milrun.core.pairs import mean_ranks
 
 # How often one check may speak of data with no pattern. Eight such checks keep the audit within 4%.
 FALSE_ALARMS = 0.005
 
 _MOST_SHUFFLED = 600  # Bags. So many are enough to prove any pattern that is strong enough to report.
 _SHUFFLES_AT_ONCE = 200
+# With many bags, a statistic that lies so many deviations beyond the first shuffles needs no more of them.
+_MANY_BAGS, _FAR = 150, 7
 _MOST_SHUFFLES = 20_000
 _EXCEEDANCES = 8  # Shuffles are so many that this number would do as well at the edge of significance.
 
@@ -31,6 +33,8 @@ def is_beyond_chance(statistic: Callable[[Floats], Floats], scores: Floats, trie
         exceeded += int((shuffled >= observed - 1e-9 * abs(observed)).sum())
         if exceeded >= level * shuffles:
             return False
+        if len(scores) >= _MANY_BAGS and not exceeded and observed > shuffled.mean() + _FAR * shuffled.std():
+            break
     return True
 
 

@@ -5,16 +5,16 @@ import numpy as np
 from milrun.core.arrays import Floats
 from milrun.core.bags import BagSource
 from milrun.core.findings import Finding, warned
-from milrun.core.metrics import area_under_roc, concordance, mean_ranks
+from milrun.core.metrics import area_under_roc, concordance
+from milrun.core.pairs import mean_ranks
 from milrun.core.targets import Numbers, Survival
 from milrun.data.audit.audited import Audited
-from milrun.data.audit.chance import ranks_beyond_chance, spread_over
+from milrun.data.audit.chance import ranks_beyond_chance
 from milrun.data.tables.instances import quoted
 
 _STRONG_AUC = 0.8
 _STRONG_CORRELATION = 0.5
 _STRONG_C_INDEX = 0.68
-_MOST_COMPARED = 2000  # Bags for the C-index, which looks at every pair.
 _PROBED = 3  # Bags that are read to see whether there is padding.
 
 
@@ -62,8 +62,7 @@ def _strength(audited: Audited, sizes: Floats, score: Floats) -> str | None:
     """Say how well the sizes predict, or give None if that is too weak to report."""
     dataset, target = audited.dataset, audited.dataset.target
     if isinstance(target, Survival):
-        bags = spread_over(np.arange(len(sizes)), _MOST_COMPARED)
-        right, pairs = concordance(target.subset(bags), sizes[bags])
+        right, pairs = concordance(target, sizes)
         index = max(right, pairs - right) / max(pairs, 1)
         return f"its C-index is {index:.2f}" if index >= _STRONG_C_INDEX else None
     if isinstance(target, Numbers):
