@@ -1,4 +1,4 @@
-"""Seeded studies of noise, in which the audit should find nothing."""
+"""Seeded studies with no leak, in which the audit should find nothing. The tests use them too."""
 
 from dataclasses import replace
 
@@ -81,3 +81,24 @@ def clean_cohort(seed):
         groups=[*map(str, bags)],
         bag_columns={name: [cells[k] for k in bags] for name, cells in columns.items()},
     )
+
+
+def clean_trial(seed):
+    """With a true signal, sites that shift the features but not the target, and outcomes that follow it."""
+    random = np.random.default_rng([seed, 3])
+    count, width = random.choice([20, 40, 100, 300]), random.choice([3, 10, 100])
+    outcome, sites = random.normal(size=count), random.integers(random.integers(2, 12), size=count)
+    columns = {
+        "site": sites,
+        "v1": random.choice([*"ABC"], count),
+        "v2": np.array([*"KLM"])[np.digitize(outcome + random.normal(size=count), [-1, 1])],
+        "stage": np.digitize(outcome + random.normal(size=count), [-1, 0, 1]),
+        "age": random.integers(40, 80, count),
+    }
+    data = study(outcome, TASKS[seed % 3], random.integers(5, 30, count), columns, seed=seed, width=width)
+    seen = data.codes if data.classes else outcome
+    effects = np.outer(seen, random.normal(0, 0.3, width)) + random.normal(0, 0.5, (12, width))[sites]
+    data.source.instances[:] += (effects + random.normal(0, 0.3, (count, width)))[data.source.owners]
+    if seed % 4 == 0:
+        np.exp(data.source.instances, out=data.source.instances)
+    return data

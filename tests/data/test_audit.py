@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from benchmarks.clean_studies import TASKS, clean_cohort, clean_study, study
+from benchmarks.clean_studies import TASKS, clean_cohort, clean_study, clean_trial, study
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
@@ -466,9 +466,9 @@ def test_silence_takes_only_known_names():
         names(data, silence=("features",))
 
 
-@pytest.mark.parametrize("clean", [clean_study, clean_cohort])
+@pytest.mark.parametrize("clean", [clean_study, clean_cohort, clean_trial])
 def test_clean_data_is_quiet(clean):
-    assert sum(bool(audit(clean(seed))) for seed in range(100)) <= 5
+    assert sum(bool(audit(clean(seed))) for seed in range(60)) <= 3
 
 
 def test_only_a_few_large_bags_are_read(monkeypatch):

@@ -9,7 +9,7 @@ CODES: dict[str, str] = {
     "bookkeeping": "A feature counts up through each bag, or is one number for the whole bag, as a clock "
     "or a plate's column is.",
     "wild": "A few bags hold values far outside the range of all the others.",
-    "contradiction": "Another column says that the event, or the positive class, is coded the other way round.",
+    "contradiction": "Another column says that the event or the positive class is the other way round.",
     "covariate-is-target": "A covariate seems to be the target in another form.",
     "seen-in-training": "Bags to be scored belong to a group, such as a patient, that trained the model.",
 }

@@ -81,12 +81,9 @@ def _rising(source: BagSource) -> Bools:
         n_steps += len(values) - 1
         if n_read > 1 and n_steps * source.n_features >= _VALUES_READ:
             break
-    return np.asarray(
-        (rises >= _FEWEST_RISES)
-        & (falls <= _MOST_FALLS * rises)
-        & (bags_that_rise == n_read)
-        & (rises > n_read)
-    )
+    # A sorted column of zeros and ones rises only once in each bag.
+    often = rises >= max(_FEWEST_RISES, n_read + 1)
+    return np.asarray(often & (falls <= _MOST_FALLS * rises) & (bags_that_rise == n_read))
 
 
 def _predicts(audited: Audited, means: Floats, tries: int) -> bool:
