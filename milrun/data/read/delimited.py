@@ -66,7 +66,8 @@ def read_delimited(path: Path, reading: Reading, *, uci: bool = False) -> RawTab
 
         def reread(position: int) -> pd.Series:
             with open_text(path, reading) as again:
-                return pd.concat([frame[position].copy() for frame in body.frames(again, set(), mark)])
+                blocks = body.frames(again, set(), mark, only=position)
+                return pd.concat([frame[position].copy() for frame in blocks])
 
         kind = _KINDS.get(separator, "space-separated text")
         return from_frames(kind, frames, columns, reading, expected_rows=body.lines, reread=reread)
@@ -193,15 +194,23 @@ class _Body:
         lines = chain(iter(text.readline, ""), ["\n"])  # An open quotation mark takes in the last one.
         return _split(lines, self.separator, self.reading, self.rows_before)
 
-    def frames(self, text: IO[str], numeric: set[int], mark: str) -> Iterator[pd.DataFrame]:
-        """Give blocks of rows, indexed by their numbers in the file. Only `numeric` columns are parsed."""
+    def frames(
+        self, text: IO[str], numeric: set[int], mark: str, only: int | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Give blocks of rows, indexed by their numbers in the file. Only `numeric` columns are parsed.
+
+        If `only` one column is needed, the blocks may lack the others.
+        """
         if not self.widths:
             return
         self._rewind(text)
         options: dict[str, Any] = {"float_precision": "round_trip"} if self.needs_exact_parser else {}
+        is_even = self.widths == {self.width}
+        if only is not None and is_even:
+            options["usecols"] = [only]
         try:
             with pd.read_csv(
-                text if self.widths == {self.width} else _LineByLine(text),
+                text if is_even else _LineByLine(text),
                 chunksize=block_rows(self.width),
                 sep=r"\s+" if self.separator == _SPACES else self.separator,
                 decimal=mark,

@@ -108,9 +108,8 @@ def read_dataframe(frame: pd.DataFrame, reading: Reading) -> RawTable:
         "_".join(filter(None, map(str, n))) if isinstance(n, tuple) else as_text(n) for n in frame.columns
     )
     columns = named_columns([""] * frame.shape[1] if is_unnamed else flat)
-    index = frame.index.to_frame(index=False, allow_duplicates=True)
     levels = [
-        (as_text(name), index.iloc[:, k])
+        (as_text(name), pd.Series(frame.index.get_level_values(k)))
         for k, name in enumerate(frame.index.names)
         if (name is not None or not isinstance(frame.index, pd.RangeIndex)) and name not in frame.columns
     ]

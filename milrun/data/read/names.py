@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PureWindowsPath
 
 Finder = Callable[[str], list[int]]  # From a cell to the bags that it names.
@@ -34,14 +34,25 @@ def id_key(cell: str) -> str:
 
 
 def finder(aliases: Iterable[Iterable[str]]) -> Finder:
-    """Look up bags by their names. A cell may have folders before a name or an ending after: scans/a.svs."""
+    """Look up bags by their names. A cell may have folders before a name or an ending after: scans/a.svs.
+
+    A cell such as a.npy;b.npy names several bags, if each of its parts names one.
+    """
     exact, loose = defaultdict(list), defaultdict(list)
     for bag, names in enumerate(aliases):
         for name in set(names) - {""}:
             exact[name].append(bag)
             loose[id_key(name)].append(bag)
 
+    @cache
     def find(cell: str) -> list[int]:
+        if len(parts := [part.strip() for part in re.split("[;|]", cell) if part.strip()]) > 1:
+            if cell not in exact and all(found := [*map(find_one, parts)]):
+                return list(dict.fromkeys(bag for bags in found for bag in bags))
+            return exact.get(cell) or loose.get(id_key(cell), [])
+        return find_one(cell)
+
+    def find_one(cell: str) -> list[int]:
         if cell in exact:
             return exact[cell]
         path = PureWindowsPath(id_key(cell))
