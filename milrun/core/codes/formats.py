@@ -24,6 +24,7 @@ CODES: dict[str, str] = {
     "option-unused": "An option is given that this format has no use for.",
     "files-unread": "A folder holds files that are not read as bags.",
     "file-list": "A table is read as a list of the bags' files.",
+    "copy-reordered": "A copy of a catalogue data set has its rows in another order than the original.",
     "mixed-encoder": "Files declare that different encoders made their features.",
     "mixed-units": "Files declare different units for their positions.",
     "mixed-compensation": "Some .fcs files are compensated, or have spillover, and others do not.",
