@@ -8,6 +8,12 @@ from milrun.cli.running import device_option, jobs_option
 from milrun.core.errors import UserError
 from milrun.core.progress import note
 
+slide_mpp_option = click.option(
+    "--slide-mpp",
+    type=click.FloatRange(0, 1000, min_open=True),
+    metavar="MPP",
+    help="Microns per pixel of slides that declare none. It also converts positions in micrometres.",
+)
 _like_option = click.option(
     "--like",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -89,12 +95,7 @@ def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs:
 @click.option(
     "--per-folder", is_flag=True, default=None, help="Each subfolder is a bag, and each image an instance."
 )
-@click.option(
-    "--slide-mpp",
-    type=click.FloatRange(0, 1000, min_open=True),
-    metavar="MPP",
-    help="Microns per pixel of slides that declare none.",
-)
+@slide_mpp_option
 @_like_option
 @jobs_option
 @device_option

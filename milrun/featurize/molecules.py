@@ -72,12 +72,12 @@ def parse(smiles: str) -> Chem.Mol:
     raise MoleculeError(problems[0].Message().strip() if problems else "it is not valid SMILES")
 
 
-def bits_by_atom(molecule: Chem.Mol, generator: Any) -> Sequence[Sequence[int]]:
-    """For each atom, the fingerprint's bits whose environments are centred on it."""
+def bit_origins(molecule: Chem.Mol, generator: Any) -> dict[int, Sequence[tuple[int, int]]]:
+    """For each bit of the fingerprint, the central atom and the radius of each environment that sets it."""
     details = rdFingerprintGenerator.AdditionalOutput()
-    details.AllocateAtomToBits()
+    details.AllocateBitInfoMap()
     generator.GetFingerprint(molecule, additionalOutput=details)
-    return details.GetAtomToBits()
+    return details.GetBitInfoMap()  # type: ignore[return-value]
 
 
 def morgan_generator(recipe: MoleculeRecipe) -> Any:
@@ -109,9 +109,10 @@ class _BagMaker:
         else:
             names, atoms = PARTS[self.recipe.instances](molecule)
             features = np.zeros((len(atoms), self.recipe.bits), np.uint8)
-            bits = bits_by_atom(molecule, self.generator)
-            for row, members in zip(features, atoms, strict=True):
-                row[[bit for atom in members for bit in bits[atom]]] = 1
+            row_of = {atom: row for row, members in enumerate(atoms) for atom in members}
+            for bit, origins in bit_origins(molecule, self.generator).items():
+                for atom, _ in origins:
+                    features[row_of[atom], bit] = 1
         return MoleculeBag(smiles, _scaffold(molecule), was_mixture, features, names)
 
     def standardised(self, molecule: Chem.Mol) -> tuple[Chem.Mol, bool]:

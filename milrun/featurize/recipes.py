@@ -25,6 +25,15 @@ class Recipe(BaseModel):
             flag = "--" + str(first["loc"][0]).replace("_", "-")
             raise UserError(f"{flag} cannot be {first['input']!r}. {first['msg']}.") from error
 
+    @classmethod
+    def recorded(cls, fields: Mapping[str, Any]) -> Self:
+        """The recipe that a file or a model has recorded."""
+        try:
+            return cls.model_validate({key: value for key, value in fields.items() if key != "versions"})
+        except ValidationError as error:
+            name = error.errors()[0]["loc"][0]
+            raise UserError(f"The recorded recipe's '{name}' is damaged, or needs a later milrun.") from error
+
     def differences(self, recorded: Mapping[str, Any]) -> str:
         """Say where a recorded recipe differs from this one. The text is empty if it is the same."""
         return "; ".join(

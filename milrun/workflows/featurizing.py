@@ -147,4 +147,21 @@ def _molecule_bags(
 
 def _recipe(kind: type[SomeRecipe], settings: Mapping[str, Any], like: Path | None) -> SomeRecipe:
     """The recipe that the flags give, or that of a saved model."""
-    return kind.of(settings)
+    asked = kind.of(settings)
+    if like is None:
+        return asked
+    from milrun.store.saved_model import read_model
+
+    recorded, wanted = read_model(like).schema.declared.get("recipe") or {}, asked.model_dump()
+    if recorded.get("kind") != wanted["kind"]:
+        raise UserError(
+            f"{like} was not trained on the output of `milrun featurize {wanted['kind']}`, so it has no "
+            "recipe. Make the new features in the way that its training features were made."
+        )
+    for name, value in settings.items():
+        if value is not None and wanted[name] != recorded.get(name):
+            flag = "--" + name.replace("_", "-")
+            raise UserError(
+                f"{like} has {flag} {recorded.get(name)}, which --like repeats. Leave out {flag}."
+            )
+    return kind.recorded(recorded)

@@ -1,0 +1,145 @@
+"""The plots of a population: its shares, its features, its scores and its places."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from milrun.core.arrays import Bools, Floats
+from milrun.core.targets import Survival
+from milrun.report.explain.explanation import Explanation, percent
+from milrun.report.explain.population import Population, Side
+from milrun.report.placement import Scene
+from milrun.report.plots.style import COLOURS, GUIDE, label, legend_below, literal, panels
+from milrun.report.wording import capitalised
+
+_PLAIN, _TELLING = COLOURS[:2]
+_REST = "#b4bac2"
+_MOST_POINTS = 8000  # In one panel.
+_BARS = 12
+_RARE = 0.05
+
+
+def share_plot(explanation: Explanation, population: Population) -> Figure:
+    """Each bag's share against its target, or against its prediction if it has none."""
+    figure, (panel,) = panels(1, 4.8, 3.8)
+    data, shares, is_labelled = explanation.data, population.shares, explanation.is_labelled
+    name = data.schema.target_name or "target"
+    name = name if is_labelled else f"Predicted {name}"
+    dots = {
+        "s": 26 if len(shares) < 150 else 10,
+        "alpha": 0.75 if len(shares) < 150 else 0.45,
+        "clip_on": False,
+    }
+    target = data.target
+    if classes := (data.classes if is_labelled else data.schema.classes):
+        codes = data.codes if is_labelled else explanation.output.predicted
+        jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(codes))
+        panel.scatter(
+            codes + jitter, shares, c=np.where(population.cases.mask, _TELLING, _PLAIN), lw=0, **dots
+        )
+        for code in np.unique(codes):
+            panel.hlines(np.median(shares[codes == code]), code - 0.3, code + 0.3, color="black", lw=1.5)
+        ticks = [f"{literal(text, 18)}\nn = {(codes == code).sum():,}" for code, text in enumerate(classes)]
+        panel.set_xticks(range(len(classes)), ticks, rotation=90 * (len(classes) > 6))
+        panel.set_xlim(-0.6, len(classes) - 0.4)
+    elif is_labelled and isinstance(target, Survival):
+        events = target.events
+        panel.scatter(target.times[events], shares[events], color=_TELLING, lw=0, label="event", **dots)
+        panel.scatter(target.times[~events], shares[~events], fc="none", ec=_PLAIN, label="censored", **dots)
+        legend_below(panel, 2)
+        name = "Time"
+    else:
+        panel.scatter(
+            data.labels if is_labelled else explanation.output.predicted, shares, color=_PLAIN, lw=0, **dots
+        )
+        name = "Predicted risk" if data.schema.task == "survival" else name
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    panel.set_ylim(-0.03 * (shares.max() or 1), None)
+    label(panel, "", name, f"Telling {explanation.instance_noun}s")
+    return figure
+
+
+def effect_plot(names: Sequence[str], effects: Floats, order: Sequence[int]) -> Figure:
+    figure, (panel,) = panels(1, 4.8, 3.8)
+    shown = list(order[:_BARS])
+    panel.barh(range(len(shown)), effects[shown], 0.7, color=np.where(effects[shown] > 0, _TELLING, _PLAIN))
+    panel.set_yticks(range(len(shown)), [literal(names[k], 28) for k in shown])
+    panel.set_ylim(max(len(shown), 5) - 0.4, -0.6)
+    panel.axvline(0, color="black", lw=0.8)
+    label(panel, "", "Difference from the rest, in standard deviations")
+    return figure
+
+
+def marker_plot(explanation: Explanation, population: Population) -> Figure:
+    """The two features that differ most, in a panel for each kind of bag."""
+    data = explanation.data
+    pair = explanation.profile(population).order[:2]
+    sides = [side for side in (population.controls, population.cases) if side.count]
+    figure, axes = panels(len(sides), 4.6, 4.2)
+    for panel, side in zip(axes, sides, strict=True):
+        points, telling = [], []
+        for bag, rows in _sampled_rows(data.source.sizes, side):
+            points.append(data.source[bag][rows][:, pair])
+            telling.append(population.telling[bag][rows])
+        _scatter(panel, np.concatenate(points), np.concatenate(telling))
+        title = f"Bags {side.words}: {percent(population.mean_share(side))} telling"
+        label(panel, title, *(data.feature_names[k] for k in pair))
+    for panel in axes[1:]:
+        panel.update_datalim(axes[0].dataLim.get_points())
+        panel.sharex(axes[0])
+        panel.sharey(axes[0])
+        panel.autoscale()
+    keys = [Line2D([], [], color=colour, marker="o", ls="", ms=5) for colour in (_TELLING, _REST)]
+    axes[0].legend(keys, ["telling", "the rest"], fontsize=8, framealpha=0.8, edgecolor="none")
+    return figure
+
+
+def place_plot(scenes: Sequence[tuple[Scene, Bools]]) -> Figure:
+    """Where the telling instances lie in each of a few images. y runs downwards."""
+    figure, axes = panels(len(scenes), 2.6, 2.8, across=4)
+    for panel, (scene, telling) in zip(axes, scenes, strict=True):
+        _scatter(panel, scene.positions, telling)
+        panel.set(aspect="equal", xticks=[], yticks=[])
+        panel.spines[:].set(visible=True, color="0.8")
+        panel.invert_yaxis()
+        label(panel, f"{literal(scene.name, 20)}: {percent(telling.mean())}")
+    return figure
+
+
+def score_plot(population: Population) -> Figure:
+    """The scores in each kind of bag, with the cut-off. Each bag counts equally, as it does in the rule."""
+    figure, (panel,) = panels(1, 6.4, 3.0)
+    edges = np.histogram_bin_edges([(bag.min(), bag.max()) for bag in population.scores], 60)
+    for side, colour in ((population.controls, _PLAIN), (population.cases, _TELLING)):
+        bags = [population.scores[bag] for bag in np.flatnonzero(side.mask)]
+        if bags:
+            heights = np.mean([np.histogram(bag, edges)[0] / len(bag) for bag in bags], axis=0)
+            panel.stairs(heights, edges, color=colour, label=literal(capitalised(f"bags {side.words}")))
+    if population.count:
+        panel.axvline(population.cut_off, label="Cut-off", **GUIDE)
+    panel.set_yscale("log")
+    label(panel, "", f"Score for {population.aim}", "Share of instances")
+    legend_below(panel, 3)
+    return figure
+
+
+def _sampled_rows(sizes: np.ndarray, side: Side) -> list[tuple[int, np.ndarray]]:
+    random, bags = np.random.default_rng(0), np.flatnonzero(side.mask)
+    bags = random.permutation(bags)[:200]
+    each = _MOST_POINTS // len(bags)
+    return [(bag, random.permutation(sizes[bag])[:each]) for bag in bags.tolist()]
+
+
+def _scatter(panel: Axes, points: Floats, telling: Bools) -> None:
+    """A rare population goes on top, to be seen. A common one is mixed in, or it would hide the rest."""
+    order = np.random.default_rng(0).permutation(len(points))
+    if telling.mean() < _RARE:
+        order = order[np.argsort(telling[order], kind="stable")]
+    colours = to_rgba_array([_REST, _TELLING], 0.8)[telling[order].astype(int)]
+    size = np.clip(12000 / len(points), 4, 16)
+    panel.scatter(*points[order].T, s=size, c=colours, lw=0, rasterized=True)  # Shapes would slow the page.
