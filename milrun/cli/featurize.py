@@ -58,7 +58,6 @@ def command() -> None:
 @click.option("--seed", type=int, help="The seed of the conformers.  [default: 0]")
 @click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
-@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if it is unclear.")
 @jobs_option
 def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs: int, **options: Any) -> None:
     """Make a bag of each molecule in a table of SMILES or an SDF.

@@ -19,7 +19,7 @@ from milrun.core.errors import UserError
 from milrun.core.findings import Finding, noted
 from milrun.core.progress import progress
 from milrun.core.workspace import atomic_path
-from milrun.data.tables.instances import listed
+from milrun.data.read.reading import listed
 from milrun.featurize.recipes import ImageRecipe
 from milrun.featurize.slides import ENDINGS, THUMBNAILS, ImageError, bag_name, find_files, is_image
 from milrun.featurize.tiles import FolderTiles, SlideTiles, Tiles

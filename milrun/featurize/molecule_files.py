@@ -2,8 +2,8 @@
 
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rdkit import Chem, rdBase
 
-from milrun.core.errors import UserError, suggest
+from milrun.core.errors import suggest
 from milrun.core.findings import Finding, noted
 from milrun.core.workspace import atomic_path
-from milrun.data.formats import read_cells
+from milrun.data.read.formats import ending, read_table, stem
+from milrun.data.read.names import find_name, name_key
+from milrun.data.read.reading import Reading, ReadOptions, listed
+from milrun.data.read.text import open_text
 from milrun.data.spec import DataSpec
-from milrun.data.tables.instances import Request, listed
-from milrun.data.tables.names import name_key
-from milrun.data.text import open_text
 from milrun.featurize.molecules import MoleculeBag, MoleculeError, feature_names, parse
 from milrun.featurize.recipes import MoleculeRecipe
 
@@ -42,36 +42,38 @@ class MoleculeTable:
     smiles: list[str]
     places: list[str]  # Such as "row 7", for messages.
     columns: dict[str, list[str]]
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
 
 
 def read_molecules(spec: DataSpec, smiles_column: str | None) -> MoleculeTable:
-    """Read a table or an SDF. Of `spec`, this uses the bags' column and the options on how text is stored."""
-    path, findings = Path(spec.path), []
-    request = Request(spec, spec.path)
-    if _SDF_ENDINGS & {ending.lower() for ending in path.suffixes}:
-        with open_text(path, request) as text:
+    """Read a table, an SDF or a .smi file. Of `spec`, this uses the path, bag, encoding and sheet."""
+    path = Path(spec.path)
+    expected = (smiles_column or "smiles",)
+    options = ReadOptions(spec.encoding, spec.sheet, header=True, expected=expected, as_text=True)
+    reading = Reading(spec.path, options)
+    if ending(path) in _SDF_ENDINGS:
+        with open_text(path, reading) as text:
             smiles, columns = _sdf_records(text.read())
-        places = [f"record {k + 1}" for k in range(len(smiles))]
-        headers = list(columns)
+        unit, numbers, headers = "record", list(range(1, len(smiles) + 1)), list(columns)
     else:
-        names, rows, records = read_cells(path, request)
-        headers = _distinct(names)
-        columns = {header: [record[k].strip() for record in records] for k, header in enumerate(headers)}
-        places = [f"row {row}" for row in rows]
-        header = _named(smiles_column, "--smiles", headers, path) or _smiles_header(columns, path)
-        if smiles_column is None and name_key(header) != "smiles":
-            findings.append(noted("smiles-column", f"The structures are read from '{header}'.", header))
-        smiles = columns[header] if spec.bag == header else columns.pop(header)
+        numbers, columns = _smi_rows(path, reading) if ending(path) == ".smi" else _table_rows(path, reading)
+        unit, headers = "row", list(columns)
+        header = _named(smiles_column, "--smiles", headers, reading) or _smiles_header(columns, reading)
+        smiles = (
+            columns[header] if _named(spec.bag, "--bag", headers, reading) == header else columns.pop(header)
+        )
     if not smiles:
-        raise UserError(f"{path} holds no molecules.")
-    if header := _named(spec.bag, "--bag", headers, path) or _name_header(columns):
-        ids = _checked_ids(columns.pop(header), header, places, path)
+        raise reading.error("it holds no molecules.")
+    places = [f"{unit} {number}" for number in numbers]
+    if name_header := _named(spec.bag, "--bag", headers, reading) or _name_header(columns):
+        ids = _checked_ids(columns.pop(name_header), name_header, places, reading)
     else:
-        ids = [f"{path.name.partition('.')[0]}-{place.split()[1]}" for place in places]
-        text = f"No column names each molecule, so they are called {ids[0]} and so on. --bag names one."
-        findings.append(noted("molecules-unnamed", text))
-    return MoleculeTable(ids, smiles, places, columns, findings)
+        ids = [f"{stem(path)}-{number}" for number in numbers]
+        remedy = "Give --bag COLUMN if one should."
+        reading.note(
+            "molecules-unnamed", f"No column names each molecule, so {places[0]} is {ids[0]}. {remedy}"
+        )
+    return MoleculeTable(ids, smiles, places, columns, reading.findings)
 
 
 def write_molecules(
@@ -135,36 +137,50 @@ def _sdf_records(text: str) -> tuple[list[str], dict[str, list[str]]]:
     return smiles, {header: cells for header, cells in columns.items() if any(cells)}
 
 
-def _distinct(headers: Sequence[str]) -> list[str]:
-    """Give an empty or repeated header its column's position."""
-    return [
-        header if header and header not in headers[:k] else f"{header or 'column'}_{k + 1}"
-        for k, header in enumerate(headers)
-    ]
+def _table_rows(path: Path, reading: Reading) -> tuple[list[int], dict[str, list[str]]]:
+    """The rows' numbers and the columns. An empty or repeated header gets its column's position."""
+    table = read_table(path, reading.options, reading.source)
+    reading.findings.extend(table.findings)
+    columns: dict[str, list[str]] = {}
+    for position, column in enumerate(table.columns):
+        is_usable = column.name and column.name not in columns
+        header = column.name if is_usable else f"{column.name or 'column'}_{position + 1}"
+        columns[header] = table.text(position).tolist()
+    return table.rows.tolist(), columns
 
 
-def _named(wanted: str | int | None, flag: str, headers: list[str], path: Path) -> str | None:
+def _smi_rows(path: Path, reading: Reading) -> tuple[list[int], dict[str, list[str]]]:
+    """Each line of a .smi file has a SMILES, and may have a name after it. A header is optional."""
+    with open_text(path, reading) as text:
+        lines = {number: line.strip().split(maxsplit=1) for number, line in enumerate(text, 1)}
+    rows = {number: words for number, words in lines.items() if words and name_key(words[0]) != "smiles"}
+    names = ["".join(words[1:]) for words in rows.values()]
+    return list(rows), {"smiles": [words[0] for words in rows.values()]} | (
+        {"name": names} if any(names) else {}
+    )
+
+
+def _named(wanted: str | int | None, flag: str, headers: list[str], reading: Reading) -> str | None:
     """The header that a flag names, by its text or by its position from 1."""
-    if wanted is None or wanted in headers:
-        return wanted  # type: ignore[return-value]
-    by_key = {name_key(header): header for header in headers}
-    by_position = {str(k + 1): header for k, header in enumerate(headers)}
-    if header := by_key.get(name_key(str(wanted))) or by_position.get(str(wanted)):
-        return header
-    raise UserError(f"{path} has no column '{wanted}' for {flag}. {suggest(wanted, headers)}")
+    if wanted is None:
+        return None
+    numbered = [position for position in range(len(headers)) if str(position + 1) == str(wanted)]
+    if found := find_name(str(wanted), headers) or numbered:
+        return headers[found[0]]
+    raise reading.error(f"there is no column '{wanted}' for {flag}. {suggest(wanted, headers)}")
 
 
-def _smiles_header(columns: dict[str, list[str]], path: Path) -> str:
+def _smiles_header(columns: dict[str, list[str]], reading: Reading) -> str:
     """The column headed so, or else the only one that holds SMILES."""
-    headed = [header for header in columns if name_key(header) == "smiles"]
+    if headed := [header for header in columns if name_key(header) == "smiles"]:
+        return headed[0]
     with rdBase.BlockLogs():
-        found = headed or [header for header, cells in columns.items() if _holds_smiles(cells)]
+        found = [header for header, cells in columns.items() if _holds_smiles(cells)]
     if len(found) == 1:
+        reading.note("smiles-column", f"The structures are read from '{found[0]}'.")
         return found[0]
     problem = f"several columns hold SMILES: {listed(found)}" if found else "no column is headed 'smiles'"
-    raise UserError(
-        f"{path}: {problem}. Name one with --smiles COLUMN. Its headers are: {listed(columns, 20)}."
-    )
+    raise reading.error(f"{problem}. Name one with --smiles COLUMN. Its headers are: {listed(columns, 20)}.")
 
 
 def _holds_smiles(cells: list[str]) -> bool:
@@ -188,19 +204,19 @@ def _name_header(columns: dict[str, list[str]]) -> str | None:
     return next((by_key[key] for key in map(name_key, _NAME_HEADERS) if key in by_key), None)
 
 
-def _checked_ids(ids: list[str], header: str, places: list[str], path: Path) -> list[str]:
+def _checked_ids(ids: list[str], header: str, places: list[str], reading: Reading) -> list[str]:
     """Two rows of one name would merge into one bag."""
     places_of = defaultdict(list)
     for name, place in zip(ids, places, strict=True):
         places_of[name].append(place)
     if "" in places_of:
-        raise UserError(
-            f"{path}: '{header}' is empty in {listed(places_of[''])}. Name each molecule, or give another "
+        raise reading.error(
+            f"'{header}' is empty in {listed(places_of[''])}. Name each molecule, or give another "
             "column with --bag."
         )
     if repeated := [f"{name!r} ({listed(rows)})" for name, rows in places_of.items() if len(rows) > 1]:
-        raise UserError(
-            f"{path}: '{header}' repeats {listed(repeated, 4)}. Each row becomes a bag, so it needs its own "
+        raise reading.error(
+            f"'{header}' repeats {listed(repeated, 4)}. Each row becomes a bag, so it needs its own "
             "name. Average repeated measurements, or give another column with --bag."
         )
     return ids

@@ -25,7 +25,6 @@ def explain(
         spec,
         Workspace(),
         resources.cores,
-        labelled=None,
         trained_on=model.name,
         instance_columns=() if by is None else (by,),
     )

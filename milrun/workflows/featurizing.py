@@ -11,8 +11,8 @@ from milrun.core.errors import UserError
 from milrun.core.findings import Finding, noted, warned
 from milrun.core.progress import note, progress
 from milrun.core.resources import Resources
+from milrun.data.read.reading import listed, quoted
 from milrun.data.spec import DataSpec
-from milrun.data.tables.instances import listed, quoted
 from milrun.featurize.extras import require
 from milrun.featurize.recipes import ImageRecipe, MoleculeRecipe, Recipe
 from milrun.report.render.escaping import one_line

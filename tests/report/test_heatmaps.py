@@ -1,16 +1,30 @@
 import json
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import colormaps
 from matplotlib.image import imread
+from PIL import Image
 
-from milrun.report.heatmaps import _file_stem, _painted, write_heatmaps
-from milrun.report.placement import Squares
+from milrun.report.heatmaps import HeatMap, MapFolder, _painted
+from milrun.report.placement import Placement, Scene, Squares
 
 
 def grid(columns, rows, step=256):
     return step * np.array([(x, y) for y in range(rows) for x in range(columns)])
+
+
+def write_heatmaps(folder, name, positions, scores, score_range):
+    maps = MapFolder(folder)
+    maps.write(HeatMap(name, Placement(Squares.at(positions.astype(float))), scores, score_range), {})
+    return maps.paths_of(name)
+
+
+def boxes_of(path):
+    features = json.loads(Path(path).read_text())["features"]
+    return np.array([feature["geometry"]["coordinates"][0] for feature in features])[:, [0, 2]].reshape(-1, 4)
 
 
 def pixels_of(path, share):
@@ -44,12 +58,9 @@ def test_the_picture_has_y_downwards_and_the_colours_of_the_given_range(tmp_path
     assert len(other_rows) / len(rows) == pytest.approx(15, rel=0.05)
 
 
-def test_one_instance_and_unknown_positions(tmp_path):
-    coords = np.array([[np.nan, 3], [10.5, 20]])
-    _, shapes = write_heatmaps(tmp_path, "one", coords, np.array([1.0, 1.0]), (1, 1))
-    (feature,) = json.loads(shapes.read_text())["features"]
-    assert feature["geometry"]["coordinates"][0][0] == [10.5, 20]
-    assert write_heatmaps(tmp_path, "none", coords[:1], np.ones(1), (0, 1)) == []
+def test_a_lone_instance_gets_the_usual_patch():
+    squares = Squares.at(np.array([[10.5, 20]]))
+    assert (squares.corners.tolist(), squares.side) == ([[10.5, 20]], 256)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +72,7 @@ def test_one_instance_and_unknown_positions(tmp_path):
         (grid(60, 60)[np.random.default_rng(0).random(3600) < 0.05], 256),
         (np.rint(grid(9, 9, 450.4)), 450),
         (grid(5, 5, 0.1), 0.1),
+        (grid(300, 200, 512)[np.random.default_rng(0).choice(60_000, 200, replace=False)], 512),
     ],
 )
 def test_a_grids_step_is_the_side(positions, side):
@@ -85,11 +97,100 @@ def test_a_high_score_shows_among_more_instances_than_pixels():
 
 def test_no_id_leaves_the_folder_or_shares_a_file(tmp_path):
     ids = ["../up", "/up", "a/b", "a_b", "a\\b", "A_B", "..", ".", "", "nul", "a\0", "a\n", "a ", "\udc80"]
-    ids += ["é", "e\u0301", "片" * 200, "片" * 201, _file_stem(tmp_path, "a/b")]
-    stems = []
-    for bag_id in ids:
-        stems.append(_file_stem(tmp_path, bag_id))
-        (tmp_path / f"{stems[-1]}.png").touch()
-    assert len(list(tmp_path.iterdir())) == len({stem.casefold() for stem in stems}) == len(ids)
-    assert [stem for stem in stems if "~" not in stem] == ["a_b", "é"]
-    assert [_file_stem(tmp_path, bag_id) for bag_id in ids] == stems
+    ids += ["é", "e\u0301", "片" * 200, "片" * 201, MapFolder(tmp_path).paths_of("a/b")[0].stem]
+    maps = MapFolder(tmp_path)
+    pictures = [maps.paths_of(bag_id)[0] for bag_id in ids]
+    for picture in pictures:
+        picture.touch()
+    assert len(list(tmp_path.iterdir())) == len({picture.stem.casefold() for picture in pictures}) == len(ids)
+    assert [picture.stem for picture in pictures if "~" not in picture.name] == ["a_b", "é"]
+    assert [MapFolder(tmp_path).paths_of(bag_id)[0] for bag_id in ids[::-1]] == pictures[::-1]
+
+
+@pytest.mark.parametrize(
+    ("microns", "text", "length"), [(0.5, "200 µm", 400), (8, "2 mm", 250), (None, "500 pixels", 500)]
+)
+def test_the_scale_bar_is_as_long_as_it_says(microns, text, length):
+    placement = Placement(
+        Squares(grid(2, 2), 256), microns, size=(2048, 1024), overview=Image.new("RGB", (8, 4))
+    )
+    (bar,) = HeatMap("a", placement, np.arange(4.0), (0, 3)).figure().axes[0].artists
+    assert (bar.txt_label.get_text(), bar.size_bar.get_children()[0].get_width()) == (text, length)
+
+
+def test_a_declared_size_and_unit_decide_the_squares():
+    overlapping = Scene("a", np.arange(4), grid(2, 2, 512.0), {"patch_size": 1024})
+    assert overlapping.placed(None).squares.side == 1024
+    in_microns = Scene("a", np.arange(4), grid(2, 2, 256.0), {"patch_size": 256, "units": "um"})
+    assert in_microns.placed(None).is_in_microns
+    squares = in_microns.placed(0.25).squares
+    assert (squares.corners.tolist(), squares.side) == (grid(2, 2, 1024).tolist(), 1024)
+
+
+def cohort(positions, coords_attributes=(), file_attributes=(), n_classes=2):
+    """Write twelve slides, in which the sixth patch gives the class away, and train on them."""
+    h5py = pytest.importorskip("h5py")
+    random = np.random.default_rng(0)
+    Path("slides").mkdir()
+    for k in range(12):
+        with h5py.File(f"slides/s{k}.h5", "w") as file:
+            file["features"] = random.normal(size=(len(positions), 3)) * 0.1
+            file["features"][5, k % n_classes] = 9
+            file["coords"], file["instance_names"] = (
+                positions,
+                [f"=patch {row}" for row in range(len(positions))],
+            )
+            file["coords"].attrs.update(coords_attributes)
+            file.attrs.update(file_attributes)
+    Path("labels.csv").write_text("bag,label\n" + "".join(f"s{k},c{k % n_classes}\n" for k in range(12)))
+    Path("new").mkdir()
+    Path("new/s1.h5").write_bytes(Path("slides/s1.h5").read_bytes())
+    return "predict", "new", "--train", "slides", "--labels", "labels.csv", "--model", "mean-linear", "-j", 1
+
+
+def test_a_map_lies_on_its_tissue(cli):
+    predict = cohort(grid(4, 2, 100) + np.array([400, 100]), {"patch_size_level0": 100})
+    pixels = np.full((400, 1000, 3), 255, np.uint8)
+    pixels[200:300, 500:600] = 255, 0, 0  # Under the sixth patch.
+    Path("scans").mkdir()
+    Image.fromarray(pixels).save("scans/s1.png")
+    cli(*predict, "--heatmaps", "maps", "--images", "scans")
+    red, green, blue = imread("maps/s1.png")[..., :3].transpose(2, 0, 1)
+    is_left, is_right = np.arange(red.shape[1]) < 990, np.arange(red.shape[1]) < 2010  # The panels' ends.
+    stained = np.argwhere((red > 0.95) & (green < 0.05) & is_left)
+    hottest = np.argwhere((red > 0.6) & (green > 0.6) & (blue < 0.3) & is_right)
+    for corner in (np.min, np.max):
+        np.testing.assert_allclose(
+            corner(hottest, axis=0), corner(stained, axis=0) + np.array([0, 990]), atol=4
+        )
+    Image.fromarray(pixels[:50]).save("scans/s1.png")
+    assert "too small" in cli(*predict, "--heatmaps", "maps", "--images", "scans").stderr
+    assert "Choose another" in cli(*predict, "--heatmaps", "scans", "--images", "scans", fails=True).stderr
+
+
+def test_positions_in_micrometres_are_converted_or_warned_of(cli):
+    predict = cohort(grid(4, 2, 256.0) + 1024, file_attributes={"unit": "um", "tile_size_um": 256.0})
+    assert "--slide-mpp" in cli(*predict, "--heatmaps", "maps").stderr
+    assert "--slide-mpp" not in cli(*predict, "--heatmaps", "maps", "--slide-mpp", 0.25).stderr
+    assert boxes_of("maps/s1.geojson")[0].tolist() == [4096, 4096, 5120, 5120]
+
+
+def test_a_bag_with_no_positions_is_named_and_loses_its_old_map(cli):
+    predict = cohort(grid(4, 2, 512.0), {"patch_size_level0": 1024})
+    cli(*predict, "--heatmaps", "maps")
+    assert boxes_of("maps/s1.geojson")[1].tolist() == [512, 0, 1536, 1024]
+    with pytest.importorskip("h5py").File("new/s1.h5", "a") as file:
+        file["coords"][:] = np.nan
+    messages = cli(*predict, "--heatmaps", "maps").stderr
+    assert "Wrote 0 heat maps" in messages and "no heat map: s1" in messages
+    assert not list(Path("maps").iterdir())
+
+
+def test_the_table_names_instances_and_scores_each_class(cli):
+    cli(*cohort(grid(4, 2), n_classes=3), "--instances", "patches.csv", "--heatmaps", "maps")
+    table = pd.read_csv("patches.csv")
+    assert list(table) == ["bag", "instance", "score", "x", "y", "name", "score_c0", "score_c1", "score_c2"]
+    assert table["name"][table["score_c1"].idxmax()] == "'=patch 5"
+    assert table["score"].equals(table["score_c1"]) and table["score_c2"][5] < table["score_c1"][5]
+    measured = json.loads(Path("maps/s1.geojson").read_text())["features"][5]["properties"]["measurements"]
+    assert measured["score_c2"] == pytest.approx(table["score_c2"][5])

@@ -44,12 +44,12 @@ def explanation_page(explanation: Explanation, images: ImageFolder, findings: li
         Section(f"What points to {population.aim}", _blocks(explanation, population, images))
         for population in populations
     ]
-    unseen = "" if explanation.trained_on.any() else " The model recognises none of them from its training."
+    bags = f"{counted(len(data.ids), explanation.bag_noun)} of {Path(data.spec.path).name or data.name}"
+    unseen = "" if explanation.trained_on.any() else " It recognises none of them from its training."
     opening: list[Block] = [
-        Text(f"{explanation.model} predicts {explanation.target_name}. It is applied here to the "
-             f"{counted(len(data.ids), explanation.bag_noun)} of {Path(data.spec.path).name or data.name}.{unseen}"),
+        Text(f"{explanation.model} predicts {explanation.target_name}. It is applied to the {bags}.{unseen}"),
         *(Text(text, "warning") for text in texts([*findings, *images.findings()], "warning")),
-    ]  # fmt: skip
+    ]
     if notes := texts(findings, "note"):
         opening.append(Folded("How the data was read", [Text(text, "note") for text in notes]))
     return render_page("What the model found", opening, sections)

@@ -117,7 +117,8 @@ class Profile:
         """Read one bag at a time, so that a cohort can stay on disk."""
         counts, sums = np.zeros((2, 2, bags.n_features))
         squares = np.zeros(bags.n_features)
-        origin = np.nan_to_num(bags[0][0]).astype(np.float64)  # Squares about zero could lose all precision.
+        # Squares about zero could lose all precision, and would not give a constant feature a spread of 0.
+        origin = np.nan_to_num(np.fmax.reduce(bags[0])).astype(np.float64)
         for bag, marks in zip(bags, telling, strict=True):
             values = bag - origin
             is_known = ~np.isnan(values)
