@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from milrun.cli.options import data_options, spec_from, with_notes
-from milrun.cli.running import cluster_at, jobs_option, scheduler_option
+from milrun.cli.options import data_options, spec_from
+from milrun.cli.running import jobs_option, scheduler_option
 from milrun.core.progress import note
 
 
@@ -47,6 +47,7 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
     from milrun.cli.outputs import refuse_overwriting
     from milrun.core.cache import Cache
     from milrun.core.errors import UserError
+    from milrun.core.findings import show, unsilenced
     from milrun.core.resources import require_memory
     from milrun.core.workspace import Workspace, atomic_path, write_atomically
     from milrun.data.loading import read_unlabelled
@@ -56,6 +57,7 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
     from milrun.experiments.execution.matrices import MatrixMaker
     from milrun.methods.settings import checked
     from milrun.report.render.formats import Table, render
+    from milrun.workflows.running import cluster_at
 
     if out is not None and out.suffix.lower() not in (".npy", ".csv"):
         raise UserError(f"--out {out} must end in .npy or .csv.")
@@ -66,7 +68,8 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
         raise UserError(f"--scaling: {error}") from None
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)
-    dataset = with_notes(read_unlabelled(spec, Workspace(), jobs), spec)
+    dataset = read_unlabelled(spec, Workspace(), jobs)
+    show(unsilenced(dataset.findings, spec.silence), spec.path)
     bags, as_text = dataset.source.packed(), out is None or out.suffix.lower() == ".csv"
     needed = matrix_cost(bags.sizes, bags.n_features, measure)[1] + as_text * 100 * len(bags) ** 2
     require_memory(needed, f"The matrix of {len(bags):,} bags{' as CSV' if as_text else ''}")

@@ -3,14 +3,13 @@ from typing import Any
 
 import click
 
-from milrun.cli.options import data_options, read_with_notes, spec_from
+from milrun.cli.options import data_options, spec_from
+from milrun.cli.running import study_options
 
 
 @click.command("folds")
 @click.argument("data")
-@click.option("--folds", type=click.IntRange(2), default=10, show_default=True, help="Folds in each repeat.")
-@click.option("--repeats", type=click.IntRange(1, 1000), default=1, show_default=True, help="Reshufflings.")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds the folds.")
+@study_options("folds", "repeats", "seed", folds=10, repeats=1, seed=0)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write the CSV to this file.")
 @data_options
 def command(data: str, folds: int, repeats: int, seed: int, out: Path | None, **options: Any) -> None:
@@ -25,13 +24,19 @@ def command(data: str, folds: int, repeats: int, seed: int, out: Path | None, **
       milrun folds slides.csv --group patient --folds 5
     """
     from milrun.cli.outputs import refuse_overwriting
-    from milrun.core.workspace import write_atomically
+    from milrun.core.errors import UserError
+    from milrun.core.findings import show, unsilenced
+    from milrun.core.workspace import Workspace, write_atomically
+    from milrun.data.loading import read_dataset
     from milrun.evaluation.splitting import k_fold
     from milrun.report.render.formats import Table, render
 
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)
-    dataset = read_with_notes(spec)
+    dataset = read_dataset(spec, Workspace())
+    if dataset.target_names:
+        raise UserError("Targets that different bags have get different folds. Name one with --label.")
+    show(unsilenced(dataset.findings, spec.silence), spec.path)
     rows: list[list[str | int]] = [
         [bag, fold + 1, repeat + 1]
         for repeat, assignment in enumerate(k_fold(dataset, folds, repeats, seed).assignment.tolist())

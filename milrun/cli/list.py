@@ -61,10 +61,10 @@ def command(what: str | None, fmt: str) -> None:
 def _names(kind: str) -> dict[str, str]:
     from milrun.core.workspace import Workspace
     from milrun.data.catalogue.entries import CATALOGUE
-    from milrun.data.loading import read_text
+    from milrun.data.read.text import read_text
     from milrun.experiments.config.parsing import shipped_configs
     from milrun.methods.registry import METHODS
-    from milrun.store.results import sweep_names
+    from milrun.store.manifests import sweep_names
 
     if kind == "configs":
         own = {path.stem: str(path) for path in sorted(Workspace().configs.glob("*.yaml"))}

@@ -1,6 +1,6 @@
 import click
 
-from milrun.cli.running import cluster_at, jobs_option, refuse_failures, scheduler_option
+from milrun.cli.running import jobs_option, refuse_failures, scheduler_option
 from milrun.core.progress import note
 
 PAPER_SWEEPS = ("neighbours", "bayesian", "citation", "strict", "groups", "baselines")
@@ -24,18 +24,17 @@ def command(jobs: int, scheduler: str | None) -> None:
     from milrun.core.resources import Resources
     from milrun.core.workspace import Workspace
     from milrun.experiments.config.parsing import find_config, read_config, shipped_configs
-    from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
     from milrun.experiments.sources import Sources
     from milrun.papers.reproduction import write_report
+    from milrun.workflows.running import run_study
 
     workspace = Workspace()
-    with cluster_at(scheduler) as cluster:
-        for name in PAPER_SWEEPS:
-            path, own = shipped_configs()[name], find_config(name, workspace)
-            if own.read_bytes() != path.read_bytes():
-                note(f"Using the shipped {name} config, not {own}. For yours: milrun sweep {own}")
-            tally = run_plan(make_plan(read_config(path), Sources(workspace, jobs)), Resources(jobs), cluster)
-            note(f"{name}: {tally}")
-            refuse_failures(tally)
+    for name in PAPER_SWEEPS:
+        path, copy = shipped_configs()[name], find_config(name, workspace)
+        if copy.read_bytes() != path.read_bytes():
+            note(f"Using the shipped {name} config, not {copy}. For yours: milrun sweep {copy}")
+        tally = run_study(make_plan(read_config(path), Sources(workspace, jobs)), Resources(jobs), scheduler)
+        note(f"{name}: {tally}")
+        refuse_failures(tally)
     click.echo(write_report(workspace))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from milrun.core.errors import UserError
 from milrun.core.progress import note
+from milrun.data.spec import flag
+from milrun.experiments.options import DRAWN_BY_DEFAULT, STUDY_OPTIONS, StudyOption
 
 if TYPE_CHECKING:
-    from milrun.experiments.execution.cluster import Cluster
     from milrun.experiments.execution.runner import Tally
 
 
@@ -48,12 +48,30 @@ dry_run_option: Callable[[Any], Any] = click.option(
 )
 
 
-def cluster_at(address: str | None) -> AbstractContextManager[Cluster | None]:
-    if address is None:
-        return nullcontext()
-    from milrun.experiments.execution.cluster import connect
+def study_options(*names: str, **defaults: int) -> Callable[[Any], Any]:
+    """Add the flags of these study options. `defaults` replace those of `compare`."""
 
-    return connect(address)
+    def decorate(command: Any) -> Any:
+        for name in reversed(names):
+            command = _as_flag(STUDY_OPTIONS[name], defaults.get(name))(command)
+        return command
+
+    return decorate
+
+
+def _as_flag(option: StudyOption, default: int | None) -> Callable[[Any], Any]:
+    if option.default is False:
+        return click.option(flag(option.name), is_flag=True, help=option.help)
+    kind = click.IntRange(*option.bounds) if option.bounds else None
+    shown = DRAWN_BY_DEFAULT.get(option.name) if default is None else default
+    return click.option(
+        flag(option.name),
+        type=click.Choice(option.choices) if option.choices else kind,
+        metavar=option.metavar or None,
+        multiple=option.default == (),
+        default=default,
+        help=option.help if shown is None else f"{option.help.removesuffix('.')}; by default {shown}.",
+    )
 
 
 def refuse_failures(tally: Tally) -> None:

@@ -1,12 +1,10 @@
 from __future__ import annotations
 
-import shlex
 from typing import TYPE_CHECKING
 
 import click
 
 from milrun.cli.running import (
-    cluster_at,
     device_option,
     dry_run_option,
     jobs_option,
@@ -14,6 +12,7 @@ from milrun.cli.running import (
     scheduler_option,
 )
 from milrun.core.progress import note
+from milrun.core.shell import shell_word
 
 if TYPE_CHECKING:
     from milrun.core.resources import Device
@@ -40,21 +39,19 @@ def command(config: str, jobs: int, device: Device, scheduler: str | None, dry_r
     from milrun.core.resources import Resources
     from milrun.core.workspace import Workspace
     from milrun.experiments.config.parsing import find_config, read_config
-    from milrun.experiments.execution.runner import run_plan
     from milrun.experiments.plan import make_plan
     from milrun.experiments.sources import Sources
+    from milrun.workflows.running import run_study
 
     workspace, resources = Workspace(), Resources(jobs, device)
     plan = make_plan(read_config(find_config(config, workspace)), Sources(workspace, jobs))
     if dry_run:
-        from milrun.cli.preview import preview
-        from milrun.report.render.formats import show
+        from milrun.cli.sweep_reports import print_preview
 
-        show(preview(plan, resources, on_cluster=scheduler is not None), "text")
+        print_preview(plan, resources, scheduler)
         return
-    with cluster_at(scheduler) as cluster:
-        tally = run_plan(plan, resources, cluster)
-    click.echo(f"{tally.name}: {tally}")
-    if tally.computed or tally.reused:
-        note(f"For the scores: milrun report --sweep {shlex.quote(tally.name)}")
+    tally = run_study(plan, resources, scheduler)
+    click.echo(f"{tally.sweep.name}: {tally}")
+    if tally.sweep.runs:
+        note(f"For the scores: milrun report --sweep {shell_word(tally.sweep.name)}")
     refuse_failures(tally)

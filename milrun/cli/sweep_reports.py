@@ -1,13 +1,51 @@
-"""A sweep's report and its page, as the commands ask for them."""
+"""Printing a study: its report with its page, or the preview of a dry run."""
 
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from milrun.core.workspace import Workspace, write_atomically
-from milrun.report.document import sweep_document
+import click
+
+from milrun.core.findings import Finding
+from milrun.core.progress import note
+from milrun.core.shell import shell_word
+from milrun.core.workspace import Workspace
 from milrun.report.options import AS_STORED, Options
+from milrun.report.render.formats import show
+from milrun.report.views import sweep_document, sweep_page
 from milrun.store.records import Sweep
-from milrun.store.sweep_names import page_path
+from milrun.store.sweep_names import store_page
+
+if TYPE_CHECKING:
+    from milrun.core.resources import Resources
+    from milrun.experiments.plan import Plan
+
+
+def print_sweep(sweep: Sweep, fmt: str, announced: Collection[Finding] = ()) -> None:
+    """Print the report of a sweep that has just run, and write its page.
+
+    Text and CSV do not repeat the findings that were `announced` before it ran. The other formats are
+    documents to keep, and hold them all.
+    """
+    if fmt in ("text", "csv"):
+        click.echo(sweep_document(_without(announced, sweep), fmt), nl=False)
+    else:
+        click.echo(render_comparison(sweep, fmt), nl=False)
+    if fmt == "text" and (count := len({finding for finding in announced if finding.level == "warning"})):
+        click.echo(
+            f"\nMind the {'warning' if count == 1 else f'{count} warnings'} shown before the study ran. "
+            f"To see {'it' if count == 1 else 'them'} again: milrun report --sweep {shell_word(sweep.name)}"
+        )
+    write_sweep_page(Workspace(), sweep)
+
+
+def print_preview(plan: Plan, resources: Resources, scheduler: str | None, fmt: str = "text") -> None:
+    from milrun.workflows.preview import preview
+
+    show(preview(plan, resources, on_cluster=scheduler is not None), fmt)
 
 
 def render_comparison(
@@ -24,15 +62,21 @@ def render_comparison(
     return _page(workspace or Workspace(), sweep, options, quick=False)
 
 
-def write_sweep_page(workspace: Workspace, sweep: Sweep) -> Path:
+def write_sweep_page(workspace: Workspace, sweep: Sweep) -> None:
     """Every comparison writes this, so it is kept quick."""
-    path = page_path(workspace, sweep.name)
-    write_atomically(path, _page(workspace, sweep, AS_STORED, quick=True))
-    return path
+    if path := store_page(workspace, sweep, _page(workspace, sweep, AS_STORED, quick=True)):
+        note(f"\nThe full report is {path}")
 
 
 def _page(workspace: Workspace, sweep: Sweep, options: Options, *, quick: bool) -> str:
     from milrun.cli.map_distances import FOR_A_PAGE, map_distances
-    from milrun.report.sweep_page import sweep_page
 
     return sweep_page(sweep, options, partial(map_distances, workspace, FOR_A_PAGE), quick=quick)
+
+
+def _without(findings: Collection[Finding], sweep: Sweep) -> Sweep:
+    def others(found: list[Finding]) -> list[Finding]:
+        return [finding for finding in found if finding not in findings]
+
+    about = {name: replace(notes, findings=others(notes.findings)) for name, notes in sweep.about.items()}
+    return replace(sweep, findings=others(sweep.findings), about=about)

@@ -21,7 +21,7 @@ def by_model(runs: list[PlannedRun]) -> list[list[PlannedRun]]:
     """The runs of each model on each problem, which share their matrices."""
     grouped = defaultdict(list)
     for run in runs:
-        grouped[run.problem, run.model].append(run)
+        grouped[run.problem, run.model, run.row.permutations].append(run)
     return list(grouped.values())
 
 
@@ -33,7 +33,8 @@ def refuse_impossible(plan: Plan, resources: Resources, *, on_cluster: bool) -> 
         except UserError:
             if not runs[0].problem.is_scanned:
                 raise
-            if pending := [run for run in runs if not has_run(plan.sources.workspace, run.key)]:
+            workspace = plan.sources.workspace
+            if pending := [run for run in runs if not (workspace and has_run(workspace, run.key))]:
                 require_possible(pending, resources, on_cluster=on_cluster)
 
 

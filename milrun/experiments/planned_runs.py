@@ -1,10 +1,11 @@
-"""One row of a config on its problem, keyed by all that it depends on."""
+"""One row of a config on one problem, keyed by all that it depends on."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
 from milrun.distances.scaling import Scale
 from milrun.evaluation.subsets import counts_groups
@@ -13,8 +14,9 @@ from milrun.experiments.config.parsing import Row
 from milrun.experiments.problems import Problem
 from milrun.methods.base import Method
 from milrun.store.keys import run_key
-from milrun.store.records import in_use
-from milrun.store.runs import has_run
+from milrun.store.records import Inputs, in_use
+from milrun.store.runs import has_run, is_of_format_1
+from milrun.training.covariates import CovariateRegression
 
 PAPER_GROUP_SIZES = (1, 2, 3, 4, 5, 6)
 
@@ -29,7 +31,8 @@ class PlannedRun:
     group_sizes: tuple[int, ...]
     revision: int | str
     fixed_scale: Callable[[Candidate], Scale | None]
-    workspace: Workspace
+    workspace: Workspace | None
+    inputs: Inputs = "instances"
 
     @property
     def model(self) -> str:
@@ -52,22 +55,46 @@ class PlannedRun:
     @cached_property
     def key(self) -> str:
         problem = self.problem
-        return self._key(
-            problem.key_without_instance_labels if self.predates_instance_labels else problem.key
-        )
+        known_as = problem.key_without_instance_labels if self.predates_instance_labels else problem.key
+        return self._key(known_as, self.inputs)
+
+    @cached_property
+    def fit_key(self) -> str:
+        """A key that the model's runs on `instances` and on `both` share, as they do its fits."""
+        return self._key(self.problem.key, "instances")
 
     @cached_property
     def predates_instance_labels(self) -> bool:
-        """Whether it was stored before an array `instance_labels`, which nobody asked for, was read."""
-        problem = self.problem
+        """Whether it was stored by a release that did not read an array `instance_labels`."""
+        problem, workspace = self.problem, self.workspace
         return (
-            problem.info.instance_labels is not None
-            and problem.spec.instance_label is None
-            and not has_run(self.workspace, self._key(problem.key))
-            and has_run(self.workspace, self._key(problem.key_without_instance_labels))
+            workspace is not None
+            and problem.info.instance_labels is not None
+            and problem.data.spec.instance_label is None
+            and not has_run(workspace, self._key(problem.key, self.inputs))
+            and is_of_format_1(workspace, self._key(problem.key_without_instance_labels, self.inputs))
         )
 
-    def _key(self, problem: str) -> str:
+    @property
+    def leaks(self) -> list[str]:
+        """How its settings let test bags in. The problem has its own."""
+        return list(dict.fromkeys(leak for candidate in self.row.candidates for leak in _leaks(candidate)))
+
+    @property
+    def title(self) -> str:
+        first = self.row.candidates[0]
+        subject = (
+            f"{self.model}{' with the covariates' if self.inputs == 'both' else ''} on {self.problem.name}"
+        )
+        if self.tuned:
+            return f"{subject}, tuned over {len(self.row.candidates)} settings"
+        params = in_use(first.setting.params, first.method.switched_off)
+        parts = [first.setting.distance, f"scaling={first.setting.scaling}"]
+        parts += [f"{name}={value}" for name, value in params.items()]
+        return f"{subject} ({', '.join(filter(None, parts))})"
+
+    def _key(self, problem: str, inputs: Inputs) -> str:
+        covariates = (inputs, self.problem.covariates_digest, CovariateRegression.revision)
         return run_key(
             problem=problem,
             model=self.model,
@@ -77,34 +104,9 @@ class PlannedRun:
             tuned=self.row.tuned,  # As it was asked for, even with one candidate, as format 1 has it.
             subsets=(self.group_sizes, self.row.group_samples) if self.group_sizes else None,
             metric=self.metric,
+            covariates=None if inputs == "instances" else covariates,
+            permutations=self.row.permutations,
         )
-
-    @property
-    def leaks(self) -> list[str]:
-        """Of its settings. The problem has its own."""
-        return list(dict.fromkeys(leak for candidate in self.row.candidates for leak in _leaks(candidate)))
-
-    @property
-    def title(self) -> str:
-        first = self.row.candidates[0]
-        if self.tuned:
-            return f"{self.model} on {self.problem.name}, tuned over {len(self.row.candidates)} settings"
-        params = in_use(first.setting.params, first.method.switched_off)
-        parts = [first.setting.distance, f"scaling={first.setting.scaling}"]
-        parts += [f"{name}={value}" for name, value in params.items()]
-        return f"{self.model} on {self.problem.name} ({', '.join(filter(None, parts))})"
-
-
-def _leaks(candidate: Candidate) -> list[str]:
-    leaks = candidate.method.leaks()
-    if candidate.fit_on == "all":
-        return ["The scaling was fitted on all bags, test bags included (fit_on: all).", *leaks]
-    if candidate.fit_on != "train":
-        return [
-            f"The scaling was fitted on {candidate.fit_on}, so it saw any test bag which that set holds.",
-            *leaks,
-        ]
-    return leaks
 
 
 def group_sizes(row: Row, problem: Problem) -> tuple[int, ...]:
@@ -112,7 +114,7 @@ def group_sizes(row: Row, problem: Problem) -> tuple[int, ...]:
     if not counts_groups(row.candidates[0].method):
         return ()
     if row.group_sizes is not None and not problem.data.plain_samples:
-        raise row.nodes["group_sizes"].error(f"this needs plain samples, but {problem.name} has bags.")
+        raise UserError(f"this needs plain samples, but {problem.name} has bags.")
     if not problem.data.plain_samples:
         return ()
     cells = Counter(
@@ -125,8 +127,20 @@ def group_sizes(row: Row, problem: Problem) -> tuple[int, ...]:
     if row.group_sizes is None and largest == 1:
         return ()
     if row.group_sizes is not None and row.group_sizes[0] > largest:
-        raise row.nodes["group_sizes"].error(
+        raise UserError(
             f"no fold has {row.group_sizes[0]} test samples of one class. "
             "Use fewer folds, as in cv: {folds: 5}."
         )
     return tuple(size for size in row.group_sizes or PAPER_GROUP_SIZES if size <= largest)
+
+
+def _leaks(candidate: Candidate) -> list[str]:
+    leaks = candidate.method.leaks()
+    if candidate.fit_on == "all":
+        return ["The scaling was fitted on all bags, test bags included (fit_on: all).", *leaks]
+    if candidate.fit_on != "train":
+        return [
+            f"The scaling was fitted on {candidate.fit_on}, so it saw any test bag which that set holds.",
+            *leaks,
+        ]
+    return leaks

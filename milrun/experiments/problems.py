@@ -1,6 +1,5 @@
 """A data set with its splits. What needs the instances is left until it is asked for."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
@@ -8,27 +7,32 @@ import numpy as np
 
 from milrun.core.arrays import digest_arrays
 from milrun.core.bags import INSTANCE_LABELS, BagSource
+from milrun.core.cache import cache_key
 from milrun.core.duplicates import copied_bags
+from milrun.core.findings import Finding
 from milrun.core.version import __version__
-from milrun.data.audit import audit
+from milrun.data.audit import findings_of
 from milrun.data.bag_files import BagFiles
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
-from milrun.data.spec import DataSpec
-from milrun.evaluation.splitting import NEVER_TESTED, CrossValidation, Splits
+from milrun.evaluation.splitting import NEVER_TESTED, Splits
 from milrun.store.arrays import target_fields
+from milrun.store.envelope import digest_json
 from milrun.store.keys import problem_key
 from milrun.store.records import DataInfo
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    name: str  # Unique to its data set within a sweep.
-    spec: DataSpec
-    cv: CrossValidation
+    """Bags, one target for each, and the splits that every model of them is scored on."""
+
+    name: str  # Unique to its data set and target within a sweep.
+    source: str  # That name without the target's.
     data: Dataset
     splits: Splits
-    notes: tuple[str, ...]  # On the bags that were left out, and on the splits.
+    findings: tuple[Finding, ...] = ()  # Of reading, splitting and planning; not the audit's.
+    unused: int = 0  # How many bags were read, but are in no split.
+    has_test_set: bool = False  # The test bags came from another file.
 
     @property
     def bags(self) -> BagSource:
@@ -48,16 +52,16 @@ class Problem:
         data = self.data
         return DataInfo(
             name=self.name,
-            spec=asdict(self.spec),
+            spec=asdict(data.spec),
             digest=self.bags.digest,
-            fingerprint=self._recalled("fingerprint", lambda: fingerprint(data)),
+            fingerprint=self._fingerprint(),
             ids=data.ids,
             classes=list(data.classes),
             sizes=self.bags.sizes.tolist(),
             features=self.bags.n_features,
             groups=data.groups,
             plain_samples=data.plain_samples,
-            instance_labels=self._recalled("instance labels", self._instance_labels_digest) or None,
+            instance_labels=self._instance_labels_digest(),
             **target_fields(data.target),
         )
 
@@ -70,32 +74,33 @@ class Problem:
         return problem_key(replace(self.info, instance_labels=None), self.splits.validation)
 
     @cached_property
+    def covariates_digest(self) -> str:
+        return digest_json([[name, values.tolist()] for name, values in self.bags.bag_data.items()])
+
+    @cached_property
     def leaks(self) -> list[str]:
-        if self.cv.test is None:
+        if not self.has_test_set:
             return []
         trained = self.splits.assignment[0] == NEVER_TESTED
-        test, train = (self.bags.subset(np.flatnonzero(own)) for own in (~trained, trained))
+        test, train = (self.bags.subset(np.flatnonzero(side)) for side in (~trained, trained))
         copies = len(copied_bags(test, train))
         return [f"{copies} of the test bags are copies of training bags."] if copies else []
 
     @cached_property
-    def warnings(self) -> list[str]:
-        """Those of reading, then the audit's."""
-        return [*self.data.warnings, *audit(self.data, self.spec, self.splits.assignment)]
+    def audit(self) -> list[Finding]:
+        return findings_of(self.data, self.splits.assignment)
 
-    def _instance_labels_digest(self) -> str:
+    def _instance_labels_digest(self) -> str | None:
         if INSTANCE_LABELS not in self.bags.annotation_names:
-            return ""
+            return None
         return digest_arrays(*(self.bags.annotation(INSTANCE_LABELS, bag) for bag in range(len(self.bags))))
 
-    def _recalled(self, what: str, find: Callable[[], str]) -> str:
-        """From the cache, for a cohort whose files are as they were, so that none is opened for it."""
+    def _fingerprint(self) -> str:
+        """For a cohort on disk it is cached by content, so that no file is opened for it twice."""
         roots = self.on_disk
-        files = [file for root in roots for file in root.files]
-        cache = roots[0].cache if len(roots) == len(self.bags.roots()) else None
-        if cache is None or not all(file.stamp.settled for file in files):
-            return find()
-        key = f"{what} {__version__} {self.bags.digest} {digest_arrays(self.data.target.as_y())} {files}"
+        if len(roots) < len(self.bags.roots()) or (cache := roots[0].cache) is None:
+            return fingerprint(self.data)
+        key = cache_key("fingerprint", __version__, self.bags.digest, self.data.target.as_y())
         if (known := cache.get(key)) is None:
-            cache.put(key, known := np.array(find()))
+            cache.put(key, known := np.array(fingerprint(self.data)))
         return str(known)

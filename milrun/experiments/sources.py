@@ -1,4 +1,4 @@
-"""The data sets of one command. Each is read once, and its files are watched for changes."""
+"""The data sets of one study. Each is read once, and its files are watched for changes."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,77 +6,76 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from milrun.core.arrays import Ints
 from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
 from milrun.data.bag_files import BagFiles
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.dataset import Dataset
-from milrun.data.loading import read_dataset, read_queries, source_files, source_folders
+from milrun.data.loading import read_dataset, read_like, source_files, source_folders
 from milrun.data.spec import DataSpec
 from milrun.evaluation.splitting import CrossValidation, SplitData, split
 from milrun.evaluation.splitting.tables import table_files
-from milrun.methods.registry import takes
-from milrun.store.inputs import Inputs
+from milrun.store.inputs import WatchedFiles
+
+Origin = DataSpec | Dataset  # What to read, or a data set that a Python caller has read already.
 
 
 class Sources:
-    def __init__(self, workspace: Workspace, cores: int = 1) -> None:
+    """With no workspace, nothing is written and no file is watched."""
+
+    def __init__(self, workspace: Workspace | None, cores: int = 1) -> None:
         self.workspace, self.cores = workspace, cores
-        self._inputs = Inputs()
+        self._watched = WatchedFiles()
         self._used: list[Path] = []
         self._datasets: dict[tuple[DataSpec, str | None], Dataset] = {}
-        self._derived: dict[Dataset, Dataset] = {}
         self._others: dict[tuple[DataSpec, Dataset, bool], Dataset] = {}
 
-    def dataset(self, spec: DataSpec, test: DataSpec | None = None) -> Dataset:
-        """Its label tables may also have the rows of the test set."""
-        tested = test.path if test and spec.labels else None
-        if (spec, tested) not in self._datasets:
-            data = self._read(spec, partial(read_dataset, spec, self.workspace, self.cores, tested=tested))
-            self._datasets[spec, tested] = data
-            # Naming the positive class that was found anyway, as `compare` does, changes nothing.
-            self._datasets.setdefault((replace(spec, positive=data.positive or spec.positive), tested), data)
-        return self._datasets[spec, tested]
-
-    def dataset_for(self, model: str, spec: DataSpec, test: DataSpec | None) -> tuple[DataSpec, Dataset]:
-        """Labels that only look like a number stay classes for a model that takes no other target."""
-        data = self.dataset(spec, test)
-        if not data.task_guessed or takes(model, data.task):
-            return spec, data
-        return replace(spec, task="classes"), self._derived.setdefault(data, data.as_classes())
+    def dataset(self, origin: Origin, test: Origin | None = None) -> Dataset:
+        """Read a data set. Its label tables may also have the rows of the `test` set."""
+        if isinstance(origin, Dataset):
+            return origin
+        tested = test.path if isinstance(test, DataSpec) and origin.labels else None
+        if (origin, tested) not in self._datasets:
+            read = partial(read_dataset, origin, self.workspace, self.cores, tested=tested)
+            self._datasets[origin, tested] = self._read(origin, read)
+        return self._datasets[origin, tested]
 
     def like(self, spec: DataSpec, train: Dataset, *, labelled: bool = False) -> Dataset:
-        """Other bags, with the features and classes of `train`."""
-        key = (replace(spec, positive=None), train, labelled)
-        if key not in self._others:
-            read = partial(read_queries, spec, self.workspace, train, self.cores, labelled=labelled)
-            self._others[key] = self._read(spec, read)
+        """Read other bags with the features and classes of `train`."""
+        if spec.targets:  # As in training, only the bags that have this target take part.
+            spec = replace(spec, targets=(), label=train.spec.label, skip_unmatched=True)
+        if (key := (spec, train, labelled)) not in self._others:
+            read = partial(read_like, train.schema, spec, self.workspace, self.cores, labelled=labelled)
+            self._others[key] = self._read(spec, partial(read, trained_on=train.name, saved=False))
         return self._others[key]
 
-    def split(self, spec: DataSpec, data: Dataset, cv: CrossValidation) -> SplitData:
+    def split(self, data: Dataset, cv: CrossValidation, strata: Ints | None = None) -> SplitData:
         if cv.file is not None:
-            self._inputs.watch(tables := table_files(Path(cv.file)))
+            if not Path(cv.file).exists():
+                raise UserError(f"There is no file or folder {cv.file} to take the splits from.")
+            self._watched.watch(tables := table_files(Path(cv.file)))
             self._used += tables
-        return split(data, spec, cv, lambda test: self.like(test, data, labelled=True))
+        return split(data, cv, lambda test: self.like(test, data, labelled=True), strata)
 
     def record(self) -> tuple[dict[str, str], dict[str, list[int]]]:
         """The digests and stamps of the user's files that went in."""
-        return self._inputs.record(self._used, self.workspace, self.cores)
+        return self._watched.record(self._used, self.workspace, self.cores) if self.workspace else ({}, {})
 
     def _read(self, spec: DataSpec, read: Callable[[], Dataset]) -> Dataset:
         files: list[Path] = []
-        if spec.path not in CATALOGUE:
+        if self.workspace and spec.path not in CATALOGUE:
             with suppress(UserError, OSError):  # Reading says what is wrong.
                 files = source_files(spec, self.workspace)
-                self._inputs.watch_folders(source_folders(spec, self.workspace))
-        self._inputs.watch(files)
+                self._watched.watch_folders(source_folders(spec, self.workspace))
+        self._watched.watch(files)
         data = read()
         self._used += _without_unused_bags(files, data, spec)
         return data
 
 
 def _without_unused_bags(files: list[Path], data: Dataset, spec: DataSpec) -> list[Path]:
-    """Slides that --where or --skip-unmatched passed over are not worth hashing."""
+    """Bags' files that --where or --skip-unmatched passed over are not worth hashing."""
     roots = [root for root in data.source.roots() if isinstance(root, BagFiles)]
     used = {file.path for root in roots for file in root.files}
     endings = {path.suffix for path in used} - {Path(table).suffix for table in spec.label_tables}

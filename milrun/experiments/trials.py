@@ -12,8 +12,8 @@ from milrun.core.bags import INSTANCE_LABELS, Bags
 from milrun.core.errors import UserError
 from milrun.distances.costs import matrix_cost
 from milrun.distances.measures import Measure
-from milrun.distances.pool import Pool
 from milrun.distances.scaling import Scale
+from milrun.distances.view import Pool
 from milrun.experiments.estimates import SCREENED_MATRICES
 from milrun.experiments.planned_runs import PlannedRun
 from milrun.experiments.problems import Problem

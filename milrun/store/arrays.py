@@ -1,13 +1,16 @@
 """Between stored records, which are plain values, and the arrays that they are scored from."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from milrun.core.arrays import Ints
 from milrun.core.outputs import Output
-from milrun.core.targets import Classes, Numbers, Survival, Target
+from milrun.core.targets import Classes, Grades, Numbers, Survival, Target
+from milrun.core.validation import SplitKind
 from milrun.evaluation.predictions import Predictions
-from milrun.store.records import DataInfo, Run
+from milrun.store.records import DataInfo, FoldResult, Run
 
 
 def target_fields(target: Target) -> dict[str, Any]:
@@ -16,7 +19,7 @@ def target_fields(target: Target) -> dict[str, Any]:
         return {"labels": [], "values": target.times.tolist(), "events": target.events.tolist()}
     if isinstance(target, Numbers):
         return {"labels": [], "values": target.values.tolist()}
-    return {"labels": target.as_y().tolist()}
+    return {"labels": target.as_y().tolist(), "ordered": isinstance(target, Grades)}
 
 
 def target_of(data: DataInfo) -> Target:
@@ -24,19 +27,27 @@ def target_of(data: DataInfo) -> Target:
         return Survival(np.array(data.values), np.array(data.events, dtype=bool))
     if data.values is not None:
         return Numbers(np.array(data.values))
-    return Classes(np.array(data.labels), len(data.classes))
+    return (Grades if data.ordered else Classes)(np.array(data.labels), len(data.classes))
 
 
 def predictions_of(run: Run) -> Predictions:
-    folds = sorted(run.folds, key=lambda fold: (fold.repeat, fold.fold))
+    groups = None if run.data.groups is None else np.unique(run.data.groups, return_inverse=True)[1]
+    return predictions_from(run.folds, target_of(run.data), groups, run.validation.kind)
+
+
+def predictions_from(
+    folds: Sequence[FoldResult], target: Target, groups: Ints | None, kind: SplitKind
+) -> Predictions:
+    """Join the folds' predictions. `target` and `groups` have an entry for each bag of the data set."""
+    folds = sorted(folds, key=lambda fold: (fold.repeat, fold.fold))
     sizes = [len(fold.bags) for fold in folds]
-    bags, groups = np.concatenate([fold.bags for fold in folds]), run.data.groups
+    bags = np.concatenate([fold.bags for fold in folds])
     return Predictions(
         bags=bags,
         repeats=np.repeat([fold.repeat - 1 for fold in folds], sizes),
         splits=np.repeat(np.arange(len(folds)), sizes),
-        groups=None if groups is None else np.unique(groups, return_inverse=True)[1][bags],
-        target=target_of(run.data).subset(bags),
+        groups=None if groups is None else groups[bags],
+        target=target.subset(bags),
         output=Output.join(Output(np.array(fold.predicted), np.array(fold.scores)) for fold in folds),
         train_sizes=np.array([fold.train_size for fold in folds]),
     )

@@ -45,6 +45,14 @@ def unseal(path: Path) -> dict[str, Any]:
     return migrated(envelope["content"], version)
 
 
+def stored_format(path: Path) -> int | None:
+    """The format that a file was written in, or None if it is too damaged to say."""
+    try:
+        return json.loads(path.read_bytes())["format"]
+    except (ValueError, RecursionError, KeyError, TypeError):
+        return None
+
+
 def set_aside(damaged: DamagedResult) -> str:
     """Keep a damaged file under another name, and say so."""
     kept = damaged.path.with_name(f"{damaged.path.name}.{uuid.uuid4().hex[:6]}.damaged")

@@ -14,7 +14,7 @@ _WORTH_CACHING_BYTES = 100_000
 _CHANGED_WHILE_READ = "changed"  # In place of a digest, so that no content ever matches.
 
 
-class Inputs:
+class WatchedFiles:
     """Files are stamped before they are read and hashed afterwards, so a change in between is noticed."""
 
     def __init__(self) -> None:
@@ -93,7 +93,7 @@ def _digest(file: Path, workspace: Workspace) -> str:
 
 
 def _digest_of_names(folder: Path) -> str:
-    from milrun.data.readers.folder import bag_entries
+    from milrun.data.read.folders import bag_entries
 
     return hashlib.sha256(os.fsencode("/".join(bag_entries(folder)))).hexdigest()
 

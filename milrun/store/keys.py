@@ -8,19 +8,22 @@ from typing import Any
 
 from milrun.core.validation import Validation
 from milrun.store.envelope import digest_json
-from milrun.store.records import DataInfo, Setting
+from milrun.store.records import DataInfo, Inputs, Setting
 
 _DATA = ("digest", "fingerprint", "ids", "classes", "labels", "sizes", "features", "groups", "plain_samples")
-_LATER_DATA = ("values", "events", "instance_labels")
+_LATER_DATA = ("values", "events", "instance_labels", "ordered")
 _VALIDATION = ("kind", "folds", "repeats", "seed", "grouped", "digest")
+_LATER_VALIDATION = ("column", "values")
 _SETTING = ("distance", "scaling", "fit_on", "params")
 
 
 def problem_key(data: DataInfo, validation: Validation) -> str:
     """Of a data set with its splits. The name and path are blank, so a moved file keeps its runs."""
-    later = {name: value for name, value in _fields(data, _LATER_DATA).items() if value is not None}
     return digest_json(
-        [_fields(data, _DATA) | later | {"name": None, "spec": None}, _fields(validation, _VALIDATION)]
+        [
+            _fields(data, _DATA) | _in_use(_fields(data, _LATER_DATA)) | {"name": None, "spec": None},
+            _fields(validation, _VALIDATION) | _in_use(_fields(validation, _LATER_VALIDATION)),
+        ]
     )
 
 
@@ -34,8 +37,14 @@ def run_key(
     tuned: bool,
     subsets: tuple[Sequence[int], int] | None,
     metric: str,
+    covariates: tuple[Inputs, str, int] | None,
+    permutations: int,
 ) -> str:
-    """`scales` names those that no fold learns; `subsets` the group sizes and the draws of each."""
+    """Key a run.
+
+    `scales` names those that no fold learns, and `subsets` has the group sizes and the draws of each.
+    `covariates` has the run's inputs, the covariates' digest and the revision of their regression.
+    """
     identity = {
         "problem": problem,
         "model": model,
@@ -45,7 +54,16 @@ def run_key(
         "tuned": tuned,
         "groups": subsets,
     }
-    return digest_json(identity if metric == "accuracy" else identity | {"metric": metric})[:32]
+    later = {
+        "metric": metric != "accuracy" and metric,
+        "covariates": covariates,
+        "permutations": permutations,
+    }
+    return digest_json(identity | _in_use(later))[:32]
+
+
+def _in_use(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
 def _fields(record: object, names: Sequence[str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from milrun.core.subset_counts import GroupCount
 from milrun.core.validation import Validation
 from milrun.core.workspace import Workspace
-from milrun.store.envelope import DamagedResult, seal, unseal
+from milrun.store.envelope import DamagedResult, seal, stored_format, unseal
 from milrun.store.records import DataInfo, FoldResult, InstanceScores, LockedModel, Run, Setting
 
 _FOLD_PARTS = {"group_counts": GroupCount, "instances": InstanceScores}
@@ -19,6 +19,11 @@ def _run_path(workspace: Workspace, key: str) -> Path:
 def has_run(workspace: Workspace, key: str) -> bool:
     """Whether its file is there, whole or not."""
     return _run_path(workspace, key).exists()
+
+
+def is_of_format_1(workspace: Workspace, key: str) -> bool:
+    """Whether the run is stored, and was by a release that wrote format 1."""
+    return has_run(workspace, key) and stored_format(_run_path(workspace, key)) == 1
 
 
 def fold_to_json(fold: FoldResult) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from sweeping import start, sweep, write_config
 from synthetic_bags import lattice_bags, write_csv
 
 from milrun.cli import COMMANDS
-from milrun.experiments.execution import runner
+from milrun.experiments.execution.runner import Tally
 from milrun.methods.registry import METHODS
 from milrun.papers import reproduction
+from milrun.workflows import running
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,12 @@ def test_help_imports_nothing_heavy():
 def test_a_mistyped_command_or_config_gets_the_nearest_name(cli):
     assert "'sweep'" in cli("swep", fails=True).stderr
     assert "'citation'" in cli("sweep", "citaton", fails=True).stderr
-    assert "milrun init" in cli("sweep", "configs/citation.yaml", fails=True).stderr
+
+
+def test_a_shipped_config_is_found_by_its_path_outside_a_clone(cli):
+    shown = cli("sweep", "configs/neighbours.yaml", "--dry-run")
+    assert "Dry run of neighbours" in shown.stdout
+    assert "the shipped config is used" in shown.stderr
 
 
 def test_distances_scale_as_asked_and_keep_the_order_of_first_appearance(cli):
@@ -95,9 +101,9 @@ def test_reproduce_runs_every_system_of_table_7(cli, monkeypatch, flags):
 
     def record(plan, *_):
         models.update(run.model for run in plan.runs)
-        return runner.Tally(plan.config.name, 0, 0, [])
+        return Tally(None, plan.config, 0, 0, [])
 
-    monkeypatch.setattr(runner, "run_plan", record)
+    monkeypatch.setattr(running, "run_study", record)
     monkeypatch.setattr(reproduction, "write_report", lambda _workspace: "index.html")
     cli("reproduce", *flags)
     assert models >= {"apr", "diverse-density", "relic", "multinst", "tilde", "citation-knn", "bayesian-knn"}

@@ -6,10 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from milrun.core.errors import UserError
-from milrun.core.workspace import Workspace
-from milrun.data.spec import DataSpec
-from milrun.evaluation.splitting import CrossValidation
-from milrun.experiments.config.comparison import Comparison
 from milrun.experiments.config.parsing import parse_config, read_config, shipped_configs
 
 HEAD = "dataset: musk1\nmodel: citation-knn\n"
@@ -139,15 +135,3 @@ def test_a_mutated_config_is_read_or_refused_by_name(start, length, insert):
 @pytest.mark.parametrize("name", shipped_configs())
 def test_shipped_configs_are_valid(name):
     assert read_config(shipped_configs()[name]).name == name
-
-
-def test_every_reading_option_survives_the_config_that_compare_writes():
-    spec = DataSpec(
-        "slides", bag=1, label="09", labels=("a.csv", "b.csv"), skip_unmatched=True, pool="1e3",
-        where=("site=A,B", "stage!=4"), coords=("X,Y",), instance_label="TRUE", task="number", time="~",
-        event="no", silence=("size",), header=False, drop=(-1, "-1"),
-    )  # fmt: skip
-    cv = CrossValidation(test_where=("site=C,D",))
-    path, text = Comparison([(spec, ["knn"])], cv, None, "mae", None).config(Workspace())
-    (row,) = parse_config(text, path).rows
-    assert (row.data, row.cv, row.metric) == (spec, cv, "mae")

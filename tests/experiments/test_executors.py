@@ -18,7 +18,7 @@ from synthetic_bags import planted_bags, write_csv
 import milrun
 from milrun.core.bags import Bags
 from milrun.data.simulated import write_cohort
-from milrun.experiments.execution import cluster, matrices, runner
+from milrun.experiments.execution import cluster, dispatch, matrices
 from milrun.experiments.execution.executors import Processes
 from milrun.methods.linear.mean_linear import MeanLinear
 from milrun.methods.neural import devices
@@ -109,7 +109,7 @@ def test_processes_map_the_instances_from_one_file():
 def test_a_model_on_a_gpu_gets_one_process(cli, monkeypatch):
     monkeypatch.setattr(MeanLinear, "uses_device", True)
     monkeypatch.setattr(devices, "chosen_device", lambda _device: "cuda")
-    monkeypatch.setattr(runner, "Processes", None)
+    monkeypatch.setattr(dispatch, "Processes", None)
     config = write_config("{dataset: bags.csv, model: mean-linear, cv: {folds: 2}}")
     assert "1 computed" in cli("sweep", config, "--jobs", 2).stdout
 

@@ -8,7 +8,7 @@ from synthetic_bags import planted_bags, write_csv
 
 from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
-from milrun.store.results import sweep_names
+from milrun.store.manifests import sweep_names
 from milrun.store.sweep_names import stored_name
 
 

@@ -95,7 +95,7 @@ some_layout = st.sampled_from([id_columns, with_labels, booleans, zeros_and_ones
 def test_each_layout_trains_on_train_and_val_and_scores_test(roles, ids, layout):
     folds, parts = folds_by_id(write_rows("split.csv", layout(ids, roles)), dataset(ids))
     assert folds == [meant(ids, roles)]
-    assert len(parts.notes) == (None in roles)
+    assert [f.code for f in parts.findings] == ["split-left-out"] * (None in roles)
 
 
 @settings(max_examples=20)
@@ -155,22 +155,22 @@ def test_a_bag_that_the_data_lacks_is_refused_unless_bags_may_be_skipped():
         folds_by_id(path, dataset())
     folds, parts = folds_by_id(path, dataset(), may_lack_bags=True)
     assert folds == [meant(IDS, ROLES_OF_12)]
-    assert "'lost'" in parts.notes[0]
+    assert "'lost'" in parts.findings[0].text
 
 
 def test_labels_that_differ_from_the_datas_are_noted():
     rows = with_labels(IDS, ROLES_OF_12)
     rows[2][2] = "0.0"
-    assert "same label" in folds_by_id(write_rows("s.csv", rows), dataset())[1].notes[0]
+    assert folds_by_id(write_rows("s.csv", rows), dataset())[1].findings[0].code == "split-labels"
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         (id_columns([*IDS, "b0"], [*ROLES_OF_12, "test"]), "'b0' in two folds, train and test"),
-        (id_columns(IDS, ["train"] * 8 + ["val"] * 4), "none is tested"),
+        (id_columns(IDS, ["train"] * 12), "none is tested"),
         (id_columns(IDS, ["train"] * 7 + ["test"] * 5), "group 'p3' has bags on both sides"),
-        ([["slide", "part"], ["b0", "train"]], "no column 'fold'"),
+        ([["slide", "part"], ["b0", "first"]], "no column 'fold'"),
         ([["x", "y", "fold"], *zip(IDS, IDS[::-1], ["train", "test"] * 6, strict=True)], "both 'x' and 'y'"),
     ],
 )
@@ -185,7 +185,7 @@ def test_overlapping_tables_run_and_are_reported(cli):
     write_rows("splits/splits_1.csv", id_columns(IDS, ["train"] * 5 + [None] * 3 + ["test"] * 3 + [None]))
     shown = cli(
         "compare", "bags.csv", "--models", "mean-linear,gbc", "--folds-from", "splits", "-j", 1
-    ).stdout
+    ).stderr
     assert [(fold.train_size, fold.bags) for fold in stored_runs("compare-bags")[0].folds] == [
         (8, [8, 9]),
         (5, [8, 9, 10]),

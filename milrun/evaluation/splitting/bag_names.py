@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from milrun.data.dataset import Dataset
 
@@ -10,7 +11,7 @@ _ENDING = re.compile(r"\.(svs|tiff?|ndpi|mrxs|scn|czi|h5|hdf5|pt|npy|npz|csv|fcs
 
 
 class BagNames:
-    """A name is a bag's id or, if bags were pooled, that of one of its parts."""
+    """A name is a bag's id, or that of one of a pooled bag's parts, or a group's."""
 
     def __init__(self, data: Dataset) -> None:
         self._exact: dict[str, int] = {}
@@ -20,16 +21,23 @@ class BagNames:
         self._loose: dict[str, set[int]] = defaultdict(set)
         for name, position in self._exact.items():
             self._loose[_plain(name)].add(position)
-
-    @property
-    def ids(self) -> set[str]:
-        return set(self._exact)
+        self._groups: dict[str, list[str]] = {}
+        for bag, group in zip(data.ids, data.groups or (), strict=False):
+            self._groups.setdefault(group, []).append(bag)
 
     def position(self, name: str) -> int | None:
+        """The bag that has this name, if exactly one does."""
         if name in self._exact:
             return self._exact[name]
         alike = self._loose.get(_plain(name), set())
         return next(iter(alike)) if len(alike) == 1 else None
+
+    def bags_in_group(self, name: str) -> list[str]:
+        """The ids of the bags in the group that has this name, or none."""
+        return self._groups.get(name) or self._groups.get(_plain(name), [])
+
+    def count_groups(self, names: Iterable[str]) -> int:
+        return sum(bool(self.bags_in_group(name)) for name in set(names))
 
 
 def _plain(name: str) -> str:

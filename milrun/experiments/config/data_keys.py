@@ -1,62 +1,106 @@
-"""A config's keys `dataset` and `cv`, whose paths start from the config's own folder."""
+"""A config's keys `dataset` and `cv`, read and written. Their paths start from the config's own folder."""
 
 import os
-from dataclasses import fields
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
-
-from annotated_types import Ge, Le
+from typing import Any
 
 from milrun.data.catalogue.entries import CATALOGUE
-from milrun.data.spec import Column, DataSpec, spec_from_json
+from milrun.data.spec import OPTIONS, Column, DataSpec, spec_from_json
 from milrun.evaluation.splitting import CrossValidation
+from milrun.experiments.config.keys import CV_KEYS
 from milrun.experiments.config.yaml_nodes import YamlNode
-from milrun.methods.base import Natural
+from milrun.experiments.options import DRAWN_BY_DEFAULT, STUDY_OPTIONS
 
-MAX_REPEATS = 1000
-_DRAWN = {"folds": Annotated[int, Ge(2)], "repeats": Annotated[int, Ge(1), Le(MAX_REPEATS)], "seed": Natural}
-
-
-def data_spec(node: YamlNode, inherited: dict[str, Any]) -> DataSpec:
-    types = {name: kind for name, kind in get_type_hints(DataSpec).items() if name != "keep_empty"}
-    keys = node.mapping(types, required=["path"]) if node.is_mapping else {"path": node}
-    given: dict[str, Any] = {}
-    for name, value in keys.items():
-        if name == "path":
-            given[name] = locate_data(value.text(), node.file)
-        elif value.is_empty or not value.raw.value:
-            continue
-        elif name == "labels":
-            given[name] = [locate(item.text(), node.file) for item in value.axis()]
-        elif types[name] == tuple[Column, ...]:
-            given[name] = [_column(item) for item in value.axis()]
-        elif types[name] == tuple[str, ...]:
-            given[name] = [item.text() for item in value.axis()]
-        elif types[name] == Column | None:
-            given[name] = _column(value)
-        else:
-            given[name] = value.text() if types[name] == str | None else value.typed(types[name])
-    return spec_from_json(inherited | given)
+# `impute` stands for `keep_empty`.
+_DATASET_KEYS = ("path", *(name for name in OPTIONS if name != "keep_empty"))
 
 
-def cross_validation(node: YamlNode, data: DataSpec) -> CrossValidation:
+def read_dataset_key(node: YamlNode, inherited: Mapping[str, Any]) -> DataSpec:
+    """Read a data set's name, or its mapping. `inherited` has the options that it need not repeat."""
+    keys = node.mapping(_DATASET_KEYS, required=["path"]) if node.is_mapping else {"path": node}
+    path = locate_data(keys.pop("path").text(), node.file.parent)
+    return spec_from_json({**inherited, **read_options(keys), "path": path})
+
+
+def read_options(keys: Mapping[str, YamlNode]) -> dict[str, Any]:
+    """Read the values of some reading options. An empty one is not given."""
+    return {name: _option(name, node) for name, node in keys.items() if node.raw.value and not node.is_empty}
+
+
+def read_cv_key(node: YamlNode, data: DataSpec) -> CrossValidation:
     if not node.is_mapping:
         if node.text().lower() not in ("leave-one-out", "loo"):
             raise node.error(
                 f"'{node.text()}' is not known. Write leave-one-out, or {{folds: 10, repeats: 1}}."
             )
         return CrossValidation()
-    keys = node.mapping([field.name for field in fields(CrossValidation)])
-    if len(keys) > 1 and (fixed := [name for name in keys if name not in _DRAWN]):
+    keys = node.mapping(CV_KEYS)
+    if len(keys) > 1 and (fixed := [name for name in keys if name not in DRAWN_BY_DEFAULT]):
         raise node.error(f"`{fixed[0]}` fixes the splits, so it stands alone.")
     if "file" in keys:
-        return CrossValidation(file=locate(keys["file"].text(), node.file))
+        return CrossValidation(file=locate(keys["file"].text(), node.file.parent))
     if "test" in keys:
-        return CrossValidation(test=data_spec(keys["test"], vars(data)))
+        return CrossValidation(test=read_dataset_key(keys["test"], vars(data)))
     if "test_where" in keys:
         return CrossValidation(test_where=tuple(item.text() for item in keys["test_where"].axis()))
-    given = {name: value.typed(_DRAWN[name]) for name, value in keys.items()}
-    return CrossValidation(given.pop("folds", 10), **given)
+    if "folds_by" in keys:
+        return CrossValidation(folds_by=keys["folds_by"].text())
+    given = {name: read_study_option(name, value) for name, value in keys.items()}
+    return CrossValidation(given.pop("folds", DRAWN_BY_DEFAULT["folds"]), **given)
+
+
+def read_study_option(name: str, node: YamlNode) -> int:
+    value = node.typed(int)
+    with node.blamed():
+        return STUDY_OPTIONS[name].check(value)
+
+
+def dataset_key(spec: DataSpec, folder: Path) -> Any:
+    """The value that `read_dataset_key` turns back into this spec, in a config in this folder."""
+    keys = {"path": _relative_data(spec.path, folder)} | spec.without(["keep_empty"]).given
+    if tables := [_relative(table, folder) for table in spec.label_tables]:
+        keys["labels"] = tables if len(tables) > 1 else tables[0]
+    return keys if len(keys) > 1 else keys["path"]
+
+
+def cv_key(cv: CrossValidation, folder: Path) -> Any:
+    """The value that `read_cv_key` turns back into these splits, in a config in this folder."""
+    if cv.file is not None:
+        return {"file": _relative(cv.file, folder)}
+    if isinstance(cv.test, DataSpec):
+        return {"test": _relative_data(cv.test.path, folder)}  # It is read as the data set is.
+    if cv.test_where:
+        return {"test_where": cv.test_where}
+    if cv.folds_by is not None:
+        return {"folds_by": cv.folds_by}
+    return (
+        "leave-one-out" if cv.folds is None else {"folds": cv.folds, "repeats": cv.repeats, "seed": cv.seed}
+    )
+
+
+def locate_data(name: str, folder: Path) -> str:
+    return name if name in CATALOGUE else locate(name, folder)
+
+
+def locate(name: str, folder: Path) -> str:
+    """See a path in `folder` from the current folder: relative if inside it, so that the folder can move."""
+    path = Path(os.path.abspath(folder / os.path.expanduser(name)))  # noqa: PTH100, PTH111 - keeps links
+    located = (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+    return f"./{located}" if located in CATALOGUE else located
+
+
+def _option(name: str, node: YamlNode) -> Any:
+    kind = OPTIONS[name].type
+    if name == "labels":
+        return [locate(item.text(), node.file.parent) for item in node.axis()]
+    if kind == tuple[Column, ...]:
+        return [_column(item) for item in node.axis()]
+    if kind == tuple[str, ...]:
+        return [item.text() for item in node.axis()]
+    if kind == Column | None:
+        return _column(node)
+    return node.text() if kind == str | None else node.typed(kind)
 
 
 def _column(node: YamlNode) -> Column:
@@ -64,12 +108,12 @@ def _column(node: YamlNode) -> Column:
     return node.value() if type(node.value()) is int else node.text()
 
 
-def locate_data(name: str, config: Path) -> str:
-    return name if name in CATALOGUE else locate(name, config)
+def _relative_data(path: str, folder: Path) -> str:
+    return path if path in CATALOGUE else _relative(path, folder)
 
 
-def locate(name: str, config: Path) -> str:
-    """A path in a config, as seen from the current folder: relative if inside it, so the folder can move."""
-    path = Path(os.path.abspath(config.parent / os.path.expanduser(name)))  # noqa: PTH100, PTH111 - keeps links
-    located = (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
-    return f"./{located}" if located in CATALOGUE else located
+def _relative(path: str, folder: Path) -> str:
+    if Path(path).is_absolute():
+        return path
+    relative = Path(os.path.relpath(path, folder)).as_posix()
+    return f"./{relative}" if relative in CATALOGUE else relative

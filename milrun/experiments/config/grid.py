@@ -55,11 +55,8 @@ class Axes:
             raise blame.error(
                 f"the grid has {size:,} settings; the limit is {MAX_SETTINGS:,}. Shorten its lists."
             )
-        points = [{k: v for part in parts for k, v in part.items()} for parts in product(*axes.values())]
         with blame.blamed():
-            if tune and len(points) == 1:
-                return tuning_candidates(model, points[0])
-            return _distinct([_candidate(model, point) for point in points])
+            return grid_candidates(model, list(axes.values()), tune=tune)
 
     def refuse_untaken(self) -> None:
         for place, (node, models) in self._offered.items():
@@ -73,6 +70,14 @@ class Axes:
         yield from ((name, keys[name]) for name in ("scaling", "impute", "distance") if name in keys)
         if "params" in keys and not keys["params"].is_empty:
             yield from keys["params"].mapping().items()
+
+
+def grid_candidates(model: str, axes: Sequence[Sequence[Point]], *, tune: bool) -> list[Candidate]:
+    """Combine a point from each axis in every way. With only one to tune over, use the model's own grid."""
+    points = [{k: v for part in parts for k, v in part.items()} for parts in product(*axes)]
+    if tune and len(points) == 1:
+        return tuning_candidates(model, points[0])
+    return _distinct([_candidate(model, point) for point in points])
 
 
 def tuning_candidates(model: str, fixed: Point) -> list[Candidate]:

@@ -1,66 +1,65 @@
 """A config file, checked and unfolded into the rows that it asks for."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from milrun.core.errors import UserError, suggest
+from milrun.core.progress import note
 from milrun.core.workspace import Workspace, shipped
-from milrun.data.loading import read_text
+from milrun.data.dataset import Dataset
+from milrun.data.read.text import read_text
 from milrun.data.spec import DataSpec
 from milrun.evaluation.splitting import CrossValidation
-from milrun.experiments.config.data_keys import cross_validation, data_spec
+from milrun.experiments.config.data_keys import read_cv_key, read_dataset_key, read_options, read_study_option
 from milrun.experiments.config.grid import MAX_SETTINGS, Axes, Candidate
+from milrun.experiments.config.keys import CONFIG_KEYS, EXPERIMENT_KEYS, QUESTION_KEYS
 from milrun.experiments.config.yaml_nodes import YamlNode, parse
 from milrun.methods.base import Count
 from milrun.methods.external import is_external, search_in
 from milrun.methods.settings import setting_names
-from milrun.store.results import checked_name
+from milrun.store.sweep_names import portable_name
 
 MAX_CONFIG_BYTES = 1_000_000
-_KEYS = [
-    "dataset",
-    "model",
-    "distance",
-    "scaling",
-    "impute",
-    "params",
-    "tune",
-    "metric",
-    "cv",
-    "group_sizes",
-    "group_samples",
-]
 
 
 @dataclass(frozen=True)
 class Row:
-    """What becomes one stored run."""
+    """One model, with one setting or a grid to tune over, on one data set's splits."""
 
-    data: DataSpec
+    data: DataSpec | Dataset
     cv: CrossValidation
     model: str
     candidates: list[Candidate]  # One, unless tuned.
     tuned: bool
-    group_sizes: tuple[int, ...] | None
-    group_samples: int
-    nodes: dict[str, YamlNode]  # To place mistakes that only the data can show.
-    metric: str | None  # None for the default of the data's task.
+    metric: str | None = None  # None for the default of the data's task.
+    permutations: int = 0
+    group_sizes: tuple[int, ...] | None = None
+    group_samples: int = 20_000
+    nodes: dict[str, YamlNode] = field(default_factory=dict)  # Its keys in a config, if it came from one.
+
+    def blamed(self, *keys: str) -> AbstractContextManager[None]:
+        """Give a UserError the place in the config of the first of these keys that the row has."""
+        return next((self.nodes[key].blamed() for key in keys if key in self.nodes), nullcontext())
 
 
 @dataclass(frozen=True)
 class Config:
+    """What a sweep is to run."""
+
     name: str
-    path: Path
-    text: str
+    named: bool  # The user chose the name, which was not just taken from a file's.
     rows: list[Row]
-    named: bool  # It gives its name, and does not just take its file's.
-    digest: str  # Of its file as it was read, or as `compare` will save it.
+    text: str  # "" if no config can ask for these rows, as when their data is in memory.
+    path: Path | None = None  # None until it is saved.
+    digest: str = ""  # Of its file.
 
     @property
     def is_shipped(self) -> bool:
-        return self.path.parent == shipped("configs")
+        return self.path is not None and self.path.parent == shipped("configs")
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -68,19 +67,17 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def find_config(name: str, workspace: Workspace) -> Path:
-    """A path; else a name under configs/; else a shipped config's name."""
-    own = {path.stem: path for path in sorted(workspace.configs.glob("*.yaml"))}
-    if Path(name).is_file():
-        return Path(name)
-    known = shipped_configs() | own
+    """Find a config by its path; else by its name under configs/; else among the shipped ones."""
+    path = Path(name)
+    if path.is_file():
+        return path
+    known = shipped_configs() | {file.stem: file for file in sorted(workspace.configs.glob("*.yaml"))}
     if name in known:
         return known[name]
-    if Path(name).stem in known and Path(name).parent.name == "configs":
-        stem = Path(name).stem
-        raise UserError(
-            f"There is no file {name}. Run `milrun sweep {stem}`, or `milrun init` to get a copy."
-        )
-    raise UserError(f"There is no config '{name}'. {suggest(Path(name).stem, known)}")
+    if path == Path("configs", f"{path.stem}.yaml") and path.stem in shipped_configs():
+        note(f"There is no file {name}, so the shipped config is used. `milrun init` makes a copy to edit.")
+        return shipped_configs()[path.stem]
+    raise UserError(f"There is no config '{name}'. {suggest(path.stem, known)}")
 
 
 def read_config(path: Path) -> Config:
@@ -95,42 +92,19 @@ def parse_config(text: str, path: Path) -> Config:
     search_in(path.parent)
     # Text copied from a web page has no-break spaces, which YAML takes for letters.
     root = parse(text.replace("\N{NO-BREAK SPACE}", " "), path)
-    defaults = root.mapping(["name", "experiments", *_KEYS])
+    defaults = root.mapping(CONFIG_KEYS)
     name = defaults["name"].text() if "name" in defaults else path.stem
     with defaults.get("name", root).blamed():
-        checked_name(name)
+        portable_name(name)
     axes = Axes()
     rows: list[Row] = []
     for experiment in defaults["experiments"].axis() if "experiments" in defaults else [root]:
-        keys = defaults if experiment is root else defaults | experiment.mapping(_KEYS)
+        keys = defaults if experiment is root else defaults | experiment.mapping(EXPERIMENT_KEYS)
         if absent := [key for key in ("dataset", "model") if key not in keys]:
             raise experiment.error(f"'{absent[0]}' is missing. `milrun list` shows what is available.")
         rows += _unfold(keys, axes, MAX_SETTINGS - sum(len(row.candidates) for row in rows))
     axes.refuse_untaken()
-    return Config(name, path, text, rows, "name" in defaults, hashlib.sha256(text.encode()).hexdigest())
-
-
-def _unfold(keys: dict[str, YamlNode], axes: Axes, room: int) -> list[Row]:
-    tune = keys["tune"].typed(bool) if "tune" in keys else False
-    sizes = None
-    if "group_sizes" in keys:
-        sizes = tuple(sorted({size.typed(Count) for size in keys["group_sizes"].axis()}))
-    samples = keys["group_samples"].typed(Count) if "group_samples" in keys else 20_000
-    metric = keys["metric"].text() if "metric" in keys else None
-    rows = []
-    for dataset, node in product(keys["dataset"].axis(), keys["model"].axis()):
-        typed = node.text()
-        with node.blamed():
-            model = model_name(typed)
-        candidates = axes.candidates(model, keys, tune, keys.get("params", keys.get("distance", node)))
-        spec = data_spec(dataset, {"keep_empty": all(c.method.impute for c in candidates)})
-        for cv in keys["cv"].axis() if "cv" in keys else [None]:
-            if (room := room - len(candidates)) < 0:
-                raise node.error(f"the config has more than {MAX_SETTINGS:,} settings. Split it.")
-            validation = CrossValidation() if cv is None else cross_validation(cv, spec)
-            for grid in [candidates] if tune else [[candidate] for candidate in candidates]:
-                rows.append(Row(spec, validation, model, grid, tune, sizes, samples, keys, metric))
-    return rows
+    return Config(name, "name" in defaults, rows, text, path)
 
 
 def model_name(typed: str) -> str:
@@ -138,3 +112,38 @@ def model_name(typed: str) -> str:
     model = typed.strip() if is_external(typed) else typed.strip().lower()
     setting_names(model)
     return model
+
+
+def _unfold(keys: dict[str, YamlNode], axes: Axes, room: int) -> list[Row]:
+    """One experiment's rows, which may hold at most `room` settings."""
+    tune = keys["tune"].typed(bool) if "tune" in keys else False
+    questions = read_options({name: keys[name] for name in QUESTION_KEYS if name in keys})
+    shared = _shared_by_rows(keys)
+    rows = []
+    for dataset, node in product(keys["dataset"].axis(), keys["model"].axis()):
+        typed = node.text()
+        with node.blamed():
+            model = model_name(typed)
+        candidates = axes.candidates(model, keys, tune, keys.get("params", keys.get("distance", node)))
+        spec = read_dataset_key(dataset, questions | {"keep_empty": all(c.method.impute for c in candidates)})
+        for cv in keys["cv"].axis() if "cv" in keys else [None]:
+            if (room := room - len(candidates)) < 0:
+                raise node.error(f"the config has more than {MAX_SETTINGS:,} settings. Split it.")
+            splits = CrossValidation() if cv is None else read_cv_key(cv, spec)
+            for grid in [candidates] if tune else [[candidate] for candidate in candidates]:
+                rows.append(Row(spec, splits, model, grid, tune, **shared))
+    return rows
+
+
+def _shared_by_rows(keys: dict[str, YamlNode]) -> dict[str, Any]:
+    """The fields of `Row` that an experiment's keys give once, and that are no axis of its grid."""
+    fields: dict[str, Any] = {"nodes": keys}
+    if "metric" in keys:
+        fields["metric"] = keys["metric"].text()
+    if "permutations" in keys:
+        fields["permutations"] = read_study_option("permutations", keys["permutations"])
+    if "group_sizes" in keys:
+        fields["group_sizes"] = tuple(sorted({size.typed(Count) for size in keys["group_sizes"].axis()}))
+    if "group_samples" in keys:
+        fields["group_samples"] = keys["group_samples"].typed(Count)
+    return fields

@@ -1,35 +1,38 @@
-"""One model's unfinished runs on one problem: cut into jobs, checkpointed, and stored when whole."""
+"""One model's unfinished runs on one problem: cut into jobs, checkpointed, and recorded when whole."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from milrun.core.cache import Cache
+from milrun.core.cache import Cache, cache_key
 from milrun.core.version import __version__, library_versions
-from milrun.core.workspace import Workspace
-from milrun.evaluation.splitting.splits import Fold
 from milrun.experiments.estimates import memory_needed
-from milrun.experiments.execution.jobs import Failure, Job, Outcome, Recipe
+from milrun.experiments.execution.folds import Recipe
+from milrun.experiments.execution.jobs import Done, Failure, Job, JobResult, Share
 from milrun.experiments.planned_runs import PlannedRun
 from milrun.experiments.problems import Problem
 from milrun.methods.neighbours.lazy import LazyMethod
 from milrun.methods.registry import METHODS
-from milrun.store.records import FoldResult, Run
-from milrun.store.runs import fold_from_json, fold_to_json, write_run
+from milrun.store.records import Run
+from milrun.store.runs import fold_from_json, fold_to_json
 
 JOBS_PER_BATCH = 50  # Enough to share out evenly, and to lose little to a kill.
 WORTH_KEEPING_SECONDS = 0.1
+
+_Items = TypeVar("_Items", bound=Sequence[object])
 
 
 @dataclass(eq=False)
 class Batch:
     runs: list[PlannedRun]
-    workspace: Workspace
-    cache: Cache
+    cache: Cache | None
     failures: dict[str, Failure] = field(default_factory=dict)
-    _done: dict[Fold, dict[str, list[FoldResult]]] = field(default_factory=dict)  # By a job's first fold.
+    _done: dict[str, dict[Share, Done]] = field(default_factory=dict)  # By run key.
 
     @property
     def problem(self) -> Problem:
@@ -38,50 +41,62 @@ class Batch:
     @property
     def light(self) -> bool:
         """Whether the time goes to distances, which threads share out with no process to start."""
-        return all(isinstance(run.methods[0], LazyMethod) and not run.tuned for run in self.runs)
+        return all(
+            isinstance(run.methods[0], LazyMethod) and not (run.tuned or run.row.permutations)
+            for run in self.runs
+        )
 
     @property
     def memory(self) -> int:
         return memory_needed(self.problem.bags, [method for run in self.runs for method in run.methods])
 
-    def _chunks(self) -> list[list[Fold]]:
-        folds = self.problem.splits.folds
-        size = -(-len(folds) // JOBS_PER_BATCH)
-        return [folds[start : start + size] for start in range(0, len(folds), size)]
+    @cached_property
+    def shares(self) -> list[Share]:
+        folds, shuffles = tuple(self.problem.splits.folds), range(self.runs[0].row.permutations)
+        return [
+            *(Share(folds=some) for some in _parts(folds)),
+            *(Share(shuffles=s) for s in _parts(shuffles)),
+        ]
 
     def jobs(self) -> list[Job]:
-        """What no checkpoint covers."""
-        recipes = [
-            Recipe(run.key, run.methods, run.scales, run.metric, run.group_sizes, run.row.group_samples)
-            for run in self.runs
-        ]
-        jobs = []
-        for chunk in self._chunks():
-            done = self._done.setdefault(chunk[0], {})
-            for run in self.runs:
-                if (saved := self.cache.get(_checkpoint(run.key, chunk))) is not None:
-                    done[run.key] = [fold_from_json(fold) for fold in json.loads(saved.tobytes())]
-            if todo := [recipe for recipe in recipes if recipe.key not in done]:
-                jobs.append(Job(todo, chunk))
-        return jobs
-
-    def accept(self, job: Job, outcome: Outcome) -> None:
-        self.failures = outcome.failures | self.failures
-        self._done[job.folds[0]] |= outcome.folds
-        for key, folds in outcome.folds.items():
-            if outcome.seconds[key] > WORTH_KEEPING_SECONDS:
-                text = json.dumps([fold_to_json(fold) for fold in folds])
-                self.cache.put(_checkpoint(key, job.folds), np.frombuffer(text.encode(), np.uint8))
-
-    def store_finished(self) -> None:
+        """Take up the checkpoints, and give a job for each share that they do not cover."""
         for run in self.runs:
-            if all(run.key in done for done in self._done.values()):
-                write_run(self.workspace, self._record(run))
-                for chunk in self._chunks():
-                    del self._done[chunk[0]][run.key]
-                    self.cache.discard(_checkpoint(run.key, chunk))
+            saved = {share: self._checkpoint(run.key, share) for share in self.shares}
+            self._done[run.key] = {share: done for share, done in saved.items() if done}
+        recipes = [_recipe(run) for run in self.runs]
+        jobs = (Job([r for r in recipes if share not in self._done[r.key]], share) for share in self.shares)
+        return [job for job in jobs if job.recipes]
 
-    def _record(self, run: PlannedRun) -> Run:
+    def fits_in(self, job: Job) -> int:
+        return len(job.recipes) * (
+            len(job.share.folds) + len(job.share.shuffles) * len(self.problem.splits.folds)
+        )
+
+    def accept(self, share: Share, result: JobResult) -> None:
+        for key, done in result.items():
+            if isinstance(done, Failure):
+                self.failures.setdefault(key, done)
+                continue
+            self._done[key][share] = done
+            if self.cache and done.seconds > WORTH_KEEPING_SECONDS:
+                text = json.dumps([list(map(fold_to_json, done.folds)), done.permuted])
+                self.cache.put(_checkpoint_key(key, share), np.frombuffer(text.encode(), np.uint8))
+
+    def finished(self) -> Iterator[Run]:
+        """Yield each run that has become whole. Its checkpoints go once the caller has dealt with it."""
+        for run in self.runs:
+            if len(self._done.get(run.key, ())) == len(self.shares):
+                yield self._record(run, self._done.pop(run.key))
+                for share in self.shares if self.cache else ():
+                    self.cache.discard(_checkpoint_key(run.key, share))  # type: ignore[union-attr]
+
+    def _checkpoint(self, key: str, share: Share) -> Done | None:
+        if self.cache is None or (saved := self.cache.get(_checkpoint_key(key, share))) is None:
+            return None
+        folds, permuted = json.loads(saved.tobytes())
+        return Done(list(map(fold_from_json, folds)), permuted)
+
+    def _record(self, run: PlannedRun, done: dict[Share, Done]) -> Run:
         return Run(
             key=run.key,
             data=self.problem.info,
@@ -90,14 +105,34 @@ class Batch:
             tuned=run.tuned,
             validation=self.problem.splits.validation,
             leaks=self.problem.leaks + run.leaks,
-            folds=[fold for done in self._done.values() for fold in done[run.key]],
+            folds=[fold for share in self.shares for fold in done[share].folds],
             versions=library_versions(),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             metric=run.metric,
             reconstruction=run.model in METHODS and METHODS[run.model].reconstruction,
             switched_off=dict(run.methods[0].switched_off),
+            inputs=run.inputs,
+            permuted=[score for share in self.shares for score in done[share].permuted],
         )
 
 
-def _checkpoint(key: str, chunk: list[Fold]) -> str:
-    return f"folds {__version__} {key} {chunk[0]} {chunk[-1]}"
+def _recipe(run: PlannedRun) -> Recipe:
+    return Recipe(
+        run.key,
+        run.fit_key,
+        run.inputs,
+        run.methods,
+        run.scales,
+        run.metric,
+        run.group_sizes,
+        run.row.group_samples,
+    )
+
+
+def _parts(items: _Items) -> list[_Items]:
+    size = max(1, -(-len(items) // JOBS_PER_BATCH))
+    return [items[start : start + size] for start in range(0, len(items), size)]  # type: ignore[misc]
+
+
+def _checkpoint_key(key: str, share: Share) -> str:
+    return cache_key("checkpoint", __version__, key, share)

@@ -1,5 +1,6 @@
 """The unit of work: some runs on some folds of one problem. It computes, and writes no result."""
 
+import math
 import threading
 import time
 import traceback
@@ -7,57 +8,64 @@ import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from milrun.core.arrays import Ints
-from milrun.core.bags import INSTANCE_LABELS, BagSource
+from milrun.core.bags import BagSource
 from milrun.core.cache import Cache
 from milrun.core.errors import UserError
+from milrun.core.metrics import metric_for
 from milrun.core.resources import Device, Resources
 from milrun.core.targets import Target
-from milrun.distances.pool import Pool
-from milrun.distances.scaling import Scale
-from milrun.distances.view import BagView
-from milrun.evaluation.instances import sketch
+from milrun.distances.view import Pool
 from milrun.evaluation.splitting import Splits
+from milrun.evaluation.splitting.shuffling import shuffled_study
 from milrun.evaluation.splitting.splits import Fold
-from milrun.evaluation.subsets import count_group_errors
+from milrun.experiments.execution.folds import FoldRunner, Recipe
 from milrun.experiments.execution.matrices import MatrixMaker
-from milrun.methods.base import Method, Model, Training
-from milrun.store.records import FoldResult, InstanceScores
-from milrun.training.fitting import median_risk
-from milrun.training.tuning import train
+from milrun.store.arrays import predictions_from
+from milrun.store.records import FoldResult
 
 
 @dataclass(frozen=True, eq=False)
-class SharedData:
-    """All that the jobs of one problem need of it. A worker gets it once."""
+class SharedBags:
+    """The bags of one or more problems. A worker gets them once."""
 
-    bags: BagSource
-    target: Target
-    groups: Ints | None
-    splits: Splits
+    source: BagSource
     # New for each command: a Dask worker outlives it, and the same bags may by then be in other files.
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
-    """What one run does in each fold."""
+class Design:
+    """All that the jobs of one problem need of it, besides its bags."""
 
-    key: str
-    methods: list[Method]  # Several, if it is tuned.
-    scales: list[Scale | None]
-    metric: str
-    group_sizes: tuple[int, ...]
-    group_samples: int
+    target: Target
+    groups: Ints | None
+    splits: Splits
+
+
+@dataclass(frozen=True)
+class Share:
+    """A part of a run's work: either some of its folds, or all its folds for some shuffles of the targets."""
+
+    folds: tuple[Fold, ...] = ()
+    shuffles: range = range(0)
 
 
 @dataclass(frozen=True)
 class Job:
     recipes: list[Recipe]
-    folds: list[Fold]
+    share: Share
+
+
+@dataclass
+class Done:
+    """What one run has got from one share of its work."""
+
+    folds: list[FoldResult] = field(default_factory=list)
+    permuted: list[float | None] = field(default_factory=list)
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -66,50 +74,63 @@ class Failure:
     place: str = ""  # The calls that led to an error which milrun did not raise itself.
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """By run key."""
-
-    folds: dict[str, list[FoldResult]]
-    seconds: dict[str, float]
-    failures: dict[str, Failure] = field(default_factory=dict)
-
+JobResult = dict[str, Done | Failure]  # By run key.
 
 _worker = threading.local()
 
 
-def run_on_worker(shared: SharedData, order: tuple[Job, Cache | None, Device]) -> Outcome:
-    """Keeps the last problem's pool, whose matrices the next job is likely to need."""
+def run_on_worker(bags: SharedBags, design: Design, order: tuple[Job, Cache | None, Device]) -> JobResult:
+    """Run a job, and keep its bags' pool, whose matrices the next job is likely to need."""
     job, cache, device = order
     threadpool_limits(1)  # For good: a worker's threads would otherwise restore it under one another.
     pool = getattr(_worker, "pool", None)
-    if pool is None or _worker.key != shared.key:
-        pool = Pool(shared.bags, Resources(1, device), MatrixMaker(cache) if cache else None)
-        _worker.key, _worker.pool = shared.key, pool
-    return run_job(shared, job, pool)
+    if pool is None or _worker.key != bags.key:
+        pool = Pool(bags.source, Resources(1, device), MatrixMaker(cache) if cache else None)
+        _worker.key, _worker.pool = bags.key, pool
+    return run_job(pool, design, job)
 
 
-def run_job(shared: SharedData, job: Job, pool: Pool) -> Outcome:
-    outcome = Outcome({own.key: [] for own in job.recipes}, {own.key: 0.0 for own in job.recipes})
+def run_job(pool: Pool, design: Design, job: Job) -> JobResult:
     # One BLAS thread everywhere, so that sums round alike on every executor.
     with threadpool_limits(1):
-        for fold in job.folds:
-            kept, test = shared.splits.train_and_test(*fold)
-            groups = None if shared.groups is None else shared.groups[kept]
-            training = Training(pool.view(kept), shared.target.subset(kept), groups)
+        if not job.share.shuffles:
+            return _run_folds(pool, design, job.recipes, job.share.folds, in_detail=True)
+        result = {recipe.key: Done() for recipe in job.recipes}
+        for number in job.share.shuffles:
+            target, splits = shuffled_study(design.target, design.groups, design.splits, number)
+            shuffled = replace(design, target=target, splits=splits)
+            ran = _run_folds(pool, shuffled, job.recipes, tuple(splits.folds), in_detail=False)
             for recipe in job.recipes:
-                if recipe.key in outcome.failures:
-                    continue
+                done = ran[recipe.key]
+                # Chance can leave a fold nothing to learn from. That shuffle then has no score.
+                result[recipe.key].permuted.append(
+                    _score(shuffled, recipe, done) if isinstance(done, Done) else None
+                )
+                result[recipe.key].seconds += done.seconds if isinstance(done, Done) else 0
+        return dict(result)
+
+
+def _run_folds(
+    pool: Pool, design: Design, recipes: list[Recipe], folds: tuple[Fold, ...], *, in_detail: bool
+) -> JobResult:
+    result: JobResult = {recipe.key: Done() for recipe in recipes}
+    for fold in folds:
+        runner = FoldRunner(pool, design.target, design.groups, design.splits, fold)
+        for recipe in recipes:
+            if isinstance(done := result[recipe.key], Done):
                 started = time.perf_counter()
                 try:
-                    outcome.folds[recipe.key].append(
-                        _run_fold(shared, recipe, training, pool.view(test), fold)
-                    )
+                    done.folds.append(runner.run(recipe, in_detail=in_detail))
                 except Exception as error:  # One failing setting must not cost the others their results.
-                    outcome.failures[recipe.key] = _failure(error)
-                    del outcome.folds[recipe.key]
-                outcome.seconds[recipe.key] += time.perf_counter() - started
-    return outcome
+                    result[recipe.key] = _failure(error)
+                done.seconds += time.perf_counter() - started
+    return result
+
+
+def _score(design: Design, recipe: Recipe, done: Done) -> float | None:
+    predictions = predictions_from(done.folds, design.target, design.groups, design.splits.kind)
+    value = predictions.value(metric_for(design.target, recipe.metric))
+    return None if math.isnan(value) else value
 
 
 def _failure(error: Exception) -> Failure:
@@ -120,47 +141,3 @@ def _failure(error: Exception) -> Failure:
     foreign = (k for k, frame in enumerate(frames) if not Path(frame.filename).is_relative_to(package))
     place = "".join(traceback.format_list(frames[next(foreign, 0) :]))
     return Failure(f"{type(error).__name__}: {error}", place.rstrip())
-
-
-def _run_fold(
-    shared: SharedData, recipe: Recipe, training: Training, test: BagView, place: Fold
-) -> FoldResult:
-    started = time.perf_counter()
-    methods = [method.seeing(shared.target) for method in recipe.methods]
-    trained = train(methods, replace(training, metric_name=recipe.metric), recipe.scales)
-    model = trained.model
-    fitted = time.perf_counter()
-    output = model.predict(test)
-    predicted = time.perf_counter()
-    if not np.isfinite(output.scores).all():
-        raise UserError("The model gave a score that is not a number.")
-    counts = []
-    if sizes := recipe.group_sizes:
-        seed = int(np.random.SeedSequence([shared.splits.seed or 0, *place]).generate_state(1)[0])
-        labels = shared.target.strata[test.positions]
-        counts = count_group_errors(trained.scaled, test, labels, sizes, recipe.group_samples, seed)
-    return FoldResult(
-        repeat=place[0] + 1,
-        fold=place[1] + 1,
-        train_size=len(training.target),
-        bags=test.positions.tolist(),
-        predicted=output.predicted.tolist(),
-        scores=output.scores.tolist(),
-        fit_seconds=round(fitted - started, 6),
-        predict_seconds=round(predicted - fitted, 6),
-        chosen=trained.chosen if len(methods) > 1 else None,
-        group_counts=counts,
-        inner_scores=trained.inner_scores,
-        median_risk=median_risk(model, training),
-        instances=_instance_scores(model, test) if trained.method.scores_instances else [],
-        decided_by_order=trained.scaled.decided_by_order(test),
-    )
-
-
-def _instance_scores(model: Model, test: BagView) -> list[InstanceScores]:
-    bags = test.pool.source
-    if INSTANCE_LABELS not in bags.annotation_names:
-        return []
-    truth = np.concatenate([bags.annotation(INSTANCE_LABELS, bag) for bag in test.positions])
-    scores = np.concatenate(model.score_instances(test))
-    return [InstanceScores(*sketch(scores[truth == label])) for label in (0, 1)]

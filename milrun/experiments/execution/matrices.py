@@ -29,7 +29,7 @@ def blocks_of(bags: BagSource) -> list[range]:
 class MatrixMaker:
     """A pool's source of matrices."""
 
-    cache: Cache
+    cache: Cache | None
     n_jobs: int = 1
     cluster: Executor | None = None
 
@@ -43,7 +43,7 @@ class MatrixMaker:
 
         missing = []
         for part in parts:
-            if (values := self.cache.get(key(part))) is None:
+            if self.cache is None or (values := self.cache.get(key(part))) is None:
                 missing.append(part)
             else:
                 matrix.place(part, values)
@@ -51,7 +51,8 @@ class MatrixMaker:
         calls = [(blocks[part[0]], blocks[part[1]], (measure, part, threads)) for part in missing]
         with progress(len(missing), "distances", "part") as advance:
             for position, values in executor.map(_compute, calls):
-                self.cache.put(key(missing[position]), values)
+                if self.cache is not None:
+                    self.cache.put(key(missing[position]), values)
                 matrix.place(missing[position], values)
                 advance(1)
         return matrix.values

@@ -5,10 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from milrun.core.bags import INSTANCE_LABELS, BagSource
+from milrun.core.bags import INSTANCE_LABELS, BagList, BagSource
 from milrun.core.errors import UserError
 from milrun.core.resources import format_bytes
-from milrun.core.sources import BagList
 from milrun.core.summaries import Summaries
 
 _COPIES = 3  # The bags, their pickle and the message, in the command as on a worker.
@@ -30,7 +29,7 @@ class SentBags(BagList):
             )
         labelled = INSTANCE_LABELS in bags.annotation_names
         labels = [bags.annotation(INSTANCE_LABELS, bag) for bag in range(len(bags))] if labelled else None
-        return cls(list(bags), bags.summaries, labels)
+        return cls(list(bags), bags.summaries, labels).with_bag_data(bags.bag_data)
 
     @property
     def summaries(self) -> Summaries:  # type: ignore[override]

@@ -4,7 +4,9 @@ import numpy as np
 
 from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
+from milrun.core.findings import texts
 from milrun.core.resources import Resources, format_bytes, memory_budget
+from milrun.experiments.data_notes import findings_by_subject
 from milrun.experiments.estimates import format_duration, memory_needed
 from milrun.experiments.limits import by_model, require_possible
 from milrun.experiments.plan import Plan
@@ -62,16 +64,18 @@ def preview(plan: Plan, resources: Resources, *, on_cluster: bool) -> Table:
             f"Estimated memory: {format_bytes(memory)} a process, "
             f"of a budget of {format_bytes(memory_budget())}.",
         ]
-    for problem in filter(scanned.get, scanned):
-        audited = [] if plan.config.is_shipped else problem.warnings
-        warnings += [*(f"{problem.name}: {warning}" for warning in audited), *problem.leaks]
+    audited = [problem for problem in scanned if scanned[problem]]
+    for subject, findings in findings_by_subject(plan.notes_on_data(audited)).items():
+        notes += [f"{subject}: {text}" for text in texts(findings, "note")]
+        warnings += [f"{subject}: {text}" for text in texts(findings, "warning")]
+    warnings += [*texts(plan.left_out, "warning"), *(leak for problem in audited for leak in problem.leaks)]
     warnings += [leak for run in plan.runs for leak in run.leaks]
     return Table(f"Dry run of {plan.config.name}", _HEADER, rows, notes, list(dict.fromkeys(warnings)))
 
 
 def _stored(run: PlannedRun, warnings: list[str]) -> bool:
     try:
-        return read_run(run.workspace, run.key) is not None
+        return run.workspace is not None and read_run(run.workspace, run.key) is not None
     except DamagedResult as damaged:
         warnings.append(f"{damaged} The sweep would set it aside and make it again.")
         return False

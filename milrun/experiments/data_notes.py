@@ -1,0 +1,69 @@
+"""What a sweep stores of each data set beside its runs, for reports: findings, the schema and columns."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from milrun.core.class_order import as_number
+from milrun.core.findings import Finding, unsilenced
+from milrun.experiments.problems import Problem
+from milrun.store.records import DataNotes
+
+MOST_CATEGORIES = 200  # A column of text with more values than this only names the bags.
+MOST_COLUMNS = 200
+
+
+def notes_on(problems: Sequence[Problem], more: Iterable[Finding] = (), same_bags_as: str = "") -> DataNotes:
+    """Describe the problems of one data set and target, which differ only in their splits."""
+    first, data = problems[0], problems[0].data
+    findings = [*(finding for problem in problems for finding in problem.findings), *more]
+    left_out = {**data.left_out, "bags in no split": first.unused}
+    covariates = {
+        name: [
+            None if cell == "" or (isinstance(cell, float) and math.isnan(cell)) else cell
+            for cell in cells.tolist()
+        ]
+        for name, cells in first.bags.bag_data.items()
+    }
+    return DataNotes(
+        findings=unsilenced(findings, data.spec.silence),
+        columns=_columns(problems),
+        source=first.source,
+        same_bags_as=same_bags_as,
+        target_name=data.target_name,
+        group_column=data.roles.get("group", ""),
+        pool_column=data.roles.get("pool", ""),
+        unpooled_bags=sum(map(len, data.members)) if data.members else None,
+        covariates=covariates,
+        left_out={reason: count for reason, count in left_out.items() if count},
+        schema=data.schema.to_json(),
+    )
+
+
+def findings_by_subject(about: Mapping[str, DataNotes]) -> dict[str, list[Finding]]:
+    """Name each finding's subject. One that several targets of a data set share is given once."""
+    subjects: dict[tuple[str, Finding], str] = {}
+    for name, notes in about.items():
+        for finding in notes.findings:
+            subjects[notes.source, finding] = notes.source if (notes.source, finding) in subjects else name
+    by_subject = defaultdict(list)
+    for (_, finding), subject in subjects.items():
+        by_subject[subject].append(finding)
+    return by_subject
+
+
+def _columns(problems: Sequence[Problem]) -> dict[str, list[str]]:
+    """There are none if the splits use different bags, as no one list of cells could serve them all."""
+    data = problems[0].data
+    if any(problem.data.ids != data.ids for problem in problems):
+        return {}
+    asked_for = {*data.source.bag_data, *(problem.splits.column for problem in problems)}
+    useful = (name for name, cells in data.bag_columns.items() if _describes_bags(set(cells) - {""}))
+    kept = asked_for | set(islice(useful, MOST_COLUMNS))
+    return {name: cells for name, cells in data.bag_columns.items() if name in kept}
+
+
+def _describes_bags(values: set[str]) -> bool:
+    """Whether a column holds categories or, but for a few words such as NA, numbers."""
+    return sum(as_number(value) is None for value in values) <= MOST_CATEGORIES

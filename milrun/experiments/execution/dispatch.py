@@ -1,0 +1,86 @@
+"""Sending each job to where it runs best: this process, other processes or a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from milrun.core.bags import BagSource
+from milrun.core.cache import Cache
+from milrun.core.resources import Resources, memory_budget
+from milrun.core.tasks import ALL_METRIC_NAMES
+from milrun.distances.view import Pool
+from milrun.experiments.execution.batches import Batch
+from milrun.experiments.execution.executors import Processes
+from milrun.experiments.execution.jobs import Design, Job, JobResult, SharedBags, run_job, run_on_worker
+from milrun.experiments.execution.matrices import MatrixMaker, blocks_of
+from milrun.experiments.limits import uses_gpu
+from milrun.experiments.problems import Problem
+
+if TYPE_CHECKING:
+    from milrun.experiments.execution.cluster import Cluster
+
+Work = list[tuple[Batch, Job]]
+
+
+def results_of(
+    work: Work, resources: Resources, disposable: Cache | None, cluster: Cluster | None
+) -> Iterator[tuple[Batch, Job, JobResult]]:
+    """Run the jobs, and yield each with its result as it finishes."""
+
+    @cache
+    def design(problem: Problem) -> Design:
+        return Design(problem.data.target, problem.data.group_codes, problem.splits)
+
+    @cache
+    def shared(bags: BagSource) -> SharedBags:
+        return SharedBags(cluster.reachable(bags) if cluster else bags)
+
+    work = _by_shared_matrices(work)
+    distant = {batch for batch in {batch for batch, _ in work} if not _runs_here(batch, resources, cluster)}
+    away = [(batch, job) for batch, job in work if batch in distant]
+    if cluster is None and len(away) == 1:
+        distant, away = set(), []  # Here it has all the cores.
+    on_worker = (None if cluster else disposable, resources.device)
+    calls = [(shared(batch.problem.bags), design(batch.problem), (job, *on_worker)) for batch, job in away]
+
+    pool = None
+    for batch, job in work:
+        if batch not in distant:
+            if pool is None or pool.source is not batch.problem.bags:
+                pool = Pool(batch.problem.bags, resources, MatrixMaker(disposable, resources.cores, cluster))
+            hopeful = replace(job, recipes=[r for r in job.recipes if r.key not in batch.failures])
+            yield batch, job, run_job(pool, design(batch.problem), hopeful)
+    del pool
+    if away:
+        executor = cluster or Processes(min(len(away), *(_processes(batch, resources) for batch in distant)))
+        for position, result in executor.map(run_on_worker, calls):
+            yield *away[position], result
+
+
+def _by_shared_matrices(work: Work) -> Work:
+    """Let the targets of the same bags and folds take turns in each fold, while its matrices are at hand."""
+    together: dict[object, Work] = {}
+    for batch, job in work:
+        problem = batch.problem
+        key = (problem.bags, problem.splits.validation.digest, batch.runs[0].model, job.share)
+        together.setdefault(key, []).append((batch, job))
+    return [item for items in together.values() for item in items]
+
+
+def _processes(batch: Batch, resources: Resources) -> int:
+    """As many as were asked for and fit in memory together."""
+    return max(1, min(resources.cores, memory_budget() // batch.memory))
+
+
+def _runs_here(batch: Batch, resources: Resources, cluster: Cluster | None) -> bool:
+    method = batch.runs[0].methods[0]
+    if method.pairwise and len(blocks_of(batch.problem.bags)) > 1:
+        return True  # Its matrices are shared out in parts from here, so that no two workers compute one.
+    if any(run.metric not in ALL_METRIC_NAMES for run in batch.runs):
+        return True  # Only this process knows a metric that its user has registered.
+    return cluster is None and (
+        _processes(batch, resources) == 1 or batch.light or uses_gpu(method, resources)
+    )
