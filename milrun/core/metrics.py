@@ -129,8 +129,8 @@ def scored_classes(n_classes: int) -> range:
 
 def area_under_roc(positive: Bools, scores: Floats) -> float:
     """Return the chance that a positive outscores a negative, with a tie as half (Mann and Whitney)."""
-    negatives = scores[~positive]
-    return float(count_beaten(scores[positive], negatives).mean() / len(negatives))
+    count = int(positive.sum())
+    return float((mean_ranks(scores)[positive].mean() - (count + 1) / 2) / (len(scores) - count))
 
 
 def area_under_precision(positive: Bools, scores: Floats) -> float:
@@ -153,7 +153,7 @@ def _against_the_rest(area: Callable[[Bools, Floats], float], target: Classes, o
     counts = target.counts
     present = [code for code in scored_classes(target.n_classes) if 0 < counts[code] < len(target)]
     areas = [area(target.codes == code, output.scores[:, code]) for code in present]
-    return sum(areas) / len(areas) if areas else np.nan
+    return float(np.mean(areas)) if areas else np.nan
 
 
 def _accuracy(target: Classes, output: Output) -> float:

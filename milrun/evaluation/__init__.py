@@ -1,1 +1,1 @@
-"""Splitting, tuning, scoring and testing."""
+"""Splitting bags into folds, scoring predictions, and the intervals and tests of those scores."""

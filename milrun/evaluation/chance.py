@@ -9,61 +9,57 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from milrun.core.metrics import METRICS, Metric
-from milrun.core.targets import Classes, Survival
-from milrun.core.tasks import METRIC_NAMES
-from milrun.evaluation.intervals import chance_level, interval
+from milrun.core.metrics import METRICS, Metric, metrics_of, ordering_metric
+from milrun.core.targets import Classes, Survival, Target
+from milrun.evaluation.intervals import estimate, value_of
 from milrun.evaluation.predictions import Predictions
 
-_SURE = 0.99
-# For each metric that can be worse than chance, the one with a known value at chance that shows it.
-# An error that is larger than the mean's only shows a poor model.
-_JUDGED_BY = {
-    "accuracy": "balanced-accuracy",
-    "balanced-accuracy": "balanced-accuracy",
-    "auc": "auc",
-    "average-precision": "auc",
-    "spearman": "spearman",
-    "c-index": "c-index",
-}
+_SURE = 0.01  # The level at which a score is surely not chance.
 
 
 def far_below_chance(predictions: Predictions, metric: Metric | None = None) -> bool:
-    """Whether the model is wrong more reliably than guessing could be: by this metric, or else by any."""
-    names = METRIC_NAMES[predictions.target.task] if metric is None else [metric.name]
-    judges = {_JUDGED_BY[name] for name in names if name in _JUDGED_BY}
-    return any(_side_of_chance(predictions, METRICS[name]) < 0 for name in judges)
+    """Say whether the model is wrong more reliably than guessing could be, by this metric or else by any."""
+    target = predictions.target
+    judges = {_judge_of(each, target) for each in ([metric] if metric else metrics_of(target))}
+    return any(_side_of_chance(predictions, judge) < 0 for judge in judges if judge)
 
 
 def spoilt_by_leaving_out(entrants: Iterable[Predictions], metric: Metric) -> bool:
-    """Whether no verdict by this metric may rest on these models' predictions of the same splits.
+    """Say whether no verdict by this metric may rest on these models' predictions of the same splits.
 
     If the tilt decides one model's answers, it may be deciding the others' too, in either direction.
     """
-    return metric.name in _JUDGED_BY and any(
-        made.leaves_one_out and (far_below_chance(made, metric) or _opposes_the_tilt(made, metric))
-        for made in entrants
-    )
+    return any(_is_tilted(made, metric) for made in entrants if made.leaves_one_out)
+
+
+def _judge_of(metric: Metric, target: Target) -> Metric | None:
+    """Return the metric that shows whether this one is worse than chance, whatever the classes' sizes.
+
+    An error has none: one that is larger than the mean's only shows a poor model.
+    """
+    if metric.by_order:
+        return ordering_metric(target)
+    return METRICS["balanced-accuracy"] if isinstance(target, Classes) else None
 
 
 def _side_of_chance(predictions: Predictions, metric: Metric) -> int:
-    """1 or -1 if the score is surely above or below chance, and 0 if it could be chance."""
-    bounds = interval(predictions, metric, _SURE)
-    if bounds is None:
+    """Return 1 or -1 if the score is surely above or below chance, and 0 if it could be chance."""
+    found = estimate(predictions, metric, level=_SURE)
+    if found is None:
         return 0
-    chance = chance_level(predictions, metric)
-    return int(bounds[0] > chance) - int(bounds[1] < chance)
+    chance = value_of(predictions.baseline(metric), metric) if metric.chance is None else metric.chance
+    return int(found.low > chance) - int(found.high < chance)
 
 
-def _opposes_the_tilt(predictions: Predictions, metric: Metric) -> bool:
-    """A good score from outputs that show no sign of the bags themselves."""
-    if not (_barely_move(predictions) or _follow_the_label_alone(predictions)):
-        return False
-    return _side_of_chance(predictions, METRICS[_JUDGED_BY[metric.name]]) > 0
+def _is_tilted(predictions: Predictions, metric: Metric) -> bool:
+    """Say whether a score is below chance, or above it from outputs that show no sign of the bags."""
+    judge = _judge_of(metric, predictions.target)
+    side = _side_of_chance(predictions, judge) if judge else 0
+    return side < 0 or (side > 0 and (_barely_move(predictions) or _follow_the_label_alone(predictions)))
 
 
 def _barely_move(predictions: Predictions) -> bool:
-    """No more than twice as far as leaving out one bag moves a class's share, or the mean."""
+    """Say whether the scores span at most twice what leaving out one bag does to a share or a mean."""
     if isinstance(predictions.target, Survival):
         return False
     reach = 1 if isinstance(predictions.target, Classes) else np.ptp(predictions.labels)
@@ -71,7 +67,7 @@ def _barely_move(predictions: Predictions) -> bool:
 
 
 def _follow_the_label_alone(predictions: Predictions) -> bool:
-    """Each class's bags all get the same scores. A unanimous vote does that honestly."""
+    """Say whether all the bags of a class get the same scores, other than by a unanimous vote."""
     if not isinstance(predictions.target, Classes) or np.allclose(predictions.scores.max(axis=1), 1):
         return False
     _, first, label = np.unique(predictions.labels, return_index=True, return_inverse=True)

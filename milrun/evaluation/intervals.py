@@ -1,131 +1,226 @@
-"""A 95% interval for each metric: a jackknife's variance over patients, in a shape that suits the metric.
-
-docs/reference/statistics.md gives the reasons for the constants, and the coverage that they lead to.
-"""
+"""The 95% interval of a score, by the published method that its metric names."""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from milrun.core.metrics import Metric
-from milrun.evaluation.jackknife import Jackknife, jackknife
-from milrun.evaluation.predictions import Predictions
+from milrun.core.arrays import Floats, Ints
+from milrun.core.metrics import METRICS, Metric
+from milrun.evaluation import procedures
+from milrun.evaluation.limits import LEVEL, Interval, Limits, mover, quantile
+from milrun.evaluation.predictions import Predictions, remembered
+from milrun.evaluation.procedures import Procedure, jackknife_procedure
+from milrun.evaluation.proportions import effective_sample_size, newcombe_interval, wilson_interval
+from milrun.evaluation.resampling import Percentiles, jackknife, resampled_values, sample_sizes
 
-Interval = tuple[float, float]
-_Z = NormalDist().inv_cdf(0.975)
-
-# Under cross-validation each tested bag also trains the other fits, which adds up to this share of variance.
-# An error's variance comes mostly from the targets, and the C-index's partly from the pairing within folds.
-_OVERLAP = {"rmse": 0.15, "mae": 0.15, "c-index": 0.4}
-_USUAL_OVERLAP = 0.65
-_HALVED_AT = 3  # Standard errors above chance. The clearer the signal, the less one bag sways a fit.
-_MOST_LOG_FACTOR = 14  # A million times: wider says no more, and could overflow.
+ROUNDING = 1e-12  # A standard error below this part of a score is rounding error.
+_MOST_EXPONENT = 700  # A greater one overflows.
 
 
-def interval(predictions: Predictions, metric: Metric, level: float = 0.95) -> Interval | None:
-    """None where the metric is undefined, or where one group alone gives no idea of an error's spread."""
-    if metric.name == "accuracy" and predictions.n_units == len(predictions.each_bag_once) > 0:
-        tested = np.bincount(predictions.units)  # Bags that are tested equally often each count once.
-        n_bags = int(tested.sum()) ** 2 / int(tested @ tested)
-        return wilson_interval(float(predictions.right.mean()), n_bags, NormalDist().inv_cdf((1 + level) / 2))
-    spread = jackknife(predictions, metric)
-    if math.isnan(spread.value) or (metric.name in _SKEWED and predictions.n_units < 2):
-        return None
-    freedom = spread.freedom
-    if metric.name in _SKEWED:
-        freedom = min(freedom, _SKEWED[metric.name] * spread.contributors)
-    limits, t = partial(_SHAPES[metric.name], spread), _student_quantile(freedom, level)
-    low, high = limits(t)
-    if not predictions.cross_validated or low == high:
-        return low, high
-    error = (high - low) / (2 * t)
-    reaches = [t * math.sqrt(1 + _overlap(predictions, metric, limit, error)) for limit in (low, high)]
-    return limits(reaches[0])[0], limits(reaches[1])[1]
+@dataclass(frozen=True)
+class Estimate:
+    """A score with its interval."""
+
+    value: float
+    low: float
+    high: float
+    procedure: Procedure
+
+    @property
+    def bounds(self) -> Interval:
+        return self.low, self.high
 
 
-def _overlap(predictions: Predictions, metric: Metric, limit: float, error: float) -> float:
-    """The share of variance that shared training bags would add, if the true score were at this limit."""
-    most = _OVERLAP.get(metric.name, _USUAL_OVERLAP)
-    if not metric.greater_is_better:
-        return most
-    return most / (1 + (max(limit - chance_level(predictions, metric), 0) / error / _HALVED_AT) ** 2)
+class Uncertainty(NamedTuple):
+    """A score's limits at any level, and their method's names as an interval and as a test."""
+
+    limits: Limits
+    interval: Procedure
+    test: Procedure
+
+    def with_correction(self, correction: Procedure) -> "Uncertainty":
+        return Uncertainty(
+            self.limits, self.interval.with_correction(correction), self.test.with_correction(correction)
+        )
 
 
-def chance_level(predictions: Predictions, metric: Metric) -> float:
-    """What guessing scores, by a metric that is no error."""
-    if metric.name in ("r2", "spearman"):
-        return 0.0
-    if metric.name in ("auc", "c-index"):
-        return 0.5
-    if metric.name == "average-precision" and predictions.scores.shape[1] == 2:
-        return float(predictions.labels.mean())
-    return 1 / len(np.unique(predictions.labels))
+def estimate(
+    predictions: Predictions, metric: Metric, bootstrap: bool = False, level: float = LEVEL
+) -> Estimate | None:
+    """Return the score with its interval, or None if these bags give no score or no idea of its spread.
 
-
-def _student_quantile(freedom: float, level: float = 0.95) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, (1 + level) / 2))
-
-
-def wilson_interval(share: float, n: float, z: float = _Z) -> Interval:
-    """SciPy's takes whole counts only, and a mean over repeats is not one."""
-    centre = share + z**2 / (2 * n)
-    reach = z * math.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
-    shrink = 1 + z**2 / n
-    low, high = (centre - reach) / shrink, (centre + reach) / shrink
-    return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
-
-
-def _as_tosses(share: float, variance: float, support: float, t: float, doubt: float = 0.1) -> Interval:
-    """Wilson's, on the number of coin tosses that would have this variance (Korn and Graubard).
-
-    `doubt` adds that fraction of a wrong unit, so a perfect score is worth `support` tosses and no more.
+    `bootstrap` asks for the percentile bootstrap. Where that has no width, the metric's own method is used.
     """
-    share = min(max(share, 0.0), 1.0)
-    tosses = (share * (1 - share) + doubt / support) / (variance + doubt / support**2)
-    return wilson_interval(share, tosses, t)
+    found = (bootstrap and _by_bootstrap(predictions, metric)) or uncertainty(predictions, metric)
+    if found is None:
+        return None
+    low, high = np.clip(found.limits(level), *metric.bounds).tolist()
+    return Estimate(value_of(predictions, metric), low, high, predictions.corrected(found.interval))
 
 
-def _share(spread: Jackknife, t: float, doubt: float = 0.1) -> Interval:
-    return _as_tosses(spread.value, spread.variance, spread.support, t, doubt)
+def interval(predictions: Predictions, metric: Metric) -> Interval | None:
+    found = estimate(predictions, metric)
+    return found.bounds if found else None
 
 
-def _correlation(spread: Jackknife, t: float) -> Interval:
-    low, high = _as_tosses((spread.value + 1) / 2, spread.variance / 4, spread.support, t)
-    return 2 * low - 1, 2 * high - 1
+def rates(predictions: Predictions, bootstrap: bool = False) -> dict[str, Estimate]:
+    """Return the sensitivity, specificity, ppv and npv of two classes, but for any that no bag defines."""
+    pooled = replace(predictions, by_fold=False, repeats=np.zeros_like(predictions.repeats))
+    positive, called = pooled.labels == 1, pooled.predicted == 1
+    among = {"sensitivity": positive, "specificity": ~positive, "ppv": called, "npv": ~called}
+    found = {
+        name: estimate(pooled.subset(mask), METRICS["accuracy"], bootstrap) for name, mask in among.items()
+    }
+    return {name: rate for name, rate in found.items() if rate}
 
 
-def _on_log_scale(error: float, variance: float, t: float) -> Interval:
-    if error <= 0:
-        return 0.0, 0.0
-    factor = math.exp(min(t * math.sqrt(variance) / error, _MOST_LOG_FACTOR))
-    return error / factor, error * factor
+@remembered
+def value_of(predictions: Predictions, metric: Metric) -> float:
+    return predictions.value(metric)
 
 
-def _error(spread: Jackknife, t: float) -> Interval:
-    return _on_log_scale(spread.value, spread.variance, t)
+@remembered
+def uncertainty(predictions: Predictions, metric: Metric) -> Uncertainty | None:
+    """Find a score's limits. They include the factor for cross-validation, which their names do not yet."""
+    if math.isnan(value_of(predictions, metric)):
+        return None
+    return _BY_INFERENCE[metric.inference](predictions, metric) or _by_counting(predictions, metric)
 
 
-def _explained(spread: Jackknife, t: float) -> Interval:
-    least, most = _on_log_scale(1 - spread.value, spread.variance, t)
-    return 1 - most, 1 - least
+def weighted_cells(predictions: Predictions, metric: Metric) -> tuple[Ints, Floats]:
+    """Write a proportion as a weighted mean. Return each entry's cell, and its weight in the score.
+
+    The cells are independent samples: the sites of `by_fold`, and the classes of balanced accuracy.
+    """
+    blocks = np.unique(predictions.blocks, return_inverse=True)[1]
+    classes = predictions.labels * (metric.inference == "class-proportions")
+    sizes = np.zeros((blocks.max() + 1, classes.max() + 1))
+    np.add.at(sizes, (blocks, classes), 1)
+    weights = 1 / (len(sizes) * np.count_nonzero(sizes, axis=1)[blocks] * sizes[blocks, classes])
+    return blocks * predictions.by_fold * sizes.shape[1] + classes, weights
 
 
-_SHAPES: dict[str, Callable[[Jackknife, float], Interval]] = {
-    "accuracy": _share,
-    # A rare class that happens to be all right, or all wrong, shows no variance, whatever the mean.
-    "balanced-accuracy": partial(_share, doubt=0.25),
-    "auc": _share,
-    "average-precision": _share,
-    "rmse": _error,
-    "mae": _error,
-    "r2": _explained,
-    "spearman": _correlation,
-    "c-index": _share,
+def _by_proportions(predictions: Predictions, metric: Metric) -> Uncertainty:
+    cells, weights = weighted_cells(predictions, metric)
+    right, terms = predictions.right.astype(float), []
+    for cell in np.unique(cells):
+        hits, weight, bags, units = (
+            values[cells == cell] for values in (right, weights, predictions.bags, predictions.units)
+        )
+        share = float(np.average(hits, weights=weight))
+        size = effective_sample_size(hits, weight, bags, units) / predictions.variance_factor
+        terms.append((float(weight.sum()), share, partial(wilson_interval, share, size)))
+    if len(terms) == 1:
+        found = Uncertainty(terms[0][2], procedures.WILSON_INTERVAL, procedures.WILSON_TEST)
+    else:
+        found = Uncertainty(mover(terms), procedures.MOVER_INTERVAL, procedures.MOVER_TEST)
+    return found.with_correction(procedures.KORN_GRAUBARD) if predictions.grouped else found
+
+
+def is_delong(predictions: Predictions, metric: Metric) -> bool:
+    """Say whether the jackknife is DeLong's method here: for the AUC of two classes of single bags."""
+    return metric.inference == "delong" and predictions.scores.shape[1] == 2 and not predictions.grouped
+
+
+def _by_delong(predictions: Predictions, metric: Metric) -> Uncertainty:
+    """DeLong's interval is symmetric, and fails near 0 or 1. Where it reaches either, use Newcombe's."""
+    auc, spread, factor = (
+        value_of(predictions, metric),
+        jackknife(predictions, metric),
+        predictions.variance_factor,
+    )
+    error, exact = spread.error * math.sqrt(factor), is_delong(predictions, metric)
+    limits = partial(symmetric_limits, auc, error, math.inf if exact else spread.freedom)
+    low, high = limits(LEVEL)
+    if not (error > ROUNDING and low > 0 and high < 1):
+        rarest, *others = sorted(sample_sizes(predictions, metric))
+        limits = partial(newcombe_interval, auc, rarest, sum(others), factor)
+        return Uncertainty(limits, procedures.NEWCOMBE_INTERVAL, procedures.NEWCOMBE_TEST)
+    if exact:
+        return Uncertainty(limits, procedures.DELONG_INTERVAL, procedures.DELONG_TEST)
+    return Uncertainty(
+        limits, *(jackknife_procedure(what, predictions.grouped) for what in ("interval", "test"))
+    )
+
+
+def symmetric_limits(value: float, error: float, freedom: float, level: float) -> Interval:
+    reach = quantile(level, freedom) * error
+    return value - reach, value + reach
+
+
+def _by_jackknife(predictions: Predictions, metric: Metric) -> Uncertainty | None:
+    """The interval is symmetric on a scale that has no bounds, so it stays within the metric's."""
+    value, spread, (least, most) = (
+        value_of(predictions, metric),
+        jackknife(predictions, metric),
+        metric.bounds,
+    )
+    error = spread.error * math.sqrt(predictions.variance_factor)
+    if not (error > ROUNDING * abs(value) and least < value < most):
+        return None
+    scale, transform = _scale_for(least, most)
+
+    def limits(level: float) -> Interval:
+        reach = quantile(level, spread.freedom) * error
+        return transform(value, -reach), transform(value, reach)
+
+    names = (jackknife_procedure(what, predictions.grouped, scale) for what in ("interval", "test"))
+    return Uncertainty(limits, *names)
+
+
+def _scale_for(least: float, most: float) -> tuple[str, Callable[[float, float], float]]:
+    """Name the scale, and give a function that takes a step from a value along it (the delta method)."""
+
+    def grown(exponent: float) -> float:
+        return math.exp(min(exponent, _MOST_EXPONENT))
+
+    def by_logit(value: float, step: float) -> float:
+        below, above = value - least, most - value
+        return least + (most - least) / (1 + above / below * grown(-step * (1 / below + 1 / above)))
+
+    if math.isfinite(least) and math.isfinite(most):
+        return "Fisher z" if least == -most else "logit", by_logit
+    if math.isfinite(least):
+        return "log", lambda value, step: least + (value - least) * grown(step / (value - least))
+    if math.isfinite(most):
+        return "log", lambda value, step: most - (most - value) * grown(-step / (most - value))
+    return "", lambda value, step: value + step
+
+
+def _by_bootstrap(predictions: Predictions, metric: Metric) -> Uncertainty | None:
+    if math.isnan(value := value_of(predictions, metric)):
+        return None
+    percentiles = Percentiles.around(
+        value, resampled_values(predictions, metric), predictions.variance_factor
+    )
+    if percentiles is None:
+        return None
+    return Uncertainty(percentiles.limits, procedures.BOOTSTRAP_INTERVAL, procedures.BOOTSTRAP_TEST)
+
+
+def _by_counting(predictions: Predictions, metric: Metric) -> Uncertainty | None:
+    """Treat a bounded score that shows no variance, such as a perfect one, as a proportion of its units."""
+    least, most = metric.bounds
+    if not math.isfinite(most - least):
+        return None
+    share = min(max((value_of(predictions, metric) - least) / (most - least), 0), 1)
+    size = min(sample_sizes(predictions, metric)) / predictions.variance_factor
+
+    def limits(level: float) -> Interval:
+        low, high = wilson_interval(share, size, level)
+        return least + (most - least) * low, least + (most - least) * high
+
+    return Uncertainty(limits, procedures.WILSON_INTERVAL, procedures.WILSON_TEST)
+
+
+_BY_INFERENCE: dict[str, Callable[[Predictions, Metric], Uncertainty | None]] = {
+    "proportion": _by_proportions,
+    "class-proportions": _by_proportions,
+    "delong": _by_delong,
+    "jackknife": _by_jackknife,
+    "bootstrap": _by_bootstrap,
 }
-# A few large errors make up most of these variances. Each such unit gives this many degrees of freedom.
-_SKEWED = {"rmse": 1, "mae": 1, "r2": 2}

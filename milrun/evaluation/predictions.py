@@ -12,16 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
-from milrun.core.metrics import Metric
+from milrun.core.metrics import Metric, metric_for
 from milrun.core.outputs import Output
-from milrun.core.targets import Classes, Numbers, Target
+from milrun.core.targets import Target
+from milrun.evaluation.procedures import NADEAU_BENGIO, Procedure
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """An entry per tested bag and repeat. Runs with the same splits list theirs in the same order."""
+    """An entry for each tested bag and repeat. Runs with the same splits list theirs in the same order.
+
+    A *unit* is what statistics take as independent: a group, such as a patient, or else a bag.
+    """
 
     bags: Ints
     repeats: Ints  # From 0.
@@ -29,19 +33,30 @@ class Predictions:
     groups: Ints | None
     target: Target
     output: Output
-    train_sizes: Ints  # One per split.
-    whole: Predictions | None = None  # What these are a subset of. The design is that of the whole.
+    train_sizes: Ints  # One for each split.
+    whole: Predictions | None = None  # What these are a subset of.
+    by_fold: bool = False  # Each fold is a cohort of its own, such as a site, and is scored apart.
+    is_baseline: bool = False
 
     def value(self, metric: Metric) -> float:
-        """Pooled within each repeat, then averaged over the repeats. NaN if it is undefined."""
-        values = np.array([metric.value(part.target, part.output, part.splits) for part in self.by_repeat()])
-        return np.nan if np.isnan(values).all() else float(np.nanmean(values))
+        """Return the mean of the blocks' scores, or NaN if none has one."""
+        values = [metric.value(part.target, part.output, part.splits) for part in self.by_block()]
+        return float(mean_of_known(np.array(values)))
 
-    def by_repeat(self) -> Iterator[Predictions]:
-        return (self.subset(self.repeats == repeat) for repeat in np.unique(self.repeats))
+    @property
+    def blocks(self) -> Ints:
+        """Each entry's block, whose entries are scored together: its repeat, or with `by_fold` its fold."""
+        return self.splits if self.by_fold else self.repeats
+
+    @cached_property
+    def block_entries(self) -> list[Ints]:
+        return _entries_by(self.blocks)
+
+    def by_block(self) -> Iterator[Predictions]:
+        return (self.subset(entries) for entries in self.block_entries)
 
     def subset(self, entries: Ints | Bools) -> Predictions:
-        """Bags, repeats, splits and groups keep their numbers."""
+        """Select some entries. Bags, repeats, splits and groups keep their numbers."""
         return Predictions(
             self.bags[entries],
             self.repeats[entries],
@@ -51,7 +66,17 @@ class Predictions:
             self.output.subset(entries),
             self.train_sizes,
             self.whole or self,
+            self.by_fold,
+            self.is_baseline,
         )
+
+    def baseline(self, metric: Metric | None = None) -> Predictions:
+        """Return the best constant prediction of the tested bags.
+
+        Each training fold's own majority would not do: it scores 0 under leave-one-out on balanced classes.
+        """
+        constant = (metric or metric_for(self.target)).baseline(self.target)
+        return replace(self, output=constant.output, is_baseline=True)
 
     @property
     def labels(self) -> NDArray[Any]:
@@ -70,14 +95,19 @@ class Predictions:
         return self.labels == self.predicted
 
     @property
+    def folds(self) -> list[Ints]:
+        """The entries of each split that tested any of these bags."""
+        return _entries_by(self.splits)
+
+    @property
     def fold_accuracies(self) -> Floats:
-        """Of the splits that tested any of these bags."""
+        """The accuracy in each split that tested any of these bags."""
         split = np.unique(self.splits, return_inverse=True)[1]
         return np.bincount(split, self.right) / np.bincount(split)
 
     @cached_property
     def units(self) -> Ints:
-        """What is independent: each entry's group, or else its bag, numbered from 0 without gaps."""
+        """Each entry's unit, numbered from 0 without gaps."""
         return np.unique(self.bags if self.groups is None else self.groups, return_inverse=True)[1]
 
     @property
@@ -90,46 +120,59 @@ class Predictions:
         return np.unique(self.bags, return_index=True)[1]
 
     @property
-    def folds(self) -> list[Ints]:
-        """The entries of each split that tested any of these bags."""
-        order = np.argsort(self.splits, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.splits[order])) + 1)
+    def grouped(self) -> bool:
+        """Whether any unit has more than one bag."""
+        return self.n_units < len(self.each_bag_once)
 
-    @property
+    @cached_property
+    def outcomes(self) -> Ints:
+        """Each entry's outcome, from 0. The bags of a unit that share their target are one outcome."""
+        target = np.unique(self.labels, return_inverse=True)[1]
+        return np.unique(self.units * len(target) + target, return_inverse=True)[1]
+
+    @cached_property
     def cross_validated(self) -> bool:
-        return len(self.train_sizes) > 1
-
-    @property
-    def test_to_train(self) -> float:
-        """How many bags a fit was tested on for each that it learnt from."""
-        return len((self.whole or self).bags) / int(self.train_sizes.sum())
+        """Whether these entries come from more than one fit."""
+        return bool((self.splits != self.splits[:1]).any())
 
     @cached_property
     def leaves_one_out(self) -> bool:
-        """Whether each of several fits was tested on one bag, or on one group."""
+        """Whether each of several fits was tested on one unit."""
         if self.whole:
             return self.whole.leaves_one_out
         _, first, split = np.unique(self.splits, return_index=True, return_inverse=True)
-        return self.cross_validated and bool((self.units == self.units[first][split]).all())
+        alone = bool((self.units == self.units[first][split]).all())
+        return self.cross_validated and not self.by_fold and alone
 
-    def baseline(self, metric: Metric | None = None) -> Predictions:
-        """The best that a constant can do on the tested bags.
+    @property
+    def variance_factor(self) -> float:
+        """Nadeau and Bengio's factor on a variance, for tested bags that also train the other fits.
 
-        That is their commonest class, their mean (for the MAE their median), or one risk for all. Each
-        training fold's own majority would score 0 under leave-one-out on balanced classes.
+        It is 1 plus the bags tested over the bags that a fit learns from: 1 + k / (k - 1) for k folds.
         """
-        if isinstance(self.target, Classes):
-            commonest = np.full_like(self.predicted, np.bincount(self.labels, minlength=1).argmax())
-            shares = np.full(self.scores.shape, 1 / self.scores.shape[1])
-            return replace(self, output=Output(commonest, shares))
-        constant = 0.0
-        if isinstance(self.target, Numbers) and len(self.target):
-            constant = np.median(self.labels) if metric and metric.name == "mae" else self.labels.mean()
-        return replace(self, output=Output.from_values(np.full(len(self.bags), constant)))
+        if not self.cross_validated:
+            return 1.0
+        return 1 + len((self.whole or self).each_bag_once) / float(self.train_sizes.mean())
+
+    def corrected(self, procedure: Procedure) -> Procedure:
+        """Add `variance_factor` to a method's name, where it has any effect."""
+        return procedure.with_correction(NADEAU_BENGIO) if self.cross_validated else procedure
+
+
+def _entries_by(numbers: Ints) -> list[Ints]:
+    order = np.argsort(numbers, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+
+
+def mean_of_known(values: Floats) -> Floats:
+    """Average along the first axis, as `np.nanmean` does, but with no warning where every value is NaN."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
 
 
 def remembered(compute: Callable[[Predictions, Metric], T]) -> Callable[[Predictions, Metric], T]:
-    """Keeps each result as long as its predictions live: a report tests every run against many others."""
+    """Keep each result as long as its predictions live, since a report tests a run against many others."""
     kept: WeakKeyDictionary[Predictions, dict[Metric, T]] = WeakKeyDictionary()
 
     @wraps(compute)

@@ -8,17 +8,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from milrun.core.metrics import METRICS, Metric, metric_for, scored_classes
+from milrun.core.arrays import Bools, Floats
+from milrun.core.metrics import METRICS, Metric, metric_for, metrics_of, scored_classes
 from milrun.core.outputs import Output
 from milrun.core.targets import Classes, Survival
-from milrun.core.tasks import METRIC_NAMES
-from milrun.evaluation.intervals import Interval, interval
+from milrun.evaluation.intervals import Estimate, estimate, value_of
+from milrun.evaluation.limits import Interval
 from milrun.evaluation.predictions import Predictions
 
 
 @dataclass(frozen=True)
 class ClassScores:
-    """Of one class against the rest."""
+    """The scores of one class against the rest."""
 
     bags: int  # Distinct tested bags of the class.
     sensitivity: float | None
@@ -31,13 +32,16 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Scores:
+    """Every score of one run, and the interval of the chosen one."""
+
     metric: Metric  # The chosen one.
-    values: dict[str, float | None]  # Every metric of the task, by name.
-    interval: Interval | None  # 95%, of the chosen metric.
+    values: dict[str, float | None]  # Every metric that suits the target, by name.
+    estimate: Estimate | None  # The chosen metric with its 95% interval.
     total: int  # Predictions, summed over the repeats, as are `correct` and `confusion`.
     bags: int  # Distinct bags tested.
+    patients: int  # Distinct groups tested, or with no groups the bags.
     constant: bool  # The same was predicted of every bag.
-    events: int | None = None  # Of survival: distinct bags with an event.
+    events: int | None = None  # For survival. The bags of a group that share an event count once.
     # The rest are for classes. Of two, the next three are the positive class's; of more, the mean.
     sensitivity: float | None = None
     specificity: float | None = None
@@ -52,8 +56,12 @@ class Scores:
         return self.values[self.metric.name]
 
     @property
+    def interval(self) -> Interval | None:
+        return self.estimate.bounds if self.estimate else None
+
+    @property
     def merit(self) -> float:
-        """To rank by: larger is better, an undefined score is last, and rounding error breaks no tie."""
+        """The key to rank by. Larger is better, no score is last, and rounding error breaks no tie."""
         return -math.inf if self.value is None else self.metric.merit(float(f"{self.value:.12g}"))
 
     @property
@@ -69,18 +77,19 @@ class Scores:
         return self.values.get("auc")
 
 
-def score(predictions: Predictions, metric: Metric | None = None) -> Scores:
-    """Pooled over the folds, so that a fold which lacks a class does no harm."""
-    target, once = predictions.target, predictions.each_bag_once
-    metric = metric or metric_for(target.task)
+def score(predictions: Predictions, metric: Metric | None = None, bootstrap: bool = False) -> Scores:
+    """Score a run by every metric of its target, and give `metric` its interval."""
+    target = predictions.target
+    metric = metric or metric_for(target)
     scores = Scores(
         metric=metric,
-        values={name: _defined(predictions.value(METRICS[name])) for name in METRIC_NAMES[target.task]},
-        interval=interval(predictions, metric),
+        values={each.name: _defined(value_of(predictions, each)) for each in (*metrics_of(target), metric)},
+        estimate=estimate(predictions, metric, bootstrap),
         total=len(target),
-        bags=len(once),
+        bags=len(predictions.each_bag_once),
+        patients=predictions.n_units,
         constant=len(np.unique(predictions.predicted)) == 1,
-        events=int(target.events[once].sum()) if isinstance(target, Survival) else None,
+        events=len(np.unique(predictions.outcomes[target.events])) if isinstance(target, Survival) else None,
     )
     return _with_classes(scores, predictions) if isinstance(target, Classes) else scores
 
@@ -104,19 +113,39 @@ def _with_classes(scores: Scores, predictions: Predictions) -> Scores:
 
 
 def _class_scores(predictions: Predictions, code: int) -> ClassScores:
-    own, called = predictions.labels == code, predictions.predicted == code
-    hits, shares = int(np.sum(own & called)), predictions.scores[:, code]
+    member, called = predictions.labels == code, predictions.predicted == code
+    hits, shares = int(np.sum(member & called)), predictions.scores[:, code]
     output = Output(called.astype(np.intp), np.column_stack([1 - shares, shares]))
-    alone = replace(predictions, target=Classes(own.astype(np.intp), 2), output=output)
+    alone = replace(predictions, target=Classes(member.astype(np.intp), 2), output=output)
     return ClassScores(
-        bags=int(own[predictions.each_bag_once].sum()),
-        sensitivity=_share(hits, own.sum()),
-        specificity=_share(np.sum(~own & ~called), np.sum(~own)),
+        bags=int(member[predictions.each_bag_once].sum()),
+        sensitivity=_share(hits, member.sum()),
+        specificity=_share(np.sum(~member & ~called), np.sum(~member)),
         precision=_share(hits, called.sum()),
-        f1=_share(2 * hits, own.sum() + called.sum()),
+        f1=_share(2 * hits, member.sum() + called.sum()),
         auc=_defined(alone.value(METRICS["auc"])),
         average_precision=_defined(alone.value(METRICS["average-precision"])),
     )
+
+
+def hamming_loss(truth: Bools, predicted: Bools) -> float:
+    """Return the share of wrong answers in a table of bags (rows) by two-class targets (columns)."""
+    return float(np.mean(np.asarray(truth) != np.asarray(predicted)))
+
+
+def label_ranking_average_precision(truth: Bools, scores: Floats) -> float:
+    """Return how far each bag's true labels outscore its false ones, in a table of bags by labels.
+
+    Each true label earns the share of true ones among the labels that score at least as high. As in
+    scikit-learn, a bag with no true label earns 1.
+    """
+    truth = np.asarray(truth, dtype=bool)
+    precisions = np.empty(truth.shape)
+    for label in range(truth.shape[1]):
+        as_high = scores >= scores[:, label, None]
+        precisions[:, label] = (as_high & truth).sum(axis=1) / as_high.sum(axis=1)
+    counts = truth.sum(axis=1)
+    return float(np.mean(np.where(counts > 0, (precisions * truth).sum(axis=1) / np.maximum(counts, 1), 1)))
 
 
 def _share(part: int, whole: int) -> float | None:

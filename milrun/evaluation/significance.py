@@ -1,174 +1,177 @@
 """Whether a difference between models could be noise. Every test is two-sided."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
-from milrun.core.metrics import METRICS, Metric, mean_ranks, metric_for
-from milrun.core.targets import Classes
-from milrun.evaluation.jackknife import jackknife, support
-from milrun.evaluation.predictions import Predictions, remembered
+from milrun.core.metrics import Metric, metric_for
+from milrun.core.pairs import mean_ranks
+from milrun.evaluation import procedures
+from milrun.evaluation.intervals import (
+    ROUNDING,
+    is_delong,
+    symmetric_limits,
+    uncertainty,
+    value_of,
+    weighted_cells,
+)
+from milrun.evaluation.limits import LEVEL, Interval, mover, p_of, two_sided_p
+from milrun.evaluation.predictions import Predictions
+from milrun.evaluation.procedures import Procedure, jackknife_procedure
+from milrun.evaluation.proportions import effective_pair_count, tango_interval
+from milrun.evaluation.resampling import Percentiles, jackknife, resampled_values
 
-LEVEL = 0.05
-_ENOUGH_FOLDS = 10
-CORRECTED_T = "corrected resampled t-test"
-MCNEMAR = "exact McNemar test"
-DELONG = "DeLong test"
-JACKKNIFE = "paired jackknife test"
-GROUP_SIGNS = "exact sign-flip test over groups"
+NO_TEST = Procedure("none: too few bags", ())
 
 
 @dataclass(frozen=True)
 class Paired:
-    test: str
+    """A comparison of two models. Its p is below 0.05 exactly when its 95% interval leaves out 0."""
+
+    difference: float  # The first model's score less the second's. It is 0 if either has none.
+    low: float | None
+    high: float | None
     p: float
-    lead: float  # Of the first over the second, as the test measured it. Only its sign compares across tests.
+    procedure: Procedure
+    lead: float  # The difference, signed so that it is positive if the first is better.
+
+    @property
+    def test(self) -> str:
+        return self.procedure.name
 
 
-def paired_test(first: Predictions, second: Predictions, metric: Metric | None = None) -> Paired:
-    """The test that suits the metric and the splits, which the two must share. With no score, p is 1."""
+class _Result(NamedTuple):
+    bounds: Interval
+    p: float
+    procedure: Procedure
+
+
+_Test = Callable[[Predictions, Predictions, Metric, float], _Result | None]
+
+
+def paired_test(
+    first: Predictions, second: Predictions, metric: Metric | None = None, bootstrap: bool = False
+) -> Paired:
+    """Compare two models' predictions of the same splits, by the first method that can be applied to them."""
     if not (np.array_equal(first.bags, second.bags) and np.array_equal(first.splits, second.splits)):
         raise ValueError("A paired test needs predictions made on the same splits.")
-    metric = metric or metric_for(first.target.task)
-    if not len(first.bags):
-        return Paired(JACKKNIFE, 1.0, 0.0)
-    if metric.name == "average-precision" and (_ranks_nothing(first) or _ranks_nothing(second)):
-        # Among few bags a random order has a higher average precision than a constant, but the same AUC.
-        by_auc = paired_test(first, second, METRICS["auc"])
-        return replace(by_auc, test=f"{by_auc.test} of the AUC")
-    if first.cross_validated and not first.leaves_one_out and (result := _over_folds(first, second, metric)):
-        return result
-    if metric.name != "accuracy":
-        return _over_units(first, second, metric)
-    exact = _over_counts(first, second)
-    if first.leaves_one_out and first.n_units < len(first.each_bag_once):
-        # The exact test takes the groups as independent, though each trained the others' fits.
-        return max(exact, _over_units(first, second, metric), key=lambda result: result.p)
-    return exact
+    metric = metric or metric_for(first.target)
+    difference = value_of(first, metric) - value_of(second, metric)
+    if math.isnan(difference):
+        return Paired(0.0, None, None, 1.0, NO_TEST, 0.0)
+    tests = [_against_fixed_level, _BY_INFERENCE[metric.inference], _by_both_intervals]
+    if bootstrap or metric.inference == "bootstrap":
+        tests = [_by_bootstrap, *(test for test in tests if test is not _by_bootstrap)]
+    untested = Paired(difference, None, None, 1.0, NO_TEST, metric.merit(difference))
+    for test in tests:
+        if result := test(first, second, metric, difference):
+            span = metric.bounds[1] - metric.bounds[0]
+            low, high = max(result.bounds[0], -span), min(result.bounds[1], span)
+            return replace(
+                untested, low=low, high=high, p=result.p, procedure=first.corrected(result.procedure)
+            )
+    return untested
 
 
-def _ranks_nothing(predictions: Predictions) -> bool:
-    return bool((predictions.scores == predictions.scores[0]).all())
+def p_against_chance(predictions: Predictions, metric: Metric, bootstrap: bool = False) -> float:
+    """Return the p of a model's lead over the best constant. With no lead it is 1, which is no discovery."""
+    result = paired_test(predictions, predictions.baseline(metric), metric, bootstrap)
+    return result.p if result.lead > 0 else 1.0
 
 
-@remembered
-def _fold_merits(predictions: Predictions, metric: Metric) -> Floats:
-    """Larger is better. NaN for a fold that the metric cannot score as it scores the whole."""
-    if metric.name == "accuracy":
-        return predictions.fold_accuracies
-    folds, target = predictions.folds, predictions.target
-    if metric.name in ("rmse", "r2"):  # Both rank by squared error, and a small fold's own R² is erratic.
-        squares = (predictions.labels - predictions.predicted) ** 2
-        return -np.array([squares[fold].mean() for fold in folds])
-    if isinstance(target, Classes):
-        n_tested = len(np.unique(target.codes))
-        if any(len(np.unique(target.codes[fold])) < n_tested for fold in folds):
-            return np.full(len(folds), np.nan)
-    return metric.merit(
-        np.array([metric.value(target.subset(f), predictions.output.subset(f)) for f in folds])
-    )
+def _against_fixed_level(
+    first: Predictions, second: Predictions, metric: Metric, difference: float
+) -> _Result | None:
+    """Test a model against the baseline by its own interval, so that the two cannot disagree.
 
-
-def _over_folds(first: Predictions, second: Predictions, metric: Metric) -> Paired | None:
-    """Nadeau and Bengio's test on a difference per fold. Its variance allows for shared training bags.
-
-    None if a fold has no score, or if the same lead in every fold leaves no variance to judge it by.
+    The baseline's error in the target's units varies with the bags as the model's does, and needs a pairing.
     """
-    ours, theirs = _fold_merits(first, metric), _fold_merits(second, metric)
-    differences = ours - theirs
-    if len(differences) < 2 or np.isnan(differences).any():
+    if first.is_baseline == second.is_baseline or metric.unit == "target":
         return None
-    if not differences.any():
-        return Paired(CORRECTED_T, 1.0, 0.0)
-    if np.ptp(differences) <= 1e-12 * np.abs([ours, theirs]).max():
+    model, baseline = (second, first) if first.is_baseline else (first, second)
+    if (found := uncertainty(model, metric)) is None:
         return None
-    variance = (1 / len(differences) + first.test_to_train) * differences.var(ddof=1)
-    at_freedom = partial(_t_test, CORRECTED_T, float(differences.mean()), variance + _unseen(first, metric))
-    # Repeats make more folds, but no more patients.
-    if metric.name == "accuracy":
-        patients = math.inf if first.groups is None else max(first.n_units - 1, 1)
-        return at_freedom(min(len(differences) - 1, patients))
-    patients = support(first, metric)[1]
-    if len(differences) >= _ENOUGH_FOLDS:
-        return at_freedom(min(len(differences) - 1, patients))
-    # A few folds say too little about the variance, so the patients give it. The folds still have a veto:
-    # only they show how much one fit differs from the next.
-    by_patients = _over_units(first, second, metric)
-    veto = at_freedom(patients).p if differences.mean() * by_patients.lead > 0 else 1.0
-    return replace(by_patients, p=max(by_patients.p, veto))
+    chance = value_of(baseline, metric)
+    low, high = (limit - chance for limit in found.limits(LEVEL))
+    p = p_of(found.limits, chance) if difference else 1.0
+    return _Result((-high, -low) if first.is_baseline else (low, high), p, found.test)
 
 
-def _over_counts(first: Predictions, second: Predictions) -> Paired:
-    once = first.each_bag_once  # Repeats are not more bags.
-    gains = first.right[once].astype(np.intp) - second.right[once]
-    lead = float(gains.mean())
-    if first.groups is None:
-        return Paired(MCNEMAR, mcnemar(int((gains > 0).sum()), int((gains < 0).sum())), lead)
-    return Paired(GROUP_SIGNS, sign_flip_test(np.bincount(first.units[once], gains).astype(np.intp)), lead)
+def _by_tango(first: Predictions, second: Predictions, metric: Metric, difference: float) -> _Result:
+    """On a test set of single bags, the p of two accuracies is McNemar's."""
+    weights = weighted_cells(first, metric)[1]
+    gains = first.right.astype(float) - second.right
+    won, lost = float(weights[gains > 0].sum()), float(weights[gains < 0].sum())
+    count = effective_pair_count(gains, weights, first.bags, first.units) / first.variance_factor
+    p = two_sided_p(difference * math.sqrt(count / (won + lost))) if difference else 1.0
+    procedure = procedures.TANGO_TEST
+    if first.grouped or weights.min() < weights.max():
+        procedure = procedure.with_correction(procedures.RAO_SCOTT)
+    return _Result(tango_interval(won, lost, count), p, procedure)
 
 
-def _over_units(first: Predictions, second: Predictions, metric: Metric) -> Paired:
-    """By the jackknife of the difference between the two scores, which for the AUC is DeLong's test."""
-    name = DELONG if metric.name == "auc" else JACKKNIFE
+def _by_jackknife(
+    first: Predictions, second: Predictions, metric: Metric, difference: float
+) -> _Result | None:
     ours, theirs = jackknife(first, metric), jackknife(second, metric)
-    lead, variance = (
-        metric.merit(ours.value - theirs.value),
-        float(np.sum((ours.shifts - theirs.shifts) ** 2)),
-    )
-    if first.cross_validated:  # Nadeau and Bengio's correction, for folds of one bag.
-        name, variance = f"corrected {name}", 2 * variance
-    if math.isnan(lead) or first.n_units < 2:
-        return Paired(name, 1.0, 0.0 if math.isnan(lead) else lead)
-    # A lead that happens to be the same for every unit is worth no more than that many wins in a row.
-    wins = len(first.each_bag_once) if metric.name in ("rmse", "mae", "r2") else ours.support
-    return _t_test(name, lead, max(variance, lead**2 / wins) + _unseen(first, metric), ours.freedom)
+    error = float(np.linalg.norm(ours.shifts - theirs.shifts)) * math.sqrt(first.variance_factor)
+    if not error > ROUNDING * max(abs(value_of(first, metric)), abs(value_of(second, metric))):
+        return None
+    if is_delong(first, metric):
+        freedom, procedure = math.inf, procedures.DELONG_TEST
+    else:
+        freedom, procedure = ours.freedom, jackknife_procedure("test", first.grouped)
+    bounds = symmetric_limits(difference, error, freedom, LEVEL)
+    return _Result(bounds, two_sided_p(difference / error, freedom), procedure)
 
 
-def _unseen(predictions: Predictions, metric: Metric) -> float:
-    """For balanced accuracy, the variance of one more disputed bag in each class (Agresti and Min).
+def _by_bootstrap(
+    first: Predictions, second: Predictions, metric: Metric, difference: float
+) -> _Result | None:
+    resampled = resampled_values(first, metric) - resampled_values(second, metric)
+    percentiles = Percentiles.around(difference, resampled, first.variance_factor)
+    if percentiles is None:
+        return None
+    return _Result(percentiles.limits(LEVEL), percentiles.p(0), procedures.BOOTSTRAP_TEST)
 
-    The few bags of a rare class may all go one way by luck, and then show no variance of their own.
+
+def _by_both_intervals(
+    first: Predictions, second: Predictions, metric: Metric, difference: float
+) -> _Result | None:
+    """Where the difference shows no variance, as between two perfect scores, treat the two as independent."""
+    ours, theirs = uncertainty(first, metric), uncertainty(second, metric)
+    if ours is None or theirs is None:
+        return None
+    limits = mover([(1, value_of(first, metric), ours.limits), (-1, value_of(second, metric), theirs.limits)])
+    return _Result(limits(LEVEL), p_of(limits, 0) if difference else 1.0, procedures.MOVER_TEST)
+
+
+_BY_INFERENCE: dict[str, _Test] = {
+    "proportion": _by_tango,
+    "class-proportions": _by_tango,
+    "delong": _by_jackknife,
+    "jackknife": _by_jackknife,
+    "bootstrap": _by_bootstrap,
+}
+
+
+def permutation_p(observed: float, shuffled: Sequence[float | None], metric: Metric) -> float:
+    """Return the share of refits on shuffled targets that score as well, counting the real fit among them.
+
+    A refit that has no score is left out.
     """
-    if metric.name != "balanced-accuracy":
-        return 0.0
-    _, counts = np.unique(predictions.labels[predictions.each_bag_once], return_counts=True)
-    return float(np.sum(1 / (len(counts) * counts) ** 2))
-
-
-def _t_test(name: str, lead: float, variance: float, freedom: float) -> Paired:
-    from scipy.special import stdtr
-
-    return Paired(name, float(2 * stdtr(freedom, -abs(lead) / math.sqrt(variance))) if lead else 1.0, lead)
-
-
-@cache
-def mcnemar(wins: int, losses: int) -> float:
-    """From the counts of bags that only the first model, and only the second, got right."""
-    from scipy.stats import binomtest
-
-    return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
-
-
-def sign_flip_test(gains: Ints) -> float:
-    """McNemar's test for bags in groups: the chance of so large a sum if each group's gain had a random sign.
-
-    The whole distribution is built, where SciPy's permutation test would sample it beyond a few groups.
-    """
-    sizes = np.abs(gains[gains != 0])
-    chances = np.zeros(sizes.sum() + 1)  # Of each sum of the gains that come up positive.
-    chances[0] = 1
-    for size in sizes:
-        chances = (chances + np.roll(chances, size)) / 2
-    sums = 2 * np.arange(len(chances)) - sizes.sum()
-    return min(1.0, float(chances[np.abs(sums) >= abs(gains.sum())].sum()))
+    merits = metric.merit(np.array(shuffled, dtype=float))
+    merits = merits[~np.isnan(merits)]
+    as_good = merits >= metric.merit(observed) - ROUNDING * abs(observed)
+    return 1.0 if math.isnan(observed) else (int(as_good.sum()) + 1) / (len(merits) + 1)
 
 
 def holm(p_values: Sequence[float], family: int | None = None) -> list[float]:
-    """Adjusted p-values, in the given order. Members of a larger `family` that are not given count as 1."""
+    """Adjust p-values for many tests. Members of a larger `family` that are not given count as 1."""
     order = np.argsort(p_values)
     remaining = (family or len(order)) - np.arange(len(order))
     adjusted = np.empty(len(order))
@@ -176,35 +179,54 @@ def holm(p_values: Sequence[float], family: int | None = None) -> list[float]:
     return adjusted.tolist()
 
 
+def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
+    """Return each test's q-value: the least false discovery rate at which it is a discovery."""
+    falling = np.argsort(p_values)[::-1]
+    scaled = np.asarray(p_values, dtype=float)[falling] * len(falling) / np.arange(len(falling), 0, -1)
+    adjusted = np.empty(len(falling))
+    adjusted[falling] = np.minimum.accumulate(scaled)
+    return adjusted.tolist()
+
+
 @dataclass(frozen=True)
 class Ranks:
-    test: str
+    procedure: Procedure
     p: float
     means: list[float]  # Each model's mean rank, from 1 for the best.
     critical_difference: float  # Nemenyi's, at `LEVEL`.
 
+    @property
+    def test(self) -> str:
+        return self.procedure.name
+
 
 def rank_test(scores: Floats) -> Ranks:
-    """Over data sets (rows) of two or more models (columns): Friedman's test, or Wilcoxon's for two."""
+    """Compare models (columns) over data sets (rows), by Friedman's test, or by Wilcoxon's for two."""
     from scipy import stats
 
     n_sets, n_models = scores.shape
     if (scores == scores[:, :1]).all():
         p = 1.0
     elif n_models == 2:
-        p = _signed_rank_test(np.round(scores[:, 0] - scores[:, 1], 12))
+        p = _signed_rank_p(np.round(scores[:, 0] - scores[:, 1], 12))
     else:
         p = stats.friedmanchisquare(*scores.T).pvalue
     reach = stats.studentized_range.ppf(1 - LEVEL, n_models, np.inf) / math.sqrt(2)
     return Ranks(
-        test="Wilcoxon's signed-rank test" if n_models == 2 else "Friedman's test",
+        procedure=procedures.WILCOXON_TEST if n_models == 2 else procedures.FRIEDMAN_TEST,
         p=float(p),
         means=stats.rankdata(-scores, axis=1).mean(axis=0).tolist(),
         critical_difference=float(reach * math.sqrt(n_models * (n_models + 1) / (6 * n_sets))),
     )
 
 
-def _signed_rank_test(differences: Floats) -> float:
-    """Wilcoxon's, exact with zeros and ties too, for which some versions of SciPy approximate."""
+def _signed_rank_p(differences: Floats) -> float:
+    """Wilcoxon's p is exact here with zeros and ties too, for which some versions of SciPy approximate."""
     decided = differences[differences != 0]
-    return sign_flip_test((2 * mean_ranks(np.abs(decided)) * np.sign(decided)).astype(np.intp))
+    ranks: Ints = (2 * mean_ranks(np.abs(decided))).astype(np.intp)  # Doubled, so that tied ranks are whole.
+    chances = np.zeros(ranks.sum() + 1)  # Of each sum of the ranks whose random sign comes up positive.
+    chances[0] = 1
+    for rank in ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    sums = 2 * np.arange(len(chances)) - ranks.sum()
+    return min(1.0, float(chances[np.abs(sums) >= abs(ranks @ np.sign(decided))].sum()))

@@ -70,7 +70,7 @@ def test_risk_groups_hold_each_patient_once_and_follow_each_folds_own_cut(predic
     made = predictions_from(lives, Output.from_values(risks.ravel()), folds, patients)
     halves = curves.risk_groups(made, np.tile([0, 10], 3))
     assert (halves.high.times.tolist(), halves.low.times.tolist()) == ([1.5, 2.5], [3.5, 4.5])
-    assert halves.test.statistic == pytest.approx(curves.log_rank(halves.high, halves.low).statistic / 2)
+    assert halves.test.statistic == pytest.approx(curves.log_rank(halves.high, halves.low).statistic / 3)
 
 
 def test_calibration_and_the_brier_score_equal_scikit_learns():
@@ -86,3 +86,38 @@ def test_calibration_and_the_brier_score_equal_scikit_learns():
     assert curves.brier(positive, stated) == pytest.approx(metrics.brier_score_loss(positive, stated))
     constant = curves.calibration(positive, np.full(300, 0.9))
     assert (constant.counts.tolist(), constant.gap) == ([300], pytest.approx(0.9 - positive.mean()))
+
+
+def test_the_calibration_line_equals_statsmodels():
+    from statsmodels.api import GLM, add_constant, families
+
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 3, 200).round(1)
+    positive = rng.random(200) < 1 / (1 + np.exp(1 - logits / 2))
+    line = curves.calibration_line(positive, 1 / (1 + np.exp(-logits)))
+    slope = GLM(positive, add_constant(logits), families.Binomial()).fit().params[1]
+    intercept = GLM(positive, np.ones(200), families.Binomial(), offset=logits).fit().params[0]
+    assert (line.slope, line.intercept) == pytest.approx((slope, intercept))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_calibration_line_that_the_bags_do_not_define_is_none():
+    positive = np.arange(20) < 5
+    assert curves.calibration_line(positive, np.where(positive, 0.8, 0.3)).slope is None
+    assert curves.calibration_line(positive, positive * 1.0).slope is None
+    constant = curves.calibration_line(positive, np.full(20, 0.7))
+    assert (constant.slope, constant.intercept) == (None, pytest.approx(np.log(5 / 15 * 3 / 7)))
+    assert curves.calibration_line(positive[:5], np.full(5, 0.5)) is None
+
+
+def test_the_decision_curve_counts_true_positives_less_weighed_false_ones():
+    rng = np.random.default_rng(0)
+    stated = rng.random(80).round(1)
+    positive = rng.random(80) < stated
+    curve = curves.decision_curve(positive, stated)
+    for benefits, probabilities in ((curve.model, stated), (curve.treat_all, np.ones(80))):
+        expected = [
+            np.mean((probabilities >= cut) * np.where(positive, 1, -cut / (1 - cut)))
+            for cut in curve.thresholds
+        ]
+        assert benefits == pytest.approx(expected)

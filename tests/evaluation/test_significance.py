@@ -4,25 +4,33 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
-from milrun.core.metrics import METRICS
+from milrun.core.metrics import METRICS, metrics_of
 from milrun.core.outputs import Output
 from milrun.core.targets import Classes, Numbers
-from milrun.core.tasks import METRIC_NAMES
-from milrun.evaluation import significance
-from milrun.evaluation.significance import holm, mcnemar, paired_test, rank_test, sign_flip_test
+from milrun.evaluation import resampling
+from milrun.evaluation.intervals import estimate
+from milrun.evaluation.significance import (
+    benjamini_hochberg,
+    holm,
+    p_against_chance,
+    paired_test,
+    permutation_p,
+    rank_test,
+)
+
+EVERY_METRIC = [(kind, each.name) for kind in ("grades", "number", "survival") for each in metrics_of(kind)]
+Z = stats.norm.ppf(0.975)
 
 
 @pytest.fixture
 def duel(predictions_from):
-    """Tests two models' accuracy, given the bags that each gets wrong. With no folds, by leave-one-out."""
+    """Tests two models' accuracy, given the bags that each gets wrong. With no folds, on a test set."""
 
     def test(n_bags, first_wrong, second_wrong, folds=None, repeats=1, groups=None):
-        labels, folds = (
-            np.arange(n_bags) % 2,
-            np.tile(range(n_bags) if folds is None else folds, (repeats, 1)),
-        )
+        labels = np.arange(n_bags) % 2
+        folds = None if folds is None else np.tile(folds, (repeats, 1))
         called = (
             np.tile(labels ^ np.isin(range(n_bags), wrong), repeats) for wrong in (first_wrong, second_wrong)
         )
@@ -34,38 +42,46 @@ def duel(predictions_from):
     return test
 
 
-def test_k_fold_gets_the_corrected_t_test(duel):
-    # Folds of 10 bags against 40 differ by 0.1, 0, 0.2, 0.1 and 0.1: mean 0.1, variance 0.005.
-    result = duel(50, [], [0, 20, 21, 30, 40], np.arange(50) // 10)
-    t = 0.1 / math.sqrt((1 / 5 + 10 / 40) * 0.005)
-    sine = t / math.sqrt(t**2 + 4)  # Student's distribution has a closed form at 4 degrees of freedom.
-    assert (result.test, result.lead) == (significance.CORRECTED_T, pytest.approx(0.1))
-    assert result.p == pytest.approx(1 - 1.5 * sine + 0.5 * sine**3)
+@pytest.mark.parametrize(("won", "lost"), [(8, 2), (1, 0), (0, 5), (3, 3)])
+def test_accuracies_on_a_test_set_get_mcnemars_p_and_tangos_interval(duel, won, lost):
+    from statsmodels.stats.contingency_tables import mcnemar
+
+    result = duel(30, [29, *range(lost)], [29, *range(10, 10 + won)])
+    assert (result.procedure.name, result.difference) == (
+        "Tango's score test",
+        pytest.approx((won - lost) / 30),
+    )
+    assert result.p == pytest.approx(mcnemar([[1, won], [lost, 1]], exact=False, correction=False).pvalue)
+
+    def score_statistic(truth):
+        def surprise(only_second):
+            chances = [only_second + truth, only_second, 1 - 2 * only_second - truth]
+            return -np.log(chances) @ [won, lost, 30 - won - lost]
+
+        limits = max(0, -truth), (1 - truth) / 2
+        likeliest = optimize.minimize_scalar(surprise, bounds=limits, options={"xatol": 1e-12}).x
+        return (won - lost - 30 * truth) / math.sqrt(30 * (2 * likeliest + truth * (1 - truth)))
+
+    assert [score_statistic(result.low), score_statistic(result.high)] == pytest.approx([Z, -Z], rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("folds", "repeats"),
-    [(None, 1), (None, 5), ([0] * 30, 1)],
-    ids=["loo", "repeated", "test set"],
-)
-def test_bags_tested_singly_or_once_get_mcnemars_test(duel, folds, repeats):
-    result = duel(30, [0, 1, 15], [*range(2, 10), 15], folds, repeats)
-    assert (result.test, result.p) == (significance.MCNEMAR, pytest.approx(2 * (1 + 10 + 45) / 2**10))
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_cross_validation_adds_only_nadeau_and_bengios_factor(duel, repeats):
+    result = duel(50, [0, 1], range(2, 14), np.arange(50) % 5, repeats)
+    assert result.procedure.name == "Tango's score test, with Nadeau & Bengio's factor"
+    assert result.p == pytest.approx(stats.chi2.sf(10**2 / 14 / 2.25, 1))
 
 
 def test_two_groups_are_no_evidence_however_many_bags_they_hold(duel):
-    folds = np.arange(60) // 10
-    result = duel(60, [], range(20), folds, groups=folds)
-    assert (result.test, result.p) == (significance.GROUP_SIGNS, 0.5)
+    result = duel(60, [], range(20), groups=np.arange(60) // 10)
+    assert result.procedure.name == "Tango's score test, with Rao & Scott's design effect"
+    assert result.p == pytest.approx(stats.chi2.sf(2, 1))
 
 
 @pytest.mark.parametrize("folds", [None, np.arange(20) // 5])
 def test_identical_predictions_give_one(duel, folds):
-    assert duel(20, [3, 7], [3, 7], folds).p == 1
-
-
-def test_the_same_small_lead_in_every_fold_is_not_certain(duel):
-    assert duel(20, [], [0, 10], np.arange(20) // 10).p == 0.5
+    result = duel(20, [3, 7], [3, 7], folds)
+    assert result.p == 1 and result.low < 0 < result.high
 
 
 def test_other_splits_are_refused(tied):
@@ -73,72 +89,110 @@ def test_other_splits_are_refused(tied):
         paired_test(tied("classes", n_folds=2), tied("classes", n_folds=4))
 
 
-def test_the_auc_on_a_test_set_gets_delongs_test(tied):
-    first, second = tied("classes", seed=0), tied("classes", seed=1)
-    positive = first.labels == 1
-    wins = [np.sign(m.scores[positive, 1, None] - m.scores[~positive, 1]) / 2 for m in (first, second)]
-    gains = wins[0] - wins[1]
-    error = math.sqrt(sum(gains.mean(axis=axis).var(ddof=1) / 20 for axis in (0, 1)))
-    result = paired_test(first, second, METRICS["auc"])
-    assert (result.test, result.lead) == (significance.DELONG, pytest.approx(gains.mean()))
-    assert result.p == pytest.approx(2 * stats.t.sf(abs(gains.mean()) / error, 38))
-
-
-@pytest.mark.parametrize(("task", "name"), [("classes", "auc"), ("number", "mae"), ("survival", "c-index")])
-def test_folds_get_the_corrected_t_test_on_their_own_scores(tied, task, name):
-    first, second = (tied(task, 80, n_folds=4, repeats=3, seed=seed) for seed in (0, 1))
-    metric = METRICS[name]
-    gains = np.array([first.subset(f).value(metric) - second.subset(f).value(metric) for f in first.folds])
-    t = gains.mean() / math.sqrt((1 / 12 + 1 / 3) * gains.var(ddof=1))
-    result = paired_test(first, second, metric)
-    assert (result.test, result.p) == (significance.CORRECTED_T, pytest.approx(2 * stats.t.sf(abs(t), 11)))
-
-
 @pytest.mark.parametrize(
-    ("task", "name"), [(task, name) for task in METRIC_NAMES for name in METRIC_NAMES[task]]
+    ("n_folds", "factor", "name"),
+    [(1, 1, "DeLong's test"), (5, 2.25, "DeLong's test, with Nadeau & Bengio's factor")],
 )
+def test_a_test_that_is_called_delongs_is_delongs(tied, n_folds, factor, name):
+    first, second = (tied("classes", 120, n_folds=n_folds, seed=seed) for seed in (1, 2))
+    positive = first.labels == 1
+    for rival in (second, first.baseline()):
+        wins = [np.sign(m.scores[positive, 1, None] - m.scores[~positive, 1]) / 2 for m in (first, rival)]
+        gains = wins[0] - wins[1]
+        error = math.sqrt(factor * sum(gains.mean(axis=axis).var(ddof=1) / 60 for axis in (0, 1)))
+        result = paired_test(first, rival, METRICS["auc"])
+        assert (result.procedure.name, result.difference) == (name, pytest.approx(gains.mean()))
+        assert result.p == pytest.approx(2 * stats.norm.sf(abs(gains.mean()) / error))
+        assert (result.low, result.high) == pytest.approx(stats.norm.interval(0.95, gains.mean(), error))
+
+
+def test_a_perfect_auc_against_chance_gets_mann_and_whitneys_p_under_newcombes_name(predictions_from):
+    labels, margins = (np.arange(30) >= 20).astype(int), np.arange(30.0)
+    made = predictions_from(Classes(labels, 2), Output.from_margins(margins))
+    result = paired_test(made, made.baseline(), METRICS["auc"])
+    expected = stats.mannwhitneyu(margins[20:], margins[:20], use_continuity=False, method="asymptotic")
+    assert (result.procedure.name, result.p) == ("Newcombe's score test", pytest.approx(expected.pvalue))
+
+
+def test_the_jackknife_of_two_mean_errors_is_the_paired_t_test(tied):
+    first, second = tied("number", seed=0), tied("number", seed=1)
+    expected = stats.ttest_rel(*(abs(made.labels - made.predicted) for made in (first, second)))
+    result = paired_test(first, second, METRICS["mae"])
+    assert (result.p, result.low, result.high) == pytest.approx(
+        (expected.pvalue, *expected.confidence_interval())
+    )
+    assert result.lead == -result.difference
+
+
+@pytest.mark.parametrize(("kind", "name"), EVERY_METRIC)
 @pytest.mark.parametrize("n_folds", [1, 5, 100], ids=["test set", "5-fold", "folds of two"])
-def test_the_better_model_leads_whichever_way_the_metric_runs(tied, task, name, n_folds):
-    made, metric = tied(task, 200, n_folds=n_folds), METRICS[name]
+def test_the_better_model_leads_whichever_way_the_metric_runs(tied, kind, name, n_folds):
+    made, metric = tied(kind, 200, n_folds=n_folds), METRICS[name]
     ahead, behind = paired_test(made, made.baseline(), metric), paired_test(made.baseline(), made, metric)
     assert ahead.lead == -behind.lead > 0
+    assert (ahead.low, ahead.high) == pytest.approx((-behind.high, -behind.low))
     assert ahead.p == behind.p < 0.05
     assert paired_test(made, made, metric).p == 1
 
 
-def test_five_folds_can_show_a_wide_lead(predictions_from):
-    labels, folds = np.arange(80) % 2, np.arange(80) % 5
-    outputs = map(Output.from_margins, (labels - 0.5, np.random.default_rng(0).normal(size=80)))
+@pytest.mark.parametrize(("kind", "name"), EVERY_METRIC)
+def test_p_is_below_the_level_exactly_when_the_interval_leaves_out_zero(tied, monkeypatch, kind, name):
+    monkeypatch.setattr(resampling, "RESAMPLES", 80)
+    metric, verdicts = METRICS[name], set()
+    designs = [
+        {},
+        {"n_folds": 3, "repeats": 2, "groups": np.arange(60) // 2},
+        {"n_folds": 2, "by_fold": True},
+    ]
+    for design, size, bootstrap in [
+        *product(designs, (6, 12, 25, 60), [False]),
+        ({}, 30, True),
+        ({}, 60, True),
+    ]:
+        first, second = (tied(kind, 60, seed=seed, **design) for seed in (0, 1))
+        second = replace(second, output=second.output.subset(np.roll(np.arange(len(second.bags)), size)))
+        first, second = first.subset(first.bags < size), second.subset(second.bags < size)
+        for rival in (second, first.baseline(metric)):
+            result = paired_test(first, rival, metric, bootstrap)
+            verdicts.add(significant := result.p < 0.05)
+            assert significant == (result.low is not None and not result.low <= 0 <= result.high)
+        if metric.unit != "target" and not bootstrap and (found := estimate(first, metric)):
+            assert significant == (not found.low <= rival.value(metric) <= found.high)
+    assert verdicts == {False, True}
+
+
+def test_percentiles_and_their_p_agree_at_the_very_edge():
+    for below in range(45, 55):
+        percentiles = resampling.Percentiles(np.arange(2000) - below + 0.5)
+        assert (percentiles.p(0) < 0.05) == (percentiles.limits(0.05)[0] > 0) == (below < 50)
+
+
+def test_five_folds_show_that_a_perfect_auc_beats_noise_on_forty_bags(predictions_from):
+    labels, folds = np.arange(40) % 2, np.arange(40) % 5
+    outputs = map(Output.from_margins, (labels - 0.5, np.random.default_rng(3).normal(size=40) + labels / 4))
     perfect, noise = (predictions_from(Classes(labels, 2), output, folds) for output in outputs)
-    assert paired_test(perfect, noise, METRICS["auc"]).p < 0.001
+    assert 0.45 < noise.value(METRICS["auc"]) < 0.6
+    assert paired_test(perfect, noise, METRICS["auc"]).p < 0.005
 
 
-def test_one_failed_fit_of_five_is_no_difference_however_many_bags_it_spoils(predictions_from):
-    values, folds = np.random.default_rng(0).normal(size=1000), np.arange(1000) % 5
-    outputs = map(Output.from_values, (0.9 * values, np.where(folds == 0, 0, 0.9 * values)))
-    steady, failed_once = (predictions_from(Numbers(values), output, folds) for output in outputs)
-    assert paired_test(steady, failed_once).p > 0.2
+def test_five_folds_show_that_34_of_45_beats_a_third(predictions_from):
+    labels = np.arange(45) % 3
+    output = Output.from_votes(np.eye(3)[(labels + (np.arange(45) >= 34)) % 3])
+    made = predictions_from(Classes(labels, 3), output, np.arange(45) % 5)
+    assert p_against_chance(made, METRICS["accuracy"]) < 0.001
 
 
-def test_folds_with_no_positive_still_count(predictions_from):
-    labels = np.isin(np.arange(100), [0, 1, 2, 3, 4, 5, 10, 11]).astype(int)
-    made = predictions_from(Classes(labels, 2), Output.from_margins(labels - 0.5), np.arange(100) % 10)
-    result = paired_test(made, made.baseline(), METRICS["auc"])
-    assert (result.test, result.lead) == (f"corrected {significance.DELONG}", 0.5)
-    assert 1e-5 < result.p < 0.01
-
-
-def test_a_random_order_does_not_beat_a_constant_by_average_precision(predictions_from):
-    rng = np.random.default_rng(0)
-    target, folds = Classes((np.arange(2000) < 100).astype(int), 2), np.arange(2000) % 100
-    made = predictions_from(target, Output.from_margins(rng.normal(size=2000)), folds)
-    assert paired_test(made, made.baseline(), METRICS["average-precision"]).p > 0.05
+def test_a_model_that_is_surely_worse_than_chance_is_no_discovery(predictions_from):
+    labels = np.arange(40) % 2
+    made = predictions_from(Classes(labels, 2), Output.from_margins(0.5 - labels))
+    assert paired_test(made, made.baseline(), METRICS["auc"]).p < 0.001
+    assert p_against_chance(made, METRICS["auc"]) == 1
 
 
 def test_three_lucky_positives_do_not_show_a_balanced_accuracy(predictions_from):
     labels, calls_most_positive = (np.arange(500) < 3).astype(int), 399.5 - np.arange(500)
     made = predictions_from(Classes(labels, 2), Output.from_margins(calls_most_positive))
-    assert paired_test(made, made.baseline(), METRICS["balanced-accuracy"]).p > 0.2
+    assert p_against_chance(made, METRICS["balanced-accuracy"]) > 0.2
 
 
 def test_the_unit_of_the_target_does_not_change_p(tied):
@@ -147,17 +201,22 @@ def test_the_unit_of_the_target_does_not_change_p(tied):
     assert paired_test(tiny, tiny.baseline()).p == pytest.approx(paired_test(made, made.baseline()).p)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_sign_flips_equal_enumeration(seed):
-    gains = np.random.default_rng(seed).integers(-3, 5, 9)
-    sums = np.array(list(product([-1, 1], repeat=9))) @ gains
-    assert sign_flip_test(gains) == pytest.approx(np.mean(abs(sums) >= abs(gains.sum())))
-    assert sign_flip_test(np.sign(gains)) == pytest.approx(mcnemar(sum(gains > 0), sum(gains < 0)))
+def test_the_permutation_p_counts_ties_and_the_real_fit():
+    shuffled = [0.5, 0.1 + 0.2, 0.2, None, math.nan]
+    assert (
+        permutation_p(0.3, shuffled, METRICS["auc"]) == permutation_p(0.3, shuffled, METRICS["rmse"]) == 3 / 4
+    )
+    assert permutation_p(0.9, shuffled, METRICS["auc"]) == 1 / 4
 
 
-def test_holm():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+def test_corrections_for_many_tests_equal_statsmodels():
+    from statsmodels.stats.multitest import multipletests
+
+    p_values = (np.random.default_rng(0).random(30) ** 3).round(2)
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    assert benjamini_hochberg(p_values) == pytest.approx(stats.false_discovery_control(p_values))
     assert holm([0.2, 0.01], family=10) == pytest.approx([1, 0.1])
+    assert benjamini_hochberg([]) == []
 
 
 def test_friedman():
@@ -172,7 +231,7 @@ def test_friedman():
 
 def test_two_models_get_wilcoxons_test_and_ties_everywhere_give_one():
     ranks = rank_test(np.column_stack([np.arange(1, 7) / 10, np.zeros(6)]))
-    assert (ranks.test, ranks.p) == ("Wilcoxon's signed-rank test", pytest.approx(2 / 2**6))
+    assert (ranks.procedure.name, ranks.p) == ("Wilcoxon's signed-rank test", pytest.approx(2 / 2**6))
     assert rank_test(np.ones((3, 3))).p == rank_test(np.ones((3, 2))).p == 1
 
 

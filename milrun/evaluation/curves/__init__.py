@@ -1,6 +1,14 @@
 """The numbers behind the plots. Each function gives None where its curve is undefined."""
 
-from milrun.evaluation.curves.calibration import Calibration, brier, calibration
+from milrun.evaluation.curves.calibration import (
+    CalibrationCurve,
+    CalibrationLine,
+    DecisionCurve,
+    brier,
+    calibration,
+    calibration_line,
+    decision_curve,
+)
 from milrun.evaluation.curves.ranking import PrecisionRecall, Roc, precision_recall, roc
 from milrun.evaluation.curves.survival import (
     KaplanMeier,
@@ -13,7 +21,9 @@ from milrun.evaluation.curves.survival import (
 )
 
 __all__ = [
-    "Calibration",
+    "CalibrationCurve",
+    "CalibrationLine",
+    "DecisionCurve",
     "KaplanMeier",
     "LogRank",
     "PrecisionRecall",
@@ -22,6 +32,8 @@ __all__ = [
     "at_risk",
     "brier",
     "calibration",
+    "calibration_line",
+    "decision_curve",
     "kaplan_meier",
     "log_rank",
     "precision_recall",

@@ -1,4 +1,4 @@
-"""ROC and precision-recall curves. Each is averaged over repeats and classes as its area is."""
+"""ROC and precision-recall curves. Each is averaged over blocks and classes, as its area is."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,9 +7,8 @@ import numpy as np
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.metrics import scored_classes
-from milrun.evaluation.intervals import wilson_interval
-from milrun.evaluation.jackknife import effective_count
 from milrun.evaluation.predictions import Predictions
+from milrun.evaluation.proportions import effective_count, wilson_interval
 
 _RESAMPLES = 300
 _BAND_RATES = np.linspace(0, 1, 101)
@@ -35,14 +34,15 @@ class PrecisionRecall:
 
 @dataclass(frozen=True, eq=False)
 class _Ranking:
-    """One class against the rest in one repeat, with the bags in falling order of score."""
+    """One class against the rest in one block, with the bags in falling order of score."""
 
+    code: int
     positive: Bools
     units: Ints
     ends: Ints  # The last of each run of equal scores.
 
     def counts(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        """False and true positives, from none called to all. `weights` has an entry for each unit."""
+        """Count false and true positives, from none called to all. `weights` has one for each unit."""
         each = np.ones(len(self.units)) if weights is None else weights[self.units]
         true = np.concatenate([[0], np.cumsum(each * self.positive)[self.ends]])
         false = np.concatenate([[0], np.cumsum(each * ~self.positive)[self.ends]])
@@ -54,18 +54,17 @@ class _Ranking:
 
 
 def _rankings(predictions: Predictions, code: int | None) -> Iterator[_Ranking]:
-    for repeat in np.unique(predictions.repeats):
-        within = np.flatnonzero(predictions.repeats == repeat)
+    for within in predictions.block_entries:
         for label in scored_classes(predictions.scores.shape[1]) if code is None else [code]:
             order = within[np.argsort(-predictions.scores[within, label])]
             positive = predictions.labels[order] == label
             ends = np.flatnonzero(np.diff(predictions.scores[order, label], append=-np.inf))
-            if 0 < positive.mean() < 1:
-                yield _Ranking(positive, predictions.units[order], ends)
+            if 0 < positive.sum() < len(positive):
+                yield _Ranking(label, positive, predictions.units[order], ends)
 
 
 def roc(predictions: Predictions, code: int | None = None) -> Roc | None:
-    """`code` asks for that class alone, against the rest."""
+    """Trace the ROC curve, with its band. `code` asks for that class alone, against the rest."""
     rankings = list(_rankings(predictions, code))
     if not rankings:
         return None
@@ -77,7 +76,7 @@ def roc(predictions: Predictions, code: int | None = None) -> Roc | None:
 
 
 def _band(rankings: list[_Ranking], n_units: int) -> tuple[Floats, Floats]:
-    """The percentiles of Rubin's bootstrap, which weighs patients at random.
+    """Return the percentiles of Rubin's bootstrap, which weighs patients at random.
 
     They would give a perfect curve no band, so it is never narrower than Wilson's on the positive patients.
     """
@@ -88,21 +87,24 @@ def _band(rankings: list[_Ranking], n_units: int) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(0)
     resampled = [heights(rng.exponential(size=n_units)) for _ in range(_RESAMPLES)]
     least, most = np.quantile(resampled, [0.025, 0.975], axis=0)
-    positives = min(effective_count(ranking.units[ranking.positive]) for ranking in rankings)
+    positives = min(
+        effective_count(np.concatenate([each.units[each.positive] for each in rankings if each.code == code]))
+        for code in {ranking.code for ranking in rankings}
+    )
     low, high = np.transpose([wilson_interval(height, positives) for height in heights().clip(0, 1)])
     low[0], low[-1] = 0, 1
     return np.minimum(low, least), np.maximum(high, most)
 
 
 def precision_recall(predictions: Predictions, code: int | None = None) -> PrecisionRecall | None:
-    """`code` asks for that class alone, against the rest."""
+    """Trace the precision at each recall. `code` asks for that class alone, against the rest."""
     rankings = list(_rankings(predictions, code))
     if not rankings:
         return None
     curves = [
         (true[1:] / true[-1], true[1:] / (true + false)[1:]) for false, true in map(_Ranking.counts, rankings)
     ]
-    recalls = np.unique(np.concatenate([[0], *(own for own, _ in curves)]))
-    precisions = np.mean([heights[np.searchsorted(own, recalls)] for own, heights in curves], axis=0)
+    recalls = np.unique(np.concatenate([[0], *(steps for steps, _ in curves)]))
+    precisions = np.mean([heights[np.searchsorted(steps, recalls)] for steps, heights in curves], axis=0)
     precisions[0] = precisions[1]
     return PrecisionRecall(recalls, precisions, float(np.mean([each.positive.mean() for each in rankings])))

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.targets import Survival
+from milrun.evaluation.limits import LEVEL, quantile, two_sided_p
 from milrun.evaluation.predictions import Predictions
-
-_Z = NormalDist().inv_cdf(0.975)
+from milrun.evaluation.procedures import LOG_RANK_TEST, NADEAU_BENGIO, Procedure
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,32 +34,32 @@ class LogRank:
     statistic: float  # Chi-squared, on one degree of freedom.
     p: float
     excess: float  # The first set's events, less those expected if both fared alike.
+    procedure: Procedure
 
 
 @dataclass(frozen=True, eq=False)
 class RiskGroups:
-    """Each patient is in one of the two, once."""
+    """The patients of high and of low predicted risk. Each is in one of the two, once."""
 
     high: Survival
     low: Survival
-    cross_validated: bool
+    variance_factor: (
+        float  # Under cross-validation, each patient also trained the fits that placed the others.
+    )
 
     @property
     def test(self) -> LogRank | None:
-        """The log-rank test. Under cross-validation each patient also trained the fits that placed the
-        others, and the plain test finds too much (Simon et al.), so its variance is doubled.
-        """
-        return log_rank(self.high, self.low, 2 if self.cross_validated else 1)
+        return log_rank(self.high, self.low, self.variance_factor)
 
 
 def at_risk(target: Survival, times: Floats) -> Ints:
-    """How many were still followed at each time."""
+    """Count those who were still followed at each time."""
     return len(target) - np.searchsorted(np.sort(target.times), times)
 
 
 def _events_at(target: Survival, times: Floats) -> Ints:
-    own = np.sort(target.times[target.events])
-    return np.searchsorted(own, times, side="right") - np.searchsorted(own, times)
+    event_times = np.sort(target.times[target.events])
+    return np.searchsorted(event_times, times, side="right") - np.searchsorted(event_times, times)
 
 
 def kaplan_meier(target: Survival) -> KaplanMeier | None:
@@ -71,15 +70,15 @@ def kaplan_meier(target: Survival) -> KaplanMeier | None:
     surviving = np.cumprod(1 - events / followed, dtype=np.float64)
     with np.errstate(divide="ignore", invalid="ignore"):  # A share of 0 or 1 has no log-log.
         error = np.sqrt(np.cumsum(events / (followed * (followed - events)))) / -np.log(surviving)
-    power = np.exp(_Z * np.nan_to_num(error))
+    power = np.exp(quantile(LEVEL) * np.nan_to_num(error))
     surviving, low, high = (
         np.append(1, share) for share in (surviving, surviving**power, surviving ** (1 / power))
     )
     return KaplanMeier(np.append(0, times), surviving, low, high, np.append(0, leaving - events))
 
 
-def log_rank(first: Survival, second: Survival, inflation: float = 1) -> LogRank | None:
-    """None unless some event came while both sets were followed."""
+def log_rank(first: Survival, second: Survival, variance_factor: float = 1) -> LogRank | None:
+    """Compare two sets' survival. Return None unless some event came while both were followed."""
     both = first.followed_by(second)
     times = np.unique(both.times[both.events])
     followed, events = at_risk(both, times), _events_at(both, times)
@@ -87,13 +86,14 @@ def log_rank(first: Survival, second: Survival, inflation: float = 1) -> LogRank
     variance = float(np.sum(events * share * (1 - share) * (followed - events) / np.maximum(followed - 1, 1)))
     if not variance:
         return None
-    variance *= inflation
+    variance *= variance_factor
     excess = float(first.events.sum() - events @ share)
-    return LogRank(excess**2 / variance, math.erfc(abs(excess) / math.sqrt(2 * variance)), excess)
+    procedure = LOG_RANK_TEST if variance_factor == 1 else LOG_RANK_TEST.with_correction(NADEAU_BENGIO)
+    return LogRank(excess**2 / variance, two_sided_p(excess / math.sqrt(variance)), excess, procedure)
 
 
 def risk_groups(predictions: Predictions, cuts: Floats) -> RiskGroups:
-    """High risk is above the cut of the fit that gave it: `cuts` has each split's, from its training bags.
+    """Split the patients at the cut of the fit that scored them. `cuts` has one for each split.
 
     The bags of a group that share their time and event are one patient. Most of a patient's predictions,
     over bags and repeats, decide the side, and the first of them breaks a tie.
@@ -101,8 +101,7 @@ def risk_groups(predictions: Predictions, cuts: Floats) -> RiskGroups:
     target = predictions.target
     assert isinstance(target, Survival)
     above = predictions.predicted > np.asarray(cuts)[predictions.splits]
-    outcomes = np.column_stack([predictions.units, target.times, target.events])
-    _, first, patient = np.unique(outcomes, axis=0, return_index=True, return_inverse=True)
-    votes = np.bincount(patient.ravel(), np.where(above, 1, -1))
+    first = np.unique(predictions.outcomes, return_index=True)[1]
+    votes = np.bincount(predictions.outcomes, np.where(above, 1, -1))
     high = np.where(votes == 0, above[first], votes > 0)
-    return RiskGroups(target.subset(first[high]), target.subset(first[~high]), predictions.cross_validated)
+    return RiskGroups(target.subset(first[high]), target.subset(first[~high]), predictions.variance_factor)
