@@ -12,7 +12,7 @@ from benchmarks.simulated_studies import DESIGNS, Study, fitted_models, fixed_mo
 from benchmarks.tables import print_table
 from benchmarks.timing import Bench
 from milrun.core.targets import KINDS
-from milrun.core.kinds import Kind
+from milrun.core.tasks import Kind
 from milrun.evaluation.curves import risk_groups, roc
 from milrun.evaluation.hazards import hazard_ratio
 from milrun.evaluation.intervals import estimate

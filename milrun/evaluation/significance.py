@@ -190,14 +190,20 @@ def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
 
 @dataclass(frozen=True)
 class Ranks:
-    procedure: Procedure
+    """A comparison of models over several data sets."""
+
+    test: str
     p: float
     means: list[float]  # Each model's mean rank, from 1 for the best.
     critical_difference: float  # Nemenyi's, at `LEVEL`.
 
     @property
-    def test(self) -> str:
-        return self.procedure.name
+    def procedure(self) -> Procedure:
+        return _rank_procedure(len(self.means))
+
+
+def _rank_procedure(n_models: int) -> Procedure:
+    return procedures.WILCOXON_TEST if n_models == 2 else procedures.FRIEDMAN_TEST
 
 
 def rank_test(scores: Floats) -> Ranks:
@@ -213,7 +219,7 @@ def rank_test(scores: Floats) -> Ranks:
         p = stats.friedmanchisquare(*scores.T).pvalue
     reach = stats.studentized_range.ppf(1 - LEVEL, n_models, np.inf) / math.sqrt(2)
     return Ranks(
-        procedure=procedures.WILCOXON_TEST if n_models == 2 else procedures.FRIEDMAN_TEST,
+        test=_rank_procedure(n_models).name,
         p=float(p),
         means=stats.rankdata(-scores, axis=1).mean(axis=0).tolist(),
         critical_difference=float(reach * math.sqrt(n_models * (n_models + 1) / (6 * n_sets))),
