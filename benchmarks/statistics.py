@@ -21,7 +21,7 @@ from milrun.evaluation.significance import paired_test
 
 MOST_FALSE_ALARMS = 0.07  # The only aim. Coverage and power are reported as they fall.
 _MANY_GROUPS = 30
-_TRIES = 1000
+_TRIES = 600
 _WEAKER = 0.5  # The strength of the model that a test should tell from the others.
 
 
@@ -133,7 +133,7 @@ def print_shares(
 
 
 def band_coverage(groups: int, tries: int) -> float:
-    """Return how often the ROC curve's band covers on a test set, at false positive rates of 0.1, 0.3 and 0.5."""
+    """Return the ROC band's coverage on a test set, at false positive rates of 0.1, 0.3 and 0.5."""
     rng, places, covered = np.random.default_rng(groups), [10, 30, 50], []
     for _ in range(tries):
         study = random_study(rng, "classes", groups)
@@ -177,7 +177,7 @@ def main(_: Bench) -> None:
             lambda a: a.metric,
             lambda a, field=field: f"{getattr(a.study, field)}{', fitted' if a.cell.fitted else ''}",
         )
-    bands = ", ".join(f"{band_coverage(n, _TRIES // 3):.1%} with {n} groups" for n in (5, 10, 30, 100))
+    bands = ", ".join(f"{band_coverage(n, _TRIES // 2):.1%} with {n} groups" for n in (5, 10, 30, 100))
     plain, corrected, by_cox = survival_alarms(_TRIES)
     print(f"\nThe ROC curve's band covers {bands}.")
     print(f"Risk groups of noise differ in {plain:.1%} by the log-rank test, and {corrected:.1%} corrected.")

@@ -88,13 +88,14 @@ def sample_sizes(predictions: Predictions, metric: Metric) -> list[float]:
     """Return the effective number of units in each of the samples that the metric rests on.
 
     Those are the classes for a metric such as the AUC, the events and all the units for survival, and
-    otherwise all the units.
+    otherwise all the units. Every block weighs the same in a score, so a unit of a small site weighs more.
     """
-    units, target = predictions.units, predictions.target
+    classes, target = _compared_classes(predictions, metric), predictions.target
+    samples = [classes == code for code in range(classes.max() + 1)]
     if isinstance(target, Survival) and target.events.any():
-        return [effective_count(units[target.events]), effective_count(units)]
-    classes = _compared_classes(predictions, metric)
-    return [effective_count(units[classes == code]) for code in range(classes.max() + 1)]
+        samples.append(target.events)
+    members = ((predictions.units[sample], predictions.blocks[sample]) for sample in samples)
+    return [effective_count(units, 1 / np.bincount(blocks)[blocks]) for units, blocks in members]
 
 
 def _freedom(predictions: Predictions, metric: Metric) -> float:
