@@ -42,7 +42,7 @@ class Training:
 
     @property
     def metric(self) -> Metric:
-        return metric_for(self.target.task, self.metric_name)
+        return metric_for(self.target, self.metric_name)
 
     @property
     def resources(self) -> Resources:
