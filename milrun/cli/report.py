@@ -1,3 +1,5 @@
+"""`milrun report`: its flags, and which of them go together."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -14,13 +16,23 @@ if TYPE_CHECKING:
     from milrun.store.records import Sweep
 
 _PLOTS = [
-    "scores", "roc", "precision-recall", "predicted", "kaplan-meier",
+    "scores", "roc", "precision-recall", "confusion", "predicted", "kaplan-meier", "calibration", "decision",
     "parameters", "map", "ranks", "group-size",
 ]  # fmt: skip
 _IMAGES = ("png", "svg", "pdf")
-_NEEDS = {"protocol": "table", "models": "plot"} | dict.fromkeys(
-    ("predictions", "plot", "dataset", "metric", "by", "title", "rename"), "sweep"
+_OF_A_SWEEP = (
+    "predictions",
+    "methods",
+    "plot",
+    "dataset",
+    "metric",
+    "by",
+    "at",
+    "intervals",
+    "rename",
+    "silence",
 )
+_NEEDS = {"protocol": "table", "models": "plot", "columns": "methods"} | dict.fromkeys(_OF_A_SWEEP, "sweep")
 
 
 @click.command("report")
@@ -38,40 +50,56 @@ _NEEDS = {"protocol": "table", "models": "plot"} | dict.fromkeys(
     "--figure", type=click.Choice(["1", "2", "3", "4"]), help="One of Samsudin & Bradley's figures."
 )
 @click.option("--claims", is_flag=True, help="A verdict on each of Samsudin & Bradley's claims.")
-@click.option("--sweep", metavar="NAME", help="The scores of any stored sweep or comparison.")
+@click.option("--sweep", metavar="NAME", help="The scores of any stored sweep, comparison or evaluation.")
 @click.option("--predictions", is_flag=True, help="With --sweep: a row per bag, in place of the scores.")
+@click.option(
+    "--methods",
+    is_flag=True,
+    help="With --sweep: a paragraph of methods with its references, the counts, and a table of the cohort.",
+)
 @click.option(
     "--plot", type=click.Choice(_PLOTS, case_sensitive=False), help="With --sweep: a plot, for --out."
 )
-@click.option("--dataset", metavar="NAME", help="With --sweep: this data set alone.")
+@click.option("--dataset", metavar="NAME", help="With --sweep: this data set, or this one of many targets.")
 @click.option(
     "--metric",
     metavar="NAME",
     help=f"With --sweep: rank and test by {', '.join(ALL_METRIC_NAMES)}.  [default: the sweep's own]",
 )
-@click.option("--by", metavar="COLUMN", help="With --sweep: score each site, or other subgroup, apart.")
-@click.option("--title", metavar="TEXT", help="With --sweep: the title of the table, plot or page.")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    help="With --sweep: score each value of a column apart. A measurement is cut at its quartiles, or where "
+    "you say, as in age:50,65.",
+)
+@click.option(
+    "--at",
+    type=click.FloatRange(0, min_open=True),
+    metavar="TIME",
+    help="With --sweep, for survival: add the AUC for an event by this time, in the data's own unit.",
+)
+@click.option(
+    "--intervals",
+    type=click.Choice(["default", "bootstrap"], case_sensitive=False),
+    default="default",
+    help="With --sweep: each metric's own intervals and tests, or a seeded percentile bootstrap.",
+)
 @click.option("--rename", multiple=True, metavar="MODEL=NAME", help="With --sweep: what to call a model.")
+@click.option(
+    "--silence", multiple=True, metavar="CODE", help="With --sweep: hide a finding that you have judged."
+)
 @click.option("--models", multiple=True, metavar="A,B", help="With --plot: draw only these models.")
+@click.option("--columns", multiple=True, metavar="A,B", help="With --methods: describe only these columns.")
+@click.option("--title", metavar="TEXT", help="The title of a figure, or of a sweep's table or page.")
+@click.option("--xlabel", "--x-label", metavar="TEXT", help="The label of a figure's horizontal axis.")
+@click.option("--ylabel", "--y-label", metavar="TEXT", help="The label of a figure's vertical axis.")
 @format_option
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write to this file. Its ending gives the format; a plot's is .png, .svg or .pdf.",
 )
-def command(
-    table: str | None,
-    protocol: str,
-    figure: str | None,
-    claims: bool,
-    sweep: str | None,
-    predictions: bool,
-    plot: str | None,
-    dataset: str | None,
-    fmt: str,
-    out: Path | None,
-    **shown_as: Any,
-) -> None:
+def command(fmt: str, out: Path | None, **flags: Any) -> None:
     """Show tables, figures and pages from stored runs.
 
     \b
@@ -81,30 +109,16 @@ def command(
       milrun report --figure 3 --out figure-3.pdf
       milrun report --sweep tenfold --out tenfold.html
       milrun report --sweep tenfold --predictions --format csv
-      milrun report --sweep tenfold --plot roc --out roc.pdf
       milrun report --sweep study --metric auc --by site
-      milrun report --sweep study --plot scores --rename auto=Ours --title "" --out scores.svg
+      milrun report --sweep study --methods
+      milrun report --sweep study --plot kaplan-meier --title "" --xlabel Months --out km.pdf
     """
-    from milrun.cli import report_requests
     from milrun.core.progress import note
-    from milrun.core.workspace import Workspace, write_atomically
+    from milrun.core.workspace import write_atomically
 
-    _check_flags()
-    workspace, fmt = Workspace(), _format_for(out, fmt)
-    if fmt in _IMAGES and (table or claims or predictions):
-        raise click.UsageError(f"A table cannot be written as .{fmt}. For print, use --format latex.")
-    if table:
-        content = report_requests.paper_table(workspace, int(table), protocol, fmt)
-    elif figure:
-        content = report_requests.paper_figure(workspace, int(figure), fmt)
-    elif claims:
-        content = report_requests.paper_claims(workspace, fmt)
-    else:
-        stored = report_requests.find_sweep(workspace, sweep or "", dataset)
-        _refuse_overwriting(out, stored)
-        content = report_requests.sweep_report(
-            workspace, stored, fmt, _options(**shown_as), predictions=predictions, plot=plot
-        )
+    fmt = _format_for(out, fmt)
+    _check_flags(fmt)
+    content = _content(fmt, out, flags)
     if out is None:
         print(content, end="")  # Not click.echo, which would strip escape codes from a bag's name.
     else:
@@ -112,36 +126,73 @@ def command(
         note(f"Wrote {out}")
 
 
+def _content(fmt: str, out: Path | None, flags: dict[str, Any]) -> str | bytes:
+    from milrun.cli import report_requests
+    from milrun.core.workspace import Workspace
+
+    workspace, labels = Workspace(), report_requests.Labels(flags["title"], flags["xlabel"], flags["ylabel"])
+    if flags["table"]:
+        return report_requests.paper_table(workspace, int(flags["table"]), flags["protocol"], fmt)
+    if flags["figure"]:
+        return report_requests.paper_figure(workspace, int(flags["figure"]), fmt, labels)
+    if flags["claims"]:
+        return report_requests.paper_claims(workspace, fmt)
+    sweep, options = report_requests.find_sweep(workspace, flags["sweep"], flags["dataset"]), _options(flags)
+    _refuse_overwriting(out, sweep)
+    options.check(sweep)
+    if flags["predictions"]:
+        return report_requests.sweep_predictions(sweep, fmt, options)
+    if flags["methods"]:
+        return report_requests.sweep_methods(sweep, fmt, options)
+    if flags["plot"] or fmt in _IMAGES:
+        return report_requests.sweep_plot(workspace, sweep, fmt, options, flags["plot"], labels)
+    return report_requests.sweep_scores(workspace, sweep, fmt, options)
+
+
 def _given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
-def _check_flags() -> None:
+def _check_flags(fmt: str) -> None:
     if sum(map(_given, ("table", "figure", "claims", "sweep"))) != 1:
         raise click.UsageError("Give one of --table N, --figure N, --claims and --sweep NAME.")
     for flag, subject in _NEEDS.items():
         if _given(flag) and not _given(subject):
             raise click.UsageError(f"--{flag} goes with --{subject}.")
-    if _given("predictions") and _given("plot"):
-        raise click.UsageError("Give one of --predictions and --plot.")
+    if sum(map(_given, ("predictions", "methods", "plot"))) > 1:
+        raise click.UsageError("Give one of --predictions, --methods and --plot.")
+    if fmt in _IMAGES:
+        if any(map(_given, ("table", "claims", "predictions", "methods"))):
+            raise click.UsageError(f"A table cannot be written as .{fmt}. For print, use --format latex.")
+    elif _given("xlabel") or _given("ylabel"):
+        raise click.UsageError("Axis labels go with a figure, as in --plot roc --out roc.pdf.")
+    elif _given("title") and not _given("sweep"):
+        raise click.UsageError("--title goes with --sweep, or with a figure that is written by --out.")
 
 
-def _options(
-    metric: str | None, by: str | None, title: str | None, rename: tuple[str, ...], models: tuple[str, ...]
-) -> Options:
+def _options(flags: dict[str, Any]) -> Options:
     from milrun.report.options import Options
 
+    def listed(flag: str) -> tuple[str, ...]:
+        return tuple(name.strip() for given in flags[flag] for name in given.split(",") if name.strip())
+
     names = {}
-    for pair in rename:
+    for pair in flags["rename"]:
         model, _, name = (part.strip() for part in pair.partition("="))
         if not name:
             raise click.UsageError(f"--rename {pair} lacks a new name. Write it as --rename auto=Ours.")
         names[model] = name
-    drawn = tuple(name.strip() for given in models for name in given.split(",") if name.strip())
-    return Options(metric and metric.strip().lower().replace("_", "-"), by, title, names, drawn)
+    return Options(
+        **{name: flags[name] for name in ("metric", "by", "at", "title", "silence")},
+        bootstrap=flags["intervals"] == "bootstrap",
+        names=names,
+        models=listed("models"),
+        columns=listed("columns"),
+    )
 
 
 def _format_for(out: Path | None, fmt: str) -> str:
+    """Give the format that `--format` names, or else the one that the ending of `--out` implies."""
     from milrun.report.render.formats import ENDINGS
 
     if out is None:

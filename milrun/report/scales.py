@@ -1,83 +1,83 @@
-"""How each metric is written: accuracies are percentages, and the rest are as they are computed."""
+"""How scores are written. A metric's unit says whether it is a percentage, a plain number or a quantity."""
 
 import math
+from collections.abc import Callable
 
 from milrun.core.metrics import Metric
 from milrun.report.render.table import Shown
+from milrun.report.wording import p_text
 
-_PERCENTAGES = ("accuracy", "balanced-accuracy")
-_IN_THE_TARGETS_UNITS = ("rmse", "mae")
-_HEADINGS = {"balanced-accuracy": "balanced", "average-precision": "AP", "spearman": "Spearman"}
-
-
-def is_percentage(metric: Metric) -> bool:
-    return metric.name in _PERCENTAGES
-
-
-def has_units(metric: Metric) -> bool:
-    return metric.name in _IN_THE_TARGETS_UNITS
-
-
-def column_name(metric: Metric) -> str:
-    return metric.name.replace("-", "_")
-
-
-def heading(metric: Metric) -> str:
-    return _HEADINGS.get(metric.name, metric.title)
-
-
-def axis_label(metric: Metric) -> str:
-    if is_percentage(metric):
-        return f"{metric.title}, %"
-    return metric.title if metric.greater_is_better else f"{metric.title} (lower is better)"
-
-
-def scaled(metric: Metric, value: float) -> float:
-    return 100 * value if is_percentage(metric) else value
+Bounds = tuple[float, float]
+MISSING = Shown(None, "-")
 
 
 def percent(share: float | None) -> Shown:
-    return Shown(None, "-") if share is None else Shown(100 * share, f"{100 * share:.1f}")
+    return MISSING if share is None else Shown(100 * share, f"{100 * share:z.1f}")
 
 
 def fraction(value: float | None) -> Shown:
+    """Show a number that is seldom far from 0 and 1, to three decimals."""
     if value is None:
-        return Shown(None, "-")
+        return MISSING
     # R² has no lower bound, and rounding error below zero should not read as "-0.000".
     return Shown(value, f"{value:z.3f}") if abs(value) < 100 else quantity(value)
 
 
 def quantity(value: float | None) -> Shown:
-    """To three significant digits, for a number in the user's own units."""
+    """Show a number in the user's own units, to three significant digits."""
     if value is None:
-        return Shown(None, "-")
+        return MISSING
     if not 1e-4 <= abs(value) < 1e7:
         return Shown(value, f"{value:.3g}")
     return Shown(value, f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}")
 
 
+def ratio(value: float | None) -> Shown:
+    """Show a hazard ratio or a slope, to two decimals."""
+    return Shown(value, f"{value:z.2f}") if value is not None and abs(value) < 100 else quantity(value)
+
+
+def probability(p: float | None) -> Shown:
+    """Show a p-value or a q-value."""
+    return MISSING if p is None else Shown(p, p_text(p))
+
+
 def shown(metric: Metric, value: float | None) -> Shown:
-    if is_percentage(metric):
-        return percent(value)
-    return quantity(value) if has_units(metric) else fraction(value)
+    """Show a metric's value in its unit."""
+    return {"percent": percent, "target": quantity, "plain": fraction}[metric.unit](value)
+
+
+def scaled(metric: Metric, value: float) -> float:
+    """Give a metric's value as it is shown, for an axis."""
+    return 100 * value if metric.unit == "percent" else value
+
+
+def axis_label(metric: Metric) -> str:
+    title = f"{metric.title}, %" if metric.unit == "percent" else metric.title
+    return title if metric.greater_is_better else f"{title} (lower is better)"
 
 
 def in_words(metric: Metric, value: float | None) -> str:
-    """For a sentence, where a percentage needs its sign."""
+    """Write a metric's value for a sentence, where a percentage needs its sign."""
     text = shown(metric, value).text
-    return f"{text}%" if is_percentage(metric) and value is not None else text
+    return f"{text}%" if metric.unit == "percent" and value is not None else text
 
 
-def interval_text(metric: Metric, interval: tuple[float, float] | None) -> str:
-    if interval is None:
+def span_text(show: Callable[[float], Shown], bounds: Bounds | None) -> str:
+    """Write an interval whose ends are shown by `show`."""
+    if bounds is None:
         return "-"
-    low, high = (shown(metric, end).text for end in interval)
+    low, high = (show(end).text for end in bounds)
     return f"{low} to {high}" if "-" in low + high else f"{low}-{high}"
 
 
+def interval_text(metric: Metric, bounds: Bounds | None) -> str:
+    return span_text(lambda end: shown(metric, end), bounds)
+
+
 def gap_text(metric: Metric, gap: float) -> str:
-    """The size of a difference between two scores, which never rounds to nothing."""
+    """Write the size of a difference between two scores, so that it never rounds to nothing."""
     size = scaled(metric, abs(gap))
-    if is_percentage(metric):
+    if metric.unit == "percent":
         return f"{size:.{1 if size >= 0.05 else 2}f} points"
     return shown(metric, size).text if size >= 0.0005 else f"{size:.2g}"

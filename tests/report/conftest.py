@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from milrun.core.findings import noted, warned
 from milrun.core.validation import Validation
 from milrun.store.records import DataInfo, DataNotes, FoldResult, Run, Setting, Sweep
 
@@ -43,6 +44,7 @@ def make_run():
             {},
             "",
             reconstruction=model == "relic",
+            inputs=more.get("inputs", "instances"),
         )
 
     return make
@@ -87,5 +89,6 @@ def study(make_run, make_valued_run):
             make_valued_run(times, guess, folds, events=events, data="times", **more),
         ]
     sites = {"site": ["north", "south", "south"] * 40}
-    about = DataNotes(["Skipped 2 bags: x and y."], ["The site gives the label away."], sites)
+    findings = [noted("split-left-out", "Skipped 2 bags: x and y."), warned("split-labels", "Labels differ.")]
+    about = DataNotes(findings, sites, target_name="outcome", group_column="patient")
     return Sweep("study", "", runs, [], dict.fromkeys(["kinds", "amounts", "times"], about))

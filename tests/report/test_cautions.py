@@ -6,32 +6,49 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from milrun.cli.sweep_reports import render_comparison
 from milrun.report.options import Options
 from milrun.report.render.formats import FORMATS
-from milrun.report.rows.predictions import prediction_rows
+from milrun.report.views import sweep_document, sweep_findings, sweep_page
 from milrun.store.records import Sweep
 
 LABELS, FOLDS = np.arange(60) % 2, np.arange(60) // 12
 
 
+def written(sweep, fmt, **options):
+    if fmt == "html":
+        return sweep_page(sweep, Options(**options))
+    return sweep_document(sweep, fmt, Options(**options), details=True)
+
+
+def codes(*runs, **options):
+    return [finding.code for finding in sweep_findings(Sweep("toy", "", list(runs), []), Options(**options))]
+
+
 def report(*runs, fmt="json", **options):
-    text = render_comparison(Sweep("toy", "", list(runs), []), fmt, details=True, options=Options(**options))
+    text = written(Sweep("toy", "", list(runs), []), fmt, **options)
     return json.loads(text) if fmt == "json" else " ".join(text.split())
 
 
 @pytest.mark.parametrize("fmt", FORMATS)
-def test_every_format_has_the_skipped_bags_and_the_audit(study, fmt, capsys):
-    text = render_comparison(replace(study, runs=study.runs[1:2]), fmt)
-    text = " ".join((capsys.readouterr().err if fmt == "csv" else text).split())
-    assert "Skipped 2 bags" in text
-    assert "Warning: The site gives" in text or json.loads(text)["warnings"] == study.about["times"].warnings
+def test_every_format_has_each_finding_once_and_names_the_target(study, fmt, capsys):
+    text, remarks = written(replace(study, runs=study.runs[1:3]), fmt), capsys.readouterr().err
+    assert "outcome" in text
+    if fmt == "json":
+        assert json.loads(text)["findings"] == [found.to_json() for found in study.about["times"].findings]
+    else:
+        shown = " ".join((remarks if fmt == "csv" else text).split())
+        assert (shown.count("Skipped 2 bags"), shown.count("Warning: Labels differ.")) == (1, 1)
 
 
-def test_the_predictions_have_them_too(study):
-    table = prediction_rows(study)
-    assert "times: Skipped 2 bags: x and y." in table.notes
-    assert "kinds: The site gives the label away." in table.warnings
+def test_a_finding_on_some_of_the_data_sets_names_them(study):
+    about = study.about | {"times": replace(study.about["times"], findings=[])}
+    assert sweep_findings(replace(study, about=about))[1].text == "kinds and amounts: Labels differ."
+
+
+def test_a_finding_on_the_scores_is_silenced_by_the_study_or_by_the_report(make_run):
+    run = make_run(LABELS, LABELS)
+    silenced = replace(run, data=replace(run.data, spec={"path": "toy", "silence": ["leave-one-out"]}))
+    assert (codes(run), codes(silenced), codes(run, silence=["leave-one-out"])) == (["leave-one-out"], [], [])
 
 
 @pytest.mark.parametrize("models", ["gbc", "gbc,mean-linear"])
@@ -42,14 +59,14 @@ def test_identical_bags_get_no_verdict_under_leave_one_out(cli, tmp_path, models
     cli("sweep", "same.yaml", "-j", 1)
     result = json.loads(cli("report", "--sweep", "same", "--format", "json").stdout)
     assert result["verdicts"][0].startswith("There is no verdict")
-    assert any("leave-one-out" in text and "training minority" in text for text in result["warnings"])
+    assert "leave-one-out" in [finding["code"] for finding in result["findings"]]
     assert {row["p_value"] for row in result["rows"]} == {None}
 
 
 def test_a_real_score_under_leave_one_out_keeps_its_verdict_and_gets_the_warning(make_run):
     result = report(make_run(LABELS, LABELS ^ (np.arange(60) < 5)))
     assert "It beats the 50.0%" in result["verdicts"][0]
-    assert result["warnings"][0].startswith("Under leave-one-out")
+    assert result["findings"][0]["code"] == "leave-one-out"
 
 
 def test_under_leave_one_out_a_score_below_a_constants_is_no_evidence_for_another(make_run):
@@ -78,8 +95,7 @@ def test_a_rare_class_under_accuracy_names_the_metrics_to_use(make_run):
 
 
 def test_scoring_by_balanced_accuracy_says_that_no_threshold_was_learnt(make_run):
-    (warning,) = report(make_run(LABELS, LABELS, FOLDS), metric="balanced-accuracy")["warnings"]
-    assert "chosen for accuracy" in warning
+    assert codes(make_run(LABELS, LABELS, FOLDS), metric="balanced-accuracy") == ["other-metric"]
 
 
 def test_survival_with_one_bag_a_fold_has_no_verdict(make_valued_run):

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from milrun.cli.sweep_reports import render_comparison
+from milrun.core.findings import warned
 from milrun.report.plots.ranks import indistinct_spans
 from milrun.report.render.formats import FORMATS
+from milrun.report.views import sweep_document, sweep_page
 from milrun.store.records import Sweep
 
 LABELS = np.arange(60) % 2
@@ -20,7 +21,7 @@ def run(make_run):
 
 
 def report(*runs):
-    return json.loads(render_comparison(Sweep("toy", "", list(runs), []), "json"))
+    return json.loads(sweep_document(Sweep("toy", "", list(runs), []), "json"))
 
 
 def test_the_verdict_tells_a_real_lead_from_noise(run):
@@ -45,7 +46,7 @@ def test_one_model_meets_the_baseline_and_one_class_is_a_warning(make_run):
     assert result["verdicts"] == [
         "knn scores 75.0%. It does no better than the 75.0% of always answering 'a'."
     ]
-    assert result["warnings"] == ["On toy, knn predicted one class only: 'a'."]
+    assert [finding["code"] for finding in result["findings"]] == ["constant-prediction"]
 
 
 def test_identical_models_share_first_place(run):
@@ -96,7 +97,8 @@ def test_a_parameter_never_takes_the_name_of_a_column(run):
 @pytest.mark.parametrize("fmt", FORMATS)
 def test_every_format_carries_the_flags_and_the_baseline(run, fmt, capsys):
     runs = [run(3, params={"k": 1}), run(5, params={"k": 3}, leaks=["Peeked."])]
-    text = render_comparison(Sweep("toy", "", runs, ["Stale."]), fmt)
+    sweep = Sweep("toy", "", runs, [warned("stale", "Stale.")])
+    text = sweep_page(sweep) if fmt == "html" else sweep_document(sweep, fmt)
     text = " ".join((capsys.readouterr().err if fmt == "csv" else text).split())
     for words in ("Peeked.", "Stale.", "untuned grid is optimistic", "always answering"):
         assert words in text

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milrun.report.render.escaping import for_spreadsheet
-from milrun.report.render.formats import FORMATS, Shown, Table, render, show
+from milrun.report.render.formats import FORMATS, render, show
+from milrun.report.render.table import Shown, Table
 
 NAMES = [
     "<script>",
@@ -75,6 +76,12 @@ def test_rows_wrap_on_a_terminal_and_not_in_a_pipe(monkeypatch):
     wrapped = render(table, "text")
     assert max(map(len, wrapped.splitlines())) <= 40
     assert (wrapped.count("many"), wrapped.count("12345")) == (12, 1)
+
+
+def test_only_a_table_too_wide_for_one_of_two_columns_spans_both():
+    narrow, wide = (render(Table("T", ["a"], [["word " * n]]), "latex") for n in (5, 12))
+    assert r"\begin{table}" in narrow
+    assert r"\begin{table*}" in wide
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex")

@@ -6,15 +6,17 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from milrun.core.errors import UserError
+from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.options import Options
 from milrun.report.plots.by_name import draw_plot
 from milrun.report.plots.calibration import calibration_plot
+from milrun.report.plots.style import relabel
 from milrun.report.render.images import image_bytes
 from milrun.store.records import Sweep
 
 
 def draw(sweep, name, **options):
-    return draw_plot(sweep, name, Options(**options), None)
+    return draw_plot(ScoredSweep(sweep, Options(**options)), name, None)
 
 
 def words(figure):
@@ -23,9 +25,11 @@ def words(figure):
 
 @pytest.mark.parametrize("name", ["scores", "roc", "precision-recall", "predicted", "kaplan-meier", "ranks"])
 def test_a_plot_takes_a_title_and_names_and_its_legends_cover_nothing(study, name):
-    figure = draw(study, name, title="Cost in $ and $", names={"good": "Ours"})
+    figure = draw(study, name, names={"good": "Ours"})
+    assert any("target outcome" in " ".join(text.split()) for text in words(figure))
+    relabel(figure, "Cost in $ and $", "Across", "Up")
     figure.draw_without_rendering()
-    assert r"Cost in \$ and \$" in words(figure)
+    assert {r"Cost in \$ and \$", "Across", "Up"} <= set(words(figure))
     assert any("Ours" in text for text in words(figure))
     assert not any("good" in text for text in words(figure))
     legends = [panel.get_legend().get_window_extent() for panel in figure.axes if panel.get_legend()]
@@ -48,10 +52,9 @@ def test_predicted_against_true_shows_each_bag_once(study):
     assert sorted(true) == sorted(study.runs[1].data.values)
 
 
-def test_subgroups_share_an_axis(study):
-    north, south = draw(replace(study, runs=study.runs[:1]), "scores", by="site").axes
-    assert north.get_title().endswith("site north")
-    assert north.get_xlim() == south.get_xlim()
+def test_subgroups_share_one_panel(study):
+    (panel,) = draw(replace(study, runs=study.runs[:1]), "scores", by="site").axes
+    assert [text.get_text() for text in panel.get_yticklabels()] == ["north (40)", "south (80)", "all (120)"]
 
 
 def test_a_plot_of_another_task_says_what_it_needs(study):

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from milrun.cli.sweep_reports import render_comparison
 from milrun.core.errors import UserError
 from milrun.evaluation.instances import sketch
 from milrun.report.options import Options
 from milrun.report.render.formats import FORMATS
 from milrun.report.rows.predictions import prediction_rows
+from milrun.report.views import sweep_document
 from milrun.store.records import InstanceScores, Sweep
 
 
@@ -23,7 +23,7 @@ def only(sweep, data):
 
 
 def report(sweep, **options):
-    return json.loads(render_comparison(sweep, "json", options=Options(**options)))
+    return json.loads(sweep_document(sweep, "json", options=Options(**options)))
 
 
 def by_repeat(sweep, function, *columns, **wanted):
@@ -92,7 +92,7 @@ def test_a_sweep_of_several_tasks_is_ranked_by_each_ones_metric(study):
     result = report(study, metric="mae")
     assert [row["ranked_by"] for row in result["rows"][:3]] == ["auc", "mae", "c-index"]
     assert result["ranks"]["means"] == {"good": 1, "poor": 2}
-    assert "amounts, RMSE" in render_comparison(study, "text")
+    assert "amounts, RMSE" in sweep_document(study, "text")
 
 
 def test_units_do_not_weigh_a_data_set_across_data_sets(make_valued_run):
@@ -125,7 +125,7 @@ def test_each_subgroup_is_scored_on_its_own_bags(study):
 @pytest.mark.parametrize("fmt", [fmt for fmt in FORMATS if fmt != "html"])
 def test_a_subgroup_of_one_bag_has_empty_scores(study, fmt):
     about = replace(study.about["kinds"], columns={"site": ["lone"] + [""] * 119})
-    text = render_comparison(
+    text = sweep_document(
         replace(study, about=dict.fromkeys(study.about, about)), fmt, options=Options(by="site")
     )
     assert "lone" in text
@@ -145,12 +145,12 @@ def test_the_instance_auc_is_pooled_within_a_repeat(study):
     # Each fold has its own offset, so that pooling and a mean over folds differ.
     scores = [[rng.normal(fold.fold + label, size=9) for label in (0, 1)] for fold in run.folds]
     folds = [
-        replace(fold, instances=[InstanceScores(*sketch(part)) for part in own])
-        for fold, own in zip(run.folds, scores, strict=True)
+        replace(fold, instances=[InstanceScores(*sketch(part)) for part in by_label])
+        for fold, by_label in zip(run.folds, scores, strict=True)
     ]
-    text = render_comparison(Sweep("toy", "", [replace(run, folds=folds)], []), "csv")
+    text = sweep_document(Sweep("toy", "", [replace(run, folds=folds)], []), "csv")
     expected = [
-        metrics.roc_auc_score(np.tile(np.repeat([0, 1], 9), 5), own) for own in np.reshape(scores, (2, -1))
+        metrics.roc_auc_score(np.tile(np.repeat([0, 1], 9), 5), part) for part in np.reshape(scores, (2, -1))
     ]
     assert float(next(csv.DictReader(io.StringIO(text)))["instance_auc"]) == pytest.approx(np.mean(expected))
 

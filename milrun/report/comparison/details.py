@@ -1,11 +1,11 @@
-"""The tables behind a ranking: what tuning chose, each class's scores, confusion counts and times."""
+"""The tables behind a ranking: differences, what tuning chose, confusion counts and times."""
 
 from collections import defaultdict
 
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.scales import fraction, percent
+from milrun.report.scales import fraction, interval_text, percent, probability, shown
 from milrun.report.wording import TUNED, choice_counts, differing, run_values, settings_text, was_tuned
 from milrun.store.records import in_use
 
@@ -13,12 +13,12 @@ _COUNTS = {"TP": (1, 1), "FN": (1, 0), "FP": (0, 1), "TN": (0, 0)}  # The true c
 
 
 def choices_table(ranking: Ranking, *, every: bool = False) -> list[Table]:
-    """Each tuned run's commonest choice, or every one. No table if nothing was tuned."""
+    """Tabulate each tuned run's commonest choice, or every one. There is no table if nothing was tuned."""
     rows: list[list[Cell]] = []
     for row in ranking.ranked:
-        if row.run is None or not was_tuned(row.run):
+        if not was_tuned(row.run):
             continue
-        name = row.model if row.setting == TUNED else row.name
+        name = row.entrant if row.setting == TUNED else row.name
         counts, n_folds = choice_counts(row.run), len(row.run.folds)
         rows += [[name, text, Shown(n, f"{n}/{n_folds}")] for text, n in (counts if every else counts[:1])]
     title = f"{ranking.title}: {'all' if every else 'commonest'} choices of tuning inside the training folds"
@@ -26,13 +26,35 @@ def choices_table(ranking: Ranking, *, every: bool = False) -> list[Table]:
 
 
 def detail_tables(ranking: Ranking) -> list[Table]:
-    if len(ranking.data.classes) <= 2:
-        return [_times(ranking)]
-    return [_times(ranking), *(_each_class(ranking, row) for row in ranking.best_of_each_model)]
+    tables = [_differences(ranking), _times(ranking)] if ranking.tests else [_times(ranking)]
+    if len(ranking.data.classes) > 2:
+        tables += [_each_class(ranking, row) for row in ranking.best_of_each_entrant]
+    return tables
+
+
+def _differences(ranking: Ranking) -> Table:
+    metric, rows = ranking.metric, []
+    for row, test in ranking.tests.items():
+        behind = test.reversed()
+        interval = Shown(None, interval_text(metric, behind.bounds))
+        rows.append(
+            [
+                row.name,
+                shown(metric, behind.difference),
+                interval,
+                *map(probability, (test.paired.p, test.adjusted)),
+            ]
+        )
+    note = (
+        "An interval and its p are for that pair alone. Holm's p allows for all pairs, and decides "
+        "the verdict."
+    )
+    title = f"{ranking.title}: each {metric.title} less that of {ranking.leader.name}"
+    return Table(title, ["model", "difference", "95% CI", "p", "Holm's p"], rows, [note])
 
 
 def _times(ranking: Ranking) -> Table:
-    """With two classes, the confusion counts too; and the settings that the ranked table leaves out."""
+    """Tabulate the times, and of two classes the confusion counts. The notes give the fixed settings."""
     classes, subject, counts, notes = ranking.data.classes, "times", {}, []
     if len(classes) == 2:
         subject, counts = "confusion counts and times", _COUNTS
@@ -45,7 +67,6 @@ def _times(ranking: Ranking) -> Table:
             _seconds(sum(fold.predict_seconds for fold in row.run.folds)),
         ]
         for row in ranking.ranked
-        if row.run
     ]
     notes.append("Times are for all folds. Distances that settings share count for the first to need them.")
     header = ["model", *counts, "fit, s", "predict, s"]
@@ -58,9 +79,8 @@ def _seconds(seconds: float) -> Shown:
 
 def _fixed_settings(ranking: Ranking) -> list[str]:
     points = defaultdict(list)
-    for run in ranking.runs:
-        model = ranking.scored[run.key].model
-        points[f"{model}, tuned" if was_tuned(run) else model].append(run_values(run))
+    for row in ranking.rows:
+        points[f"{row.model}, tuned" if was_tuned(row.run) else row.model].append(run_values(row.run))
     switched_off = {name: value for run in ranking.runs for name, value in run.switched_off.items()}
     notes = []
     for name, values in points.items():
@@ -82,10 +102,10 @@ def _each_class(ranking: Ranking, row: ScoredRun) -> Table:
             [
                 name,
                 *called,
-                *map(percent, (own.sensitivity, own.specificity, own.precision)),
-                fraction(own.auc),
+                *map(percent, (scores.sensitivity, scores.specificity, scores.precision)),
+                fraction(scores.auc),
             ]
-            for name, called, own in zip(classes, row.scores.confusion, row.scores.classes, strict=True)
+            for name, called, scores in zip(classes, row.scores.confusion, row.scores.classes, strict=True)
         ],
         notes=notes,
     )

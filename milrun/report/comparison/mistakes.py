@@ -14,28 +14,28 @@ _BAGS_SHOWN = 15
 
 
 def mistakes_table(ranking: Ranking) -> list[Table]:
-    """No table for survival, where a risk is not wrong by itself."""
-    if ranking.data.task == "survival":
+    """List the bags with the worst predictions. There is no table if no single one can be called wrong."""
+    if "label" not in ranking.target.roles:
         return []
     return [_misclassified(ranking) if ranking.data.classes else _largest_errors(ranking)]
 
 
 def error_counts(ranking: Ranking) -> tuple[Ints, Ints]:
-    """For each bag, its wrong predictions of a class and all its predictions."""
+    """Count each bag's wrong predictions of a class, and all its predictions."""
     votes = _votes(ranking)
     tested = votes.sum(axis=1)
     return tested - votes[np.arange(len(votes)), ranking.data.labels], tested
 
 
 def _voters(ranking: Ranking) -> tuple[list[ScoredRun], str]:
-    """Each model's best run, so that no large grid outvotes the rest; of a lone model, every run."""
-    if len(ranking.best_of_each_model) > 1:
-        return ranking.best_of_each_model, "Over each model's best run"
+    """Pick the rows that judge a bag, and name them. Each entrant has one, so no grid outvotes the rest."""
+    if len(ranking.best_of_each_entrant) > 1:
+        return ranking.best_of_each_entrant, "Over each model's best run"
     return ranking.ranked, "Over all settings"
 
 
 def _votes(ranking: Ranking) -> Ints:
-    """How often each bag was called each class: shape (bags, classes)."""
+    """Count how often each bag was called each class, in shape (bags, classes)."""
     votes = np.zeros((len(ranking.data.ids), len(ranking.data.classes)), dtype=np.intp)
     for row in _voters(ranking)[0]:
         np.add.at(votes, (row.predictions.bags, row.predictions.predicted), 1)
@@ -71,7 +71,9 @@ def _misclassified(ranking: Ranking) -> Table:
     always = int(((wrong == tested) & (tested > 0)).sum())
     note = f"{over}, {counted(len(worst), 'bag')} went wrong at least once, and {always} every time."
     return _table(
-        "The bags most often misclassified", rows, note if rows else f"{over}, no bag was misclassified."
+        f"The bags most often misclassified for {ranking.target_name}",
+        rows,
+        note if rows else f"{over}, no bag was misclassified.",
     )
 
 
@@ -89,4 +91,8 @@ def _largest_errors(ranking: Ranking) -> Table:
         }
         for at in np.argsort(-abs(predicted - truth), kind="stable")[:_BAGS_SHOWN]
     ]
-    return _table("The bags with the largest errors", rows, f"{over}, the median prediction is shown.")
+    return _table(
+        f"The bags with the largest errors in {ranking.target_name}",
+        rows,
+        f"{over}, the median prediction is shown.",
+    )

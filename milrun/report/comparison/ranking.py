@@ -1,55 +1,112 @@
-"""A sweep's runs, ranked among those that had the same data, splits and metric."""
+"""A sweep's runs, ranked among those that had the same bags, target, splits and metric."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
-from milrun.core.metrics import METRICS, Metric
+import numpy as np
+
+from milrun.core.metrics import Metric, auc_at
+from milrun.core.targets import Survival, Target
 from milrun.core.validation import Validation
 from milrun.evaluation.chance import spoilt_by_leaving_out
-from milrun.evaluation.predictions import Predictions
-from milrun.evaluation.significance import LEVEL, holm, paired_test
-from milrun.report.comparison.scored_run import ScoredRun, score_baseline, score_model
+from milrun.evaluation.hazards import HazardRatio, hazard_ratio
+from milrun.evaluation.intervals import Estimate, estimate
+from milrun.evaluation.limits import LEVEL
+from milrun.evaluation.significance import Paired, holm, paired_test
+from milrun.report.comparison.scored_run import Scored, ScoredRun, score_baseline, score_entrant
 from milrun.report.options import AS_STORED, Options
-from milrun.report.wording import splits_text
-from milrun.store.arrays import predictions_of
-from milrun.store.records import DataInfo, Run, Sweep
+from milrun.report.wording import listed, notes_on, splits_text, target_name
+from milrun.store.arrays import target_of
+from milrun.store.records import DataInfo, DataNotes, Inputs, Run, Sweep
 
 _MOST_FOR_ALL_PAIRS = 40
 
 
 @dataclass(frozen=True)
-class LeaderTest:
-    """The paired test of the leader against another row."""
+class Contrast:
+    """A paired test of one row against another, which is one of a family of such tests."""
 
-    test: str
-    p: float
-    adjusted: float  # By Holm's method.
-    significant: bool  # The leader is better, beyond noise.
+    paired: Paired
+    adjusted: float  # Its p, after Holm's correction for the family.
+
+    @property
+    def is_better(self) -> bool:
+        """Whether the first row is better than the second by more than noise explains."""
+        return self.paired.lead > 0 and self.adjusted < LEVEL
+
+    @property
+    def difference(self) -> float:
+        """The first row's score less the second's."""
+        return self.paired.difference
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The 95% interval of the difference, which is not corrected for the family."""
+        low, high = self.paired.low, self.paired.high
+        return None if low is None or high is None else (low, high)
+
+    def reversed(self) -> "Contrast":
+        """Give the same test, of the second row against the first."""
+        low, high = (0 - end for end in self.bounds[::-1]) if self.bounds else (None, None)
+        paired = replace(
+            self.paired, difference=0 - self.difference, low=low, high=high, lead=-self.paired.lead
+        )
+        return Contrast(paired, self.adjusted)
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    title: str
+    """Runs that can be compared pair by pair, and all that follows from their predictions."""
+
     metric: Metric
-    runs: list[Run]  # In the config's order.
-    scored: dict[str, ScoredRun]  # By run key, in the same order.
-    baseline: ScoredRun
-    subgroup: str | None = None  # With `--by`: the value that its bags have.
+    rows: list[ScoredRun]  # In the config's order.
+    baseline: Scored
+    sources: dict[str, str]  # Each data set's plain name, by its name in the sweep. Several are feature sets.
+    about: DataNotes  # Of the first data set.
+    options: Options
+    subgroup: str | None = None  # With `--by`, the value or range that its bags have.
+
+    @property
+    def runs(self) -> list[Run]:
+        return [row.run for row in self.rows]
 
     @property
     def data(self) -> DataInfo:
-        return self.runs[0].data
+        return self.rows[0].run.data
 
     @property
     def validation(self) -> Validation:
-        return self.runs[0].validation
+        return self.rows[0].run.validation
+
+    @property
+    def target(self) -> Target:
+        """The targets of the tested bags, once for each repeat."""
+        return self.baseline.predictions.target
+
+    @property
+    def target_name(self) -> str:
+        return target_name(self.data, self.about)
+
+    def describe_tested(self) -> str:
+        """Describe the targets of the tested bags, each of which counts once."""
+        return self.target.subset(self.baseline.predictions.each_bag_once).describe(self.data.classes)
+
+    @property
+    def source(self) -> str:
+        """The name of the data set, or of all the feature sets."""
+        return listed(list(self.sources.values()), 3)
+
+    @property
+    def title(self) -> str:
+        title = f"{self.source}, target {self.target_name}, {splits_text(self.validation)}"
+        return title if self.subgroup is None else f"{title}, {self.subgroup or 'blank'}"
 
     @cached_property
     def ranked(self) -> list[ScoredRun]:
-        """Best first, without the baseline."""
-        return sorted(self.scored.values(), key=lambda row: -row.scores.merit)
+        """The rows, best first."""
+        return sorted(self.rows, key=lambda row: -row.scores.merit)
 
     @property
     def leader(self) -> ScoredRun:
@@ -57,7 +114,7 @@ class Ranking:
 
     @cached_property
     def places(self) -> dict[ScoredRun, int]:
-        """From 1. Equal scores share a place, and a run with no score has none."""
+        """Each row's place, from 1. Equal scores share a place, and a row with no score has none."""
         first: dict[float, int] = {}
         return {
             row: first.setdefault(row.scores.merit, place)
@@ -66,12 +123,16 @@ class Ranking:
         }
 
     @cached_property
-    def best_of_each_model(self) -> list[ScoredRun]:
-        """Best first."""
+    def best_of_each_entrant(self) -> list[ScoredRun]:
+        """Each entrant's best row, best first."""
         best: dict[str, ScoredRun] = {}
         for row in self.ranked:
-            best.setdefault(row.model, row)
+            best.setdefault(row.entrant, row)
         return list(best.values())
+
+    def best_with(self, inputs: Inputs) -> ScoredRun | None:
+        """Find the best row that learnt from these inputs and has a score."""
+        return next((row for row in self.places if row.run.inputs == inputs), None)
 
     @property
     def leaves_one_out(self) -> bool:
@@ -88,47 +149,95 @@ class Ranking:
 
     @property
     def n_pairs(self) -> int:
-        return len(self.scored) * (len(self.scored) + 1) // 2
+        """The number of pairs among the rows and the baseline."""
+        return len(self.rows) * (len(self.rows) + 1) // 2
 
     @cached_property
-    def tests(self) -> dict[ScoredRun, LeaderTest]:
-        """The leader was picked by its score, so the correction covers every pair of rows."""
+    def tests(self) -> dict[Scored, Contrast]:
+        """The leader against each other row and the baseline.
+
+        The leader was picked by its score, so the correction covers every pair of rows.
+        """
         if self.subgroup is not None or not self.can_be_judged:
             return {}
-        leader, *others = rows = [*self.places, self.baseline]
+        rows: list[Scored] = [*self.places, self.baseline]
+        leader, *others = rows
         pairs = combinations(rows, 2) if len(rows) <= _MOST_FOR_ALL_PAIRS else ((leader, o) for o in others)
         # The leader's pairs come first.
-        tests = [paired_test(first.predictions, second.predictions, self.metric) for first, second in pairs]
-        adjusted = holm([test.p for test in tests], self.n_pairs)
-        return {
-            other: LeaderTest(
-                test.test, test.p, p, leader.scores.merit > other.scores.merit and test.lead > 0 and p < LEVEL
-            )
-            for other, test, p in zip(others, tests, adjusted, strict=False)
+        return dict(zip(others, self._contrasts(list(pairs), self.n_pairs), strict=False))
+
+    @cached_property
+    def additions(self) -> dict[ScoredRun, Contrast]:
+        """Each row that has both inputs, against the covariates alone. The best row comes first."""
+        alone = self.best_with("covariates")
+        if alone is None or not self.can_be_judged:
+            return {}
+        rows = [row for row in self.places if row.run.inputs == "both"]
+        return dict(zip(rows, self._contrasts([(row, alone) for row in rows], len(rows)), strict=True))
+
+    @cached_property
+    def hazard_ratios(self) -> dict[ScoredRun, HazardRatio]:
+        """For survival, each row's hazard ratio. It is adjusted for any covariates, but in their own row."""
+        if not isinstance(self.target, Survival):
+            return {}
+        covariates = {name: _with_gaps(cells) for name, cells in self.about.covariates.items()}
+        ratios = {
+            row: hazard_ratio(row.predictions, {} if row.run.inputs == "covariates" else covariates)
+            for row in self.rows
         }
+        return {row: found for row, found in ratios.items() if found}
+
+    @cached_property
+    def timed_aucs(self) -> dict[ScoredRun, Estimate | None]:
+        """For survival, each row's AUC at the time of `--at`."""
+        if self.options.at is None or not isinstance(self.target, Survival):
+            return {}
+        metric = auc_at(self.options.at)
+        return {row: estimate(row.predictions, metric, self.options.bootstrap) for row in self.rows}
+
+    def _contrasts(self, pairs: list[tuple[Scored, Scored]], family: int) -> list[Contrast]:
+        tests = [
+            paired_test(first.predictions, second.predictions, self.metric, self.options.bootstrap)
+            for first, second in pairs
+        ]
+        return list(map(Contrast, tests, holm([test.p for test in tests], family)))
 
 
 def rankings_of(sweep: Sweep, options: Options = AS_STORED) -> list[Ranking]:
+    """Group a sweep's runs into rankings. Feature sets on the same bags and splits share one."""
+    targets = {
+        name: target_of(data) for name, data in {run.data.name: run.data for run in sweep.runs}.items()
+    }
     comparable = defaultdict(list)
     for run in sweep.runs:
-        comparable[run.data.name, run.data.digest, run.validation.digest, options.metric_of(run)].append(run)
-    rankings = []
-    for (name, _, _, metric), runs in comparable.items():
-        title = f"{name}, {splits_text(runs[0].validation)}"
-        predictions = {run.key: predictions_of(run) for run in runs}
-        rankings.append(_rank(title, runs, predictions, METRICS[metric], options))
-    return rankings
+        bags = notes_on(sweep, run.data).same_bags_as or run.data.name
+        comparable[bags, run.validation.digest, options.metric_of(run, targets[run.data.name])].append(run)
+    return [_rank(sweep, runs, metric, options) for (_, _, metric), runs in comparable.items()]
 
 
-def _rank(
-    title: str, runs: list[Run], predictions: dict[str, Predictions], metric: Metric, options: Options
-) -> Ranking:
-    by_model = defaultdict(list)
+def _rank(sweep: Sweep, runs: list[Run], metric: Metric, options: Options) -> Ranking:
+    sources = {run.data.name: notes_on(sweep, run.data).source or run.data.name for run in runs}
+    by_entrant = defaultdict(list)
     for run in runs:
-        by_model[run.model].append(run)
-    scored: dict[str, ScoredRun] = {}
-    for own in by_model.values():
-        rows = score_model(own, [predictions[run.key] for run in own], metric, options.name_of(own[0]))
-        scored |= {run.key: row for run, row in zip(own, rows, strict=True)}
-    in_order = {run.key: scored[run.key] for run in runs}
-    return Ranking(title, metric, runs, in_order, score_baseline(predictions[runs[0].key], metric))
+        features = sources[run.data.name] if len(sources) > 1 else ""
+        by_entrant[_entrant(options.name_of(run), features, run.inputs)].append(run)
+    rows = {
+        id(row.run): row
+        for entrant, its_runs in by_entrant.items()
+        for row in score_entrant(its_runs, options.name_of(its_runs[0]), entrant, metric, options.bootstrap)
+    }
+    in_order = [rows[id(run)] for run in runs]
+    baseline = score_baseline(in_order[0].predictions, metric, options.bootstrap)
+    return Ranking(metric, in_order, baseline, sources, notes_on(sweep, runs[0].data), options)
+
+
+def _entrant(model: str, features: str, inputs: Inputs) -> str:
+    name = f"{model} on {features}" if features and inputs != "covariates" else model
+    return f"{name} + covariates" if inputs == "both" else name
+
+
+def _with_gaps(cells: list[float | str | None]) -> np.ndarray:
+    """Turn a stored covariate into text with "" for a gap, or into numbers with NaN."""
+    if any(isinstance(cell, str) for cell in cells):
+        return np.array([cell or "" for cell in cells])
+    return np.array(cells, dtype=float)

@@ -5,41 +5,44 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from milrun.core.metrics import Metric
+from milrun.core.metrics import METRICS, Metric
 from milrun.evaluation.chance import far_below_chance
 from milrun.evaluation.instances import instance_auc
 from milrun.evaluation.predictions import Predictions
 from milrun.evaluation.scores import Scores, score
+from milrun.evaluation.significance import permutation_p
 from milrun.report.wording import TUNED, run_values, settings_text, varied_settings, was_tuned
+from milrun.store.arrays import predictions_of
 from milrun.store.records import Run
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredRun:
-    run: Run | None  # None for the baseline.
+class Scored:
+    """Predictions with their scores. A constant answer has no more than this."""
+
     predictions: Predictions
     scores: Scores
-    model: str
-    setting: str = ""  # What sets it apart from its model's other runs.
-    optimistic: bool = False  # It is the best cell of an untuned grid.
-    short_name: str = ""  # For sentences and legends, which leave out a "tuned" that tells no runs apart.
+    name: str  # What sentences and legends call it.
 
-    @property
-    def name(self) -> str:
-        return f"{self.model} ({self.setting})" if self.setting else self.model
 
-    @property
-    def leaks(self) -> list[str]:
-        return self.run.leaks if self.run else []
+@dataclass(frozen=True, eq=False)
+class ScoredRun(Scored):
+    """A stored run's predictions and scores."""
+
+    run: Run
+    model: str  # Its model, as the reader wants it called.
+    entrant: str  # The model with its feature set and inputs. An entrant's runs differ only in settings.
+    setting: str  # What sets it apart from its entrant's other runs.
+    optimistic: bool  # It is the best cell of an untuned grid.
 
     @cached_property
     def below_chance(self) -> bool:
-        return self.run is not None and far_below_chance(self.predictions, self.scores.metric)
+        return far_below_chance(self.predictions, self.scores.metric)
 
     @cached_property
     def instance_auc(self) -> float | None:
-        """Pooled within each repeat, then averaged. None unless every fold scored its instances."""
-        if self.run is None or not all(fold.instances for fold in self.run.folds):
+        """The AUC of the instances' scores, pooled within each repeat. None unless every fold has them."""
+        if not all(fold.instances for fold in self.run.folds):
             return None
         areas = []
         for repeat in {fold.repeat for fold in self.run.folds}:
@@ -49,51 +52,57 @@ class ScoredRun:
         known = [area for area in areas if not math.isnan(area)]
         return sum(known) / len(known) if known else None
 
+    @cached_property
+    def p_permutation(self) -> float | None:
+        """The p of the permutation test, which is by the metric that the study was run with."""
+        metric = METRICS.get(self.run.metric)
+        if not self.run.permuted or metric is None or (observed := self.scores.values[metric.name]) is None:
+            return None
+        return permutation_p(observed, self.run.permuted, metric)
 
-def score_model(
-    runs: list[Run], predictions: list[Predictions], metric: Metric, model: str
+
+def score_entrant(
+    runs: list[Run], model: str, entrant: str, metric: Metric, bootstrap: bool
 ) -> list[ScoredRun]:
-    """One model's runs on the same splits, each with its own predictions."""
-    scores = [score(made, metric) for made in predictions]
-    grid = [own.merit for run, own in zip(runs, scores, strict=True) if not run.tuned]
+    """Score one entrant's runs on the same splits."""
+    predictions = [predictions_of(run) for run in runs]
+    all_scores = [score(made, metric, bootstrap) for made in predictions]
+    grid = [scores.merit for run, scores in zip(runs, all_scores, strict=True) if not run.tuned]
     best = max(grid) if len(grid) > 1 else None
     return [
         ScoredRun(
-            run,
             made,
-            own,
-            model,
-            setting,
-            optimistic=not run.tuned and own.value is not None and own.merit == best,
-            short_name=f"{model} ({setting})" if setting and len(runs) > 1 else model,
+            scores,
+            name=f"{entrant} ({setting})" if setting and len(runs) > 1 else entrant,
+            run=run,
+            model=model,
+            entrant=entrant,
+            setting=setting,
+            optimistic=not run.tuned and scores.value is not None and scores.merit == best,
         )
-        for run, made, own, setting in zip(runs, predictions, scores, distinctions(runs), strict=True)
+        for run, made, scores, setting in zip(runs, predictions, all_scores, _distinctions(runs), strict=True)
     ]
 
 
-def score_baseline(predictions: Predictions, metric: Metric) -> ScoredRun:
+def score_baseline(predictions: Predictions, metric: Metric, bootstrap: bool) -> Scored:
+    """Score the best constant answer on the bags of these predictions."""
     constant = predictions.baseline(metric)
-    names = {
-        "classes": "majority class",
-        "number": "always the median" if metric.name == "mae" else "always the mean",
-        "survival": "equal risks",
-    }
-    name = names[predictions.target.task]
-    return ScoredRun(None, constant, score(constant, metric), name, short_name=name)
+    return Scored(constant, score(constant, metric, bootstrap), metric.baseline(predictions.target).name)
 
 
-def distinctions(runs: list[Run]) -> list[str]:
-    """For each of one model's runs, the few words that tell it from the others."""
+def _distinctions(runs: list[Run]) -> list[str]:
+    """Give, for each of an entrant's runs, the few words that tell it from the others."""
     several_metrics = len({run.metric for run in runs}) > 1
     points = [run_values(run) | ({"metric": run.metric} if several_metrics else {}) for run in runs]
-    tuned = [was_tuned(run) for run in runs]
     varied = {
-        kind: varied_settings([point for point, own in zip(points, tuned, strict=True) if own == kind])
-        for kind in (False, True)
+        tuned: varied_settings(
+            [point for point, run in zip(points, runs, strict=True) if was_tuned(run) == tuned]
+        )
+        for tuned in (False, True)
     }
     words, seen = [], Counter[str]()
-    for point, own in zip(points, tuned, strict=True):
-        text = ", ".join(filter(None, [TUNED if own else "", settings_text(point, varied[own])]))
+    for point, tuned in zip(points, map(was_tuned, runs), strict=True):
+        text = ", ".join(filter(None, [TUNED if tuned else "", settings_text(point, varied[tuned])]))
         seen[text] += 1
         words.append(text if seen[text] == 1 else f"{text} #{seen[text]}".strip())
     return words

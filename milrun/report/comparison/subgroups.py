@@ -1,80 +1,122 @@
-"""The same runs, scored apart on each value of a bag-level column, such as the site."""
+"""The same predictions, scored apart on each value of a bag-level column, such as the site."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
+from milrun.core.arrays import Floats, Ints
 from milrun.core.errors import UserError
 from milrun.evaluation.scores import score
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import score_baseline
-from milrun.report.comparison.tables import filled_table, score_cells
-from milrun.report.render.table import Cell, Table
-from milrun.report.wording import OPTIMISTIC, listed
-from milrun.store.records import DataInfo, Sweep
+from milrun.report.wording import listed
+from milrun.store.records import DataNotes
 
-_BLANK = "(blank)"
-
-
-def subgroups_of(sweep: Sweep, ranking: Ranking, column: str) -> list[Ranking]:
-    values = np.array(column_values(sweep, ranking.data, column))[ranking.baseline.predictions.bags]
-    subgroups = []
-    for value in _in_order(set(values.tolist())):
-        scored = {}
-        for key, row in ranking.scored.items():
-            part = row.predictions.subset(values == value)
-            scored[key] = replace(row, predictions=part, scores=score(part, ranking.metric))
-        baseline = score_baseline(part, ranking.metric)
-        title = f"{ranking.title}, {column} {value or _BLANK}"
-        subgroups.append(replace(ranking, title=title, scored=scored, baseline=baseline, subgroup=value))
-    return subgroups
+_MOST_UNBINNED = 10  # A column with more distinct numbers than this is a measurement, and is binned.
+_QUARTILES = (0.25, 0.5, 0.75)
+_EACH = "each"
 
 
-def column_values(sweep: Sweep, data: DataInfo, column: str) -> list[str]:
-    """For each of the data's bags. The column's heading may be in any case."""
-    about = sweep.about.get(data.name)
-    stored = about.columns if about else {}
-    for name in sorted(stored, key=lambda name: name != column):
-        if name.casefold() == column.casefold():
-            return stored[name]
-    known = f"It has {listed(list(stored), 12)}." if stored else "It has none."
+@dataclass(frozen=True, eq=False)
+class Subgroups:
+    """A ranking, split by a column."""
+
+    whole: Ranking
+    column: str
+    parts: list[Ranking]  # Each has the whole's rows, in the same order.
+    by_quartile: bool
+
+
+def subgroups_of(ranking: Ranking, by: str) -> Subgroups:
+    """Split a ranking by COLUMN, by COLUMN:CUT,CUT for ranges of its numbers, or by COLUMN:each."""
+    column, rule = column_and_rule(ranking.about, by)
+    cells = ranking.about.columns[find_column(ranking.about, column)]
+    held_out = column.casefold() == (ranking.validation.column or "").casefold()
+    by_quartile = not rule and not held_out and is_measurement(cells)
+    if by_quartile or rule not in ("", _EACH):
+        names, cells = _ranges(cells, column, rule)
+    else:
+        names = in_order(cells)
+    tested = np.array(cells)[ranking.baseline.predictions.bags]
+    parts = [_part(ranking, tested == name, name) for name in [*names, ""] if name in tested]
+    return Subgroups(ranking, column, parts, by_quartile)
+
+
+def column_and_rule(about: DataNotes, by: str) -> tuple[str, str]:
+    """Split `--by` at its last colon, unless the whole of it names a column."""
+    column, colon, rule = by.rpartition(":")
+    if not colon or by.casefold() in map(str.casefold, about.columns):
+        return by, ""
+    return column.strip(), rule.strip().lower()
+
+
+def find_column(about: DataNotes, column: str) -> str:
+    """Give the stored header of a bag-level column, which the user may have typed in another case."""
+    for header in sorted(about.columns, key=lambda header: header != column):
+        if header.casefold() == column.casefold():
+            return header
+    known = f"It has {listed(list(about.columns), 12)}." if about.columns else "It has none."
     raise UserError(
-        f"The sweep '{sweep.name}' stores no column '{column}' for {data.name}. {known} A column is stored "
-        "if it has one value for each bag and few values in all. Add it to the data or its label table if "
-        "need be, and run the sweep or the comparison again: finished runs are reused."
-        + (" --dataset NAME keeps one data set." if len(sweep.about) > 1 else "")
+        f"The sweep stores no column '{column}' for {about.source or 'this data set'}. {known} A column is "
+        "stored if it has one value for each bag. Add it to the data or its label table if need be, and run "
+        "the sweep or the comparison again: finished runs are reused. Of several data sets, --dataset NAME "
+        "keeps one."
     )
 
 
-def subgroup_name(subgroup: Ranking) -> str:
-    return subgroup.subgroup or _BLANK
-
-
-def subgroup_table(ranking: Ranking, subgroups: list[Ranking], column: str) -> Table:
-    """The models keep their order over all bags, so that the subgroups read alike."""
-    keys = {row: key for key, row in ranking.scored.items()}
-    rows: list[dict[str, Cell]] = []
-    for subgroup in subgroups:
-        for row in (*(subgroup.scored[keys[whole]] for whole in ranking.ranked), subgroup.baseline):
-            cells: dict[str, Cell] = {"model": row.short_name, "bags": row.scores.bags}
-            cells |= score_cells(row)
-            rows.append({f"by {column}" if column in cells else column: subgroup_name(subgroup)} | cells)
-    notes = [
-        f"The same predictions, scored apart for each {column}. Nothing was fitted again, and no subgroup is "
-        "tested against another."
-    ]
-    if any(row.scores.value is None for subgroup in subgroups for row in subgroup.ranked):
-        notes.append("A dash is a score that those bags do not define, such as the AUC of one class.")
-    if any(row.optimistic for row in ranking.ranked):
-        notes.append(OPTIMISTIC)
-    return filled_table(f"{ranking.title}: {ranking.metric.title} by {column}", rows, notes)
-
-
-def _in_order(values: set[str]) -> list[str]:
-    """By number if they are all numbers, and a blank last."""
-    filled = sorted(values - {""})
+def as_numbers(cells: Sequence[str]) -> Floats | None:
+    """Read a column as numbers, with NaN for a gap. None if it holds any other text."""
     try:
-        filled.sort(key=float)
+        return np.array([float(cell) if cell else math.nan for cell in cells])
     except ValueError:
-        filled.sort(key=str.casefold)
-    return [*filled, ""] if "" in values else filled
+        return None
+
+
+def is_measurement(cells: Sequence[str]) -> bool:
+    """Say whether a column holds so many different numbers that they are no categories."""
+    numbers = as_numbers(cells)
+    return numbers is not None and len(np.unique(numbers[np.isfinite(numbers)])) > _MOST_UNBINNED
+
+
+def in_order(cells: Iterable[str]) -> list[str]:
+    """Sort a column's distinct values, by number if they are all numbers, and leave out the gap."""
+    values = sorted(set(cells) - {""})
+    return sorted(values, key=str.casefold if as_numbers(values) is None else float)
+
+
+def _ranges(cells: list[str], column: str, rule: str) -> tuple[list[str], list[str]]:
+    """Bin a column at the cuts in `rule`, or else at its quartiles. Name the bins, and then each bag's."""
+    numbers, cuts = as_numbers(cells), as_numbers(rule.split(","))
+    if numbers is None:
+        raise UserError(f"--by cannot cut '{column}' into ranges, as it holds text. Give --by {column}.")
+    known = ~np.isnan(numbers)
+    if not rule:
+        bins = np.searchsorted(np.quantile(numbers[known], _QUARTILES), numbers)
+        names = {place: _span(numbers[known & (bins == place)]) for place in np.unique(bins[known])}
+    elif cuts is None or not np.isfinite(cuts).all():
+        raise UserError(f"After the colon, --by takes numbers to cut at, as in {column}:50,65, or '{_EACH}'.")
+    else:
+        bins, names = _cut(numbers, np.unique(cuts))
+    return list(names.values()), [names[place] if has else "" for place, has in zip(bins, known, strict=True)]
+
+
+def _cut(numbers: Floats, cuts: Floats) -> tuple[Ints, dict[int, str]]:
+    between = [f"{low:.10g} to under {high:.10g}" for low, high in pairwise(cuts)]
+    names = [f"under {cuts[0]:.10g}", *between, f"{cuts[-1]:.10g} or more"]
+    return np.searchsorted(cuts, numbers, side="right"), dict(enumerate(names))
+
+
+def _span(numbers: Floats) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.10g}" for end in (numbers.min(), numbers.max())))
+
+
+def _part(ranking: Ranking, entries: np.ndarray, name: str) -> Ranking:
+    metric, bootstrap, rows = ranking.metric, ranking.options.bootstrap, []
+    for row in ranking.rows:
+        predictions = row.predictions.subset(entries)
+        rows.append(replace(row, predictions=predictions, scores=score(predictions, metric, bootstrap)))
+    baseline = score_baseline(rows[0].predictions, metric, bootstrap)
+    return replace(ranking, rows=rows, baseline=baseline, subgroup=name)

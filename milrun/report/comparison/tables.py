@@ -1,57 +1,145 @@
-"""The table that people read first: a ranking's rows, best first."""
+"""The tables that people read first: a ranking's rows, what the instances add, and each subgroup's scores."""
 
 from collections.abc import Sequence
 
-from milrun.core.metrics import METRICS
-from milrun.report.comparison.cautions import score_warnings
+from milrun.core.metrics import metrics_of
 from milrun.report.comparison.ranking import Ranking
-from milrun.report.comparison.scored_run import ScoredRun
+from milrun.report.comparison.scored_run import Scored, ScoredRun
+from milrun.report.comparison.subgroups import Subgroups
 from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.scales import fraction, has_units, heading, interval_text, percent, shown
-from milrun.report.wording import OPTIMISTIC, TUNED, counted, leaks_of, p_text
+from milrun.report.scales import fraction, interval_text, percent, probability, ratio, shown, span_text
+from milrun.report.wording import OPTIMISTIC, TUNED, bags_text, counted, listed
+
+Cells = dict[str, Cell]  # A row, by its columns' headings.
 
 
-def filled_table(
-    title: str, rows: list[dict[str, Cell]], notes: Sequence[str], warnings: Sequence[str] = ()
-) -> Table:
-    """Without the columns that are empty in every row."""
-    header = [name for name in rows[0] if any(row[name] != "" for row in rows)]
-    return Table(title, header, [[row[name] for name in header] for row in rows], notes, warnings)
+def filled_table(title: str, rows: list[Cells], notes: Sequence[str]) -> Table:
+    """Make a table of the columns that some row fills."""
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    header = [name for name in names if any(row.get(name, "") != "" for row in rows)]
+    return Table(title, header, [[row.get(name, "") for name in header] for row in rows], notes)
 
 
 def ranked_table(ranking: Ranking, title: str | None = None) -> Table:
+    """Tabulate a ranking's rows and its baseline, best first."""
     in_order = sorted([*ranking.ranked, ranking.baseline], key=lambda row: -row.scores.merit)
-    leaks = _leak_labels(ranking)
-    rows = [_cells(ranking, row, leaks) for row in in_order]
-    order = f"ranked by {ranking.metric.title}"
-    if not ranking.metric.greater_is_better:
-        order += ", lowest first"
-    if all(row.setting == TUNED for row in ranking.ranked):
+    rows = [_ranked_cells(ranking, row) for row in in_order]
+    order = f"ranked by {ranking.metric.title}" + (
+        "" if ranking.metric.greater_is_better else ", lowest first"
+    )
+    if all(row.setting == TUNED for row in ranking.rows):
         order = f"tuned models, {order}"
         rows = [cells | {"setting": ""} for cells in rows]
-    notes = [_scores_note(ranking)]
-    if ranking.tests:
-        notes.append(_tests_note(ranking))
-    if any(row.optimistic for row in ranking.ranked):
+    notes = [_scores_note(ranking), _methods_note(ranking)]
+    if any(row.optimistic for row in ranking.rows):
         notes.append(OPTIMISTIC)
-    warnings = [f"{label.capitalize()}: {leak}" for leak, label in leaks.items()] + score_warnings(ranking)
-    return filled_table(f"{ranking.title}: {order}" if title is None else title, rows, notes, warnings)
+    return filled_table(
+        f"{ranking.title}: {order}" if title is None else title, rows, list(filter(None, notes))
+    )
 
 
-def score_cells(row: ScoredRun) -> dict[str, Cell]:
-    """The chosen metric with its interval, and then the task's other scores."""
+def additions_table(ranking: Ranking) -> Table:
+    """Tabulate what each model's use of the instances adds to the covariates."""
+    metric, alone = ranking.metric, ranking.best_with("covariates")
+    assert alone is not None
+    rows: list[Cells] = [
+        {
+            "model": row.name,
+            "covariates alone": shown(metric, alone.scores.value),
+            "both": shown(metric, row.scores.value),
+            **addition_cells(ranking, row),
+        }
+        for row in ranking.additions
+    ]
+    methods = " or ".join(dict.fromkeys(test.paired.procedure.name for test in ranking.additions.values()))
+    note = (
+        f"The covariates are {listed(list(ranking.about.covariates), 12)}. A model adds its "
+        f"{metric.title} with "
+        f"both inputs, less that of the covariates alone: {methods}."
+    )
+    if not metric.greater_is_better:
+        note += " A gain is negative."
+    if len(rows) > 1:
+        note += " Each p is for that model alone, and the verdict corrects for their number."
+    return filled_table(f"{ranking.title}: what the instances add to the covariates", rows, [note])
+
+
+def subgroup_table(subgroups: Subgroups) -> Table:
+    """Tabulate each subgroup's scores. The rows keep their order over all bags, so subgroups read alike."""
+    whole, column = subgroups.whole, subgroups.column
+    order = [whole.rows.index(row) for row in whole.ranked]
+    rows = []
+    for part in subgroups.parts:
+        scored: list[Scored] = [part.rows[position] for position in order]
+        for row in scored if whole.metric.chance is not None else [*scored, part.baseline]:
+            cells = {"model": row.name, **count_cells(row), **_score_cells(row)}
+            rows.append({f"by {column}" if column in cells else column: part.subgroup or "(blank)"} | cells)
+    notes = [
+        f"The same predictions are scored apart for each {column}. Nothing was fitted again, and no subgroup "
+        "is tested against another."
+    ]
+    if subgroups.by_quartile:
+        notes.append(
+            f"The numbers are cut at their quartiles. `--by {column}:A,B` cuts at A and B, and "
+            f"`--by {column}:each` keeps each value apart."
+        )
+    if any(row.scores.value is None for part in subgroups.parts for row in part.rows):
+        notes.append("A dash is a score that those bags do not define, such as the AUC of one class.")
+    if any(row.optimistic for row in whole.rows):
+        notes.append(OPTIMISTIC)
+    return filled_table(f"{whole.title}: {whole.metric.title} by {column}", rows, notes)
+
+
+def name_cells(ranking: Ranking, row: ScoredRun) -> Cells:
+    """Give the cells that tell a row from the others of its ranking."""
+    has_features = len(ranking.sources) > 1 and row.run.inputs != "covariates"
+    return {
+        "model": row.model,
+        "features": ranking.sources[row.run.data.name] if has_features else "",
+        "inputs": row.run.inputs if ranking.about.covariates else "",
+        "setting": row.setting,
+    }
+
+
+def count_cells(row: Scored) -> Cells:
+    return {"bags": row.scores.bags, "groups": "" if row.predictions.groups is None else row.scores.patients}
+
+
+def addition_cells(ranking: Ranking, row: ScoredRun) -> Cells:
+    if row not in ranking.additions:
+        return {"adds": "", "95% CI of that": "", "p of that": ""}
+    test = ranking.additions[row]
+    return {
+        "adds": shown(ranking.metric, test.difference),
+        "95% CI of that": Shown(None, interval_text(ranking.metric, test.bounds)),
+        "p of that": probability(test.paired.p),
+    }
+
+
+def flags(row: ScoredRun) -> str:
+    raised = {
+        "optimistic": row.optimistic,
+        "leak": bool(row.run.leaks),
+        "one class" if row.scores.classes else "constant": row.scores.constant,
+        "below chance": row.below_chance,
+    }
+    return ", ".join(flag for flag, applies in raised.items() if applies)
+
+
+def _score_cells(row: Scored) -> Cells:
+    """Give the chosen metric with its interval, and then the target's other scores."""
     scores, chosen = row.scores, row.scores.metric
-    cells: dict[str, Cell] = {}
+    cells: Cells = {}
     if chosen.name == "accuracy":
         cells["correct"] = Shown(scores.correct, f"{scores.correct}/{scores.total}")
-    cells[heading(chosen)] = shown(chosen, scores.value)
+    cells[chosen.heading] = shown(chosen, scores.value)
     # By the other metrics, a constant's score follows from their definition.
-    uncertain = row.run is not None or chosen.name == "accuracy" or has_units(chosen)
+    uncertain = isinstance(row, ScoredRun) or chosen.name == "accuracy" or chosen.unit == "target"
     cells["95% CI"] = Shown(None, interval_text(chosen, scores.interval)) if uncertain else ""
-    for name, value in scores.values.items():
+    for metric in metrics_of(row.predictions.target):
         # Beside accuracy, which suits classes of like size, average precision adds only width.
-        if (chosen.name, name) != ("accuracy", "average-precision"):
-            cells.setdefault(heading(METRICS[name]), shown(METRICS[name], value))
+        if (chosen.name, metric.name) != ("accuracy", "average-precision"):
+            cells.setdefault(metric.heading, shown(metric, scores.values[metric.name]))
     if len(scores.classes) == 2:
         cells |= {"sens.": percent(scores.sensitivity), "spec.": percent(scores.specificity)}
     if scores.classes:
@@ -61,56 +149,75 @@ def score_cells(row: ScoredRun) -> dict[str, Cell]:
     return cells
 
 
-def _leak_labels(ranking: Ranking) -> dict[str, str]:
-    leaks = leaks_of(ranking.runs)
-    return {leak: f"leak {number}" if len(leaks) > 1 else "leak" for number, leak in enumerate(leaks, 1)}
-
-
-def _cells(ranking: Ranking, row: ScoredRun, leak_labels: dict[str, str]) -> dict[str, Cell]:
-    test = ranking.tests.get(row)
-    flags = {
-        "optimistic": row.optimistic,
-        **{leak_labels[leak]: True for leak in row.leaks},
-        "one class" if row.scores.classes else "constant": row.run is not None and row.scores.constant,
-        "below chance": row.below_chance,
-    }
-    return {
-        "#": ranking.places.get(row, ""),
-        "model": row.model,
-        "setting": row.setting,
-        **score_cells(row),
+def _ranked_cells(ranking: Ranking, row: Scored) -> Cells:
+    p = probability(ranking.tests[row].adjusted) if row in ranking.tests else ""
+    if not isinstance(row, ScoredRun):
+        return {"model": row.name, **_score_cells(row), "p": p}
+    cells = {"#": ranking.places.get(row, ""), **name_cells(ranking, row), **_score_cells(row)}
+    if row in ranking.timed_aucs:
+        timed = ranking.timed_aucs[row]
+        text = f"{fraction(timed.value).text} ({span_text(fraction, timed.bounds)})" if timed else "-"
+        cells[f"AUC at {ranking.options.at:g}"] = Shown(None, text)
+    if ranking.hazard_ratios:
+        found = ranking.hazard_ratios.get(row)
+        text = f"{ratio(found.value).text} ({span_text(ratio, (found.low, found.high))})" if found else "-"
+        cells["hazard ratio"] = Shown(None, text)
+    return cells | {
         "instance AUC": "" if row.instance_auc is None else fraction(row.instance_auc),
-        "p": Shown(test.adjusted, p_text(test.adjusted)) if test else "",
-        "flags": ", ".join(flag for flag, raised in flags.items() if raised),
+        "p": p,
+        "p, shuffled": "" if row.p_permutation is None else probability(row.p_permutation),
+        "flags": flags(row),
     }
 
 
 def _scores_note(ranking: Ranking) -> str:
-    data, repeats = ranking.data, ranking.validation.repeats
-    noun = "sample" if data.plain_samples else "bag"
-    tested = counted(ranking.leader.scores.bags, f"tested {noun}")
-    if data.task == "survival":
-        sentences = [f"The C-index is over {tested}, and compares only pairs within a fold."]
+    """Say which bags were scored, how their scores were combined, and which way a score points."""
+    data, metric, validation, scores = ranking.data, ranking.metric, ranking.validation, ranking.leader.scores
+    tested = bags_text(data, ranking.about, scores.bags, scores.patients)
+    if validation.column:
+        sentences = [f"The test has {tested}. Each score is the mean over the values of {validation.column}."]
+    elif not ranking.baseline.predictions.cross_validated:
+        sentences = [f"The test has {tested}."]
+    elif metric.within_folds:
+        sentences = [f"The {metric.title} is over {tested}, and compares only pairs within a fold."]
     else:
-        sentences = [f"Scores are pooled over {tested}, not means of folds."]
-    if repeats > 1:
-        added = ", and counts add them up" if ranking.metric.name == "accuracy" else ""
-        sentences.append(f"Each score is the mean of {repeats} repeats{added}.")
+        sentences = [f"Scores are pooled over {tested}, and are not means of folds."]
+    if validation.repeats > 1:
+        added = ", and counts add them up" if metric.name == "accuracy" else ""
+        sentences.append(f"Each is the mean of {validation.repeats} repeats{added}.")
         sentences.append("Repeats do not narrow the intervals.")
     if data.groups:
-        sentences.append(f"Intervals allow for a group's {noun}s erring together.")
+        sentences.append(
+            "Intervals and events count each group once."
+            if data.events
+            else "Intervals count each group once."
+        )
+    sentences.append(f"A model's score rises with {ranking.target.rises_with(data.classes)}.")
     if len(data.classes) == 2:
-        sentences.append("Accuracies, sensitivity and specificity are in %.")
-        sentences.append(f"The positive class is '{data.classes[1]}'.")
+        sentences.append("That is the positive class. Accuracies, sensitivity and specificity are in %.")
     elif data.classes:
-        sentences.append("Accuracies are in %; the other scores are means of each class against the rest.")
-    if data.classes and ranking.metric.name != "accuracy":
+        sentences.append("Accuracies are in %. AUC and F1 are means of each class against the rest.")
+    if data.classes and metric.name != "accuracy":
         sentences.append("AP is average precision.")
     return " ".join(sentences)
 
 
-def _tests_note(ranking: Ranking) -> str:
-    tests = " or ".join(dict.fromkeys(test.test for test in ranking.tests.values()))
-    if ranking.n_pairs > 1:
-        tests += f", with Holm's correction for all {ranking.n_pairs:,} pairs"
-    return f"p is against {ranking.leader.name}: {tests}."
+def _methods_note(ranking: Ranking) -> str:
+    """Name the method behind each interval and test in the table."""
+    intervals = dict.fromkeys(
+        row.scores.estimate.procedure.name for row in ranking.rows if row.scores.estimate
+    )
+    sentences = [f"95% CI: {' or '.join(intervals)}."] if intervals else []
+    if ranking.tests:
+        tests = " or ".join(dict.fromkeys(test.paired.procedure.name for test in ranking.tests.values()))
+        holm = f"; then Holm's correction for all {ranking.n_pairs:,} pairs" if ranking.n_pairs > 1 else ""
+        sentences.append(f"p is against {ranking.leader.name}: {tests}{holm}.")
+    if shuffled := [row.run for row in ranking.rows if row.p_permutation is not None]:
+        refits = counted(len(shuffled[0].permuted), "refit")
+        sentences.append(
+            f"The shuffled p compares {shuffled[0].metric} with that of {refits} on shuffled targets."
+        )
+    if ranking.hazard_ratios:
+        adjusted = ", adjusted for the covariates except in their own row" if ranking.about.covariates else ""
+        sentences.append(f"A hazard ratio is for one standard deviation of the held-out risk{adjusted}.")
+    return " ".join(sentences)

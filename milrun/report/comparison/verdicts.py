@@ -1,107 +1,202 @@
 """What a ranking shows, in plain words."""
 
-from milrun.report.comparison.ranking import Ranking
-from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.scales import gap_text, in_words, interval_text
-from milrun.report.wording import counted, listed, p_clause
+from milrun.evaluation.limits import LEVEL
+from milrun.report.comparison.locked import locked_scores, locked_verdict
+from milrun.report.comparison.ranking import Contrast, Ranking
+from milrun.report.comparison.scored_run import Scored, ScoredRun
+from milrun.report.comparison.subgroups import Subgroups
+from milrun.report.scales import gap_text, in_words, interval_text, ratio, shown, span_text
+from milrun.report.wording import UNNAMED_TARGET, counted, listed, p_clause
 
-_MOST_NAMED = 6  # Among more rows, only each model's best run is named.
-_ORDER_ONLY = ("auc", "average-precision", "spearman", "c-index")  # Every constant scores the same by these.
+_MOST_NAMED = 6  # Among more rows, only each entrant's best is named.
 
 
-def verdict(ranking: Ranking) -> str:
+def verdict(ranking: Ranking, held_out: Subgroups | None) -> str:
+    """Answer the study's questions. `held_out` has the score of each value that `--folds-by` held out."""
     leader = ranking.leader
     if leader.scores.value is None:
-        return f"There is no verdict: {_why_no_score(ranking)}"
+        return f"There is no verdict, as there is no {ranking.metric.title}: {ranking.target.unscorable}."
     if ranking.shows_artefact:
         return (
             "There is no verdict. These scores cannot be told from an artefact of leave-one-out, which takes "
             "the training bags away from each held-out label. Use stratified folds: `--folds 5`."
         )
-    others = [row for row in ranking.places if row is not leader]
-    level = [row for row in others if row.scores.merit == leader.scores.merit]
-    sentences = [_headline(ranking, level)]
     if leader.below_chance:
-        return f"{sentences[0]} That is far below chance, so there is no verdict."
-    behind = [row for row in others if row not in level and not row.below_chance]
-    tilted = [
-        row for row in behind if ranking.leaves_one_out and row.scores.merit < ranking.baseline.scores.merit
-    ]
-    sentences += _leads(ranking, [row for row in behind if row not in tilted])
-    sentences.append(_against_baseline(ranking))
-    if tilted:
-        names = listed([row.short_name for row in tilted], 3)
-        sentences.append(
-            f"It is not judged against {names}: leave-one-out alone can put a score below a constant's."
-        )
+        return f"{_headline(ranking)} That is far below chance, so there is no verdict."
+    sentences = _what_instances_add(ranking) if ranking.additions else []
+    if len(ranking.additions) != 1:  # With one model beside the covariates, that has said it all.
+        sentences += _who_leads(ranking)
+    sentences += _shuffles(ranking) + _hazard(ranking)
+    if held_out:
+        sentences += _spread(held_out)
+    if locked := locked_scores(leader, ranking.options.bootstrap):
+        sentences.append(locked_verdict(locked))
     if leader.optimistic:
-        sentences.append("Its score is optimistic, as the best cell of an untuned grid.")
-    if leader.leaks:
-        sentences.append("Its settings let test bags in, so its score is no fair estimate.")
+        sentences.append("The best score is optimistic, as the best cell of an untuned grid.")
+    if leader.run.leaks:
+        sentences.append("The best run's settings let test bags in, so its score is no fair estimate.")
     return " ".join(sentences)
 
 
-def _why_no_score(ranking: Ranking) -> str:
-    if ranking.data.task == "survival":
-        return "no test fold has an event that another of its bags outlives. Use fewer, larger folds."
-    alike = "are of one class" if ranking.data.classes else "have the same number"
-    return f"the tested bags {alike}, so they have no {ranking.metric.title}. Choose another with `--metric`."
+def _for_target(ranking: Ranking) -> str:
+    return "" if ranking.target_name == UNNAMED_TARGET else f" for {ranking.target_name}"
 
 
-def _headline(ranking: Ranking, level: list[ScoredRun]) -> str:
-    leader, metric = ranking.leader, ranking.metric
-    score = in_words(metric, leader.scores.value)
-    if metric.name != "accuracy" and leader.scores.interval:
-        score += f" (95% CI {interval_text(metric, leader.scores.interval)})"
-    if len(ranking.ranked) == 1:
-        if metric.name == "accuracy":
-            return f"{leader.short_name} scores {score}."
-        return f"The {metric.title} of {leader.short_name} is {score}."
-    best = f"the {'highest' if metric.greater_is_better else 'lowest'} {metric.title}, {score}"
+def _score_text(ranking: Ranking, row: Scored) -> str:
+    text = in_words(ranking.metric, row.scores.value)
+    return (
+        f"{text} (95% CI {interval_text(ranking.metric, row.scores.interval)})"
+        if row.scores.interval
+        else text
+    )
+
+
+def _level_with_leader(ranking: Ranking) -> list[ScoredRun]:
+    return [row for row, place in ranking.places.items() if place == 1 and row is not ranking.leader]
+
+
+def _headline(ranking: Ranking) -> str:
+    leader, metric, level = ranking.leader, ranking.metric, _level_with_leader(ranking)
+    score = _score_text(ranking, leader)
+    if len(ranking.rows) == 1:
+        saved = "the saved " if leader.run.locked else ""
+        return f"The {metric.title} of {saved}{leader.name}{_for_target(ranking)} is {score}."
+    best = (
+        f"the {'highest' if metric.greater_is_better else 'lowest'} "
+        f"{metric.title}{_for_target(ranking)}, {score}"
+    )
     if not level:
-        return f"{leader.short_name} has {best}."
-    others = listed([row.short_name for row in level], 3)
+        return f"{leader.name} has {best}."
+    others = listed([row.name for row in level], 3)
     if all((row.predictions.predicted == leader.predictions.predicted).all() for row in level):
         others += "; they predict alike"
-    return f"{leader.short_name} shares {best}, with {others}."
+    return f"{leader.name} shares {best}, with {others}."
+
+
+def _who_leads(ranking: Ranking) -> list[str]:
+    behind = [row for row, place in ranking.places.items() if place > 1 and not row.below_chance]
+    tilted = [
+        row for row in behind if ranking.leaves_one_out and row.scores.merit < ranking.baseline.scores.merit
+    ]
+    sentences = [_headline(ranking), *_leads(ranking, [row for row in behind if row not in tilted])]
+    sentences.append(_against_baseline(ranking))
+    if tilted:
+        names = listed([row.name for row in tilted], 3)
+        sentences.append(
+            f"It is not judged against {names}: leave-one-out alone can put a score below a constant's."
+        )
+    return sentences
 
 
 def _leads(ranking: Ranking, behind: list[ScoredRun]) -> list[str]:
     named = behind
-    if len(ranking.ranked) > _MOST_NAMED:
-        named = [row for row in behind if row in ranking.best_of_each_model]
+    if len(ranking.rows) > _MOST_NAMED:
+        named = [row for row in behind if row in ranking.best_of_each_entrant]
     sentences = []
-    if beaten := [row for row in named if ranking.tests[row].significant]:
+    if beaten := [row for row in named if ranking.tests[row].is_better]:
         sentences.append(f"It is better than {_margins(ranking, beaten)}: more than noise explains.")
-    if close := [row for row in named if not ranking.tests[row].significant]:
+    if close := [row for row in named if not ranking.tests[row].is_better]:
         sentences.append(f"Its lead over {_margins(ranking, close)} could be noise.")
     if unnamed := [row for row in behind if row not in named]:
-        n_beaten = sum(ranking.tests[row].significant for row in unnamed)
+        n_beaten = sum(ranking.tests[row].is_better for row in unnamed)
         others = counted(len(unnamed), "other setting")
         sentences.append(f"Of {others}, it beats {n_beaten or 'none'} by more than noise.")
     return sentences
 
 
 def _margins(ranking: Ranking, rows: list[ScoredRun]) -> str:
-    return listed([f"{row.short_name} ({_margin(ranking, row)})" for row in rows], _MOST_NAMED)
+    return listed([f"{row.name} ({_margin(ranking, row)})" for row in rows], _MOST_NAMED)
 
 
-def _margin(ranking: Ranking, row: ScoredRun) -> str:
+def _margin(ranking: Ranking, row: Scored) -> str:
     gap = gap_text(ranking.metric, ranking.leader.scores.merit - row.scores.merit)
-    return f"by {gap}, {p_clause(ranking.tests[row].adjusted)}"
+    return f"by {gap}, {_corrected_p(ranking.tests[row])}"
+
+
+def _corrected_p(test: Contrast) -> str:
+    """Give the corrected p, and say so if the correction is why it disagrees with the interval."""
+    decisive = test.paired.p < LEVEL <= test.adjusted
+    return p_clause(test.adjusted) + (" after Holm's correction" if decisive else "")
 
 
 def _against_baseline(ranking: Ranking) -> str:
     baseline, metric = ranking.baseline, ranking.metric
-    if metric.name in _ORDER_ONLY:
-        source = "chance"
-    elif ranking.data.classes:
-        source = f"always answering '{ranking.data.classes[baseline.predictions.predicted[0]]}'"
-    else:
-        source = f"always answering the {'median' if metric.name == 'mae' else 'mean'}"
-    guess = f"the {in_words(metric, baseline.scores.value)} of {source}"
+    guess = (
+        f"the {in_words(metric, baseline.scores.value)} of "
+        f"{metric.guess(ranking.target, ranking.data.classes)}"
+    )
     if ranking.leader.scores.merit <= baseline.scores.merit:
         return f"It does no better than {guess}."
-    if ranking.tests[baseline].significant:
+    if ranking.tests[baseline].is_better:
         return f"It beats {guess} ({_margin(ranking, baseline)})."
     return f"Its lead over {guess} could be noise ({_margin(ranking, baseline)})."
+
+
+def _what_instances_add(ranking: Ranking) -> list[str]:
+    """Judge by the best model that beats the covariates, or if none does by the best of all."""
+    tests, metric = ranking.additions, ranking.metric
+    row, test = next(
+        ((row, test) for row, test in tests.items() if test.is_better), next(iter(tests.items()))
+    )
+    covariates = listed(list(ranking.about.covariates))
+    if test.is_better:
+        answer = f"The instances add to the covariates ({covariates})"
+    elif test.adjusted < LEVEL:
+        answer = f"The instances do not add to the covariates ({covariates}), and lower their score"
+    else:
+        answer = f"There is no evidence that the instances add to the covariates ({covariates})"
+    change = shown(metric, test.difference).text + (" points" if metric.unit == "percent" else "")
+    interval = f"95% CI {interval_text(metric, test.bounds)}, " if test.bounds else ""
+    alone = ranking.best_with("covariates")
+    assert alone is not None
+    sentences = [
+        f"{answer}.",
+        f"The {metric.title}{_for_target(ranking)} is {_score_text(ranking, alone)} with the "
+        "covariates alone, "
+        f"and {in_words(metric, row.scores.value)} with {row.name}: a change of {change} "
+        f"({interval}{_corrected_p(test)}).",
+    ]
+    if instances := ranking.best_with("instances"):
+        sentences.append(f"On the instances alone, {instances.name} has {_score_text(ranking, instances)}.")
+    return sentences
+
+
+def _hazard(ranking: Ranking) -> list[str]:
+    """Give the hazard ratio of the best risk that came from the instances alone."""
+    row = ranking.best_with("instances")
+    if row is None or (found := ranking.hazard_ratios.get(row)) is None:
+        return []
+    adjusted = f", adjusted for {listed(list(ranking.about.covariates))}" if ranking.about.covariates else ""
+    return [
+        f"One standard deviation of the held-out risk from {row.name} has a hazard ratio of "
+        f"{ratio(found.value).text} (95% CI {span_text(ratio, (found.low, found.high))}, "
+        f"{p_clause(found.p)}){adjusted}."
+    ]
+
+
+def _shuffles(ranking: Ranking) -> list[str]:
+    row = next((row for row in ranking.places if row.run.inputs != "covariates"), ranking.leader)
+    if (p := row.p_permutation) is None:
+        return []
+    refits = f"{counted(len(row.run.permuted), 'refit')} on shuffled targets"
+    if p < LEVEL:
+        return [f"{row.name} does better than {refits} ({p_clause(p)})."]
+    too_few = (
+        f", which are too few to give a p below {LEVEL}" if (len(row.run.permuted) + 1) * LEVEL <= 1 else ""
+    )
+    return [f"The score of {row.name} cannot be told from those of {refits}{too_few} ({p_clause(p)})."]
+
+
+def _spread(held_out: Subgroups) -> list[str]:
+    """Give the range of the leader's scores over the values that were held out."""
+    whole = held_out.whole
+    position = whole.rows.index(whole.leader)
+    values = {part.subgroup or "blank": part.rows[position].scores.value for part in held_out.parts}
+    known = sorted((value, name) for name, value in values.items() if value is not None)
+    if len(known) < 2:
+        return []
+    low, high = (f"{in_words(whole.metric, value)} ({name})" for value, name in (known[0], known[-1]))
+    return [
+        f"Scores are means over {len(known)} values of {held_out.column}, each held out in turn; those of "
+        f"{whole.leader.name} run from {low} to {high}."
+    ]

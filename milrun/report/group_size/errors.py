@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, variance
 
 from milrun.core.subset_counts import GroupCount
-from milrun.evaluation.intervals import wilson_interval
+from milrun.evaluation.proportions import wilson_interval
 from milrun.store.records import FoldResult, Run, Sweep
 
 BASELINES = {"naive-bayes": "Naive Bayes", "nearest-neighbour": "1-NN"}

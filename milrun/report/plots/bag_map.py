@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from milrun.core.arrays import Floats
 from milrun.report.comparison.mistakes import error_counts
 from milrun.report.comparison.ranking import Ranking
-from milrun.report.plots.rankings import column_title
 from milrun.report.plots.style import COLOURS, MARKERS, label, legend_below, literal, panels
 
 _NAMED_BAGS = 5
@@ -32,7 +31,13 @@ def map_plot(rankings: Sequence[Ranking], distances_for: DistanceSource) -> Figu
         distances = distances_for(ranking)
         points, fidelity = embed(distances.matrix)
         (_draw_classes if ranking.data.classes else _draw_values)(panel, ranking, points)
-        label(panel, ranking.title)
+        several = len(ranking.sources) > 1
+        label(
+            panel,
+            f"{ranking.sources[ranking.data.name]}, target {ranking.target_name}"
+            if several
+            else ranking.title,
+        )
         how = literal(distances.description)
         if fidelity is not None:
             how += f"\nDrawn and true distances correlate at {fidelity:.2f}"
@@ -43,7 +48,7 @@ def map_plot(rankings: Sequence[Ranking], distances_for: DistanceSource) -> Figu
 
 
 def embed(distances: Floats) -> tuple[Floats, float | None]:
-    """Classical scaling: points in a plane, and how well their distances correlate with the given ones."""
+    """Place points in a plane by classical scaling, and say how well their distances correlate with these."""
     from scipy.linalg import eigh
     from scipy.spatial.distance import pdist, squareform
 
@@ -61,11 +66,11 @@ def _marker_size(points: Floats) -> int:
 
 
 def _draw_values(panel: Axes, ranking: Ranking, points: Floats) -> None:
-    """Coloured by each bag's number, or by its time to the event."""
+    """Colour each bag by its number, or by its time to the event."""
     data, size, (x, y) = ranking.data, _marker_size(points), points.T
     known = np.ones(len(points), dtype=bool) if data.events is None else np.array(data.events)
     dots = panel.scatter(x[known], y[known], s=size, c=np.array(data.values)[known], lw=0)
-    name = column_title(ranking, "label", "label") if data.events is None else "time to the event"
+    name = ranking.target_name if data.events is None else "time to the event"
     bar = panel.figure.colorbar(dots, ax=panel, shrink=0.7)
     bar.set_label(literal(name), size=9)
     bar.ax.tick_params(labelsize=8)

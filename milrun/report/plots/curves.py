@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from milrun.core.metrics import METRICS
 from milrun.evaluation.curves import precision_recall, roc
-from milrun.evaluation.intervals import interval
+from milrun.evaluation.intervals import estimate
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.plots.rankings import drawn_runs, footnote, line_style
+from milrun.report.plots.rankings import drawn_runs, footnote, line_style, positive_note
 from milrun.report.plots.style import GUIDE, label, legend_below, literal, panels, paragraph
 from milrun.report.scales import interval_text
 
@@ -40,7 +40,7 @@ def _plot(
         draw(panel, ranking, rows)
         panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         legend_below(panel)
-    explanation = ""
+    explanation = positive_note(list(drawn))
     if any(len(ranking.data.classes) > 2 for ranking in drawn):
         explanation = "With more than two classes, a curve is the mean of each class against the rest."
     footnote(figure, list(drawn), [row for rows in drawn.values() for row in rows], explanation)
@@ -56,7 +56,7 @@ def _draw_roc(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
         panel.plot(
             curve.false_rates,
             curve.true_rates,
-            label=_legend(row, "auc", "AUC"),
+            label=_legend(ranking, row, "auc"),
             **style,
             **_weight(row, rows),
         )
@@ -64,7 +64,7 @@ def _draw_roc(panel: Axes, ranking: Ranking, rows: list[ScoredRun]) -> None:
             panel.fill_between(
                 curve.band_rates, curve.low, curve.high, color=style["color"], alpha=0.15, lw=0
             )
-    whose = "each curve" if len(banded) > 1 else literal(banded[0].model, 24)
+    whose = "each curve" if len(banded) > 1 else literal(banded[0].entrant, 24)
     panel.plot([0, 1], [0, 1], label=f"chance. Shaded: the 95% band of {whose}", **GUIDE)
     label(panel, ranking.title, "false positive rate (1 - specificity)", "true positive rate (sensitivity)")
 
@@ -73,7 +73,10 @@ def _draw_precision_recall(panel: Axes, ranking: Ranking, rows: list[ScoredRun])
     for row in rows:
         if (curve := precision_recall(row.predictions)) is None:
             continue
-        name, style = _legend(row, "average-precision", "AP"), line_style(ranking, row) | _weight(row, rows)
+        name, style = (
+            _legend(ranking, row, "average-precision"),
+            line_style(ranking, row) | _weight(row, rows),
+        )
         panel.step(curve.recalls, curve.precisions, where="pre", label=name, **style)
         if row is rows[-1]:
             panel.axhline(curve.chance, label=f"chance: {curve.chance:.3f}", **GUIDE)
@@ -81,12 +84,13 @@ def _draw_precision_recall(panel: Axes, ranking: Ranking, rows: list[ScoredRun])
 
 
 def _weight(row: ScoredRun, rows: list[ScoredRun]) -> dict[str, Any]:
-    """The best model's curve is heavier, and lies on top."""
+    """Make the best model's curve heavier, and lay it on top."""
     return {"linewidth": 1.9, "zorder": 3} if row is rows[0] else {"linewidth": 1.2}
 
 
-def _legend(row: ScoredRun, metric: str, heading: str) -> str:
-    text = f"{row.short_name}: {heading} {row.scores.values[metric]:.3f}"
-    if bounds := interval(row.predictions, METRICS[metric]):
-        text += f" ({interval_text(METRICS[metric], bounds)})"
+def _legend(ranking: Ranking, row: ScoredRun, name: str) -> str:
+    metric = METRICS[name]
+    text = f"{row.name}: {metric.heading} {row.scores.values[name]:.3f}"
+    if found := estimate(row.predictions, metric, ranking.options.bootstrap):
+        text += f" ({interval_text(metric, found.bounds)})"
     return paragraph(text, 58)

@@ -20,12 +20,14 @@ from milrun.store.records import Run
 
 _MOST_LINES = 6
 
-Cell = tuple[dict[str, Any], float]  # Settings and their score.
+_Trial = tuple[dict[str, Any], float]  # Settings and their score.
 
 
-class _Grid(NamedTuple):
+class _Swept(NamedTuple):
+    """An entrant's settings with their scores: on the test bags, or if it was tuned in its inner folds."""
+
     rows: list[ScoredRun]
-    cells: list[Cell]
+    trials: list[_Trial]
     metric: Metric
     tuned: bool
 
@@ -35,7 +37,7 @@ def parameter_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) ->
         (ranking, grid, name)
         for ranking in rankings
         for grid in _grids(ranking, models)
-        for name in varied_settings([values for values, _ in grid.cells])
+        for name in varied_settings([values for values, _ in grid.trials])
     ]
     if not views:
         return None
@@ -49,7 +51,9 @@ def parameter_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) ->
         if panel.get_legend_handles_labels()[0]:
             slanted = panel.get_xticklabels()[0].get_rotation()
             legend_below(panel, columns=2, drop=72 if slanted else 36)
-        title = f"{grid.rows[0].model}, in the inner folds of tuning" if grid.tuned else grid.rows[0].model
+        title = (
+            f"{grid.rows[0].entrant}, in the inner folds of tuning" if grid.tuned else grid.rows[0].entrant
+        )
         label(
             panel,
             title if figure.get_suptitle() else f"{title}: {ranking.title}",
@@ -61,30 +65,30 @@ def parameter_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) ->
 
 
 def _draw_baseline(panel: Axes, ranking: Ranking) -> None:
-    """Only if it is near, or it would flatten the lines."""
+    """Draw the constant answer's score if it is near. A far one would flatten the lines."""
     if (value := ranking.baseline.scores.value) is None:
         return
     height, (low, high) = scaled(ranking.metric, value), panel.get_ylim()
     if low - (high - low) / 2 < height < high + (high - low) / 2:
-        panel.axhline(height, label=ranking.baseline.model, **GUIDE)
+        panel.axhline(height, label=ranking.baseline.name, **GUIDE)
 
 
-def _grids(ranking: Ranking, models: Collection[str]) -> Iterator[_Grid]:
-    untuned: dict[str, _Grid] = defaultdict(lambda: _Grid([], [], ranking.metric, False))
-    for run in ranking.runs:
-        row = ranking.scored[run.key]
+def _grids(ranking: Ranking, models: Collection[str]) -> Iterator[_Swept]:
+    untuned: dict[str, _Swept] = defaultdict(lambda: _Swept([], [], ranking.metric, False))
+    for row in ranking.rows:
+        run = row.run
         if models and run.model not in models:
             continue
-        if run.tuned and (cells := _inner_cells(run)):
-            yield _Grid([row], cells, METRICS[run.metric], True)
+        if run.tuned and run.metric in METRICS and (trials := _inner_trials(run)):
+            yield _Swept([row], trials, METRICS[run.metric], True)
         elif not run.tuned and row.scores.value is not None:
-            untuned[run.model].rows.append(row)
-            untuned[run.model].cells.append((run_values(run), row.scores.value))
+            untuned[row.entrant].rows.append(row)
+            untuned[row.entrant].trials.append((run_values(run), row.scores.value))
     yield from untuned.values()
 
 
-def _inner_cells(run: Run) -> list[Cell]:
-    """Each candidate's mean over the outer folds, if it could run in them all."""
+def _inner_trials(run: Run) -> list[_Trial]:
+    """Give each candidate's mean over the outer folds, if it could run in them all."""
     by_candidate = zip(*(fold.inner_scores for fold in run.folds), strict=False)
     return [
         (values_of(setting), fmean(scores))
@@ -93,16 +97,16 @@ def _inner_cells(run: Run) -> list[Cell]:
     ]
 
 
-def _draw_parameter(panel: Axes, grid: _Grid, name: str) -> None:
-    """Values are evenly spaced, which suits grids in steps and in powers alike."""
-    cells = grid.cells
-    others = [other for other in varied_settings([point for point, _ in cells]) if other != name]
-    values = list({spelt(point.get(name)): point.get(name) for point, _ in cells}.values())
+def _draw_parameter(panel: Axes, grid: _Swept, name: str) -> None:
+    """Draw a parameter's values evenly spaced, which suits grids in steps and in powers alike."""
+    trials = grid.trials
+    others = [other for other in varied_settings([point for point, _ in trials]) if other != name]
+    values = list({spelt(point.get(name)): point.get(name) for point, _ in trials}.values())
     if numeric := all(type(value) in (int, float) for value in values):
         values.sort()
     ticks = [spelt(value) for value in values]
     lines = defaultdict(list)
-    for point, score in cells:
+    for point, score in trials:
         lines[settings_text(point, others)].append(
             (ticks.index(spelt(point.get(name))), scaled(grid.metric, score))
         )

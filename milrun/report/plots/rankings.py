@@ -13,29 +13,31 @@ from milrun.report.wording import OPTIMISTIC, leaks_of
 _DASHES = ("-", "--", "-.")
 
 
+def best_runs(ranking: Ranking, models: Collection[str]) -> list[ScoredRun]:
+    """Pick each entrant's best row, best first: of these models, or of all if none is named."""
+    return [row for row in ranking.best_of_each_entrant if not models or row.run.model in models]
+
+
 def drawn_runs(ranking: Ranking, models: Collection[str]) -> list[ScoredRun]:
-    """The best run of each of these models, or of every model if none is named. Best first."""
-    return [row for row in ranking.best_of_each_model if row.run and (not models or row.run.model in models)]
+    """Pick the rows that get a curve or a panel. With covariates, that is the best for each of the inputs."""
+    rows = best_runs(ranking, models)
+    if models or not ranking.about.covariates:
+        return rows
+    return [row for row in rows if row is ranking.best_with(row.run.inputs)]
 
 
 def line_style(ranking: Ranking, row: ScoredRun) -> dict[str, Any]:
-    """By the config's order, so that a model looks the same in every plot."""
-    models = list(dict.fromkeys(other.model for other in ranking.scored.values()))
-    turn, colour = divmod(models.index(row.model), len(COLOURS))
+    """Give an entrant's colour and dashes. They follow the config's order, so they are alike in all plots."""
+    entrants = list(dict.fromkeys(other.entrant for other in ranking.rows))
+    turn, colour = divmod(entrants.index(row.entrant), len(COLOURS))
     return {"color": COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)]}
-
-
-def column_title(ranking: Ranking, role: str, otherwise: str) -> str:
-    """The heading of the user's column with this role, if they named it."""
-    heading = ranking.data.spec.get(role)
-    return heading if isinstance(heading, str) and not heading.lstrip("-").isdigit() else otherwise
 
 
 def footnote(
     figure: Figure, rankings: Sequence[Ranking], rows: Sequence[ScoredRun], explanation: str = ""
 ) -> None:
-    """A figure may be printed apart from its report, so it carries its own flags."""
-    sentences = [explanation, *leaks_of(row.run for row in rows if row.run)]
+    """Write the figure's caveats under it, as it may be printed apart from its report."""
+    sentences = [explanation, *leaks_of(row.run for row in rows)]
     if any(row.optimistic for row in rows):
         sentences.append(OPTIMISTIC.partition(". ")[0] + ".")
     if any(ranking.shows_artefact for ranking in rankings):
@@ -45,9 +47,17 @@ def footnote(
         figure.set_figheight(figure.get_figheight() + 0.13 * len(text.splitlines()))
 
 
+def positive_note(rankings: Sequence[Ranking]) -> str:
+    """Say which class the scores of two-class targets rise with, if they all agree on it."""
+    classes = {tuple(ranking.data.classes[1:]) for ranking in rankings}
+    if len(classes) > 1 or len(rankings[0].data.classes) != 2:
+        return ""
+    return f"The positive class is '{rankings[0].data.classes[1]}'."
+
+
 def head_panels(figure: Figure, drawn: Sequence[tuple[Ranking, ScoredRun]]) -> list[str]:
-    """Titles for a panel per model. If all are of one ranking, its title heads the figure instead."""
+    """Give the titles of a panel for each row. If all are of one ranking, its title heads the figure."""
     if len({ranking for ranking, _ in drawn}) > 1:
-        return [f"{row.short_name} on {ranking.title}" for ranking, row in drawn]
+        return [f"{row.name} on {ranking.title}" for ranking, row in drawn]
     retitle(figure, drawn[0][0].title)
-    return [row.short_name for _, row in drawn]
+    return [row.name for _, row in drawn]

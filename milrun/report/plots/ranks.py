@@ -12,7 +12,7 @@ from milrun.report.wording import p_clause
 
 
 def rank_plot(across: AcrossData | None) -> Figure | None:
-    """Demsar's critical-difference diagram."""
+    """Draw Demšar's critical-difference diagram."""
     if across is None or across.ranks is None:
         return None
     ranks, critical = list(across.mean_ranks.values()), across.ranks.critical_difference
@@ -33,7 +33,7 @@ def rank_plot(across: AcrossData | None) -> Figure | None:
     panel.xaxis.tick_top()
     panel.set_title(
         f"Mean rank over {len(across.rankings)} data sets "
-        f"({across.ranks.test}, {p_clause(across.ranks.p)})\n"
+        f"({across.ranks.procedure.name}, {p_clause(across.ranks.p)})\n"
         f"A bar joins models within the critical difference, {critical:.2f}",
         size=10,
         pad=10,
@@ -45,7 +45,7 @@ def rank_plot(across: AcrossData | None) -> Figure | None:
 
 
 def indistinct_spans(ranks: Sequence[float], critical: float) -> list[tuple[float, float]]:
-    """The longest runs of sorted ranks that lie within the critical difference."""
+    """Find the longest runs of sorted ranks that lie within the critical difference."""
     spans, reached = [], 0
     for first, low in enumerate(ranks):
         last = max(position for position, rank in enumerate(ranks) if rank - low <= critical)

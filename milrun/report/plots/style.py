@@ -66,6 +66,17 @@ def retitle(figure: Figure, title: str) -> None:
         figure.suptitle(text, size=11)
 
 
+def relabel(figure: Figure, title: str | None, x: str | None, y: str | None) -> None:
+    """Put the user's words in place of a figure's title and axis labels. None keeps what is there."""
+    if title is not None:
+        retitle(figure, title)
+    for panel in (axes for axes in figure.axes if axes.get_label() != "<colorbar>"):
+        if x is not None:
+            panel.set_xlabel(paragraph(x, _title_width(panel)), size=9)
+        if y is not None:
+            panel.set_ylabel(paragraph(y, _title_width(panel)), size=9)
+
+
 def legend_below(panel: Axes, columns: int = 1, drop: float = 36) -> None:
     """Put the legend `drop` points below the axis, where it can cover nothing."""
     below = offset_copy(panel.transAxes, panel.figure, y=-drop, units="points")  # type: ignore[arg-type]

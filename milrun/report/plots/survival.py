@@ -10,12 +10,12 @@ from matplotlib.ticker import MaxNLocator
 from milrun.core.arrays import Floats
 from milrun.core.targets import Survival
 from milrun.evaluation.curves import at_risk, kaplan_meier, risk_groups
-from milrun.evaluation.significance import LEVEL
+from milrun.evaluation.limits import LEVEL
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.plots.rankings import column_title, drawn_runs, footnote, head_panels
+from milrun.report.plots.rankings import drawn_runs, footnote, head_panels
 from milrun.report.plots.style import COLOURS, label, panels
-from milrun.report.wording import p_clause
+from milrun.report.wording import column_named, p_clause
 
 _EXPLANATION = (
     "High risk (the solid line) is above the median risk of the fold's training bags. Bands are 95% "
@@ -48,20 +48,25 @@ def survival_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> 
         result = "no log-rank test" if test is None else f"log-rank {p_clause(test.p)}"
         if test and test.excess < 0 and test.p < LEVEL:
             result += ", the wrong way round"
-        label(panel, f"{title}: {result}", column_title(ranking, "time", "time"), "share without the event")
+        label(
+            panel,
+            f"{title}: {result}",
+            column_named(ranking.data, "time") or "time",
+            "share without the event",
+        )
         panel.set(xticks=ticks, xlim=(-0.03 * last, 1.03 * last), ylim=(0, 1.03))
     explanation = _EXPLANATION
     if any(row.predictions.cross_validated for _, row in drawn):
         explanation += " The log-rank test is corrected for the folds' shared training bags."
     if any(ranking.data.groups or ranking.validation.repeats > 1 for ranking, _ in drawn):
-        explanation += " Each patient counts once, on the side of most of their predictions."
+        explanation += " Each bag or group counts once, on the side of most of its predictions."
     footnote(figure, [ranking for ranking, _ in drawn], [row for _, row in drawn], explanation)
     return figure
 
 
 def _cuts(row: ScoredRun) -> Floats | None:
-    """One for each split, in the order of `Predictions.splits`."""
-    if row.run is None or any(fold.median_risk is None for fold in row.run.folds):
+    """Give the risk that parts high from low in each split, in the order of `Predictions.splits`."""
+    if any(fold.median_risk is None for fold in row.run.folds):
         return None
     return np.array([fold.median_risk for fold in sorted(row.run.folds, key=lambda f: (f.repeat, f.fold))])
 
@@ -76,7 +81,7 @@ def _draw_curve(panel: Axes, target: Survival, colour: str, dashes: str) -> None
 
 
 def _write_below(panel: Axes, line: int, text: str, time: float | None, colour: str) -> None:
-    """A cell of the table under the axis, whose names also serve as the legend. They have no time."""
+    """Write a cell of the table under the axis. The rows' names, which have no time, serve as the legend."""
     panel.annotate(
         text, (time or 0, 0), (-14 if time is None else 0, -_FIRST_ROW - line * _ROW_HEIGHT),
         xycoords=panel.get_xaxis_transform(), textcoords="offset points", size=8, color=colour,

@@ -2,69 +2,100 @@
 
 from collections.abc import Iterator
 
-from milrun.report.comparison.cautions import all_warnings, data_notes
-from milrun.report.comparison.ranking import rankings_of
-from milrun.report.comparison.subgroups import column_values
+import numpy as np
+
+from milrun.core.outputs import Output
+from milrun.core.targets import Target
+from milrun.report.comparison.subgroups import column_and_rule, find_column
 from milrun.report.options import AS_STORED, Options
 from milrun.report.render.table import Cell, Table
-from milrun.report.rows.settings import Columns, brief_columns, header_of, setting_columns, subgroup_heading
-from milrun.report.wording import choices
-from milrun.store.records import DataInfo, FoldResult, Run, Sweep
+from milrun.report.rows.settings import (
+    Record,
+    brief_columns,
+    header_of,
+    setting_columns,
+    study_columns,
+    subgroup_heading,
+)
+from milrun.report.wording import choices, notes_on, target_name
+from milrun.store.arrays import target_of
+from milrun.store.records import Run, Sweep
 
 
 def prediction_rows(sweep: Sweep, options: Options = AS_STORED, *, brief: bool = False) -> Table:
-    """`brief` is for people, and leaves out the columns that would say nothing new."""
-    names = _names(sweep.runs, brief)
-    settings = brief_columns(sweep.runs, options) if brief else setting_columns(sweep.runs, options, names)
-    by = [subgroup_heading(options.by, [*settings[0], *names])] if options.by else []
+    """Tabulate a sweep's predictions. `brief` is for people, and leaves out columns that say nothing new."""
+    targets = {run.data.name: target_of(run.data) for run in sweep.runs}
+    names = _names(sweep.runs, list(targets.values()), brief)
+    studies = [study_columns(sweep, run) for run in sweep.runs]
+    last = [
+        name for name in header_of(studies) if not brief or len({study.get(name) for study in studies}) > 1
+    ]
+    if any(fold.probabilities for run in sweep.runs for fold in run.folds):
+        last += _probability_names(sweep.runs[0].data.classes).values()
+    settings = brief_columns(sweep, options) if brief else setting_columns(sweep, options, [*names, *last])
     rows: list[list[Cell]] = []
-    for run, setting in zip(sweep.runs, settings, strict=True):
-        subgroups = column_values(sweep, run.data, options.by) if options.by else None
-        for bag, columns in _predictions(run):
+    by = []
+    for run, setting, study in zip(sweep.runs, settings, studies, strict=True):
+        about, cells = notes_on(sweep, run.data), []
+        if options.by:
+            column, _ = column_and_rule(about, options.by)
+            by = [subgroup_heading(column, [*setting, *names, *last])]
+            cells = [about.columns[find_column(about, column)]]
+        for bag, columns in _predictions(run, targets[run.data.name]):
+            subgroup = (values[bag] for values in cells)
             rows.append(
-                [*setting.values(), *map(columns.get, names), *([subgroups[bag]] if subgroups else [])]
+                [*setting.values(), *map(columns.get, names), *subgroup, *map((columns | study).get, last)]
             )
     title = f"Predictions of {sweep.name}" if options.title is None else options.title
-    warnings = all_warnings(sweep, rankings_of(sweep, options))
-    return Table(title, [*settings[0], *names, *by], rows, data_notes(sweep), warnings)
+    directions = dict.fromkeys(
+        f"For {target_name(run.data, notes_on(sweep, run.data))}, the score rises with "
+        f"{targets[run.data.name].rises_with(run.data.classes)}."
+        for run in sweep.runs
+    )
+    return Table(title, [*settings[0], *names, *by, *last], rows, list(directions))
 
 
-def _names(runs: list[Run], brief: bool) -> list[str]:
-    tasks = {run.data.task for run in runs}
-    names = ["repeat", "fold", "bag"]
-    if tasks != {"survival"}:
-        names += ["label", "predicted"]
-    names.append("score")
+def _names(runs: list[Run], targets: list[Target], brief: bool) -> list[str]:
+    roles = header_of(target.roles for target in targets)
+    names = ["repeat", "fold", "bag", *(["label", "predicted"] if "label" in roles else []), "score"]
     if not brief and any(run.tuned for run in runs):
         names.append("chosen")
     if not brief or any(run.data.groups for run in runs):
         names.append("group")
-    if "survival" in tasks:
-        names += ["time", "event", "median_risk"]
+    names += [role for role in roles if role != "label"]
+    if "event" in roles:
+        names.append("median_risk")
     each_class = header_of(run.data.classes for run in runs if not brief or len(run.data.classes) > 2)
     return [*names, *(f"score_{name}" for name in each_class)]
 
 
-def _predictions(run: Run) -> Iterator[tuple[int, Columns]]:
-    data, words = run.data, choices(run)
+def _probability_names(classes: list[str]) -> dict[int, str]:
+    """Name the column of each class's calibrated probability, as `predict` does."""
+    if len(classes) == 2:
+        return {1: "probability"}
+    return {code: f"probability_{name}" for code, name in enumerate(classes)}
+
+
+def _predictions(run: Run, target: Target) -> Iterator[tuple[int, Record]]:
+    """Yield each tested bag's position, with the columns of its prediction."""
+    data, words, truth = run.data, choices(run), target.columns(run.data.classes)
     for fold in run.folds:
-        chosen = None if fold.chosen is None else words[fold.chosen]
-        for position, bag in enumerate(fold.bags):
-            group = data.groups[bag] if data.groups else None
-            place: Columns = {"repeat": fold.repeat, "fold": fold.fold, "bag": data.ids[bag], "group": group}
-            yield bag, place | {"chosen": chosen} | _outcome(data, fold, position)
-
-
-def _outcome(data: DataInfo, fold: FoldResult, position: int) -> Columns:
-    bag, predicted, scores = fold.bags[position], fold.predicted[position], fold.scores[position]
-    if data.values is None:
-        return {
-            "label": data.classes[data.labels[bag]],
-            "predicted": data.classes[predicted],
-            "score": scores[1 if len(data.classes) == 2 else predicted],
-            **{f"score_{name}": score for name, score in zip(data.classes, scores, strict=True)},
-        }
-    if data.events is None:
-        return {"label": data.values[bag], "predicted": predicted, "score": predicted}
-    outcome: Columns = {"time": data.values[bag], "event": int(data.events[bag])}
-    return outcome | {"score": predicted, "median_risk": fold.median_risk}
+        scores = Output(np.array(fold.predicted), np.array(fold.scores)).score.tolist()
+        of_fold: Record = {"repeat": fold.repeat, "fold": fold.fold, "median_risk": fold.median_risk}
+        of_fold["chosen"] = None if fold.chosen is None else words[fold.chosen]
+        for position, (bag, predicted) in enumerate(zip(fold.bags, fold.predicted, strict=True)):
+            columns = of_fold | {role: cells[bag] for role, cells in truth.items()}
+            columns |= {
+                "bag": data.ids[bag],
+                "group": data.groups and data.groups[bag],
+                "score": scores[position],
+            }
+            if "label" in truth:
+                columns["predicted"] = data.classes[predicted] if data.classes else predicted
+            columns |= {
+                f"score_{name}": x for name, x in zip(data.classes, fold.scores[position], strict=False)
+            }
+            if fold.probabilities:
+                chances = fold.probabilities[position]
+                columns |= {name: chances[code] for code, name in _probability_names(data.classes).items()}
+            yield bag, columns

@@ -2,19 +2,26 @@
 
 from collections import defaultdict
 from statistics import fmean, stdev
+from typing import NamedTuple
 
-from milrun.core.metrics import METRICS
-from milrun.evaluation.intervals import interval
-from milrun.report.comparison.cautions import all_warnings, data_notes
+from milrun.core.metrics import METRICS, Metric, metrics_of
+from milrun.evaluation.intervals import estimate
+from milrun.report.comparison.across_targets import AcrossTargets
+from milrun.report.comparison.locked import RATES, LockedScores, locked_scores
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.comparison.subgroups import subgroups_of
-from milrun.report.options import Options
+from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.render.table import Table
-from milrun.report.rows.settings import Columns, as_cell, header_of, setting_columns, subgroup_heading
-from milrun.report.scales import column_name, percent, shown
+from milrun.report.rows.settings import (
+    Record,
+    as_cell,
+    header_of,
+    setting_columns,
+    study_columns,
+    subgroup_heading,
+)
+from milrun.report.scales import Bounds, percent, shown
 from milrun.report.wording import OPTIMISTIC, choice_counts
-from milrun.store.records import Run, Sweep
 
 # Programs may read these by position, so they come first and in this order.
 _FIRST = (
@@ -24,52 +31,67 @@ _FIRST = (
 )  # fmt: skip
 
 
-def score_rows(sweep: Sweep, rankings: list[Ranking], options: Options) -> Table:
-    """A row has the columns of its task. In a sweep of several tasks, the others' are empty."""
-    scores: dict[tuple[str, str], list[tuple[str | None, Columns]]] = defaultdict(list)
-    for whole in rankings:
-        for ranking in subgroups_of(sweep, whole, options.by) if options.by else [whole]:
-            for run in ranking.runs:
-                scores[run.data.name, run.key].append((ranking.subgroup, _columns(ranking, run)))
-    names = header_of(columns for parts in scores.values() for _, columns in parts)
+class _Row(NamedTuple):
+    subgroup: str | None
+    scores: Record  # Earlier releases had these columns, which keep their places in a table of any tasks.
+    answers: Record  # These follow them.
+
+
+def score_rows(scored: ScoredSweep) -> Table:
+    """Tabulate a sweep's scores. A row has its target's columns, and those of other targets are empty."""
+    sweep, by = scored.sweep, scored.options.by
+    by_run: dict[int, list[_Row]] = defaultdict(list)
+    for whole in scored.rankings:
+        for ranking in scored.subgroups[whole].parts if by else [whole]:
+            for row in ranking.rows:
+                answers = study_columns(sweep, row.run) | _answers(ranking, row, scored.across_targets)
+                by_run[id(row.run)].append(_Row(ranking.subgroup, _scores(ranking, row), answers))
+    all_rows = [row for rows in by_run.values() for row in rows]
+    names = header_of([*(row.scores for row in all_rows), *(row.answers for row in all_rows)])
     if "correct" in names:
         names = header_of([_FIRST, names])
-    settings = setting_columns(sweep.runs, options, names)
-    by = [subgroup_heading(options.by, [*settings[0], *names])] if options.by else []
+    settings = setting_columns(sweep, scored.options, names)
+    column = next(iter(scored.subgroups.values())).column if by else None
+    heading = [subgroup_heading(column, [*settings[0], *names])] if column else []
     rows = [
-        [*setting.values(), *([subgroup] if by else []), *map(columns.get, names)]
+        [*setting.values(), *([row.subgroup] if by else []), *map((row.scores | row.answers).get, names)]
         for run, setting in zip(sweep.runs, settings, strict=True)
-        for subgroup, columns in scores[run.data.name, run.key]
+        for row in by_run[id(run)]
     ]
-    title = f"Scores of {sweep.name}" if options.title is None else options.title
-    notes = [*_notes(rankings), *data_notes(sweep)]
-    return Table(title, [*settings[0], *by, *names], rows, notes, all_warnings(sweep, rankings))
+    title = f"Scores of {sweep.name}" if scored.options.title is None else scored.options.title
+    return Table(title, [*settings[0], *heading, *names], rows, _notes(scored.rankings))
 
 
 def _notes(rankings: list[Ranking]) -> list[str]:
-    notes = ["Scores are pooled over the folds of a repeat, and averaged over the repeats."]
-    if any(ranking.data.classes for ranking in rankings):
-        notes[0] += " fold_mean and fold_sd are of the folds' accuracies."
-    if any(ranking.data.task == "survival" for ranking in rankings):
-        notes[0] += " c_index compares only pairs within a fold."
-    if any(row.optimistic for ranking in rankings for row in ranking.ranked):
+    notes = []
+    for ranking in rankings:
+        if column := ranking.validation.column:
+            notes.append(f"Scores are means over the values of {column}, each held out in turn.")
+        elif ranking.baseline.predictions.cross_validated:
+            notes.append("Scores are pooled over the folds of a repeat, and averaged over the repeats.")
+            if ranking.metric.within_folds:
+                notes.append(f"{ranking.metric.column} compares only pairs within a fold.")
+    if any(row.optimistic for ranking in rankings for row in ranking.rows):
         notes.append(OPTIMISTIC)
-    return notes
+    return list(dict.fromkeys(notes))
 
 
-def _columns(ranking: Ranking, run: Run) -> Columns:
-    row, metric = ranking.scored[run.key], ranking.metric
-    scores, test, name = row.scores, ranking.tests.get(row), column_name(metric)
-    low, high = scores.interval or (None, None)
-    columns: Columns = {column_name(METRICS[n]): shown(METRICS[n], v).value for n, v in scores.values.items()}
-    columns |= {
-        "ranked_by": metric.name,
-        f"{name}_low": shown(metric, low).value,
-        f"{name}_high": shown(metric, high).value,
-        f"baseline_{name}": shown(metric, ranking.baseline.scores.value).value,
+def _with_bounds(name: str, metric: Metric, value: float | None, bounds: Bounds | None) -> Record:
+    """Give the columns NAME, NAME_low and NAME_high, in a metric's unit."""
+    figures = zip(("", "_low", "_high"), (value, *(bounds or (None, None))), strict=True)
+    return {name + ending: shown(metric, figure).value for ending, figure in figures}
+
+
+def _scores(ranking: Ranking, row: ScoredRun) -> Record:
+    metric, run, scores, test = ranking.metric, row.run, row.scores, ranking.tests.get(row)
+    columns: Record = {
+        each.column: shown(each, scores.values[each.name]).value for each in metrics_of(ranking.target)
     }
-    if run.data.classes:
-        columns |= _class_columns(ranking, row)
+    columns["ranked_by"] = metric.name
+    columns |= _with_bounds(metric.column, metric, scores.value, scores.interval)
+    columns[f"baseline_{metric.column}"] = shown(metric, ranking.baseline.scores.value).value
+    if scores.classes:
+        columns |= _class_scores(ranking, row)
     if scores.events is not None:
         columns["events"] = scores.events
     if run.data.instance_labels or row.instance_auc is not None:
@@ -83,8 +105,8 @@ def _columns(ranking: Ranking, run: Run) -> Columns:
         "fit_seconds": round(sum(fold.fit_seconds for fold in run.folds), 6),
         "predict_seconds": round(sum(fold.predict_seconds for fold in run.folds), 6),
         "place": ranking.places.get(row),
-        "test": test.test if test else None,
-        "p_value": test.p if test else None,
+        "test": test.paired.procedure.name if test else None,
+        "p_value": test.paired.p if test else None,
         "p_holm": test.adjusted if test else None,
         "optimistic": row.optimistic,
         "below_chance": row.below_chance,
@@ -93,16 +115,14 @@ def _columns(ranking: Ranking, run: Run) -> Columns:
     }
 
 
-def _class_columns(ranking: Ranking, row: ScoredRun) -> Columns:
-    scores = row.scores
+def _class_scores(ranking: Ranking, row: ScoredRun) -> Record:
+    scores, accuracy = row.scores, METRICS["accuracy"]
     by_fold = (100 * row.predictions.fold_accuracies).tolist()
-    low, high = interval(row.predictions, METRICS["accuracy"]) or (None, None)
+    found = estimate(row.predictions, accuracy, ranking.options.bootstrap)
     return {
         "correct": scores.correct,
-        "accuracy": 100 * scores.correct / scores.total,
-        "accuracy_low": percent(low).value,
-        "accuracy_high": percent(high).value,
-        "baseline_accuracy": 100 * ranking.baseline.scores.correct / scores.total,
+        **_with_bounds("accuracy", accuracy, scores.values["accuracy"], found.bounds if found else None),
+        "baseline_accuracy": percent(ranking.baseline.scores.values["accuracy"]).value,
         "sensitivity": percent(scores.sensitivity).value,
         "specificity": percent(scores.specificity).value,
         "f1": scores.f1,
@@ -110,9 +130,57 @@ def _class_columns(ranking: Ranking, row: ScoredRun) -> Columns:
         "fold_sd": stdev(by_fold) if len(by_fold) > 1 else None,
         "classes": as_cell(ranking.data.classes),
         "confusion": as_cell(scores.confusion),
-        "class_sensitivity": as_cell([percent(own.sensitivity).value for own in scores.classes]),
-        "class_specificity": as_cell([percent(own.specificity).value for own in scores.classes]),
-        "class_precision": as_cell([percent(own.precision).value for own in scores.classes]),
-        "class_auc": as_cell([own.auc for own in scores.classes]),
+        "class_sensitivity": as_cell([percent(each.sensitivity).value for each in scores.classes]),
+        "class_specificity": as_cell([percent(each.specificity).value for each in scores.classes]),
+        "class_precision": as_cell([percent(each.precision).value for each in scores.classes]),
+        "class_auc": as_cell([each.auc for each in scores.classes]),
         "one_class": scores.only_class is not None,
+    }
+
+
+def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) -> Record:
+    """Give the counts and differences that every row has, and the columns that its study asked for."""
+    metric, scores, test = ranking.metric, row.scores, ranking.tests.get(row)
+    behind = test.reversed() if test else None
+    columns: Record = {
+        "groups": scores.patients if row.run.data.groups else None,
+        "interval": scores.estimate.procedure.name if scores.estimate else None,
+        **_with_bounds("difference", metric, behind and behind.difference, behind and behind.bounds),
+    }
+    if ranking.about.covariates:
+        added = ranking.additions.get(row)
+        columns |= _with_bounds("adds", metric, added and added.difference, added and added.bounds)
+        columns["adds_p"] = added and added.paired.p
+    if scores.events is not None:
+        hazard = ranking.hazard_ratios.get(row)
+        figures = (hazard.value, hazard.low, hazard.high, hazard.p) if hazard else (None,) * 4
+        columns |= {
+            f"hazard_ratio{end}": x for end, x in zip(("", "_low", "_high", "_p"), figures, strict=True)
+        }
+    if row in ranking.timed_aucs:
+        timed = ranking.timed_aucs[row]
+        columns |= _with_bounds("auc_at", METRICS["auc"], timed and timed.value, timed and timed.bounds)
+    if row.run.permuted:  # The shuffles were scored on all bags, so they say nothing of a subgroup.
+        columns["p_permutation"] = row.p_permutation if ranking.subgroup is None else None
+    if locked := locked_scores(row, ranking.options.bootstrap):
+        columns |= _locked_columns(locked)
+    if targets and ranking.subgroup is None:
+        found = targets.discoveries.get(row)
+        columns |= {"p_chance": found and found.p, "q_value": found and found.q}
+        if summary := targets.summaries.get(row.name):
+            columns["hamming_loss"] = summary.hamming_loss
+            columns["label_ranking_average_precision"] = summary.label_ranking_average_precision
+    return columns
+
+
+def _locked_columns(locked: LockedScores) -> Record:
+    columns: Record = {}
+    for name in RATES:
+        rate = locked.rates.get(name)
+        columns |= _with_bounds(name, METRICS["accuracy"], rate and rate.value, rate and rate.bounds)
+    line = locked.line
+    return columns | {
+        "brier": locked.brier,
+        "calibration_slope": line and line.slope,
+        "calibration_intercept": line and line.intercept,
     }

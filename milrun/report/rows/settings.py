@@ -1,15 +1,22 @@
 """The columns that say which run a row is of, and the joining of columns into a table."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from milrun.report.options import Options
 from milrun.report.render.table import Value
-from milrun.report.wording import run_values, settings_text, splits_text, varied_settings
-from milrun.store.records import Run
+from milrun.report.wording import (
+    notes_on,
+    run_values,
+    settings_text,
+    splits_text,
+    target_name,
+    varied_settings,
+)
+from milrun.store.records import Run, Sweep
 
-Columns = dict[str, Value]
+Record = dict[str, Value]  # Part of a row, by its columns' names.
 
 # A parameter of one of these names has a prefix in every table, so that tables can be joined on it.
 _ALWAYS_TAKEN = (
@@ -20,8 +27,9 @@ _ALWAYS_TAKEN = (
 )  # fmt: skip
 
 
-def setting_columns(runs: Sequence[Run], options: Options, taken: Collection[str]) -> list[Columns]:
-    """The same columns for each run. `taken` names the table's other columns."""
+def setting_columns(sweep: Sweep, options: Options, taken: Collection[str]) -> list[Record]:
+    """Give each run's data set, model and settings in the same columns. `taken` names the table's others."""
+    runs = sweep.runs
     points = [run_values(run) for run in runs]
     headings = {
         name: f"param_{name}" if name in taken or name in _ALWAYS_TAKEN else name
@@ -29,7 +37,7 @@ def setting_columns(runs: Sequence[Run], options: Options, taken: Collection[str
     }
     return [
         {
-            "dataset": run.data.name,
+            "dataset": notes_on(sweep, run.data).source or run.data.name,
             "model": options.names.get(run.model, run.model),
             **{heading: as_cell(point.get(name)) for name, heading in headings.items()},
             "tuned": run.tuned,
@@ -39,8 +47,9 @@ def setting_columns(runs: Sequence[Run], options: Options, taken: Collection[str
     ]
 
 
-def brief_columns(runs: Sequence[Run], options: Options) -> list[Columns]:
-    """For people: one column of what tells a model's runs apart, in place of all the settings."""
+def brief_columns(sweep: Sweep, options: Options) -> list[Record]:
+    """Give each run's data set and model, and one column of the settings that tell its model's runs apart."""
+    runs = sweep.runs
     points = [run_values(run) | {"cv": splits_text(run.validation), "tuned": run.tuned} for run in runs]
     varied = {
         model: varied_settings([point for run, point in zip(runs, points, strict=True) if run.model == model])
@@ -48,7 +57,7 @@ def brief_columns(runs: Sequence[Run], options: Options) -> list[Columns]:
     }
     return [
         {
-            "dataset": run.data.name,
+            "dataset": notes_on(sweep, run.data).source or run.data.name,
             "model": options.name_of(run),
             "setting": settings_text(point, varied[run.model]),
         }
@@ -56,12 +65,18 @@ def brief_columns(runs: Sequence[Run], options: Options) -> list[Columns]:
     ]
 
 
+def study_columns(sweep: Sweep, run: Run) -> Record:
+    """Give a run's target, and in a study of covariates its inputs."""
+    about = notes_on(sweep, run.data)
+    return {"target": target_name(run.data, about)} | ({"inputs": run.inputs} if about.covariates else {})
+
+
 def subgroup_heading(column: str, taken: Collection[str]) -> str:
     return f"by_{column}" if column in taken else column
 
 
 def header_of(rows: Iterable[Collection[str]]) -> list[str]:
-    """Every name that any row has, in order of first appearance."""
+    """List every name that any row has, in order of first appearance."""
     return list(dict.fromkeys(name for row in rows for name in row))
 
 

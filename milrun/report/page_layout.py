@@ -1,0 +1,132 @@
+"""Everything about one sweep, on one page: each verdict and its figure first, and the details folded away."""
+
+from dataclasses import replace
+
+from matplotlib.figure import Figure
+
+from milrun.core.errors import UserError
+from milrun.core.findings import texts
+from milrun.core.shell import shell_word
+from milrun.report.comparison.across_data import AcrossData, across_table, across_verdict
+from milrun.report.comparison.across_targets import AcrossTargets, targets_tables
+from milrun.report.comparison.details import choices_table, detail_tables
+from milrun.report.comparison.mistakes import mistakes_table
+from milrun.report.comparison.ranking import Ranking
+from milrun.report.comparison.scored_sweep import ScoredSweep
+from milrun.report.comparison.tables import subgroup_table
+from milrun.report.document import ranking_tables
+from milrun.report.group_size.errors import group_datasets
+from milrun.report.group_size.table import draw_groups, group_table
+from milrun.report.plots.bag_map import DistanceSource, map_plot
+from milrun.report.plots.by_name import PREDICTION_PLOTS
+from milrun.report.plots.parameters import parameter_plot
+from milrun.report.plots.ranks import rank_plot
+from milrun.report.plots.scores import scores_plot, subgroups_plot, targets_plot
+from milrun.report.provenance import provenance
+from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page
+from milrun.store.records import Sweep
+
+_MOST_DRAWN_WHOLE = 2  # Data sets on a quick page.
+_SCORES = (
+    "The dotted line is what a constant answer scores. The verdict rests on paired tests, and not on "
+    "whether intervals overlap."
+)
+_MAP = (
+    "Bags that are near by this distance lie near here, as far as two axes allow (classical scaling). It is "
+    "drawn from all bags, and no model sees it."
+)
+
+
+def lay_out_page(scored: ScoredSweep, distances_for: DistanceSource | None, *, quick: bool) -> str:
+    """Write the page. The findings follow the first verdict, so that none is read without them."""
+    sweep = scored.sweep
+    if scored.across_targets:
+        sections = [_targets_section(scored, scored.across_targets)]
+    else:
+        whole = not quick or len(scored.rankings) <= _MOST_DRAWN_WHOLE
+        sections = [_across_section(scored.across_data)] if scored.across_data else []
+        sections += [_ranking_section(scored, ranking, distances_for, whole) for ranking in scored.rankings]
+    lead, *rest = sections[0].blocks
+    warnings = [Text(f"Warning: {text}", "warning") for text in texts(scored.findings, "warning")]
+    sections[0] = Section(sections[0].title, [lead, *warnings, *rest])
+    if datasets := group_datasets(sweep):
+        sections.append(
+            Section("Group size", [block for name in datasets for block in _group_blocks(sweep, name)])
+        )
+    if notes := [Text(text, "note") for text in texts(scored.findings, "note")]:
+        sections.append(Section("About the data", notes))
+    return render_page(scored.options.title or f"milrun: {sweep.name}", [], [*sections, provenance([sweep])])
+
+
+def _picture(title: str, figure: Figure | None, caption: str = "") -> list[Block]:
+    """Give a block for the figure, or none if it could not be drawn."""
+    return [[Picture.of(title, figure, caption)]] if figure else []
+
+
+def _across_section(across: AcrossData) -> Section:
+    diagram = _picture("Critical-difference diagram", rank_plot(across), "Better models are to the left.")
+    return Section("Across data sets", [Text(across_verdict(across), "lead"), *diagram, across_table(across)])
+
+
+def _targets_section(scored: ScoredSweep, across: AcrossTargets) -> Section:
+    figure = _picture(
+        "Scores of each target", targets_plot(across), "A dotted line is a constant answer's score."
+    )
+    blocks: list[Block] = [Text(scored.verdicts[0], "lead"), *figure, *targets_tables(across)]
+    for ranking in across.rankings:
+        tables = ranking_tables(ranking)
+        tables += [subgroup_table(scored.subgroups[ranking])] if ranking in scored.subgroups else []
+        blocks.append(Folded(f"More on {ranking.target_name}", [*tables, *detail_tables(ranking)]))
+    return Section(across.title, blocks)
+
+
+def _ranking_section(
+    scored: ScoredSweep, ranking: Ranking, distances_for: DistanceSource | None, whole: bool
+) -> Section:
+    blocks: list[Block] = [Text(scored.verdict(ranking), "lead")]
+    curves = [
+        Picture.of(plot.title, figure, plot.caption)
+        for plot in PREDICTION_PLOTS.values()
+        if (figure := plot.draw([ranking], ()))
+    ]
+    if ranking.leader.run.locked and curves:  # One model's curves say more than its one score.
+        blocks += [curves, *ranking_tables(ranking)]
+        curves = []
+    else:
+        blocks += [*_picture("Scores", scores_plot([ranking]), _SCORES), *ranking_tables(ranking)]
+    if subgroups := scored.subgroups.get(ranking):
+        table = subgroup_table(subgroups)
+        blocks += _picture(f"Scores by {subgroups.column}", subgroups_plot([subgroups]))
+        blocks.append(
+            table if scored.options.by else Folded(f"The scores of each {subgroups.column}", [table])
+        )
+    blocks += [curves] if curves else []
+    hard_bags: list[Block] = [*mistakes_table(ranking)]
+    tuning: list[Block] = [*choices_table(ranking, every=True)]
+    if whole:
+        hard_bags += _map(ranking, distances_for) if distances_for and not ranking.leader.run.locked else []
+        tuning += _picture("The score against each swept parameter", parameter_plot([ranking]))
+    else:
+        command = f"milrun report --sweep {shell_word(scored.sweep.name)} --out page.html"
+        hard_bags.append(Text(f"`{command}` adds the map of the bags and the parameters' plots.", "note"))
+    folded = {
+        "A closer look at the bags": hard_bags,
+        "Tuning, and the score against each parameter": tuning,
+        "Further details, times and all settings": [*detail_tables(ranking)],
+    }
+    return Section(
+        ranking.title, [*blocks, *(Folded(name, inner) for name, inner in folded.items() if inner)]
+    )
+
+
+def _map(ranking: Ranking, distances_for: DistanceSource) -> list[Block]:
+    try:
+        return _picture("Map of the bags", map_plot([ranking], distances_for), _MAP)
+    except UserError as reason:
+        return [Text(str(reason), "note")]
+
+
+def _group_blocks(sweep: Sweep, dataset: str) -> list[Block]:
+    table = group_table(sweep, dataset)
+    picture = Picture.of(table.title, draw_groups(sweep, dataset), " ".join(table.notes))
+    return [[picture], Folded(f"The plotted numbers for {dataset}", [replace(table, warnings=[])])]
