@@ -109,7 +109,7 @@ def _ranking_section(
     else:
         command = f"milrun report --sweep {shell_word(scored.sweep.name)} --out page.html"
         hard_bags.append(Text(f"`{command}` adds the map of the bags and the parameters' plots.", "note"))
-    folded = {
+    folded: dict[str, list[Block]] = {
         "A closer look at the bags": hard_bags,
         "Tuning, and the score against each parameter": tuning,
         "Further details, times and all settings": [*detail_tables(ranking)],

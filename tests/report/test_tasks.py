@@ -118,7 +118,7 @@ def test_each_subgroup_is_scored_on_its_own_bags(study):
     ]
     north = by_repeat(sweep, metrics.roc_auc_score, "label", "score", model="poor", site="north")
     assert rows[0]["auc_low"] < rows[0]["auc"] == pytest.approx(north)
-    with pytest.raises(UserError, match=r"no column 'sex' for kinds\. It has site\..*run the sweep"):
+    with pytest.raises(UserError, match=r"no column 'sex' for this data set\. It has site\..*run the sweep"):
         report(sweep, by="sex")
 
 

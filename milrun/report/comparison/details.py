@@ -33,14 +33,15 @@ def detail_tables(ranking: Ranking) -> list[Table]:
 
 
 def _differences(ranking: Ranking) -> Table:
-    metric, rows = ranking.metric, []
+    metric = ranking.metric
+    rows: list[list[Cell]] = []
     for row, test in ranking.tests.items():
         behind = test.reversed()
         interval = Shown(None, interval_text(metric, behind.bounds))
         rows.append(
             [
                 row.name,
-                shown(metric, behind.difference),
+                shown(metric, behind.value),
                 interval,
                 *map(probability, (test.paired.p, test.adjusted)),
             ]

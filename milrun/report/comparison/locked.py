@@ -1,6 +1,7 @@
 """What a saved model's fixed threshold and probabilities are worth on new bags of two classes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from milrun.evaluation.intervals import Estimate, rates
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.scales import fraction, percent, ratio, span_text
+from milrun.report.wording import listed
 from milrun.store.records import LockedModel
 
 RATES = {"sensitivity": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
@@ -28,9 +30,10 @@ class LockedScores:
     def brier(self) -> float | None:
         return None if self.probabilities is None else brier(self.positive, self.probabilities)
 
-    @property
-    def line(self) -> CalibrationLine | None:
-        return None if self.probabilities is None else calibration_line(self.positive, self.probabilities)
+    @cached_property
+    def line(self) -> CalibrationLine:
+        found = None if self.probabilities is None else calibration_line(self.positive, self.probabilities)
+        return found or CalibrationLine(None, None)
 
 
 def locked_scores(row: ScoredRun, bootstrap: bool) -> LockedScores | None:
@@ -61,13 +64,14 @@ def locked_verdict(scores: LockedScores) -> str:
         f"{RATES[name]} {percent(rate.value).text}% ({span_text(percent, rate.bounds)})"
         for name, rate in scores.rates.items()
     ]
-    sentences = [f"At {threshold_text(scores.model)}, it has {', '.join(found)}."]
-    if line := scores.line:
-        sentences.append(
-            f"Its probabilities have a Brier score of {fraction(scores.brier).text}, a calibration slope of "
-            f"{ratio(line.slope).text} (ideally 1) and an intercept of {ratio(line.intercept).text} "
-            "(ideally 0)."
-        )
+    sentences = [f"At {threshold_text(scores.model)}, it has {listed(found)}."]
+    if scores.brier is not None:
+        figures = [f"a Brier score of {fraction(scores.brier).text}"]
+        if scores.line.slope is not None:
+            figures.append(f"a calibration slope of {ratio(scores.line.slope).text} (ideally 1)")
+        if scores.line.intercept is not None:
+            figures.append(f"a calibration intercept of {ratio(scores.line.intercept).text} (ideally 0)")
+        sentences.append(f"Its probabilities have {listed(figures)}.")
     return " ".join(sentences)
 
 
@@ -97,10 +101,9 @@ def locked_table(row: ScoredRun, scores: LockedScores, title: str) -> Table:
     ]
     if scores.brier is not None:
         rows.append(["Brier score", fraction(scores.brier), "", ""])
-    if line := scores.line:
         rows += [
-            ["calibration slope", ratio(line.slope), "", ""],
-            ["calibration intercept", ratio(line.intercept), "", ""],
+            ["calibration slope", ratio(scores.line.slope), "", ""],
+            ["calibration intercept", ratio(scores.line.intercept), "", ""],
         ]
         notes.append(
             "A slope below 1 means that the probabilities are too extreme, and an intercept below "

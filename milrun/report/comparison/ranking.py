@@ -37,7 +37,7 @@ class Contrast:
         return self.paired.lead > 0 and self.adjusted < LEVEL
 
     @property
-    def difference(self) -> float:
+    def value(self) -> float:
         """The first row's score less the second's."""
         return self.paired.difference
 
@@ -50,9 +50,7 @@ class Contrast:
     def reversed(self) -> "Contrast":
         """Give the same test, of the second row against the first."""
         low, high = (0 - end for end in self.bounds[::-1]) if self.bounds else (None, None)
-        paired = replace(
-            self.paired, difference=0 - self.difference, low=low, high=high, lead=-self.paired.lead
-        )
+        paired = replace(self.paired, difference=0 - self.value, low=low, high=high, lead=-self.paired.lead)
         return Contrast(paired, self.adjusted)
 
 

@@ -9,7 +9,7 @@ from milrun.report.comparison.across_data import AcrossData, across_data, across
 from milrun.report.comparison.across_targets import AcrossTargets, targets_verdict
 from milrun.report.comparison.cautions import score_findings
 from milrun.report.comparison.ranking import Ranking, rankings_of
-from milrun.report.comparison.subgroups import Subgroups, subgroups_of
+from milrun.report.comparison.subgroups import Subgroups, held_out_subgroups, subgroups_of
 from milrun.report.comparison.verdicts import verdict
 from milrun.report.options import AS_STORED, Options
 from milrun.report.wording import listed, notes_on
@@ -18,6 +18,8 @@ from milrun.store.records import Sweep
 
 @dataclass(frozen=True, eq=False)
 class ScoredSweep:
+    """A sweep, as a reader with these options sees it."""
+
     sweep: Sweep
     options: Options = AS_STORED
 
@@ -38,9 +40,7 @@ class ScoredSweep:
     def held_out(self) -> dict[Ranking, Subgroups]:
         """The scores of each value that `--folds-by` held out, for the rankings that have them."""
         return {
-            ranking: subgroups_of(ranking, column)
-            for ranking in self.rankings
-            if (column := ranking.validation.column)
+            ranking: held_out_subgroups(ranking) for ranking in self.rankings if ranking.validation.column
         }
 
     @cached_property

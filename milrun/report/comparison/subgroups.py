@@ -33,9 +33,10 @@ class Subgroups:
 def subgroups_of(ranking: Ranking, by: str) -> Subgroups:
     """Split a ranking by COLUMN, by COLUMN:CUT,CUT for ranges of its numbers, or by COLUMN:each."""
     column, rule = column_and_rule(ranking.about, by)
+    if not rule and column.casefold() == (ranking.validation.column or "").casefold():
+        return held_out_subgroups(ranking)
     cells = ranking.about.columns[find_column(ranking.about, column)]
-    held_out = column.casefold() == (ranking.validation.column or "").casefold()
-    by_quartile = not rule and not held_out and is_measurement(cells)
+    by_quartile = not rule and is_measurement(cells)
     if by_quartile or rule not in ("", _EACH):
         names, cells = _ranges(cells, column, rule)
     else:
@@ -43,6 +44,16 @@ def subgroups_of(ranking: Ranking, by: str) -> Subgroups:
     tested = np.array(cells)[ranking.baseline.predictions.bags]
     parts = [_part(ranking, tested == name, name) for name in [*names, ""] if name in tested]
     return Subgroups(ranking, column, parts, by_quartile)
+
+
+def held_out_subgroups(ranking: Ranking) -> Subgroups:
+    """Split a ranking by the value that each fold of `--folds-by` held out."""
+    column, values = ranking.validation.column, ranking.validation.values
+    assert column is not None
+    assert values is not None
+    tested = np.array(values)[ranking.baseline.predictions.splits]
+    parts = [_part(ranking, tested == name, name) for name in [*in_order(values), ""] if name in tested]
+    return Subgroups(ranking, column, parts, by_quartile=False)
 
 
 def column_and_rule(about: DataNotes, by: str) -> tuple[str, str]:

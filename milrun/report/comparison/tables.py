@@ -110,7 +110,7 @@ def addition_cells(ranking: Ranking, row: ScoredRun) -> Cells:
         return {"adds": "", "95% CI of that": "", "p of that": ""}
     test = ranking.additions[row]
     return {
-        "adds": shown(ranking.metric, test.difference),
+        "adds": shown(ranking.metric, test.value),
         "95% CI of that": Shown(None, interval_text(ranking.metric, test.bounds)),
         "p of that": probability(test.paired.p),
     }

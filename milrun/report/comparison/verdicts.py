@@ -145,7 +145,7 @@ def _what_instances_add(ranking: Ranking) -> list[str]:
         answer = f"The instances do not add to the covariates ({covariates}), and lower their score"
     else:
         answer = f"There is no evidence that the instances add to the covariates ({covariates})"
-    change = shown(metric, test.difference).text + (" points" if metric.unit == "percent" else "")
+    change = shown(metric, test.value).text + (" points" if metric.unit == "percent" else "")
     interval = f"95% CI {interval_text(metric, test.bounds)}, " if test.bounds else ""
     alone = ranking.best_with("covariates")
     assert alone is not None

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from milrun.report.comparison.across_data import AcrossData
 from milrun.report.plots.rankings import footnote
 from milrun.report.plots.style import COLOURS, literal, panels
-from milrun.report.wording import p_clause
+from milrun.report.wording import listed, p_clause
 
 
 def rank_plot(across: AcrossData | None) -> Figure | None:
@@ -38,9 +38,9 @@ def rank_plot(across: AcrossData | None) -> Figure | None:
         size=10,
         pad=10,
     )
-    footnote(
-        figure, across.rankings, [row for name in across.mean_ranks for row in across.best_runs[name] if row]
-    )
+    rows = [row for name in across.mean_ranks for row in across.best_runs[name] if row]
+    studies = [f"{ranking.source} (target {ranking.target_name})" for ranking in across.rankings]
+    footnote(figure, across.rankings, rows, f"The data sets are {listed(studies)}.")
     return figure
 
 

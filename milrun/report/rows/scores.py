@@ -1,17 +1,19 @@
 """A row of scores for each setting, or for each setting and subgroup."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from milrun.core.metrics import METRICS, Metric, metrics_of
+from milrun.core.metrics import METRICS, metrics_of
 from milrun.evaluation.intervals import estimate
 from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.locked import RATES, LockedScores, locked_scores
 from milrun.report.comparison.ranking import Ranking
-from milrun.report.comparison.scored_run import ScoredRun
+from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.scored_sweep import ScoredSweep
-from milrun.report.render.table import Table
+from milrun.report.render.table import Shown, Table, Value
 from milrun.report.rows.settings import (
     Record,
     as_cell,
@@ -20,7 +22,7 @@ from milrun.report.rows.settings import (
     study_columns,
     subgroup_heading,
 )
-from milrun.report.scales import Bounds, percent, shown
+from milrun.report.scales import Bounds, fraction, percent, ratio, shown
 from milrun.report.wording import OPTIMISTIC, choice_counts
 
 # Programs may read these by position, so they come first and in this order.
@@ -29,6 +31,14 @@ _FIRST = (
     "auc", "f1", "fold_mean", "fold_sd", "bags", "repeats", "classes", "confusion", "fit_seconds",
     "predict_seconds", "place", "test", "p_value", "p_holm", "optimistic", "one_class", "leaks", "chosen",
 )  # fmt: skip
+
+
+class _Measured(Protocol):
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def bounds(self) -> Bounds | None: ...
 
 
 class _Row(NamedTuple):
@@ -76,10 +86,10 @@ def _notes(rankings: list[Ranking]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _with_bounds(name: str, metric: Metric, value: float | None, bounds: Bounds | None) -> Record:
-    """Give the columns NAME, NAME_low and NAME_high, in a metric's unit."""
-    figures = zip(("", "_low", "_high"), (value, *(bounds or (None, None))), strict=True)
-    return {name + ending: shown(metric, figure).value for ending, figure in figures}
+def _with_bounds(name: str, show: Callable[[float | None], Shown], found: _Measured | None) -> Record:
+    """Give the columns NAME, NAME_low and NAME_high, in the unit that `show` uses."""
+    value, (low, high) = found.value if found else None, (found and found.bounds) or (None, None)
+    return {name: show(value).value, f"{name}_low": show(low).value, f"{name}_high": show(high).value}
 
 
 def _scores(ranking: Ranking, row: ScoredRun) -> Record:
@@ -88,7 +98,8 @@ def _scores(ranking: Ranking, row: ScoredRun) -> Record:
         each.column: shown(each, scores.values[each.name]).value for each in metrics_of(ranking.target)
     }
     columns["ranked_by"] = metric.name
-    columns |= _with_bounds(metric.column, metric, scores.value, scores.interval)
+    columns |= _with_bounds(metric.column, partial(shown, metric), scores.estimate)
+    columns[metric.column] = shown(metric, scores.value).value  # A score may have no interval.
     columns[f"baseline_{metric.column}"] = shown(metric, ranking.baseline.scores.value).value
     if scores.classes:
         columns |= _class_scores(ranking, row)
@@ -121,8 +132,9 @@ def _class_scores(ranking: Ranking, row: ScoredRun) -> Record:
     found = estimate(row.predictions, accuracy, ranking.options.bootstrap)
     return {
         "correct": scores.correct,
-        **_with_bounds("accuracy", accuracy, scores.values["accuracy"], found.bounds if found else None),
-        "baseline_accuracy": percent(ranking.baseline.scores.values["accuracy"]).value,
+        **_with_bounds("accuracy", percent, found),
+        "accuracy": _accuracy(row),
+        "baseline_accuracy": _accuracy(ranking.baseline),
         "sensitivity": percent(scores.sensitivity).value,
         "specificity": percent(scores.specificity).value,
         "f1": scores.f1,
@@ -138,35 +150,37 @@ def _class_scores(ranking: Ranking, row: ScoredRun) -> Record:
     }
 
 
+def _accuracy(row: Scored) -> Value:
+    """Give the accuracy from its counts, which has no rounding error, unless it is a mean over folds."""
+    if row.predictions.by_fold:
+        return percent(row.scores.values["accuracy"]).value
+    return 100 * row.scores.correct / row.scores.total
+
+
 def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) -> Record:
     """Give the counts and differences that every row has, and the columns that its study asked for."""
-    metric, scores, test = ranking.metric, row.scores, ranking.tests.get(row)
-    behind = test.reversed() if test else None
+    in_unit, scores, test = partial(shown, ranking.metric), row.scores, ranking.tests.get(row)
     columns: Record = {
         "groups": scores.patients if row.run.data.groups else None,
         "interval": scores.estimate.procedure.name if scores.estimate else None,
-        **_with_bounds("difference", metric, behind and behind.difference, behind and behind.bounds),
+        **_with_bounds("difference", in_unit, test.reversed() if test else None),
     }
     if ranking.about.covariates:
         added = ranking.additions.get(row)
-        columns |= _with_bounds("adds", metric, added and added.difference, added and added.bounds)
-        columns["adds_p"] = added and added.paired.p
+        columns |= _with_bounds("adds", in_unit, added) | {"adds_p": added.paired.p if added else None}
     if scores.events is not None:
         hazard = ranking.hazard_ratios.get(row)
-        figures = (hazard.value, hazard.low, hazard.high, hazard.p) if hazard else (None,) * 4
-        columns |= {
-            f"hazard_ratio{end}": x for end, x in zip(("", "_low", "_high", "_p"), figures, strict=True)
+        columns |= _with_bounds("hazard_ratio", ratio, hazard) | {
+            "hazard_ratio_p": hazard.p if hazard else None
         }
     if row in ranking.timed_aucs:
-        timed = ranking.timed_aucs[row]
-        columns |= _with_bounds("auc_at", METRICS["auc"], timed and timed.value, timed and timed.bounds)
+        columns |= _with_bounds("auc_at", fraction, ranking.timed_aucs[row])
     if row.run.permuted:  # The shuffles were scored on all bags, so they say nothing of a subgroup.
         columns["p_permutation"] = row.p_permutation if ranking.subgroup is None else None
     if locked := locked_scores(row, ranking.options.bootstrap):
         columns |= _locked_columns(locked)
-    if targets and ranking.subgroup is None:
-        found = targets.discoveries.get(row)
-        columns |= {"p_chance": found and found.p, "q_value": found and found.q}
+    if targets and (found := targets.discoveries.get(row)):
+        columns |= {"p_chance": found.p, "q_value": found.q}
         if summary := targets.summaries.get(row.name):
             columns["hamming_loss"] = summary.hamming_loss
             columns["label_ranking_average_precision"] = summary.label_ranking_average_precision
@@ -176,11 +190,6 @@ def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) ->
 def _locked_columns(locked: LockedScores) -> Record:
     columns: Record = {}
     for name in RATES:
-        rate = locked.rates.get(name)
-        columns |= _with_bounds(name, METRICS["accuracy"], rate and rate.value, rate and rate.bounds)
-    line = locked.line
-    return columns | {
-        "brier": locked.brier,
-        "calibration_slope": line and line.slope,
-        "calibration_intercept": line and line.intercept,
-    }
+        columns |= _with_bounds(name, percent, locked.rates.get(name))
+    slope, intercept = locked.line.slope, locked.line.intercept
+    return columns | {"brier": locked.brier, "calibration_slope": slope, "calibration_intercept": intercept}

@@ -68,7 +68,8 @@ def brief_columns(sweep: Sweep, options: Options) -> list[Record]:
 def study_columns(sweep: Sweep, run: Run) -> Record:
     """Give a run's target, and in a study of covariates its inputs."""
     about = notes_on(sweep, run.data)
-    return {"target": target_name(run.data, about)} | ({"inputs": run.inputs} if about.covariates else {})
+    columns: Record = {"target": target_name(run.data, about)}
+    return columns | {"inputs": run.inputs} if about.covariates else columns
 
 
 def subgroup_heading(column: str, taken: Collection[str]) -> str:
