@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple, Protocol
 
 from milrun.core.metrics import METRICS, metrics_of
-from milrun.evaluation.intervals import estimate
+from milrun.evaluation.intervals import Estimate, estimate
 from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.locked import RATES, LockedScores, locked_scores
 from milrun.report.comparison.ranking import Ranking
@@ -170,9 +170,11 @@ def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) ->
         columns |= _with_bounds("adds", in_unit, added) | {"adds_p": added.paired.p if added else None}
     if scores.events is not None:
         hazard = ranking.hazard_ratios.get(row)
-        columns |= _with_bounds("hazard_ratio", ratio, hazard) | {
-            "hazard_ratio_p": hazard.p if hazard else None
-        }
+        columns |= _with_bounds(
+            "hazard_ratio",
+            ratio,
+            hazard and Estimate(hazard.value, hazard.low, hazard.high, hazard.procedure),
+        ) | {"hazard_ratio_p": hazard.p if hazard else None}
     if row in ranking.timed_aucs:
         columns |= _with_bounds("auc_at", fraction, ranking.timed_aucs[row])
     if row.run.permuted:  # The shuffles were scored on all bags, so they say nothing of a subgroup.
