@@ -8,8 +8,14 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
+from milrun.core.resources import Resources
 from milrun.core.workspace import Workspace
+from milrun.data.spec import spec_from_json
+from milrun.experiments.comparing import plan_comparison
+from milrun.experiments.options import FIXED_SPLITS, STUDY_OPTIONS, StudyOptions
+from milrun.experiments.sources import Sources
 from milrun.store.results import read_sweep
+from milrun.workflows.running import run_study
 
 
 def write_config(text, name="study"):
@@ -67,3 +73,16 @@ def wait_until(condition):
 def logged_fits():
     """The process of each fit that own_models.Centroid has begun."""
     return [int(pid) for pid in Path("log").read_text().split()] if Path("log").exists() else []
+
+
+def study(*paths, workspace=None, **given):
+    """The sweep of a comparison, with no report. It has two folds of a quick model unless told otherwise."""
+    drawn = {} if given.keys() & set(FIXED_SPLITS) else {"folds": 2, "repeats": 1}
+    asked = (
+        {"models": ("own_models:Centroid",)} | drawn | {k: v for k, v in given.items() if k in STUDY_OPTIONS}
+    )
+    reading = {k: v for k, v in given.items() if k not in STUDY_OPTIONS} | {"keep_empty": "impute" in given}
+    specs = [spec_from_json(reading | {"path": path}) for path in paths]
+    tally = run_study(plan_comparison(specs, StudyOptions(**asked), Sources(workspace)), Resources())
+    assert tally.failures == []
+    return tally.sweep

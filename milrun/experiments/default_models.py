@@ -14,7 +14,7 @@ BAG_MODELS = (
 )  # fmt: skip
 SAMPLE_MODELS = ("gbc", "naive-bayes", "nearest-neighbour")
 # Their time grows in step with the data's size. `auto` holds instance scorers like those of `witness`.
-MODELS_FOR_LARGE_DATA = ("mean-linear", "auto", "gbc", "naive-bayes")
+MODELS_FOR_LARGE_DATA = ("bag-summary", "mean-linear", "auto", "gbc", "naive-bayes")
 
 MOST_BAGS_OF_SMALL_DATA = 1000
 MOST_PRODUCTS_OF_SMALL_DATA = 10**10  # Instances squared, times features: the work of one matrix.

@@ -50,4 +50,5 @@ def predictions_from(
         target=target.subset(bags),
         output=Output.join(Output(np.array(fold.predicted), np.array(fold.scores)) for fold in folds),
         train_sizes=np.array([fold.train_size for fold in folds]),
+        by_fold=kind == "by-column",
     )

@@ -5,8 +5,12 @@ import pytest
 from sweeping import stored_runs
 from synthetic_bags import planted_bags, write_csv
 
+import milrun
 from milrun.core.workspace import Workspace
+from milrun.experiments import default_models
 from milrun.experiments.default_models import BAG_MODELS, SAMPLE_MODELS
+from milrun.experiments.execution import jobs
+from milrun.experiments.execution.folds import FoldRunner
 from milrun.store.results import read_sweep
 
 QUICK = ["--folds", 3, "--repeats", 1, "--jobs", 1]
@@ -87,10 +91,32 @@ def test_a_guessed_number_stays_classes_for_a_model_that_takes_only_those(cli):
     assert "does not predict a number" in cli("compare", "potency.csv", *flags, fails=True).stderr
 
 
-def test_the_audit_comes_before_any_fit_and_a_rare_class_gets_advice(cli):
+def test_findings_are_stored_and_shown_once_before_any_fit(cli, monkeypatch):
     bags = planted_bags(0, 24)[0]
     write_csv(Path("rare.csv"), [*bags, *bags[:6]], (np.arange(30) % 10 == 0).astype(int))
+    monkeypatch.setattr(jobs, "FoldRunner", lambda *given: print("A fold begins.") or FoldRunner(*given))
     shown = cli("compare", "rare.csv", "--models", "own_models:Centroid", *QUICK)
-    warning = read_sweep(Workspace(), "compare-rare").about["rare"].warnings[0]
-    assert warning in shown.stderr.partition("fitting")[0]
-    assert "--metric" in shown.stdout
+    about = read_sweep(Workspace(), "compare-rare").about["rare"]
+    (copies,) = (finding.text for finding in about.findings if finding.code == "duplicates")
+    assert shown.stderr.index(copies) < shown.stderr.index("A fold begins.")
+    assert " ".join(shown.output.split()).count(copies) == 1
+    assert copies in " ".join(cli("report", "--sweep", "compare-rare").stdout.split())
+    assert about.schema["classes"] == ["0", "1"]
+
+
+def test_large_data_gets_the_models_whose_time_grows_in_step(cli, monkeypatch):
+    monkeypatch.setattr(default_models, "MOST_BAGS_OF_SMALL_DATA", 23)
+    chosen, (finding,) = default_models.default_models(milrun.load("bags.csv"), None)
+    assert {"mean-linear", "auto"} <= set(chosen) < set(BAG_MODELS)
+    assert finding.code == "models-left-out"
+    assert [model for model in BAG_MODELS if model not in finding.text] == chosen
+
+
+@pytest.mark.parametrize("name", ["musk1", "musk2"])
+def test_the_classic_sets_get_every_default_model(name):
+    assert default_models.default_models(milrun.load(name), None) == (list(BAG_MODELS), [])
+
+
+@pytest.mark.parametrize("name", ["con", "NUL", "com1", "aux.2"])
+def test_a_name_that_windows_reserves_is_refused(cli, name):
+    assert "Windows reserves" in cli("compare", "bags.csv", "--name", name, fails=True).stderr

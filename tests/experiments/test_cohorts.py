@@ -4,13 +4,16 @@ import os
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sweeping import outcomes, stored_runs, sweep, write_config
 
 from milrun.cli import sweep_reports
+from milrun.core import stamps
 from milrun.core.resources import cgroup_limits
+from milrun.core.stamps import Stamp
 from milrun.core.workspace import Workspace
 from milrun.data.bag_files import FEATURES, BagFile
 from milrun.data.simulated import write_cohort
@@ -100,6 +103,22 @@ def test_a_file_replaced_while_it_is_read_makes_the_sweep_stale(cli, monkeypatch
     assert "clinical.csv has changed" in warnings()
 
 
+def test_a_twin_file_with_the_same_size_and_times_has_another_stamp():
+    stat = {"st_size": 3, "st_mtime_ns": 5, "st_ctime_ns": 5}
+    first, second = (SimpleNamespace(stat=lambda k=k: SimpleNamespace(**stat, st_ino=k)) for k in (1, 2))
+    assert Stamp.of(first) != Stamp.of(second)
+
+
+def test_on_windows_a_file_that_was_just_written_to_is_not_trusted(monkeypatch):
+    created, now = time.time_ns() - 10**11 + 1, time.time_ns() | 1
+    file = SimpleNamespace(
+        stat=lambda: SimpleNamespace(st_size=3, st_mtime_ns=now, st_ctime_ns=created, st_ino=1)
+    )
+    monkeypatch.setattr(stamps, "os", SimpleNamespace(name="nt"))
+    monkeypatch.setattr(stamps, "time", SimpleNamespace(time_ns=lambda: now + 1000))
+    assert not Stamp.of(file).settled
+
+
 def test_a_dry_run_and_a_refusal_read_headers_alone(cli, reads, monkeypatch):
     shown = cli(*COMPARE, "--models", "mean-linear,knn", "--dry-run").stdout
     assert "unknown" in shown
@@ -118,7 +137,7 @@ def test_default_models_suit_the_task_and_the_size(cli, monkeypatch):
     cli(*COMPARE, "--label", "burden", "--task", "number", "--folds", 2, "--repeats", 1)
     stored = read_sweep(Workspace(), "compare-slides")
     assert [(run.model, run.metric) for run in stored.runs] == [("mean-linear", "rmse")]
-    unable, too_large = stored.about["slides"].notes
+    unable, too_large = (f.text for f in stored.about["slides"].findings if f.code == "models-left-out")
     assert "gbc, as they do not predict a number" in unable
     assert "citation-knn (30.1 MB)" in too_large
 

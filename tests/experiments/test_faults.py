@@ -254,6 +254,8 @@ def test_a_run_from_before_instance_labels_were_read_is_reused(cli):
     config = "{dataset: {path: bags.npz%s}, model: mean-linear, cv: {folds: 2}}"
     np.savez("bags.npz", **arrays)
     (old,) = sweep(cli, config % "")
+    (file,) = run_files()
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 1}))
     np.savez("bags.npz", **arrays, instance_labels=arrays["labels"])
     again = cli("sweep", "study.yaml")
     assert "1 already stored" in again.stdout

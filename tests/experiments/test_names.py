@@ -1,13 +1,23 @@
 """No sweep or page replaces another's."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from sweeping import stored_runs
 from synthetic_bags import planted_bags, write_csv
 
+from milrun.core import shell
 from milrun.core.errors import UserError
+from milrun.core.shell import shell_word
 from milrun.core.workspace import Workspace
+from milrun.experiments.config.parsing import Config
+from milrun.experiments.config.saving import save_config
+from milrun.experiments.execution import runner
 from milrun.store.manifests import sweep_names
 from milrun.store.sweep_names import stored_name
 
@@ -56,3 +66,36 @@ def test_a_comparison_keeps_the_sweep_and_page_of_one_with_the_same_name(cli):
     assert "mine-earlier" in cli("compare", "bags.csv", "--models", "naive-bayes", *flags).stderr
     assert [stored_runs(name)[0].model for name in ("mine", "mine-earlier")] == ["naive-bayes", "gbc"]
     assert Path("results/pages/mine-earlier.html").read_bytes() == page
+
+
+@pytest.mark.parametrize("flags", [[], ["--name", "mine"]])
+def test_a_comparison_prints_its_own_runs_if_another_runs_meanwhile(cli, monkeypatch, flags):
+    command = ["compare", "bags.csv", "--folds", 2, "--repeats", 1, "--format", "csv", "-j", 1, *flags]
+    results_of = runner.results_of
+
+    def after_another(*work):
+        monkeypatch.setattr(runner, "results_of", results_of)
+        assert "naive-bayes" in cli(*command, "--models", "naive-bayes").stdout
+        return results_of(*work)
+
+    monkeypatch.setattr(runner, "results_of", after_another)
+    assert pd.read_csv(StringIO(cli(*command, "--models", "gbc").stdout))["model"].tolist() == ["gbc"]
+    models = {name: stored_runs(name)[0].model for name in sweep_names(Workspace())}
+    assert sorted(models.values()) == ["gbc", "naive-bayes"]
+    assert all(
+        model in Path(f"results/pages/{name}.html").read_text("utf-8") for name, model in models.items()
+    )
+
+
+def test_configs_that_are_saved_at_once_each_get_a_path():
+    configs = [Config("same", False, [], f"model: {number}\n") for number in range(8)]
+    with ThreadPoolExecutor(len(configs)) as threads:
+        saved = list(threads.map(lambda config: save_config(config, Workspace()), configs))
+    assert len({config.name for config in saved}) == len(configs)
+    assert all(config.path.read_text() == config.text for config in saved)
+
+
+def test_a_word_is_quoted_for_this_systems_shell(monkeypatch):
+    assert [shell_word(word) for word in ("a-1", "a b")] == ["a-1", '"a b"' if os.name == "nt" else "'a b'"]
+    monkeypatch.setattr(shell, "os", SimpleNamespace(name="nt"))
+    assert [shell_word(word) for word in (r"C:\a.yaml", "a&b", "it's")] == [r"C:\a.yaml", '"a&b"', '"it\'s"']

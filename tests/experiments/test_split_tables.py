@@ -1,6 +1,7 @@
 """Every layout of a table of splits gives the split that was meant."""
 
 import csv
+import json
 import shutil
 from itertools import zip_longest
 from pathlib import Path
@@ -116,6 +117,62 @@ def test_a_folder_gives_a_fold_for_each_table_and_no_repeat_tests_a_bag_twice(ta
     assert parts.splits.validation.repeats == (len(tables) if overlap else 1)
 
 
+def in_columns(splits):
+    header = ["patient", "bag_id", *(f"fold_{k}" for k in range(len(splits)))]
+    return write_rows(
+        "all.csv", [header, *([f"p{bag}", bag, *row] for bag, *row in zip(IDS, *splits, strict=True))]
+    )
+
+
+def in_rows(splits):
+    rows = [
+        [bag, k, role] for k, roles in enumerate(splits) for bag, role in zip(IDS, roles, strict=True) if role
+    ]
+    return write_rows("long.csv", [["id", "fold", "set"], *rows])
+
+
+def in_folders(splits):
+    Path("splits").mkdir()
+    for k, roles in enumerate(splits, 9):
+        for side in set(roles) - {None}:
+            bags = [[bag, 1] for bag, role in zip(IDS, roles, strict=True) if role == side]
+            write_rows(f"splits/k={k}/{side}.csv", [["slide", "label"], *bags])
+    return "splits"
+
+
+def in_json(splits):
+    def sides(roles):
+        return {
+            f"{side}_patients": [b for b, r in zip(IDS, roles, strict=True) if r == side] for side in ROLES
+        }
+
+    Path("splits.json").write_text(json.dumps({"splits": list(map(sides, splits))}))
+    return "splits.json"
+
+
+@pytest.mark.parametrize("layout", [in_columns, in_rows, in_folders, in_json])
+def test_several_splits_are_read_from_one_file_or_from_folders(layout):
+    splits = [ROLES_OF_12, ["test"] * 2 + ["train"] * 9 + [None], ["train"] * 2 + ["test"] * 3 + ["val"] * 7]
+    folds, parts = folds_by_id(layout(splits), dataset())
+    assert folds == [meant(IDS, roles) for roles in splits]
+    assert parts.splits.validation.repeats == 1
+
+
+@pytest.mark.parametrize("layout", [id_columns, booleans, words])
+def test_val_is_scored_and_never_trained_on_if_there_is_no_test(layout):
+    rows = layout(IDS, ["train"] * 8 + ["val"] * 4)
+    folds, parts = folds_by_id(write_rows("s.csv", [row[:3] for row in rows]), dataset())
+    assert folds == [(set(IDS[:8]), set(IDS[8:]))]
+    assert [finding.code for finding in parts.findings] == ["split"]
+
+
+@pytest.mark.parametrize("text", ["{", "[1]", '{"splits": 3}', '{"folds": [1, 2]}'])
+def test_json_that_lists_no_splits_is_refused(text):
+    Path("s.json").write_text(text)
+    with pytest.raises(UserError, match=r"s\.json (is not valid|does not list)"):
+        folds_by_id("s.json", dataset())
+
+
 def test_leaving_a_bag_out_of_one_fold_changes_the_digest():
     digests = []
     for last in ("train", None):
@@ -168,6 +225,7 @@ def test_labels_that_differ_from_the_datas_are_noted():
     ("rows", "message"),
     [
         (id_columns([*IDS, "b0"], [*ROLES_OF_12, "test"]), "'b0' in two folds, train and test"),
+        (id_columns([*IDS, "b0"], ["train"] * 8 + ["val"] * 5), "'b0' in two folds, train and val"),
         (id_columns(IDS, ["train"] * 12), "none is tested"),
         (id_columns(IDS, ["train"] * 7 + ["test"] * 5), "group 'p3' has bags on both sides"),
         ([["slide", "part"], ["b0", "first"]], "no column 'fold'"),

@@ -19,10 +19,10 @@ Name = str | float  # Of a fold or a repeat: 1 and 1.0 are the same.
 
 
 class Assigner:
-    """Assigns one data set's bags by the tables of one source, and collects what it finds in them."""
+    """Assigns one data set's bags by tables of splits, and collects what it finds in them."""
 
-    def __init__(self, data: Dataset, source: str, may_lack_bags: bool) -> None:
-        self.data, self.names, self.source, self.may_lack_bags = data, BagNames(data), source, may_lack_bags
+    def __init__(self, data: Dataset, may_lack_bags: bool) -> None:
+        self.data, self.names, self.may_lack_bags = data, BagNames(data), may_lack_bags
         self.findings: list[Finding] = []
         self.unknown: dict[str, None] = {}  # The names that no bag has.
 
@@ -88,9 +88,7 @@ class Assigner:
         if not tested:
             raise UserError(f"{table.title} puts no bag of {self.data.name} in `test`, so none is tested.")
         if by_role and not table.has_test:
-            self.findings.append(
-                noted("split", f"Where a split of {self.source} has no test bags, its val bags are scored.")
-            )
+            self.findings.append(noted("split", "A split has no test bags, so its val bags are scored."))
         elif not by_role and (words := sorted(names & {VAL, TEST}, key=str)):
             remark = f"{table.title} has numbered or named folds, so `{words[0]}` is one more fold"
             self.findings.append(noted("split", f"{remark}, which the other folds train on."))

@@ -23,7 +23,7 @@ from milrun.evaluation.splitting.tables import read_splits
 
 def supplied_splits(path: Path, data: Dataset, *, may_lack_bags: bool) -> SplitData:
     """With `may_lack_bags`, the tables may name bags that the data does not have."""
-    assigner = Assigner(data, str(path), may_lack_bags)
+    assigner = Assigner(data, may_lack_bags)
     tables = {table.title: assigner.assignment(table) for table in read_splits(path, assigner.names)}
     is_several = len(tables) > 1
     marks = _one_fold_each(tables) if is_several else next(iter(tables.values()))
