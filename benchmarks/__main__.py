@@ -9,7 +9,7 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import cohort, commands, growth, instances, matrices, neural, reading, statistics, ties
+from benchmarks import audit, cohort, commands, growth, instances, matrices, neural, reading, statistics, ties
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.core.resources import core_count
@@ -23,6 +23,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "thousand": ("A thousand slides", cohort.main_large),
     "growth": ("Ten times the size", growth.main),
     "reading": ("Reading", reading.main),
+    "audit": ("False warnings", audit.main),
     "neural": ("The attention network", neural.main),
     "statistics": ("Intervals and tests", statistics.main),
 }
