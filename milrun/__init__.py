@@ -16,20 +16,31 @@ from milrun.methods.registry import ESTIMATORS
 if TYPE_CHECKING:
     from milrun.core.errors import DataWarning as DataWarning
     from milrun.core.errors import UserError as UserError
+    from milrun.core.findings import Finding as Finding
+    from milrun.core.metrics import Metric as Metric
+    from milrun.core.metrics import register_metric as register_metric
     from milrun.data.dataset import Dataset as Dataset
     from milrun.data.loading import load as load
     from milrun.distances.public import bag_distances as bag_distances
+    from milrun.estimators import *  # noqa: F403
     from milrun.estimators.files import load_model as load_model
     from milrun.estimators.files import save_model as save_model
+    from milrun.workflows.predict import predict as predict
+    from milrun.workflows.train import train as train
 
 _HOMES = {
     "DataWarning": "core.errors",
     "Dataset": "data.dataset",
+    "Finding": "core.findings",
+    "Metric": "core.metrics",
     "UserError": "core.errors",
     "bag_distances": "distances.public",
     "load": "data.loading",
     "load_model": "estimators.files",
+    "predict": "workflows.predict",
+    "register_metric": "core.metrics",
     "save_model": "estimators.files",
+    "train": "workflows.train",
 }
 __all__ = [*_HOMES, *ESTIMATORS]
 

@@ -17,7 +17,7 @@ from synthetic_bags import planted_bags, write_csv
 import milrun
 from milrun.cli import main
 from milrun.methods.registry import METHODS
-from milrun.store.archive import MODEL_FORMAT
+from milrun.store.model_migrations import MODEL_FORMAT
 
 SMALL = {"bag-summary": ["--param", "trees=5"], "abmil": ["--param", "hidden=8", "--param", "attention=4"]}
 

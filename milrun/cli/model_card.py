@@ -7,6 +7,6 @@ def show_card(path: str, fmt: str) -> None:
     from milrun.report.card import print_card
     from milrun.store.saved_model import blaming, read_model
 
-    card = read_model(Path(path)).card
+    saved = read_model(Path(path))
     with blaming(Path(path)):
-        print_card(card, Path(path).name, fmt)
+        print_card(saved, Path(path).name, fmt)

@@ -1,23 +1,25 @@
+"""`milrun predict`."""
+
 from __future__ import annotations
 
 import sys
-from contextlib import nullcontext, redirect_stdout
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from milrun.cli.options import data_options, format_option, read_with_notes, spec_from
+from milrun.cli.options import data_options, format_option, spec_from
 from milrun.cli.running import device_option, jobs_option
-from milrun.cli.training import TRAINING_OPTIONS, learn, methods_from, read_lesson, training_options
+from milrun.cli.train import TRAINING_OPTIONS, candidates_from, note_training, training_options
 from milrun.core.errors import UserError
 from milrun.core.progress import note
 
 if TYPE_CHECKING:
     from milrun.core.resources import Resources
     from milrun.data.dataset import Dataset
-    from milrun.data.spec import DataSpec
+    from milrun.experiments.applying import Prediction
     from milrun.store.saved_model import SavedModel
 
 
@@ -26,6 +28,12 @@ if TYPE_CHECKING:
 @click.option("--train", metavar="DATA", help="The labelled bags to learn from, unless the model is saved.")
 @click.option(
     "--model", default="auto", show_default=True, help="FILE.milrun, one from `milrun list`, or module:Class."
+)
+@click.option(
+    "--at",
+    type=click.FloatRange(0),
+    metavar="TIME",
+    help="For a saved survival model: add each bag's chance of no event by this time.",
 )
 @click.option("--explain", is_flag=True, help="Show the bags and rows behind each prediction.")
 @click.option(
@@ -37,6 +45,17 @@ if TYPE_CHECKING:
     "--heatmaps",
     type=click.Path(file_okay=False, path_type=Path),
     help="Write a picture and a GeoJSON file of each bag's scores here.",
+)
+@click.option(
+    "--images",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The slides or images that the features came from. Heat maps are drawn over them.",
+)
+@click.option(
+    "--slide-mpp",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MICRONS",
+    help="Microns per pixel of slides that declare none. It also converts positions in micrometres.",
 )
 @training_options
 @format_option
@@ -57,107 +76,120 @@ def command(new: str, train: str | None, model: str, fmt: str, jobs: int, **opti
       milrun predict slides.csv --train cells.csv --model gbc --bag slide --label type
     """
     from milrun.core.resources import Resources
-    from milrun.store.saved_model import blaming, is_model_file
+    from milrun.store.saved_model import is_model_file
 
+    _check_outputs(options, [new] if train is None else [new, train])
     resources = Resources(jobs, options["device"])
     if is_model_file(Path(model)):
-        saved, known, queries = _from_file(new, Path(model), train, options, resources)
-    elif train is None:
-        raise click.UsageError("Give --train DATA to learn from, or --model FILE.milrun from `milrun train`.")
+        _with_saved_model(new, Path(model), train, fmt, resources, options)
+    elif train is not None:
+        _with_fresh_model(new, model, train, fmt, resources, options)
     else:
-        saved, known, queries = _from_data(new, model, train, options, resources)
-    with blaming(Path(model)) if train is None else nullcontext():
-        _predict(saved, known, queries, resources, fmt, options)
+        raise click.UsageError("Give --train DATA to learn from, or --model FILE.milrun from `milrun train`.")
+
+
+def _with_saved_model(
+    new: str, path: Path, train: str | None, fmt: str, resources: Resources, options: Mapping[str, Any]
+) -> None:
+    from milrun.core.workspace import Workspace
+    from milrun.report.new_bags import require_survival_curves
+    from milrun.store.saved_model import blaming
+    from milrun.workflows.predict import open_model
+
+    given = {"train": train} | {name: options[name] for name in (*TRAINING_OPTIONS, "impute")}
+    if flag := next((name.removesuffix("s") for name, value in given.items() if value), None):
+        raise click.UsageError(f"--{flag} is for training, and {path} is trained already. Leave it out.")
+    opened = open_model(path)
+    require_survival_curves(opened.saved, options["at"])
+    bags = opened.read(new, Workspace(), resources.cores, spec_from(new, options).given)
+    _announce(bags, new, options)
+    with blaming(path):
+        _predict(opened.saved, bags, None, fmt, resources, options)
+
+
+def _with_fresh_model(
+    new: str, model: str, train: str, fmt: str, resources: Resources, options: Mapping[str, Any]
+) -> None:
+    from milrun.core.cache import Cache
+    from milrun.core.findings import show
+    from milrun.core.workspace import Workspace
+    from milrun.methods.base import NoInstanceScoresError
+    from milrun.workflows.train import read_beside, read_training_data, train_model
+
+    if options["at"] is not None:
+        raise click.UsageError("--at needs a saved model, which `milrun train` makes.")
+    candidates, workspace = candidates_from(model, options), Workspace()
+    if _wants_instances(options) and not candidates.methods[0].scores_instances:
+        raise NoInstanceScoresError(candidates.model)
+    known = read_training_data(train, candidates, workspace, resources.cores, spec_from(train, options).given)
+    show(known.findings, train)
+    bags = read_beside(known, new, workspace, resources.cores)
+    _announce(bags, new, options)
+    saved = train_model(known, candidates, resources, Cache(workspace.cache), metric=options["metric"])
+    note_training(saved.card, candidates)
+    _predict(saved, bags, known, fmt, resources, options)
 
 
 def _predict(
     saved: SavedModel,
-    known: Dataset,
-    queries: Dataset,
-    resources: Resources,
+    bags: Dataset,
+    train: Dataset | None,
     fmt: str,
-    options: dict[str, Any],
+    resources: Resources,
+    options: Mapping[str, Any],
 ) -> None:
     from milrun.experiments.applying import apply_model
-    from milrun.report.explanation import explained, verdict_table
-    from milrun.report.instance_scores import write_instance_maps, write_instance_table
-    from milrun.report.render.formats import show
+    from milrun.report.new_bags import predictions_document, predictions_table
 
     explain = options["explain"]
     with redirect_stdout(sys.stderr):  # A user's model may print.
-        prediction = apply_model(
-            saved, queries, resources, explain=explain, instances=_wants_instances(options)
-        )
-    if options["instances"]:
-        write_instance_table(options["instances"], queries, prediction.instance_scores)
-        note(f"Wrote {options['instances']}")
-    if options["heatmaps"]:
-        count = write_instance_maps(options["heatmaps"], queries, prediction.instance_scores)
-        note(f"Wrote {count:,} heat maps to {options['heatmaps']}")
-    verdicts = verdict_table(prediction, saved.card, known, queries)
-    if explain:
-        text, remarks = explained(prediction, verdicts, known, queries, fmt)
-        click.echo(text, nl=False)
-        for remark in remarks:
-            note(remark)
-    else:
-        show(verdicts, fmt)
+        prediction = apply_model(saved, bags, resources, explain=explain, instances=_wants_instances(options))
+    table = predictions_table(saved, prediction, bags, at=options["at"], kept=train is None)
+    _write_instances(bags, prediction, options)
+    text, remarks = predictions_document(table, prediction, bags, fmt, explain=explain, train=train)
+    sys.stdout.write(text)
+    for remark in remarks:
+        note(remark)
 
 
-def _from_file(
-    new: str, path: Path, train: str | None, options: dict[str, Any], resources: Resources
-) -> tuple[SavedModel, Dataset, Dataset]:
-    from milrun.experiments.keeping import reading_of
-    from milrun.store.saved_model import read_working_model
+def _write_instances(bags: Dataset, prediction: Prediction, options: Mapping[str, Any]) -> None:
+    from milrun.core.findings import show
+    from milrun.report.instance_scores import write_instance_maps, write_instance_table
 
-    unfit = [name for name in (*TRAINING_OPTIONS, "impute", "positive", "task") if options[name]]
-    if train is not None or unfit:
-        flag = "train" if train is not None else unfit[0].removesuffix("s")
-        raise click.UsageError(f"--{flag} is for training, and {path} is trained already. Leave it out.")
-    saved = read_working_model(path)
-    spec = reading_of(saved.schema, spec_from(new, options | {"impute": saved.card.settings.get("impute")}))
-    known = saved.template(path.name)
-    return saved, known, _read_queries(spec, known, options, resources)
+    scores, by_class = prediction.instance_scores, prediction.instance_scores_by_class or None
+    if table := options["instances"]:
+        write_instance_table(table, bags, scores, by_class)
+        note(f"Wrote {table}")
+    if folder := options["heatmaps"]:
+        maps = write_instance_maps(folder, bags, scores, by_class, options["images"], options["slide_mpp"])
+        show(maps.findings)
+        note(f"Wrote {maps.count:,} heat maps to {folder}")
 
 
-def _from_data(
-    new: str, typed: str, train: str, options: dict[str, Any], resources: Resources
-) -> tuple[SavedModel, Dataset, Dataset]:
-    from milrun.methods.base import NoInstanceScoresError
+def _check_outputs(options: Mapping[str, Any], inputs: list[str]) -> None:
+    from milrun.cli.outputs import refuse_overwriting, require_writable
 
-    model, methods = methods_from(typed, options)
-    if _wants_instances(options) and not methods[0].scores_instances:
-        raise NoInstanceScoresError(model)
-    lesson = read_lesson(train, model, methods, options, resources.cores)
-    _refuse_overwriting(options, lesson.spec)
-    queries = _read_queries(replace(lesson.spec, path=new, where=()), lesson.data, options, resources)
-    return learn(lesson, resources), lesson.data, queries
-
-
-def _read_queries(spec: DataSpec, known: Dataset, options: dict[str, Any], resources: Resources) -> Dataset:
-    """Refuses now what would otherwise fail after the training."""
-    from milrun.core.bags import COORDS
-
-    _refuse_overwriting(options, spec)
-    queries = read_with_notes(spec, known, cores=resources.cores)
-    if options["heatmaps"] and COORDS not in queries.source.annotation_names:
-        raise UserError(
-            f"{spec.path} gives no positions for --heatmaps. Name their columns with --coords X,Y, or save "
-            "an array named coords in each bag's file. --instances writes the scores without them."
-        )
-    return queries
-
-
-def _refuse_overwriting(options: dict[str, Any], spec: DataSpec) -> None:
-    from milrun.cli.outputs import refuse_overwriting
-    from milrun.cli.writable import require_writable
-
+    if (options["images"] or options["slide_mpp"]) and not options["heatmaps"]:
+        raise click.UsageError("--images and --slide-mpp are for drawing heat maps. Add --heatmaps DIR.")
     if (table := options["instances"]) is not None:
         if table.suffix.lower() != ".csv":
             raise click.UsageError(f"--instances {table} must end in .csv.")
-        refuse_overwriting(table, spec, flag="--instances")
+        refuse_overwriting(table, *(spec_from(path, options) for path in inputs), flag="--instances")
         require_writable(table)
 
 
-def _wants_instances(options: dict[str, Any]) -> bool:
+def _announce(bags: Dataset, path: str, options: Mapping[str, Any]) -> None:
+    """Say how the new bags were read, and refuse now what would otherwise fail after the work."""
+    from milrun.core.bags import COORDS
+    from milrun.core.findings import show
+
+    show(bags.findings, path)
+    if options["heatmaps"] and COORDS not in bags.source.annotation_names:
+        raise UserError(
+            f"{path} gives no positions for --heatmaps. Name their columns with --coords X,Y, or save "
+            "an array named coords in each bag's file. --instances writes the scores without them."
+        )
+
+
+def _wants_instances(options: Mapping[str, Any]) -> bool:
     return bool(options["instances"] or options["heatmaps"])

@@ -1,12 +1,43 @@
+"""`milrun train`, and the options that `milrun predict --train` shares with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from milrun.cli.options import data_options, format_option
+from milrun.cli.options import Command, data_options, format_option, spec_from
 from milrun.cli.running import device_option, jobs_option
-from milrun.cli.training import learn, methods_from, read_lesson, training_options
 from milrun.core.progress import note
+from milrun.core.tasks import ALL_METRIC_NAMES
+
+if TYPE_CHECKING:
+    from milrun.experiments.candidates import Candidates
+    from milrun.store.model_card import ModelCard
+
+TRAINING_OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "params": click.option(
+        "--param", "params", multiple=True, metavar="KEY=VALUE", help="A setting: `milrun list MODEL`."
+    ),
+    "distance": click.option("--distance", help="Short for --param distance=..."),
+    "scaling": click.option("--scaling", help="Short for --param scaling=..."),
+    "tune": click.option(
+        "--tune", is_flag=True, help="Choose the other settings by cross-validation on the training bags."
+    ),
+    "metric": click.option(
+        "--metric",
+        metavar="NAME",
+        help=f"What tuning and the threshold aim at: {', '.join(ALL_METRIC_NAMES)}.",
+    ),
+}
+
+
+def training_options(command: Command) -> Command:
+    for add_option in reversed(TRAINING_OPTIONS.values()):
+        command = add_option(command)
+    return command
 
 
 @click.command("train")
@@ -31,8 +62,8 @@ def command(
 ) -> None:
     """Train a model on all the bags, and keep it in one file.
 
-    Cross-validation of the training bags gives its held-out scores and, for two classes, a calibrated
-    probability. The card that it prints stays in the file: `milrun describe FILE.milrun`.
+    Cross-validation of the training bags gives its held-out scores, and teaches it how sure each
+    prediction is. The card that it prints stays in the file: `milrun describe FILE.milrun`.
 
     \b
     Examples:
@@ -40,24 +71,45 @@ def command(
       milrun train slides/ --labels clinical.csv --group case_id --sensitivity 0.95 --out tumour.milrun
       milrun predict new-slides/ --model tumour.milrun
     """
-    from milrun.cli.writable import require_writable
+    from milrun.cli.outputs import require_writable
+    from milrun.core.cache import Cache
+    from milrun.core.findings import show
     from milrun.core.resources import Resources, format_bytes
-    from milrun.data.audit import audit
-    from milrun.experiments.keeping import with_origin
+    from milrun.core.workspace import Workspace
     from milrun.report.card import print_card
     from milrun.store.saved_model import is_model_file, require_savable, write_model
+    from milrun.workflows.train import audited, read_training_data, train_model
 
     if not is_model_file(out):
         raise click.UsageError(f"--out {out} must end in .milrun.")
-    model, methods = methods_from(model, options)
-    require_savable(model)
+    candidates, workspace = candidates_from(model, options), Workspace()
+    require_savable(candidates.model)
     require_writable(out)
-    lesson = read_lesson(data, model, methods, options, jobs)
-    findings = audit(lesson.data, lesson.spec)
-    for finding in findings:
-        note(f"Warning: {finding}")
-    saved = learn(lesson, Resources(jobs, options["device"]), assess=True, sensitivity=sensitivity)
-    saved = with_origin(saved, lesson.data, [*lesson.data.warnings, *findings])
+    bags = audited(read_training_data(data, candidates, workspace, jobs, spec_from(data, options).given))
+    show(bags.findings, data)
+    saved = train_model(
+        bags,
+        candidates,
+        Resources(jobs, options["device"]),
+        Cache(workspace.cache),
+        metric=options["metric"],
+        assess=True,
+        sensitivity=sensitivity,
+    )
+    note_training(saved.card, candidates)
     write_model(saved, out)
-    print_card(saved.card, out.name, fmt)
+    print_card(saved, out.name, fmt, already_shown=bags.findings)
     note(f"Wrote {out} ({format_bytes(out.stat().st_size)}).")
+
+
+def candidates_from(model: str, options: Mapping[str, Any]) -> Candidates:
+    from milrun.experiments.candidates import candidates_of
+
+    shorthands = {name: options[name] for name in ("distance", "scaling", "impute")}
+    return candidates_of(model, options["params"], shorthands, tune=options["tune"])
+
+
+def note_training(card: ModelCard, candidates: Candidates) -> None:
+    settings = ", ".join(f"{name}={value}" for name, value in card.settings.items())
+    how = f", chosen from {len(candidates.methods)} settings" if len(candidates.methods) > 1 else ""
+    note(f"Trained {card.model} on {card.data['bags']:,} bags ({settings}{how}).")

@@ -14,25 +14,33 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from milrun.core.arrays import Floats
+from milrun.core.bags import BagSource
 from milrun.core.errors import DataWarning, UserError
+from milrun.core.findings import texts
+from milrun.core.metrics import metric_for
 from milrun.core.outputs import Output
 from milrun.core.resources import Resources, core_count
-from milrun.core.targets import Target
-from milrun.core.tasks import METRIC_NAMES, Task
+from milrun.core.targets import Classes, Target
+from milrun.core.tasks import Task
 from milrun.data.dataset import Dataset
-from milrun.distances.pool import Pool
-from milrun.distances.view import BagView
+from milrun.data.schema import Schema
+from milrun.distances.view import BagView, Pool
 from milrun.estimators.inputs import as_sequence, as_source, column_names, one_per_bag
-from milrun.experiments.keeping import FILE_OPTIONS, card_of, keep
+from milrun.experiments.assessment import assessed, require_two_classes
+from milrun.experiments.keeping import card_of, keep, with_references
 from milrun.methods.base import Method, Model, Training
 from milrun.methods.registry import method_class
 from milrun.methods.settings import build_method
 from milrun.store.model_card import ModelCard
-from milrun.store.saved_model import SavedModel, Schema, from_state, to_state
+from milrun.store.saved_model import SavedModel, pack_model, unpack_model
+from milrun.training.tuning import train
 
 
 class BagEstimator(BaseEstimator):
-    """The base of milrun's estimators. Each holds a method, built from its arguments when it is fitted."""
+    """The base of milrun's estimators. Each holds a method, built from its arguments when it is fitted.
+
+    The methods that predict also take a `Dataset` from `load(..., like=model)`, which brings any covariates.
+    """
 
     model_name: ClassVar[str]
     task: ClassVar[Task]
@@ -63,8 +71,9 @@ class BagEstimator(BaseEstimator):
     ) -> Self:
         """Learn as `milrun train` does, which takes five more fits.
 
-        The scores are those of `fit`. Besides, `card_` gets held-out scores, two classes get
-        `predict_calibrated`, and predicting warns of bags that lie far outside the training data.
+        The scores are those of `fit`. Besides, `card_` gets held-out scores, predicting warns of bags that
+        lie far outside the training data, and the model learns how sure it is: see `predict_calibrated`,
+        `predict_interval` or `predict_survival`.
 
         Parameters
         ----------
@@ -85,6 +94,12 @@ class BagEstimator(BaseEstimator):
     @property
     def card_(self) -> ModelCard:
         return self._saved.card
+
+    @property
+    def schema_(self) -> Schema:
+        """How the training data was read, which `load(..., like=model)` repeats."""
+        check_is_fitted(self)
+        return self._saved.schema
 
     @property
     def model_(self) -> Model:
@@ -127,7 +142,7 @@ class BagEstimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """What was learnt goes as a saved model's JSON and arrays, which name no module."""
-        return vars(self) | {"_saved": to_state(self._saved) if "_saved" in vars(self) else None}
+        return vars(self) | {"_saved": pack_model(self._saved) if "_saved" in vars(self) else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_saved" not in state:
@@ -136,11 +151,11 @@ class BagEstimator(BaseEstimator):
             {name: value for name, value in state.items() if name not in ("_saved", "model_")}
         )
         if state.get("_saved") is not None:
-            self._saved = from_state(*state["_saved"])
+            self._saved = unpack_model(*state["_saved"])
         elif "model_" in state:
-            card = card_of(self.model_name, self._method(), self.task, METRIC_NAMES[self.task][0])
-            schema = _schema(self._columns, self.n_features_in_, self._labels.tolist())
-            self._saved = SavedModel(card, schema, state["model_"])
+            schema = self._schema_of_arrays(ordered=False)
+            card = card_of(self.model_name, self._method(), schema, metric_for(self.task).name)
+            self._saved = SavedModel(card, schema, state["model_"], self._labels.tolist())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -154,38 +169,31 @@ class BagEstimator(BaseEstimator):
         method.require_libraries()
         self.__dict__.pop("_saved", None)  # A fit that fails must not leave the last model under new labels.
         target = self._target(y, len(bags))
+        require_two_classes(sensitivity, target)
         if groups is not None:
             groups = np.unique(one_per_bag(groups, "groups", len(bags)), return_inverse=True)[1]
         self._columns = column_names(bags)
-        view = self._view(bags, allow_nan=method.impute is not None, kept=method.keeps_instances)
-        self.n_features_in_ = view.n_features
-        schema = _schema(self._columns, view.n_features, self._labels.tolist())
-        training = Training(view, target, groups, self.metric)
-        self._saved = keep(
-            self.model_name,
-            [method],
-            training,
-            schema,
-            references=assess,
-            assess=assess,
-            sensitivity=sensitivity,
+        view = self._view(
+            self._source(bags, allow_nan=method.impute is not None, kept=method.keeps_instances)
         )
+        self.n_features_in_ = view.n_features
+        schema = self._schema_of_arrays(ordered=isinstance(target, Classes) and target.ordered)
+        training = Training(view, target, groups, metric_for(target, self.metric).name)
+        saved = keep(self.model_name, train([method], training), training, schema, self._labels.tolist())
+        if assess:
+            saved = assessed(with_references(saved, training), method, [method], training, sensitivity)
+        self._saved = saved
         return self
+
+    def _schema_of_arrays(self, *, ordered: bool) -> Schema:
+        names = tuple(self._columns or (f"f{k + 1}" for k in range(self.n_features_in_)))
+        return Schema(names, self._columns is not None, self.task, tuple(map(str, self._labels)), ordered)
 
     def _adopt(self, saved: SavedModel) -> None:
         """Become the fitted estimator that a file holds."""
         names = list(saved.schema.feature_names)
         self._saved, self.n_features_in_ = saved, len(names)
         self._columns = names if saved.schema.named_features else None
-
-    def _template(self) -> Dataset:
-        """For `load(like=...)`: the training data's features and classes."""
-        check_is_fitted(self)
-        return self._saved.template(type(self).__name__)
-
-    def _reading(self) -> dict[str, Any]:
-        """For `load(like=...)`: the options that named the training data's columns."""
-        return {name: value for name, value in self._saved.schema.reading.items() if name not in FILE_OPTIONS}
 
     def _target(self, y: Any, n_bags: int) -> Target:
         raise NotImplementedError
@@ -201,27 +209,40 @@ class BagEstimator(BaseEstimator):
         changed = {field.name: value for field, value in given.items() if repr(value) != repr(field.default)}
         return build_method(self.model_name, changed)
 
-    def _view(self, bags: Any, *, allow_nan: bool, kept: bool = False) -> BagView:
+    def _source(self, bags: Any, *, allow_nan: bool, kept: bool = False) -> BagSource:
         packed = kept or not method_class(self.model_name).streams
-        source = as_source(bags, self._columns, allow_nan=allow_nan, packed=packed)
+        return as_source(bags, self._columns, allow_nan=allow_nan, packed=packed)
+
+    def _view(self, source: BagSource) -> BagView:
         return Pool(source, Resources(core_count(self.n_jobs), getattr(self, "device", "auto"))).view()
 
     def _query(self, X: Any) -> BagView:
         check_is_fitted(self)
-        query = self._view(as_sequence(X), allow_nan=self._saved.scaled.scale.fill is not None)
-        if (found := query.n_features) != self.n_features_in_:
+        saved = self._saved
+        if isinstance(X, Dataset):
+            self._require_same_features(X)
+        bags = X.bags if isinstance(X, Dataset) else as_sequence(X)
+        source = self._source(bags, allow_nan=saved.scaled.scale.fill is not None)
+        if (found := source.n_features) != self.n_features_in_:
             raise UserError(
                 f"These bags have {found} features, but the training bags had {self.n_features_in_}."
             )
-        for warning in self._saved.range_warnings(query, [f"bags[{k}]" for k in range(len(query))]):
+        query = self._view(source.with_bag_data(X.source.bag_data) if isinstance(X, Dataset) else source)
+        novelty, regression = saved.novelty(query), saved.covariate_model
+        findings = novelty.findings([f"bags[{k}]" for k in range(len(query))]) if novelty else []
+        findings += regression.findings(query.source.bag_data) if regression else []
+        for warning in texts(findings, "warning"):
             warnings.warn(warning, DataWarning, stacklevel=4)
         return query
+
+    def _require_same_features(self, data: Dataset) -> None:
+        schema = self._saved.schema
+        if schema.named_features and data.named_features and data.feature_names != schema.feature_names:
+            raise UserError(
+                f"The features of {data.name} are not the model's, in its order. Read it with "
+                "milrun.load(..., like=model)."
+            )
 
     def _output(self, X: Any) -> Output:
         query = self._query(X)
         return self.model_.predict(query)
-
-
-def _schema(columns: list[str] | None, width: int, labels: list[Any]) -> Schema:
-    names = tuple(columns or (f"f{k + 1}" for k in range(width)))
-    return Schema(names, columns is not None, tuple(map(str, labels)), labels)

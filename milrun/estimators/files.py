@@ -7,15 +7,18 @@ from pathlib import Path
 
 from sklearn.utils.validation import check_is_fitted
 
+import milrun.estimators
 from milrun.core.class_order import order_classes
 from milrun.core.errors import UserError
-from milrun.core.tasks import METRIC_NAMES
+from milrun.core.metrics import metric_for
 from milrun.data.dataset import Dataset
+from milrun.data.schema import Schema
+from milrun.distances.view import Pool
 from milrun.estimators.base import BagEstimator
-from milrun.estimators.classes import estimator_class
+from milrun.experiments.keeping import with_origin, with_references
+from milrun.methods.base import Training
 from milrun.methods.registry import ESTIMATORS
-from milrun.store.archive import damaged
-from milrun.store.saved_model import WHY_NOT_SAVED, read_working_model, write_model
+from milrun.store.saved_model import WHY_NOT_SAVED, SavedModel, blaming, read_model, write_model
 
 
 def save_model(estimator: BagEstimator, path: str | os.PathLike[str], *, data: Dataset | None = None) -> None:
@@ -32,7 +35,8 @@ def save_model(estimator: BagEstimator, path: str | os.PathLike[str], *, data: D
     path : str or path
         The command line knows the file by the ending ".milrun".
     data : Dataset, optional
-        What it was fitted on. Arrays have no feature names, so this lets new files be matched by name.
+        What `fit` was given the bags of. Arrays have no feature names or reading options, so this lets
+        new files be read in the same way. A model from `train` knows all that already.
 
     Examples
     --------
@@ -40,19 +44,8 @@ def save_model(estimator: BagEstimator, path: str | os.PathLike[str], *, data: D
     >>> data = milrun.load("musk1")
     >>> milrun.save_model(milrun.MeanLinear().fit(data.bags, data.labels), "musk.milrun")
     """
-    kind = type(estimator)
-    if kind.__name__ not in ESTIMATORS or kind is not estimator_class(kind.__name__):
-        raise UserError(
-            f"{kind.__name__} cannot be saved. {WHY_NOT_SAVED} Save one of milrun's own estimators."
-        )
-    check_is_fitted(estimator)
-    saved = estimator._saved
-    if data is not None:
-        if data.source.n_features != estimator.n_features_in_:
-            raise UserError(f"{data.name} has other features than the estimator was fitted on.")
-        names = {name: getattr(data, name) for name in ("feature_names", "named_features", "columns")}
-        saved = replace(saved, schema=replace(saved.schema, **names))
-    write_model(saved, Path(path))
+    saved = saved_model_of(estimator)
+    write_model(saved if data is None else _with_data(saved, data), Path(path))
 
 
 def load_model(path: str | os.PathLike[str]) -> BagEstimator:
@@ -80,16 +73,66 @@ def load_model(path: str | os.PathLike[str]) -> BagEstimator:
     >>> milrun.load_model("musk.milrun").predict(data.bags[:1]).tolist()
     [1]
     """
-    saved = read_working_model(Path(path))
-    names = {model_and_task: name for name, model_and_task in ESTIMATORS.items()}
-    card = saved.card
-    try:
-        metric = None if card.metric == METRIC_NAMES[card.task][0] else card.metric
-        estimator = estimator_class(names[card.model, card.task])(**card.settings, metric=metric)
-        estimator._adopt(saved)
-    except (KeyError, TypeError, ValueError) as error:
-        raise damaged(Path(path), f"its card does not fit its model ({error})") from error
-    counts = card.data.get("classes") or dict.fromkeys(saved.schema.classes, 1)
-    if len(counts) == 2 and order_classes(list(Counter(counts).elements())) != saved.schema.classes:
-        estimator.set_params(positive=saved.schema.labels[1])
+    saved = read_model(Path(path))
+    with blaming(Path(path)):
+        return estimator_of(saved)
+
+
+def saved_model_of(estimator: BagEstimator) -> SavedModel:
+    """What one of milrun's own estimators has learnt."""
+    kind = type(estimator)
+    if kind.__name__ not in ESTIMATORS or kind is not getattr(milrun.estimators, kind.__name__):
+        raise UserError(f"A {kind.__name__} is none of milrun's own estimators. {WHY_NOT_SAVED}")
+    check_is_fitted(estimator)
+    return estimator._saved
+
+
+def estimator_of(saved: SavedModel) -> BagEstimator:
+    """The fitted estimator of a saved model, with the arguments that would fit it again."""
+    card, schema = saved.card, saved.schema
+    name = next(name for name, learns in ESTIMATORS.items() if learns == (card.model, card.task))
+    default = metric_for("grades" if schema.ordered else card.task).name
+    estimator: BagEstimator = getattr(milrun.estimators, name)(
+        **card.settings, metric=None if card.metric == default else card.metric
+    )
+    estimator._adopt(saved)
+    counts = card.data.get("classes") or dict.fromkeys(schema.classes, 1)
+    if schema.ordered:
+        estimator.set_params(order=list(saved.labels))
+    elif len(counts) == 2 and order_classes(list(Counter(counts).elements())) != schema.classes:
+        estimator.set_params(positive=saved.labels[1])
     return estimator
+
+
+def _with_data(saved: SavedModel, data: Dataset) -> SavedModel:
+    """Add what a Dataset knows to a model that was fitted on its arrays."""
+    schema = _schema_with(saved.schema, data)
+    if "fingerprint" in saved.card.data:  # `train` made it, from a Dataset.
+        return saved
+    saved = replace(saved, schema=schema)
+    counts = saved.card.data.get("bags"), saved.card.data.get("instances")
+    if counts != (len(data.ids), data.source.n_instances):  # It was fitted on only some of these bags.
+        return saved
+    if saved.training_marks is None and schema.feature_names == data.feature_names and len(data.target):
+        saved = with_references(saved, Training(Pool(data.source).view(), data.target, data.group_codes))
+    return with_origin(saved, data)
+
+
+def _schema_with(fitted: Schema, data: Dataset) -> Schema:
+    """The data's schema, with the estimator's own classes, and its own features' order if it knows names."""
+    names_differ = data.named_features and set(fitted.feature_names) != set(data.feature_names)
+    if len(fitted.feature_names) != data.source.n_features or (fitted.named_features and names_differ):
+        raise UserError(f"{data.name} has other features than the estimator was fitted on.")
+    features = fitted if fitted.named_features else data.schema
+    unused = ("covariates", "keep_empty")
+    options = {name: value for name, value in data.schema.options.items() if name not in unused}
+    return replace(
+        data.schema,
+        feature_names=features.feature_names,
+        named_features=features.named_features,
+        task=fitted.task,
+        classes=fitted.classes,
+        ordered=fitted.ordered,
+        covariates={},
+        options=options | dict(fitted.options),
+    )

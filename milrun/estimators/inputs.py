@@ -6,24 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
-from milrun.core.bags import Bags, BagSource, checked_bags
+from milrun.core.bags import BagList, Bags, BagSource, checked_bags
 from milrun.core.errors import UserError
-from milrun.core.sources import BagList
 from milrun.core.targets import Numbers, Survival
 from milrun.data.broken_cells import first_broken_cell
 from milrun.data.lazy_bags import LazyBags
 
-_SURVIVAL_FORM = (
-    "For survival, y is a structured array with the event (true or false) and then the time, as from "
-    "milrun.load(path, time=..., event=...).labels or scikit-survival's Surv.from_arrays(event, time)."
-)
-
 
 def as_sequence(bags: Any) -> Any:
+    """A list of the bags, unless they are on disk."""
     if isinstance(bags, str | dict) or hasattr(bags, "columns") or not hasattr(bags, "__iter__"):
         raise UserError(
             f"Bags are a list of 2-D arrays or a 3-D array, not {type(bags).__name__}. For a file, use "
-            "milrun.load(path).bags; for a DataFrame, [bag[features] for _, bag in table.groupby(column)]."
+            "milrun.load(path).bags, which also takes one DataFrame of all the instances."
         )
     return bags if isinstance(bags, LazyBags) else list(bags)
 
@@ -67,48 +62,31 @@ def one_per_bag(values: ArrayLike, what: str, n_bags: int) -> NDArray[Any]:
 
 
 def as_numbers(y: Any, n_bags: int) -> Numbers:
-    return Numbers(_finite(one_per_bag(y, "numbers", n_bags), "y"))
+    return Numbers.from_y(one_per_bag(y, "numbers", n_bags))
 
 
 def as_survival(y: Any, n_bags: int) -> Survival:
-    array = np.asarray(y)
-    names = array.dtype.names or ()
-    if len(names) != 2 or array.ndim != 1 or array.dtype[0].kind != "b":
-        raise UserError(_SURVIVAL_FORM)
-    times = _finite(one_per_bag(array[names[1]], "times", n_bags), "The time of y")
-    if (times < 0).any():
-        raise UserError(
-            f"The time of y[{(times < 0).argmax()}] is negative. Count from each bag's own start."
-        )
-    return Survival(times, array[names[0]].copy())
+    target = Survival.from_y(y)
+    one_per_bag(target.times, "times", n_bags)
+    return target
 
 
 def column_names(bags: Any) -> list[str] | None:
     """Those of the first bag, if it is a DataFrame."""
-    return _own_columns(bags[0]) if isinstance(bags, list) and bags else None
+    return _named_columns(bags[0]) if isinstance(bags, list) and bags else None
 
 
-def _finite(values: NDArray[Any], what: str) -> NDArray[np.float64]:
-    try:
-        numbers = values.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise UserError(f"{what} must be numbers: {error}") from None
-    if len(broken := np.flatnonzero(~np.isfinite(numbers))):
-        raise UserError(f"{what}[{broken[0]}] is {numbers[broken[0]]}. Give a number, or leave the bag out.")
-    return numbers
-
-
-def _own_columns(bag: Any) -> list[str] | None:
+def _named_columns(bag: Any) -> list[str] | None:
     columns = list(getattr(bag, "columns", []))
     named = columns and all(isinstance(name, str) for name in columns)
     return columns if named and len(set(columns)) == len(columns) else None
 
 
 def _aligned(bag: Any, columns: list[str] | None, position: int) -> Any:
-    own = _own_columns(bag)
-    if columns is None or own is None or own == columns:
+    names = _named_columns(bag)
+    if columns is None or names is None or names == columns:
         return bag
-    if odd := sorted(set(own) ^ set(columns)):
+    if odd := sorted(set(names) ^ set(columns)):
         verb = "lacks" if odd[0] in columns else "has the unknown"
         raise UserError(f"bags[{position}] {verb} feature '{odd[0]}'. Every bag needs the same features.")
     return bag[columns]

@@ -1,5 +1,6 @@
 """An estimator for each task: its `y`, and its predictions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from milrun.core.arrays import Floats
 from milrun.core.class_order import order_classes
 from milrun.core.errors import UserError
-from milrun.core.metrics import METRICS
-from milrun.core.targets import Classes, Numbers, Survival
+from milrun.core.metrics import metric_for
+from milrun.core.targets import Classes, Grades, Numbers, Survival
 from milrun.estimators.base import BagEstimator
 from milrun.estimators.inputs import as_numbers, as_survival, one_per_bag
 from milrun.store.saved_model import SavedModel
 from milrun.training.thresholds import Threshold
+
+Label = str | int | float | bool
 
 _TIE_BREAK = 1e-9
 
@@ -23,6 +26,7 @@ _TIE_BREAK = 1e-9
 class BagClassifier(ClassifierMixin, BagEstimator):
     task = "classes"
     positive: Any = None
+    order: Sequence[Any] | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A label for each bag."""
@@ -44,13 +48,14 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         return shares
 
     def predict_calibrated(self, X: Any) -> Floats:
-        """Of two classes, the chance that each bag is `positive_`. It needs `fit_calibrated`."""
-        scores = self._output(X).score
-        if self._saved.calibration is None:
-            raise UserError(
-                "This model has no probability. fit_calibrated learns one for two classes, given enough bags."
-            )
-        return self._saved.calibration(scores)
+        """The calibrated chance that each bag is `positive_`. It needs `fit_calibrated`.
+
+        With more than two classes the shape is (bags, classes), in the order of `classes_`.
+        """
+        output = self._output(X)
+        if (chances := self._saved.probabilities(output)) is None:
+            raise UserError("This model has no probability. fit_calibrated learns one, given enough bags.")
+        return chances[:, 1] if len(self.classes_) == 2 else chances[:, self._codes]
 
     def decision_function(self, X: Any) -> Floats:
         """Of two classes, a score per bag that is above zero for `classes_[1]`; else as `predict_proba`."""
@@ -62,7 +67,7 @@ class BagClassifier(ClassifierMixin, BagEstimator):
 
     def _adopt(self, saved: SavedModel) -> None:
         super()._adopt(saved)
-        labels = np.array(saved.schema.labels)
+        labels = np.array(saved.labels)
         self._codes = np.argsort(labels)
         self.classes_, self.positive_ = labels[self._codes], labels[1] if len(labels) == 2 else None
 
@@ -73,14 +78,27 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         check_classification_targets(labels)
         classes, which = np.unique(labels, return_inverse=True)
         names = [str(label) for label in classes]
-        order = order_classes(
-            [names[i] for i in which], None if self.positive is None else str(self.positive)
-        )
-        if len(order) < 2:
+        if len(names) < 2:
             raise UserError("The bags are all of one class, or there are none. Two classes are needed.")
-        self.classes_, self._codes = classes, np.array([order.index(name) for name in names])
+        ranked = self._ranked([names[k] for k in which])
+        self.classes_, self._codes = classes, np.array([ranked.index(name) for name in names])
         self.positive_ = classes[self._codes.argmax()] if len(classes) == 2 else None
-        return Classes(self._codes[which], len(classes))
+        return (Classes if self.order is None else Grades)(self._codes[which], len(classes))
+
+    def _ranked(self, labels: list[str]) -> Sequence[str]:
+        """The classes of these bags in the order of their codes: by grade, or with the positive one last."""
+        present, positive = set(labels), [] if self.positive is None else [self.positive]
+        named = [str(label) for label in (positive if self.order is None else self.order)]
+        if named and not present & set(named) and "0" in present:
+            raise UserError(
+                f"y has the labels {sorted(present)}, and not {named}. cross_val_predict and "
+                "VotingClassifier number the sorted labels from 0: give `positive` or `order` as those."
+            )
+        if self.order is None:
+            return order_classes(labels, *named)
+        if unknown := sorted(present - set(named)):
+            raise UserError(f"y has the label '{unknown[0]}', which is not in order={named}.")
+        return [name for name in dict.fromkeys(named) if name in present]
 
     @property
     def _labels(self) -> NDArray[Any]:
@@ -94,6 +112,13 @@ class BagRegressor(RegressorMixin, BagEstimator):
         """A number for each bag."""
         return self._output(X).predicted
 
+    def predict_interval(self, X: Any) -> Floats:
+        """The ends of each bag's 90% interval, in shape (bags, 2). It needs `fit_calibrated`."""
+        numbers = self._output(X).predicted
+        if (margin := self._saved.error_margin) is None:
+            raise UserError("This model has no interval. fit_calibrated learns one, given enough bags.")
+        return np.column_stack([numbers - margin, numbers + margin])
+
     def _target(self, y: Any, n_bags: int) -> Numbers:
         return as_numbers(y, n_bags)
 
@@ -105,12 +130,21 @@ class BagSurvival(BagEstimator):
         """A risk for each bag: the higher, the earlier the event. Only risks of one fit compare."""
         return self._output(X).predicted
 
+    def predict_survival(self, X: Any, at: float) -> Floats:
+        """Each bag's chance of no event by the time `at`. It needs `fit_calibrated`."""
+        risks = self._output(X).predicted
+        if (curves := self._saved.survival_curves) is None:
+            raise UserError(
+                "This model has no survival curves. fit_calibrated learns them, given enough events."
+            )
+        return curves(risks, at)
+
     def score(self, X: Any, y: Any, sample_weight: None = None) -> float:
         """Harrell's C-index of the risks of these bags. A pipeline passes `sample_weight`, as None."""
         if sample_weight is not None:
             raise UserError("The C-index takes no sample weights.")
         output = self._output(X)
-        return METRICS["c-index"].value(as_survival(y, len(output)), output)
+        return metric_for(self.task).value(as_survival(y, len(output)), output)
 
     def _target(self, y: Any, n_bags: int) -> Survival:
         return as_survival(y, n_bags)

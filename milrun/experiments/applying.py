@@ -1,67 +1,151 @@
 """Applying a model to new bags, a few at a time, so that a folder of any size can stay on disk."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.bags import Bags, BagSource
-from milrun.core.duplicates import bag_marks
+from milrun.core.duplicates import bag_marks, rounded_marks
 from milrun.core.errors import UserError
-from milrun.core.outputs import Evidence, Output, Prediction
+from milrun.core.findings import Finding, noted, unsilenced, warned
+from milrun.core.outputs import Evidence, Output
+from milrun.core.patients import refuse_shared_patients, seen_in_training, shared_patients
 from milrun.core.progress import progress
 from milrun.core.resources import Resources
 from milrun.data.dataset import Dataset
-from milrun.distances.pool import Pool
+from milrun.distances.view import Pool
+from milrun.experiments.keeping import pooled_ids
 from milrun.store.results import MOST_DECIDED_BY_ORDER
 from milrun.store.saved_model import SavedModel
 
 _BYTES_AT_ONCE = 128 * 10**6
+_MOST_NAMED = 5
+_REPEATED_FROM_THE_CARD = ("no-better-than-chance", "no-held-out-scores")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """All that a model says of new bags. The last four lists are empty unless they were asked for."""
+
+    output: Output
+    probabilities: Floats | None  # Calibrated, in shape (bags, classes).
+    unusual: Bools | None  # None if the model has not learnt its training bags' range.
+    seen: Bools  # The bag, or another of its group, trained the model.
+    findings: list[Finding]
+    evidence: list[list[Evidence]]
+    description: list[str]
+    instance_scores: list[Floats]
+    instance_scores_by_class: list[Floats]  # Also empty if an instance has only one score.
 
 
 def apply_model(
     saved: SavedModel, new: Dataset, resources: Resources, *, explain: bool = False, instances: bool = False
 ) -> Prediction:
+    """Predict bags that were read with the model's schema."""
     model, outputs, by_order = saved.model, [], 0
     evidence: list[list[Evidence]] = []
-    instance_scores: list[Floats] = []
-    warnings = saved.range_warnings(Pool(new.source).view(), new.ids)
+    tables: list[Floats] = []
     # One BLAS thread, as in a sweep, so that sums round alike.
     with threadpool_limits(1), progress(len(new.ids), "Predicting", "bag") as advance:
-        for positions in _batches(new.source):
-            some = (
-                new.source.take(positions) if isinstance(new.source, Bags) else new.source.subset(positions)
-            )
-            query = Pool(some, resources).view()
+        for batch in _batches(new.source):
+            query = Pool(batch, resources).view()
             outputs.append(model.predict(query))
             evidence += model.explain(query) if explain else []
-            instance_scores += model.score_instances(query) if instances else []
+            tables += model.score_instances_by_class(query) if instances else []
             by_order += saved.scaled.decided_by_order(query)
-            advance(len(positions))
+            advance(len(batch))
     output = Output.join(outputs)
     if len(broken := np.flatnonzero(~np.isfinite(output.scores).all(axis=1))):
         raise UserError(f"The score of bag '{new.ids[broken[0]]}' is not a number. Check it for huge values.")
-    if saved.training_marks is not None and (
-        copies := np.isin(bag_marks(new.source.summaries), saved.training_marks).sum()
-    ):
-        warnings.append(f"{copies} of these bags are training bags too, so they are no test of the model.")
-    if by_order > MOST_DECIDED_BY_ORDER * len(output):
-        warnings.append(
-            f"The order of the training bags decided {by_order:,} of {len(output):,} predictions, because "
-            "neighbours tie. Train with --param share_ties=true."
-        )
+
+    novelty, copies = saved.novelty(Pool(new.source).view()), _copies_of_training_bags(saved, new)
+    findings = [
+        *(finding for finding in saved.card.findings if finding.code in _REPEATED_FROM_THE_CARD),
+        *_overlap_findings(saved, new, copies),
+        *(novelty.findings(new.ids) if novelty else [_no_range()]),
+        *(saved.covariate_model.findings(new.source.bag_data) if saved.covariate_model else []),
+        *_order_findings(by_order, len(output)),
+    ]
+    by_class = bool(tables) and tables[0].shape[1] > 1
     return Prediction(
         output=output,
-        probabilities=None if saved.calibration is None else saved.calibration(output.score),
-        median_risk=saved.median_risk,
+        probabilities=saved.probabilities(output),
+        unusual=novelty.unusual if novelty else None,
+        seen=copies | _in_training_groups(saved, new),
+        findings=unsilenced(findings, new.spec.silence),
         evidence=evidence,
         description=model.describe(saved.schema.feature_names, saved.schema.classes) if explain else [],
-        instance_scores=instance_scores,
-        warnings=warnings,
+        instance_scores=[table[:, output.predicted[k] if by_class else 0] for k, table in enumerate(tables)],
+        instance_scores_by_class=tables if by_class else [],
     )
 
 
-def _batches(bags: BagSource) -> Iterator[Ints]:
+def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
+    """Refuse to score a model on bags or groups that trained it, and say if the groups cannot be checked."""
+    if saved.group_marks is not None:
+        refuse_shared_patients(saved.group_marks, new.groups, pooled_ids(new))
+    copies = _copies_of_training_bags(saved, new)
+    # Different things can have the same counts or fingerprint, so there a few copies need the same id too.
+    highs = new.source.summaries.highs
+    if saved.id_marks is not None and copies.mean() < 0.5 and (highs == highs.round()).all():
+        copies &= seen_in_training(saved.id_marks, len(new.ids), new.ids)
+    if copies.any():
+        raise UserError(f"{_copies_text(new, copies)} Leave them out, for example with --where.")
+    if "groups" not in saved.card.data or (saved.group_marks is not None and new.patients):
+        return []
+    reason = (
+        "These bags name no groups" if saved.group_marks is not None else "The model kept no groups' names"
+    )
+    return [warned("groups-unchecked", f"{reason}, so check yourself that none of their groups trained it.")]
+
+
+def _batches(bags: BagSource) -> Iterator[BagSource]:
     batch_of_bag = bags.starts * (8 * bags.n_features) // _BYTES_AT_ONCE
-    yield from np.split(np.arange(len(bags)), np.flatnonzero(np.diff(batch_of_bag)) + 1)
+    batches: list[Ints] = np.split(np.arange(len(bags)), np.flatnonzero(np.diff(batch_of_bag)) + 1)
+    return map(bags.take if isinstance(bags, Bags) else bags.subset, batches)
+
+
+def _copies_of_training_bags(saved: SavedModel, new: Dataset) -> Bools:
+    if saved.training_marks is None:
+        return np.zeros(len(new.ids), dtype=bool)
+    marks = [mark(new.source.summaries) for mark in (bag_marks, rounded_marks)]
+    return np.asarray(np.isin(marks, saved.training_marks).any(axis=0))
+
+
+def _in_training_groups(saved: SavedModel, new: Dataset) -> Bools:
+    if saved.group_marks is None:
+        return np.zeros(len(new.ids), dtype=bool)
+    return seen_in_training(saved.group_marks, len(new.ids), new.groups, pooled_ids(new))
+
+
+def _overlap_findings(saved: SavedModel, new: Dataset, copies: Bools) -> Iterator[Finding]:
+    if copies.any():
+        yield warned("copies-of-training-bags", _copies_text(new, copies))
+    if saved.group_marks is not None and not copies.all():
+        yield from filter(None, [shared_patients(saved.group_marks, new.groups, pooled_ids(new))])
+
+
+def _copies_text(new: Dataset, copies: Bools) -> str:
+    named = [new.ids[position] for position in np.flatnonzero(copies)[:_MOST_NAMED]]
+    named += ["..."] * bool(copies.sum() > _MOST_NAMED)
+    counted = f"{copies.sum():,} of these bags are training bags too ({', '.join(named)})"
+    return f"{counted}, so they are no test of the model."
+
+
+def _no_range() -> Finding:
+    return noted(
+        "no-range-check",
+        "This model cannot tell if a bag is unusual. `milrun train` teaches it that, given enough bags.",
+    )
+
+
+def _order_findings(by_order: int, total: int) -> Iterator[Finding]:
+    if by_order > MOST_DECIDED_BY_ORDER * total:
+        yield warned(
+            "predictions-by-order",
+            f"The order of the training bags decided {by_order:,} of {total:,} predictions, because "
+            "neighbours tie. Train with --param share_ties=true.",
+        )

@@ -1,17 +1,24 @@
 """A saved model's card, in each format."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
+from milrun.core.findings import Finding, texts, warned
 from milrun.core.tasks import TASK_NOUNS
-from milrun.report.render.formats import Cell, Shown, Table, render_all, show, to_json
+from milrun.report.render.formats import render_all, show, to_json
+from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import settings_text
 from milrun.store.model_card import ModelCard
+from milrun.store.saved_model import SavedModel
+from milrun.training.uncertainty import COVERAGE
 
 _HOLDS_INSTANCES = (
     "This file holds training instances, because the model compares new bags with them. They may be "
-    "patients' data: share the file only as you would share those."
+    "confidential: share the file only as you would share the data."
 )
 _CALIBRATION = (
     "Held-out bags, binned by a probability that was learnt without them. If it means what it says, the "
@@ -20,9 +27,14 @@ _CALIBRATION = (
 )
 
 
-def print_card(card: ModelCard, name: str, fmt: str) -> None:
+def print_card(saved: SavedModel, name: str, fmt: str, already_shown: Collection[Finding] = ()) -> None:
+    """Text and CSV leave out the findings that are `already_shown` on the same terminal."""
+    card, findings = saved.card, _findings(saved.card)
+    if fmt in ("text", "csv"):
+        findings = [finding for finding in findings if finding not in already_shown]
+    notes, warnings = texts(findings, "note"), texts(findings, "warning")
     if fmt == "json":
-        sys.stdout.write(to_json(_document(card, name)))
+        sys.stdout.write(to_json(_document(saved, name)))
     elif fmt == "csv":
         scores = [
             (f"{score.name}{ending}", value)
@@ -30,90 +42,118 @@ def print_card(card: ModelCard, name: str, fmt: str) -> None:
             for ending, value in zip(("", "_low", "_high"), score[1:], strict=True)
             if value is not None
         ]
-        show(Table(name, ["property", "value"], [*_facts(card), *scores], card.notes, _warnings(card)), fmt)
+        show(Table(name, ["property", "value"], [*_facts(saved), *scores], notes, warnings), fmt)
     elif fmt == "html":
-        sys.stdout.write(_page(card, name))
+        sys.stdout.write(_page(saved, name, notes, warnings))
     else:
-        sys.stdout.write(render_all(_tables(card, name), fmt))
+        sys.stdout.write(render_all([*_tables(saved, name), Table("", [], [], notes, warnings)], fmt))
 
 
-def _document(card: ModelCard, name: str) -> dict[str, Any]:
+def _findings(card: ModelCard) -> list[Finding]:
+    return card.findings + [warned("holds-instances", _HOLDS_INSTANCES)] * card.holds_instances
+
+
+def _document(saved: SavedModel, name: str) -> dict[str, Any]:
     """The data's counts stand at the top, as in the description of a data set."""
-    tables = {
+    card, schema, findings = saved.card, saved.schema, _findings(saved.card)
+    return {
+        "positive": None,
+        **card.data,
+        "file": name,
+        "target": schema.target_name,
+        "inputs": "instances" if saved.covariate_model is None else "both",
+        "covariates": _covariates(saved),
+        **asdict(card),
         "scores": {score.name: score._asdict() for score in card.scores},
         "calibration": [row._asdict() for row in card.calibration],
+        "error_margin": saved.error_margin,
+        "findings": [finding.to_json() for finding in findings],
+        "notes": texts(findings, "note"),
+        "warnings": texts(findings, "warning"),
+        "roles": [asdict(role) for role in schema.column_roles],
+        "schema": schema.to_json(),
     }
-    return card.data | {"file": name} | asdict(card) | tables | {"warnings": _warnings(card)}
 
 
-def _warnings(card: ModelCard) -> list[str]:
-    return [*card.warnings, _HOLDS_INSTANCES] if card.holds_instances else card.warnings
+def _covariates(saved: SavedModel) -> list[str]:
+    return [] if saved.covariate_model is None else list(saved.covariate_model.encodings)
 
 
-def _facts(card: ModelCard) -> list[tuple[str, Cell]]:
-    data = card.data
+def _facts(saved: SavedModel) -> list[tuple[str, Cell]]:
+    """The rows of the card's first table. Those that do not apply to this model are left out."""
+    card, schema, data = saved.card, saved.schema, saved.card.data
+    positive, recipe = data.get("positive"), schema.declared.get("recipe")
     rows: list[tuple[str, Cell]] = [
         ("model", card.model),
         ("settings", settings_text(card.settings)),
-        ("predicts", TASK_NOUNS[card.task]),
+        ("target", schema.target_name),
+        ("predicts", "ordered grades, lowest first" if schema.ordered else TASK_NOUNS[card.task]),
+        ("score rises with", _rises_with(saved)),
+        ("covariates", ", ".join(_covariates(saved))),
         ("metric", card.metric),
+        ("trained on", data.get("name")),
+        ("features made by", recipe and settings_text(recipe)),
+        ("transform", schema.options.get("transform")),
+        ("pooled by", schema.pool),
+        ("grouped by", schema.roles.get("group")),
+        *((key, str(data.get(key, ""))) for key in ("bags", "instances", "features", "groups", "events")),
+        *(
+            (f"class {label}", f"{count}, positive" if label == positive else str(count))
+            for label, count in data.get("classes", {}).items()
+        ),
+        ("threshold", positive and _threshold(card)),
+        (f"{COVERAGE:.0%} interval", saved.error_margin and f"±{saved.error_margin:.3g}"),
+        ("fingerprint", data.get("fingerprint", "")[:16]),
+        ("created", card.created),
+        ("versions", ", ".join(f"{library} {version}" for library, version in card.versions.items())),
     ]
-    rows += [("trained on", data["name"])] if "name" in data else []
-    rows += [
-        (key, str(data[key])) for key in ("bags", "instances", "features", "groups", "events") if key in data
-    ]
-    for label, count in data.get("classes", {}).items():
-        rows.append((f"class {label}", f"{count}, positive" if label == data.get("positive") else str(count)))
-    rows += [("threshold", _threshold(card))] if "positive" in data else []
-    rows += [("fingerprint", data["fingerprint"][:16])] if "fingerprint" in data else []
-    versions = ", ".join(f"{library} {version}" for library, version in card.versions.items())
-    return [*rows, ("created", card.created), ("versions", versions)]
+    return [row for row in rows if row[1]]
+
+
+def _rises_with(saved: SavedModel) -> str:
+    classes = saved.schema.classes
+    if classes:
+        return f"the class '{classes[1]}'" if len(classes) == 2 else "the evidence for the predicted class"
+    return "the risk of an early event" if saved.card.task == "survival" else "the number"
 
 
 def _threshold(card: ModelCard) -> str:
     if card.threshold is None:
         return "the model's own"
     chance = "" if card.threshold_probability is None else f" (probability {card.threshold_probability:.2f})"
-    aim = "balanced accuracy" if card.sensitivity is None else f"a sensitivity of {card.sensitivity:g}"
+    aim = (
+        card.metric.replace("-", " ")
+        if card.sensitivity is None
+        else f"a sensitivity of {card.sensitivity:g}"
+    )
     return f"score {card.threshold:.4g}{chance}, for {aim}"
 
 
-def _tables(card: ModelCard, name: str) -> list[Table]:
-    def figure(value: float | None) -> Cell:
-        return (
-            None
-            if value is None
-            else Shown(value, f"{value:.3f}" if 0.01 < abs(value) < 100 else f"{value:.3g}")
-        )
-
-    tables = [Table(f"Model card of {name}", ["property", "value"], _facts(card))]
+def _tables(saved: SavedModel, name: str) -> list[Table]:
+    card = saved.card
+    tables = [Table(f"Model card of {name}", ["property", "value"], _facts(saved))]
     if card.scores:
-        rows = [[score.name.replace("_", " "), *map(figure, score[1:])] for score in card.scores]
+        rows = [[score.name.replace("_", " "), *map(_figure, score[1:])] for score in card.scores]
         tables.append(Table("Held-out scores", ["score", "value", "95% from", "to"], rows))
     if card.calibration:
-        bins: list[list[Cell]] = [
-            [
-                Shown(row.probability, f"{row.probability:.2f}"),
-                Shown(row.frequency, f"{row.frequency:.2f}"),
-                row.bags,
-            ]
-            for row in card.calibration
-        ]
+        bins = [[*(Shown(share, f"{share:.2f}") for share in row[:2]), row.bags] for row in card.calibration]
         tables.append(Table("Calibration", ["probability", "frequency", "bags"], bins, [_CALIBRATION]))
-    return [*tables, Table("", [], [], card.notes, _warnings(card))]
+    return tables
 
 
-def _page(card: ModelCard, name: str) -> str:
-    import numpy as np
+def _figure(value: float | None) -> Cell:
+    if value is None:
+        return None
+    return Shown(value, f"{value:.3f}" if 0.01 < abs(value) < 100 else f"{value:.3g}")
 
+
+def _page(saved: SavedModel, name: str, notes: list[str], warnings: list[str]) -> str:
     from milrun.report.plots.calibration import calibration_plot
     from milrun.report.render.page import Block, Picture, Text, render_page
 
-    blocks: list[Block] = [Text(warning, "warning") for warning in _warnings(card)]
-    blocks += _tables(card, name)[:-1]
-    if card.calibration:
-        probabilities, frequencies, counts = np.transpose(card.calibration)
-        blocks.append(
-            [Picture.of("Calibration", calibration_plot(probabilities, frequencies, counts.astype(int)))]
-        )
-    return render_page(name, [*blocks, *(Text(note, "note") for note in card.notes)], [])
+    blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings), *_tables(saved, name)]
+    if saved.card.calibration:
+        probabilities, frequencies, counts = np.transpose(saved.card.calibration)
+        plot = calibration_plot(probabilities, frequencies, counts.astype(int))
+        blocks.append([Picture.of("Calibration", plot)])
+    return render_page(name, [*blocks, *(Text(note, "note") for note in notes)], [])

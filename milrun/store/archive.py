@@ -16,7 +16,6 @@ from milrun.core.state import Arrays
 from milrun.core.workspace import atomic_path
 from milrun.store.envelope import digest_json
 
-MODEL_FORMAT = 1
 _INDEX = "model.json"
 _MOST_INDEX_BYTES = 64 * 10**6
 _MOST_EXPANSION = 100  # milrun compresses nothing, but a user's tool may have zipped the file again.
@@ -28,7 +27,7 @@ def damaged(path: Path, reason: str) -> UserError:
     )
 
 
-def write_archive(path: Path, content: dict[str, Any], arrays: Arrays) -> None:
+def write_archive(path: Path, content: dict[str, Any], arrays: Arrays, version: int) -> None:
     digests = {}
     with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, array in arrays.items():
@@ -37,11 +36,12 @@ def write_archive(path: Path, content: dict[str, Any], arrays: Arrays) -> None:
             archive.writestr(zipfile.ZipInfo(_member(name)), member.getbuffer())
             digests[name] = hashlib.sha256(member.getbuffer()).hexdigest()
         content = content | {"arrays": digests}
-        index = {"format": MODEL_FORMAT, "checksum": digest_json(content), "content": content}
+        index = {"format": version, "checksum": digest_json(content), "content": content}
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, separators=(",", ":"), allow_nan=False))
 
 
-def read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
+def read_archive(path: Path, newest: int) -> tuple[dict[str, Any], Arrays, int]:
+    """The content, the arrays and the format's version, which must be no later than `newest`."""
     if not path.is_file():
         raise UserError(f"There is no file {path}. `milrun train DATA --out {path.name}` writes one.")
     _check_size(path, path.stat().st_size)
@@ -49,11 +49,10 @@ def read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
         try:
             with zipfile.ZipFile(file) as archive:
                 _check_size(path, sum(member.file_size for member in archive.infolist()))
-                content = _checked_content(path, archive)
-                digests = content["arrays"].items()
-                return content, {
-                    name: _array(_read(archive, _member(name)), digest) for name, digest in digests
-                }
+                index = _checked_index(path, archive, newest)
+                digests = index["content"]["arrays"].items()
+                arrays = {name: _array(_read(archive, _member(name)), digest) for name, digest in digests}
+                return index["content"], arrays, index["format"]
         except UserError:
             raise
         except Exception as error:  # zipfile, json and NumPy each have several ways to refuse damaged bytes.
@@ -80,21 +79,21 @@ def _check_size(path: Path, n_bytes: int) -> None:
         raise damaged(path, f"it unpacks to {format_bytes(n_bytes)}, too large for a file of its size")
 
 
-def _checked_content(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
+def _checked_index(path: Path, archive: zipfile.ZipFile, newest: int) -> dict[str, Any]:
     if archive.getinfo(_INDEX).file_size > _MOST_INDEX_BYTES:
         raise damaged(path, f"its {_INDEX} is too large")
     index = json.loads(_read(archive, _INDEX))
     version = index.get("format")
     if type(version) is not int or version < 1:
         raise damaged(path, "it has no known format version")
-    if version > MODEL_FORMAT:
+    if version > newest:
         raise UserError(
-            f"{path} has model format {version}, from a newer milrun; this one reads format {MODEL_FORMAT}. "
+            f"{path} has model format {version}, from a newer milrun; this one reads format {newest}. "
             "Upgrade milrun to open it."
         )
     if index.get("checksum") != digest_json(index.get("content")):
         raise damaged(path, "its content does not match its checksum")
-    return index["content"]
+    return index
 
 
 def _array(member: bytes, digest: str) -> np.ndarray:

@@ -1,8 +1,11 @@
-"""What a saved model says about itself. Plain values, which reports can read without any method."""
+"""What a saved model says about itself. These are plain values, which reports can read without any method."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from milrun.core.findings import Finding, texts
 from milrun.core.state import saved
 from milrun.core.tasks import Task
 
@@ -25,6 +28,8 @@ class CalibrationBin(NamedTuple):
 @saved
 @dataclass(frozen=True)
 class ModelCard:
+    """A model's settings, its training data's counts, its held-out scores and its findings."""
+
     model: str
     task: Task
     metric: str
@@ -38,5 +43,22 @@ class ModelCard:
     threshold_probability: float | None = None
     sensitivity: float | None = None  # That was asked for.
     holds_instances: bool = False  # Training instances are in the file.
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # Of reading, the audit and the training.
+
+    @property
+    def notes(self) -> list[str]:
+        return texts(self.findings, "note")
+
+    @property
+    def warnings(self) -> list[str]:
+        return texts(self.findings, "warning")
+
+    def adding(self, *findings: Finding) -> ModelCard:
+        return replace(self, findings=[*self.findings, *findings])
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {"findings": [finding.to_json() for finding in self.findings]}
+
+    @classmethod
+    def from_state(cls, findings: list[dict[str, str]], **parts: Any) -> ModelCard:
+        return cls(findings=[Finding.from_json(finding) for finding in findings], **parts)

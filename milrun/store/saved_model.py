@@ -1,5 +1,7 @@
 """A model with all that applying it elsewhere needs, and its way to and from a `.milrun` file."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -10,24 +12,25 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from milrun.core.arrays import Ints
+from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
-from milrun.core.state import decode, encode, saved
-from milrun.core.targets import Numbers, Survival
-from milrun.data.dataset import Dataset
-from milrun.data.spec import DataSpec
-from milrun.data.tables.instances import Columns
-from milrun.distances.pool import Pool
-from milrun.distances.view import BagView
+from milrun.core.outputs import Output
+from milrun.core.state import Arrays, decode, encode, saved
+from milrun.data.schema import Schema
+from milrun.distances.view import BagView, Pool
 from milrun.methods.base import Model
 from milrun.methods.registry import METHODS, method_class
 from milrun.methods.scaled import Scaled
 from milrun.store.archive import damaged, read_archive, write_archive
 from milrun.store.model_card import ModelCard
+from milrun.store.model_migrations import MODEL_FORMAT, migrated
 from milrun.training.calibration import Calibration
-from milrun.training.novelty import TrainingRange
+from milrun.training.covariates import CovariateModel
+from milrun.training.novelty import Novelty, TrainingRange
+from milrun.training.stacking import Stack, WithCovariates
 from milrun.training.thresholds import Decided, Rule
+from milrun.training.uncertainty import SurvivalCurves
 
 WHY_NOT_SAVED = (
     "A .milrun file holds only JSON and arrays, so that opening one runs no code, and your own class is code."
@@ -36,61 +39,51 @@ WHY_NOT_SAVED = (
 
 @saved
 @dataclass(frozen=True, eq=False)
-class Schema:
-    """The training data's features and classes, by which new bags are read and predictions named."""
-
-    feature_names: tuple[str, ...]
-    named_features: bool
-    classes: tuple[str, ...] = ()  # In the order of their codes; of two, the second is positive.
-    labels: list[Any] = field(default_factory=list)  # The same, in the type that Python callers use.
-    columns: Columns | None = None
-    reading: dict[str, Any] = field(default_factory=dict)  # The reading options that were given.
-    ending: str = ""  # Of the training file.
-    plain_samples: bool = False
-
-
-@saved
-@dataclass(frozen=True, eq=False)
 class SavedModel:
     card: ModelCard
-    schema: Schema
+    schema: Schema  # By which new bags are read.
     scaled: Scaled
+    labels: list[Any] = field(default_factory=list)  # The schema's classes, as Python callers give them.
     rule: Rule | None = None
-    calibration: Calibration | None = None
+    # How sure a prediction is. These come from held-out predictions of the training bags.
+    calibration: Calibration | Stack | None = None  # Of two classes, or of more.
+    error_margin: float | None = None  # Of a number: half the width of its interval.
+    survival_curves: SurvivalCurves | None = None
+    # What new bags are set against.
     training_range: TrainingRange | None = None
     median_risk: float | None = None  # Of survival: the training bags'.
-    training_marks: Ints | None = None  # To know a training bag again.
+    training_marks: Ints | None = None  # Digests by which a copy of a training bag is known.
+    id_marks: Ints | None = None  # Digests of the training bags' ids.
+    group_marks: Ints | None = None  # Digests of their groups, and of their ids if they were pooled.
 
     @property
     def model(self) -> Model:
         return self.scaled if self.rule is None else Decided(self.scaled, self.rule)
 
-    def range_warnings(self, query: BagView, ids: list[str]) -> list[str]:
-        """Whether these bags lie far outside the training data."""
-        if self.training_range is None:
-            return []
-        return self.training_range.warnings(query.under(self.scaled.scale).summaries, ids)
+    @property
+    def covariate_model(self) -> CovariateModel | None:
+        both = self.scaled.model
+        return both.regression if isinstance(both, WithCovariates) else None
 
-    def template(self, name: str) -> Dataset:
-        """The training data with no bags in it, for reading new bags in the same way."""
-        schema, nothing = self.schema, np.empty(0, dtype=np.intp)
-        measured = {
-            "number": Numbers(np.empty(0)),
-            "survival": Survival(np.empty(0), np.empty(0, dtype=bool)),
-        }
-        return Dataset(
-            name=name,
-            packed=Bags.from_sizes(np.empty((0, len(schema.feature_names))), nothing),
-            ids=[],
-            classes=schema.classes,
-            codes=nothing,
-            feature_names=schema.feature_names,
-            rows=None,
-            columns=schema.columns,
-            plain_samples=schema.plain_samples,
-            named_features=schema.named_features,
-            measured=measured.get(self.card.task),  # type: ignore[arg-type]
-        )
+    def probabilities(self, output: Output) -> Floats | None:
+        """Each class's calibrated chance, in shape (bags, classes), if the model has learnt them."""
+        if isinstance(self.calibration, Calibration):
+            positive = self.calibration(output.score)
+            return np.column_stack([1 - positive, positive])
+        return None if self.calibration is None else self.calibration([output]).scores
+
+    def novelty(self, query: BagView) -> Novelty | None:
+        """How far these bags lie from the training bags, if the model has learnt their range."""
+        if self.training_range is None:
+            return None
+        return self.training_range.novelty(query.under(self.scaled.scale))
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {"schema": self.schema.to_json()}
+
+    @classmethod
+    def from_state(cls, schema: dict[str, Any], **parts: Any) -> SavedModel:
+        return cls(schema=Schema.from_json(schema), **parts)
 
 
 def is_model_file(path: Path) -> bool:
@@ -104,62 +97,57 @@ def require_savable(model: str) -> None:
         )
 
 
-def to_state(saved_model: SavedModel) -> tuple[dict[str, Any], dict[str, Any]]:
-    """JSON and arrays, for a file or a pickle."""
+def pack_model(saved_model: SavedModel) -> tuple[dict[str, Any], Arrays, int]:
+    """The model as JSON and arrays, with their format's version, for a file or a pickle."""
     tree, arrays = encode(saved_model)
-    return {"model": saved_model.card.model, "state": tree}, arrays
+    return {"model": saved_model.card.model, "state": tree}, arrays, MODEL_FORMAT
 
 
-def from_state(content: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
+def unpack_model(content: dict[str, Any], arrays: Arrays, version: int = 1) -> SavedModel:
+    """The inverse of `pack_model`. Pickles of format 1 did not give their version."""
     # Importing these makes the classes in the state known. Nothing in the state chooses a module.
     method_class(content["model"])
-    import_module("milrun.training.fitting")
-    if content["model"] == "auto":  # It may have come from a pickle of the first release.
+    if content["model"] == "auto":  # It may have been trained by an earlier release.
         import_module("milrun.compat.old_auto")
-    saved_model = decode(content["state"], arrays)
+    saved_model = decode(migrated(content["state"], version), arrays)
     if not isinstance(saved_model, SavedModel):
         raise ValueError("it holds no model")
     return saved_model
 
 
 def write_model(saved_model: SavedModel, path: Path) -> None:
-    write_archive(path, *to_state(saved_model))
+    write_archive(path, *pack_model(saved_model))
 
 
 def read_model(path: Path) -> SavedModel:
-    content, arrays = read_archive(path)
-    with blaming(path):
+    """Open a file, and try its model on a made-up bag, so that parts that do not fit are blamed at once."""
+    content, arrays, version = read_archive(path, MODEL_FORMAT)
+    with blaming(path), np.errstate(all="ignore"):
         if content["model"] not in METHODS:
             name = str(content["model"])[:40]
             raise UserError(f"{path} holds the unknown model {name!r}. It may need a newer milrun.")
-        saved_model = from_state(content, arrays)
-        schema = TypeAdapter(Schema).validate_python(asdict(saved_model.schema))
-        TypeAdapter(DataSpec).validate_python({"path": "", **schema.reading})
-        card = TypeAdapter(ModelCard).validate_python(asdict(saved_model.card))
-        return replace(saved_model, card=card, schema=schema)
-
-
-def read_working_model(path: Path) -> SavedModel:
-    """Tries the model on one made-up bag, so that a file whose parts do not fit is blamed at once."""
-    saved_model = read_model(path)
-    with blaming(path), np.errstate(all="ignore"):
-        schema = saved_model.schema
-        probe = Pool(Bags.singletons(np.zeros((1, len(schema.feature_names))))).view()
-        output = saved_model.model.predict(probe)
-        if output.scores.shape != (1, len(schema.classes) or 1) or len(schema.labels) != len(schema.classes):
-            raise ValueError("its scores do not match its classes")
-        if saved_model.calibration is not None:
-            saved_model.calibration(output.score)
-        saved_model.range_warnings(probe, ["probe"])
-    return saved_model
+        saved_model = unpack_model(content, arrays, version)
+        _try_out(saved_model)
+        return replace(saved_model, card=TypeAdapter(ModelCard).validate_python(asdict(saved_model.card)))
 
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """For work with a model from a file, whose parts a stranger may have put together."""
+    """Turn any unexpected error into one that blames this model's file, which a stranger may have made."""
     try:
         yield
     except (UserError, OSError, MemoryError):
         raise
     except Exception as error:  # The checksum matched, so the file was written by other means.
         raise damaged(path, f"its parts do not fit together ({type(error).__name__}: {error})") from error
+
+
+def _try_out(saved_model: SavedModel) -> None:
+    schema, covariates = saved_model.schema, saved_model.covariate_model
+    gaps = {name: np.array([np.nan]) for name in (covariates.encodings if covariates else ())}
+    probe = Pool(Bags.singletons(np.zeros((1, len(schema.feature_names)))).with_bag_data(gaps)).view()
+    output, n_classes = saved_model.model.predict(probe), len(schema.classes)
+    if output.scores.shape != (1, n_classes or 1) or len(saved_model.labels) != n_classes:
+        raise ValueError("its scores do not match its classes")
+    saved_model.probabilities(output)
+    saved_model.novelty(probe)

@@ -103,6 +103,7 @@ class CovariateModel(Model):
 
     def findings(self, covariates: Covariates) -> list[Finding]:
         """Warn of new bags' categories that no training bag had."""
+        _require(self.encodings, covariates)
         unseen = {
             name: set(covariates[name].astype(str).tolist()) - set(encoding.categories)
             for name, encoding in self.encodings.items()
@@ -142,6 +143,11 @@ def _new_categories(name: str, categories: set[str], where: str) -> Finding:
 
 
 def _table(encodings: Mapping[str, Encoding], covariates: Covariates) -> Floats:
+    _require(encodings, covariates)
+    return np.hstack([encoding.columns(covariates[name]) for name, encoding in encodings.items()])
+
+
+def _require(encodings: Mapping[str, Encoding], covariates: Covariates) -> None:
     for name, encoding in encodings.items():
         if name not in covariates:
             raise UserError(
@@ -150,4 +156,3 @@ def _table(encodings: Mapping[str, Encoding], covariates: Covariates) -> Floats:
             )
         if encoding.categories is None and covariates[name].dtype.kind != "f":
             raise UserError(f"The covariate '{name}' was a number in training, but is text here.")
-    return np.hstack([encoding.columns(covariates[name]) for name, encoding in encodings.items()])

@@ -1,25 +1,39 @@
-"""Whether new bags lie far outside the training data, as from another scanner or feature extractor.
+"""Whether a new bag lies outside what a model has seen, as after a change of instrument, encoder or unit.
 
-A bag is outlined by its features' means and standard deviations. Its novelty is the Mahalanobis distance
-of that outline from the training bags'. What counts as far is learnt from held-out training bags.
+A bag is outlined by its features' means and standard deviations, and its distance is Mahalanobis's, from the
+training bags' outlines. In sparse data, such as fingerprints, a nearly empty bag lies close to every other,
+so a second distance asks how familiar its non-zero features are. What is far is learnt from held-out bags.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from milrun.core.arrays import Floats, Ints, evenly
+from milrun.core.arrays import Bools, Floats, Ints, evenly
+from milrun.core.findings import Finding, noted, warned
 from milrun.core.folds import assign_folds
+from milrun.core.outliers import wild_bags
 from milrun.core.state import saved
 from milrun.core.summaries import Summaries
+from milrun.distances.view import BagView
 
-_FEWEST_BAGS = 10
+FEWEST_BAGS = 10
+_FEWEST_GROUPS = 3  # With fewer, bags are held out without regard to their groups.
 _MOST_BAGS = 1000  # Enough to learn the shape from, at a bounded cost.
 _MOST_AXES = 32
 _FOLDS = 5
+_SPARSE = 0.5  # Data is sparse if a typical bag has less than this share of the features.
 _FEWEST_IN_A_CROWD = 5
+_MOST_NAMED = 6
+
+# Multiples of the distance within which 95% of the held-out training bags lie.
+_UNUSUAL = 1.5  # Beyond it a bag is flagged.
+_FAR = 2  # Beyond it, and well beyond every training bag, one bag is worth a warning.
+_SHIFTED = 1.25  # The same for the median of many bags.
 
 
 @saved
@@ -35,12 +49,12 @@ class _Ellipsoid:
     @classmethod
     def around(cls, outlines: Floats) -> _Ellipsoid:
         centre = outlines.mean(axis=0)
-        _, lengths, axes = np.linalg.svd(outlines - centre, full_matrices=False)
-        variances, count = lengths**2 / len(outlines), min(_MOST_AXES, len(outlines) // 8)
-        other = variances[count:].sum() / max(1, outlines.shape[1] - count)
+        axes, variances = _main_axes(outlines - centre)
+        total, width = outlines.var(axis=0).sum(), outlines.shape[1]
+        other = (total - variances.sum()) / max(1, width - len(axes))
         # A feature that hardly varied in training must not make every small change look huge.
-        other = max(other, 0.05 * variances.sum() / outlines.shape[1], 1e-12)
-        return cls(centre, axes[:count].copy(), np.maximum(variances[:count], other), float(other))
+        other = max(other, 0.05 * total / width, 1e-12)
+        return cls(centre, axes, np.maximum(variances, other), float(other))
 
     @np.errstate(over="ignore", invalid="ignore")
     def distances(self, outlines: Floats) -> Floats:
@@ -53,45 +67,116 @@ class _Ellipsoid:
 
 @saved
 @dataclass(frozen=True, eq=False)
-class TrainingRange:
-    units: Floats  # Each feature's standard deviation over the training instances.
-    single_instances: bool  # The training bags were plain samples, so a bag's spread says nothing.
-    shape: _Ellipsoid
-    usual: float  # 95% of held-out training bags were within this distance,
-    farthest: float  # and all within this.
+class _Patterns:
+    """The main patterns of features that are non-zero together in a training bag."""
+
+    axes: Floats  # (axes, features)
+    typical_count: float  # Of the non-zero features in a training bag.
 
     @classmethod
-    def learn(cls, summaries: Summaries, groups: Ints | None) -> TrainingRange | None:
-        """None if the bags are too few to tell what is usual."""
+    def around(cls, present: Floats) -> _Patterns:
+        return cls(_main_axes(present, fewest=1)[0], max(1.0, float(np.median(present.sum(axis=1)))))
+
+    def distances(self, present: Floats) -> Floats:
+        """About 1 for a bag of the usual size that the patterns explain, and more the less they explain."""
+        explained = ((present @ self.axes.T) ** 2).sum(axis=1)
+        return np.sqrt(np.maximum(present.sum(axis=1), self.typical_count) / explained.clip(1e-6))
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class _Extent:
+    """A shape around the training bags, with how far from it held-out ones lay."""
+
+    shape: _Ellipsoid | _Patterns
+    usual: float  # 95% of them were within this distance.
+    farthest: float
+
+    @classmethod
+    def learn(cls, around: Callable[[Floats], _Ellipsoid | _Patterns], rows: Floats, folds: Ints) -> _Extent:
+        held_out = [around(rows[folds != fold]).distances(rows[folds == fold]) for fold in np.unique(folds)]
+        return cls(around(rows), *np.quantile(np.concatenate(held_out), [0.95, 1]).clip(1e-6).tolist())
+
+
+class Novelty(NamedTuple):
+    """How far each new bag lies from the training bags."""
+
+    ratios: Floats  # Its distance, as a multiple of the usual.
+    far: Bools  # Whether it lies well beyond every training bag.
+
+    @property
+    def unusual(self) -> Bools:
+        return self.ratios > _UNUSUAL
+
+    def findings(self, ids: Sequence[str]) -> list[Finding]:
+        """A few unusual bags are to be expected, so they get only a note unless one lies very far."""
+        advice = "Are they of another kind, or measured in another way? Their predictions may be meaningless."
+        if len(ids) >= _FEWEST_IN_A_CROWD and (typical := float(np.median(self.ratios))) > _SHIFTED:
+            text = f"Most of the new bags lie far outside the training data: {typical:.3g} times as far out"
+            return [warned("unusual-bags", f"{text} as 95% of the training bags. {advice}")]
+        unusual = [ids[k] for k in np.argsort(-self.ratios, kind="stable")[: self.unusual.sum()]]
+        counted = f"{len(unusual):,} of the {len(ids):,} new bags"
+        named = ", ".join(unusual[:_MOST_NAMED]) + (", ..." if len(unusual) > _MOST_NAMED else "")
+        if self.far.any():
+            return [warned("unusual-bags", f"{counted} lie far outside the training data: {named}. {advice}")]
+        text = f"{counted} are unlike the training data, so their predictions are less certain: {named}."
+        return [noted("unusual-bags", text)] if unusual else []
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class TrainingRange:
+    """What the training bags were like. It holds no bag, and takes views under the model's scale."""
+
+    units: Floats  # Each feature's standard deviation over the training instances.
+    single_instances: bool  # The training bags were plain samples, so a bag's spread says nothing.
+    outlines: _Extent
+    patterns: _Extent | None = None  # If the data is sparse.
+
+    @classmethod
+    def learn(cls, view: BagView, groups: Ints | None) -> TrainingRange | None:
+        """Learn from the bags that are not wild. The answer is None if they are too few."""
+        some = evenly(len(view), _MOST_BAGS)
+        some = some[~wild_bags(view.summaries.take(some))]
+        if len(some) < FEWEST_BAGS:
+            return None
+        summaries = view.summaries.take(some)
         units, single = np.sqrt(summaries.merged().variances[0]), bool(summaries.sizes.max() == 1)
         units[units == 0] = 1
-        some = evenly(len(summaries.sizes), _MOST_BAGS)
-        outlines = _outlines(summaries.take(some), units, single)
-        owners = np.arange(len(some)) if groups is None else groups[some]
-        if len(np.unique(owners)) < _FEWEST_BAGS or not np.isfinite(outlines).all():
+        outlines, present = _outlines(summaries, units, single), _present(view.subset(some))
+        if not np.isfinite(outlines).all():
             return None
+        owners = groups[some] if groups is not None and len(set(groups[some])) >= _FEWEST_GROUPS else some
         folds = assign_folds(np.zeros(len(some), dtype=np.intp), _FOLDS, np.random.default_rng(0), owners)
-        held_out = np.concatenate(
-            [_Ellipsoid.around(outlines[folds != k]).distances(outlines[folds == k]) for k in range(_FOLDS)]
-        )
-        usual, farthest = np.quantile(held_out, [0.95, 1]).clip(1e-6).tolist()
-        return cls(units, single, _Ellipsoid.around(outlines), usual, farthest)
+        sparse = np.median(present.mean(axis=1)) < _SPARSE
+        patterns = _Extent.learn(_Patterns.around, present, folds) if sparse else None
+        return cls(units, single, _Extent.learn(_Ellipsoid.around, outlines, folds), patterns)
 
-    def warnings(self, summaries: Summaries, ids: list[str]) -> list[str]:
-        distances = self.shape.distances(_outlines(summaries, self.units, self.single_instances))
-        advice = "Was another scanner, feature extractor or unit used? Their predictions may be meaningless."
-        typical = float(np.median(distances))
-        if len(ids) >= _FEWEST_IN_A_CROWD and typical > 1.25 * self.usual:
-            return [
-                f"Most of the new bags lie far outside the training data: {typical / self.usual:.3g} times "
-                f"as far out as 95% of the training bags. {advice}"
-            ]
-        far = [ids[k] for k in np.flatnonzero(distances > max(2 * self.usual, 1.5 * self.farthest))]
-        named = ", ".join(far[:6]) + (", ..." if len(far) > 6 else "")
-        counted = f"{len(far):,} of the {len(ids):,} new bags"
-        return [f"{counted} lie far outside the training data: {named}. {advice}"] if far else []
+    def novelty(self, query: BagView) -> Novelty:
+        measures = [(self.outlines, _outlines(query.summaries, self.units, self.single_instances))]
+        if self.patterns is not None:
+            measures.append((self.patterns, _present(query)))
+        ratios, far = np.zeros(len(query)), np.zeros(len(query), dtype=bool)
+        for extent, rows in measures:
+            distances = extent.shape.distances(rows)
+            ratios = np.maximum(ratios, distances / extent.usual)
+            far |= distances > max(_FAR * extent.usual, _UNUSUAL * extent.farthest)
+        return Novelty(ratios, far)
 
 
 def _outlines(summaries: Summaries, units: Floats, single_instances: bool) -> Floats:
     means = summaries.means / units
     return means if single_instances else np.hstack([means, np.sqrt(summaries.variances) / units])
+
+
+def _present(view: BagView) -> Floats:
+    """1 where a bag has a feature that is not zero. Features that the scale drops count too."""
+    summaries = view.pool.source.summaries
+    return ((summaries.highs[view.positions] > 0) | (summaries.lows[view.positions] < 0)).astype(np.float64)
+
+
+def _main_axes(rows: Floats, fewest: int = 0) -> tuple[Floats, Floats]:
+    """The directions in which the rows reach furthest from zero, and their mean squares along those."""
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    count = min(_MOST_AXES, max(fewest, len(rows) // 8))
+    return axes[:count].copy(), lengths[:count] ** 2 / len(rows)

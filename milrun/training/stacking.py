@@ -18,7 +18,7 @@ from milrun.core.targets import Target
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.losses import Link
-from milrun.training.covariates import likelihood_output
+from milrun.training.covariates import CovariateModel, likelihood_output
 from milrun.training.fitting import median_risk
 from milrun.training.held_out import HeldOut
 from milrun.training.wrappers import Wrapper
@@ -71,6 +71,13 @@ class WithCovariates(Wrapper):
 
     covariates: Model
     stack: Stack
+
+    @property
+    def regression(self) -> CovariateModel:
+        """The regression on the covariates, which for grades lies beneath their rounding."""
+        model = self.covariates.model if isinstance(self.covariates, Wrapper) else self.covariates
+        assert isinstance(model, CovariateModel)
+        return model
 
     def predict(self, query: BagView) -> Output:
         return self.stack([self.model.predict(query), self.covariates.predict(query)])

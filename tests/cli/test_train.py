@@ -54,7 +54,7 @@ def test_with_the_data_and_cache_gone_a_saved_model_gives_a_fresh_fits_scores(cl
     assert all(0 < float(row.pop("probability")) < 1 for row in kept)
     assert kept == fresh
     if model in ("citation-knn", "set-kernel", "mean-linear", "bag-summary"):
-        assert ("patients' data" in " ".join(said.split())) == (model in ("citation-knn", "set-kernel"))
+        assert ("confidential" in " ".join(said.split())) == (model in ("citation-knn", "set-kernel"))
 
 
 def test_the_probability_and_the_sensitivity_hold_on_new_bags(cli, train, predict):
@@ -173,7 +173,7 @@ def test_a_number_is_predicted_and_a_model_of_classes_alone_says_so(train, predi
     number = [*cohort, "--label", "burden", "--task", "number"]
     assert "rmse" in train(*number).stdout
     rows = records(predict("new/slides").stdout)
-    assert list(rows[0]) == ["bag", "predicted", "score"]
+    assert list(rows[0]) == ["bag", "predicted", "score", "low", "high", "unusual"]
     assert "does not predict a number" in train(*number, "--model", "apr", fails=True).stderr
     assert "two classes" in train(*number, "--sensitivity", 0.9, fails=True).stderr
 

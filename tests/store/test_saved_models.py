@@ -140,7 +140,7 @@ def test_newer_edited_pickled_and_oversized_files_are_named(original, monkeypatc
         members["arrays/0.npy"] = stream.getvalue()
 
     for change, checksum, message in [
-        (lambda index, _: index.update(format=2), True, "newer milrun"),
+        (lambda index, _: index.update(format=3), True, "newer milrun"),
         (lambda index, _: index["content"].update(model="knn"), False, "checksum"),
         (lambda index, _: index["content"].update(model="os:system"), True, "unknown model 'os:system'"),
         (lambda _, members: members.update({"arrays/0.npy": bytes(70 * 10**6)}), False, "too large"),

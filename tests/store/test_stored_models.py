@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from record_saved_models import answers
 
-from milrun.store.archive import MODEL_FORMAT
+from milrun.store.model_migrations import MODEL_FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::milrun.DataWarning")
 

@@ -1,13 +1,20 @@
-"""An estimator's docstring in scikit-learn's form, from its method's, so that no default can go stale."""
+"""Declaring an estimator: its constructor from its fields, and its docstring from its method's."""
 
 import inspect
 import re
 import textwrap
-from typing import Annotated, Any, Literal, get_args, get_origin
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 from milrun.core.tasks import METRIC_NAMES, Task
+from milrun.estimators.base import BagEstimator
 from milrun.methods.base import Method
+from milrun.methods.registry import method_class
 
+Estimator = TypeVar("Estimator", bound=BagEstimator)
+
+_FACTS = ("tuning_grid", "revision", "pairwise", "two_classes_only")  # The method's, readable on the class.
 _SETTING = re.compile(r"^(\w+): (.*(?:\n {4}.*)*)", re.MULTILINE)  # As a method's docstring describes one.
 
 _SHARED = {
@@ -17,6 +24,7 @@ _SHARED = {
     "rank": 'Which nearest-instance distance "ranked-hausdorff" takes, from 1 for the smallest.',
     "positive": "Of two classes, the positive label. By default the larger number, the affirmative word, or "
     "else the rarer class in the training bags.",
+    "order": "The labels from the lowest grade to the highest, if the classes are ordered.",
     "n_jobs": "Threads to use, or -1 for all cores. None is one.",
     "device": 'Where the network runs. "auto" takes a GPU if there is one.',
 }
@@ -27,7 +35,9 @@ n_features_in_ : int
 feature_names_in_ : ndarray of str
     Their names, if the bags were DataFrames. New bags are then matched by name.
 card_ : object
-    The model's card: its settings, its data's counts, and any held-out scores and warnings."""
+    The model's card: its settings, its data's counts, and any held-out scores and findings.
+schema_ : object
+    How the training data was read, which `load(..., like=model)` repeats."""
 
 _CLASS_ATTRIBUTES = """\
 classes_ : ndarray
@@ -63,14 +73,30 @@ _PREDICTS = {
 }
 
 
-def docstring(name: str, method: type[Method], task: Task, arguments: dict[str, tuple[Any, Any]]) -> str:
-    """`arguments` holds each one's type and default."""
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(model: str) -> Callable[[type[Estimator]], type[Estimator]]:
+    """Make a class the estimator of the named model. Its fields become its keyword arguments."""
+
+    def declare(cls: type[Estimator]) -> type[Estimator]:
+        cls, method = dataclass(kw_only=True, eq=False, repr=False)(cls), method_class(model)
+        cls.model_name, cls.__doc__ = model, _docstring(cls, method)
+        for fact in _FACTS:
+            setattr(cls, fact, getattr(method, fact))
+        return cls
+
+    return declare
+
+
+def _docstring(cls: Any, method: type[Method]) -> str:
+    """Write it in scikit-learn's form, so that no type or default can go stale."""
+    name, task = cls.__name__, cls.task
     meanings = _SHARED | {"metric": _metric_meaning(task)}
     for ancestor in reversed(method.__mro__):
         meanings |= dict(_SETTING.findall(inspect.cleandoc(ancestor.__doc__ or "")))
     parameters = [
-        f"{argument} : {_type_words(kind)}, default={default!r}\n{_paragraph(meanings[argument])}"
-        for argument, (kind, default) in arguments.items()
+        f"{field.name} : {_type_words(field.type)}, default={field.default!r}\n"
+        + _paragraph(meanings[field.name])
+        for field in fields(cls)
     ]
     opening = _SETTING.sub("", inspect.cleandoc(method.__doc__ or "")).strip()
     example = (
@@ -87,7 +113,8 @@ def docstring(name: str, method: type[Method], task: Task, arguments: dict[str, 
 
 def _metric_meaning(task: Task) -> str:
     threshold = ' Under "balanced-accuracy" the threshold is learnt too.' if task == "classes" else ""
-    return f'What the fit will be judged by. None is "{METRIC_NAMES[task][0]}".{threshold}'
+    default, *others = (f'"{name}"' for name in METRIC_NAMES[task])
+    return f"What the fit will be judged by: {', '.join([f'{default} (the default)', *others])}.{threshold}"
 
 
 def _paragraph(words: str) -> str:
@@ -95,8 +122,8 @@ def _paragraph(words: str) -> str:
 
 
 def _type_words(kind: Any) -> str:
-    if get_origin(kind) is Annotated:
-        return _type_words(get_args(kind)[0])
+    if get_origin(kind) is Sequence:
+        return "list"
     if get_origin(kind) is Literal:
         return "{" + ", ".join(map(repr, get_args(kind))) + "}"
     if get_args(kind):

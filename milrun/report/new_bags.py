@@ -1,0 +1,216 @@
+"""A model's predictions of new bags, and its reasons, in the user's terms: ids, classes and files' rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from milrun.core.errors import UserError
+from milrun.core.findings import texts
+from milrun.core.metrics import metric_for
+from milrun.core.outputs import Evidence
+from milrun.data.dataset import Dataset
+from milrun.experiments.applying import Prediction
+from milrun.report.render.escaping import one_line
+from milrun.report.render.formats import render, render_all, to_json
+from milrun.report.render.table import Table
+from milrun.store.saved_model import SavedModel
+from milrun.training.uncertainty import COVERAGE
+
+Record = dict[str, Any]
+Cells = dict[str, Sequence[Any]]  # A column of cells under each header.
+
+
+def predictions_table(
+    saved: SavedModel, prediction: Prediction, new: Dataset, *, at: float | None = None, kept: bool = True
+) -> Table:
+    """A row for each bag. Only a `kept` model, which was not just trained, can say how sure it is."""
+    require_survival_curves(saved, at)
+    schema, unusual = saved.schema, prediction.unusual
+    if schema.classes:
+        columns, notes = _of_classes(saved, prediction, new, kept)
+    elif schema.task == "survival":
+        columns, notes = _of_risks(saved, prediction, new, at)
+    else:
+        columns, notes = _of_numbers(saved, prediction, new, kept)
+    columns = {"bag": new.ids} | columns
+    columns["unusual"] = [None] * len(new.ids) if unusual is None else unusual.tolist()
+    return Table(
+        f"Predictions of {schema.target_name}" if schema.target_name else "Predictions",
+        list(columns),
+        list(zip(*columns.values(), strict=True)),
+        [*notes, *texts(prediction.findings, "note")],
+        texts(prediction.findings, "warning"),
+    )
+
+
+def require_survival_curves(saved: SavedModel, at: float | None) -> None:
+    """Refuse a time at which the model cannot give the chance of survival."""
+    if at is None:
+        return
+    if saved.schema.task != "survival":
+        raise UserError("--at gives the chance of no event by a time, but this is no survival model.")
+    if saved.survival_curves is None:
+        raise UserError("This model has no survival curves for --at. `milrun train` learns them.")
+
+
+def predictions_document(
+    table: Table, prediction: Prediction, new: Dataset, fmt: str, *, explain: bool, train: Dataset | None
+) -> tuple[str, list[str]]:
+    """The output, and the remarks for which its format has no place. `train` is None for a saved model."""
+    reasons = [
+        [_record(reason, position, train, new) for reason in evidence]
+        for position, evidence in enumerate(prediction.evidence)
+    ]
+    if explain:
+        table = replace(table, notes=[*table.notes, *_notes_on(reasons, prediction.description, train)])
+    if fmt == "json":
+        return to_json(_json(table, prediction, new, reasons if explain else None)), []
+    if not explain:
+        return render(table, fmt), [one_line(remark) for remark in table.remarks if fmt == "csv"]
+
+    bags, description = zip(table.records(), reasons, strict=True), list(map(_line, prediction.description))
+    if fmt == "csv":
+        rows = [row | reason for row, evidence in bags for reason in evidence or [{}]]
+        return render(_table("", rows), fmt), [*description, *map(one_line, table.remarks)]
+    closing = Table("", [], [], table.notes, table.warnings)
+    tables = [*(_table(_headline(row), evidence) for row, evidence in bags), closing]
+    if not description:
+        return render_all(tables, fmt), []
+    if fmt == "text":
+        return "\n".join([*description, "", render_all(tables, fmt)]), []
+    # Other formats drop leading spaces, which give a tree its shape.
+    lines = [["· " * ((len(line) - len(line.lstrip())) // 2) + line.lstrip()] for line in description]
+    return render_all([Table("", ["What was learnt"], lines), *tables], fmt), []
+
+
+def _of_classes(
+    saved: SavedModel, prediction: Prediction, new: Dataset, kept: bool
+) -> tuple[Cells, list[str]]:
+    classes, output, chances = saved.schema.classes, prediction.output, prediction.probabilities
+    columns: Cells = {
+        "predicted": [classes[code] for code in output.predicted],
+        "score": output.score.tolist(),
+    }
+    favoured = f"'{classes[1]}', the positive class" if len(classes) == 2 else "the predicted class"
+    notes = [f"The score, from 0 to 1, rises with the evidence for {favoured}{_of_target(saved)}."]
+    if chances is not None:
+        notes.append("A probability is a calibrated chance, among bags like those of the training data.")
+    elif kept:
+        notes.append("This model has no probability. `milrun train` learns one, given enough bags.")
+    by_class = np.full(output.scores.shape, np.nan).T.tolist() if chances is None else chances.T.tolist()
+    if kept and len(classes) == 2:
+        columns["probability"] = by_class[1]
+    if saved.card.threshold is not None:
+        notes.append(f"A bag is predicted positive from a score of {saved.card.threshold:.4g}.")
+    if len(new.target):
+        columns |= new.target.columns(new.classes)
+        correct = sum(a == b for a, b in zip(columns["label"], columns["predicted"], strict=True))
+        if set(columns["label"]) & set(classes):
+            notes.append(f"{correct} of {len(new.ids)} agree with their own labels, which were not used.")
+    if len(classes) > 2:
+        columns |= {f"score_{name}": output.scores[:, k].tolist() for k, name in enumerate(classes)}
+    if kept and len(classes) > 2:
+        columns |= {f"probability_{name}": by_class[k] for k, name in enumerate(classes)}
+    return columns, notes
+
+
+def _of_numbers(
+    saved: SavedModel, prediction: Prediction, new: Dataset, kept: bool
+) -> tuple[Cells, list[str]]:
+    numbers, margin = prediction.output.predicted, saved.error_margin
+    truth, notes = _against_targets(prediction, new)
+    columns: Cells = {"predicted": numbers.tolist(), "score": numbers.tolist(), **truth}
+    notes.insert(0, f"The score is the predicted number{_of_target(saved)}.")
+    if kept:
+        reach = np.nan if margin is None else margin
+        columns |= {"low": (numbers - reach).tolist(), "high": (numbers + reach).tolist()}
+        notes.append(
+            "This model has no interval. `milrun train` learns one, given enough bags."
+            if margin is None
+            else f"From low to high is a {COVERAGE:.0%} interval, for bags like those of the training data."
+        )
+    return columns, notes
+
+
+def _of_risks(
+    saved: SavedModel, prediction: Prediction, new: Dataset, at: float | None
+) -> tuple[Cells, list[str]]:
+    risks = prediction.output.predicted
+    columns: Cells = {"predicted": risks.tolist(), "score": risks.tolist()}
+    notes = [f"The score is a risk{_of_target(saved)}: the higher, the earlier the event."]
+    if saved.median_risk is not None:
+        columns["risk"] = np.where(risks > saved.median_risk, "high", "low").tolist()
+        notes.append("A high risk is one above the training bags' median.")
+    truth, scored = _against_targets(prediction, new)
+    columns |= truth
+    if at is not None and saved.survival_curves is not None:
+        columns["survival"] = saved.survival_curves(risks, at).tolist()
+        notes.append(f"Survival is the chance of no event by the time {at:g}.")
+    return columns, [*notes, *scored]
+
+
+def _against_targets(prediction: Prediction, new: Dataset) -> tuple[Cells, list[str]]:
+    """The bags' own numbers or times, if they have any, and a note of the score on them."""
+    if len(new.target) != len(new.ids):
+        return {}, []
+    metric = metric_for(new.target)
+    value = metric.value(new.target, prediction.output)
+    note = f"Against their own targets, which were not used, the {metric.title} is {value:.3g}."
+    return dict(new.target.columns()), [note] if np.isfinite(value) else []
+
+
+def _of_target(saved: SavedModel) -> str:
+    return f" (target: {saved.schema.target_name})" if saved.schema.target_name else ""
+
+
+def _json(table: Table, prediction: Prediction, new: Dataset, reasons: list[list[Record]] | None) -> Record:
+    findings = [finding.to_json() for finding in (*new.findings, *prediction.findings)]
+    document = table.document() | {"target": new.schema.target_name, "findings": findings}
+    if reasons is None:
+        return document
+    rows = [row | {"evidence": evidence} for row, evidence in zip(table.records(), reasons, strict=True)]
+    return document | {"rows": rows, "model": prediction.description}
+
+
+def _notes_on(reasons: list[list[Record]], description: list[str], train: Dataset | None) -> list[str]:
+    fields, notes = {name for evidence in reasons for reason in evidence for name in reason}, []
+    if "row" in fields:
+        also = ", and train_row one in the training file" if "train_row" in fields else ""
+        notes.append(f"row is an instance's row in the new file{also}, counting from 1.")
+    if train is None and "train_bag" in fields:
+        notes.append("A saved model keeps no names, so its training bags are numbered in their order.")
+    if not fields and not description:
+        notes.append("This model gives no reasons for its predictions.")
+    return notes
+
+
+def _line(text: str) -> str:
+    """Spell out the control characters that a feature's name may hold, and keep the indent."""
+    return " " * (len(text) - len(text.lstrip(" "))) + one_line(text.lstrip(" "))
+
+
+def _record(reason: Evidence, position: int, train: Dataset | None, new: Dataset) -> Record:
+    record: Record = {"role": reason.role}
+    if reason.train_bag is not None:
+        record["train_bag"] = train.ids[reason.train_bag] if train else f"#{reason.train_bag + 1}"
+    if reason.label is not None and new.schema.classes:
+        record["class"] = new.schema.classes[reason.label]
+    if reason.query_instance is not None:
+        record["row"] = new.row_of(position, reason.query_instance)
+    if train and reason.train_bag is not None and reason.train_instance is not None:
+        record["train_row"] = train.row_of(reason.train_bag, reason.train_instance)
+    # Through a table, which makes NumPy's numbers plain and an infinite one empty.
+    values = Table("", list(reason.values), [list(reason.values.values())]).records()[0]
+    return record | {f"instance_{name}" if name == "score" else name: value for name, value in values.items()}
+
+
+def _headline(row: Record) -> str:
+    label = f", labelled {row['label']}" if "label" in row else ""
+    return f"Bag {row['bag']}: predicted {row['predicted']}, score {row['score']:.3g}{label}"
+
+
+def _table(title: str, records: list[Record]) -> Table:
+    header = list(dict.fromkeys(name for record in records for name in record))
+    return Table(title, header, [[record.get(name) for name in header] for record in records])

@@ -1,0 +1,106 @@
+"""What `milrun predict` does with a saved model. `evaluate` and `explain` open and read in the same way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from milrun.core.errors import UserError
+from milrun.core.findings import unsilenced
+from milrun.core.resources import Device, Resources, core_count
+from milrun.core.workspace import Workspace
+from milrun.data.dataset import Dataset
+from milrun.data.spec import flag
+from milrun.experiments.applying import apply_model
+from milrun.report.new_bags import predictions_table
+from milrun.store.saved_model import SavedModel, read_model
+from milrun.workflows._interim import as_dataset
+from milrun.workflows.train import warn_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from milrun.estimators.base import BagEstimator
+
+# These options say what a model learns, so its schema has settled them.
+_SETTLED = ("positive", "task", "order", "targets", "features", "transform", "neighbours")
+
+
+class OpenModel(NamedTuple):
+    """A saved model, and the name of its file. That is empty if it was only in memory."""
+
+    saved: SavedModel
+    file: str
+
+    def read(
+        self,
+        data: Any,
+        workspace: Workspace | None,
+        cores: int,
+        reading: Mapping[str, Any],
+        *,
+        labelled: bool = False,
+    ) -> Dataset:
+        """Read new bags as the training data was read. `reading` holds the options that the user gave."""
+        name = self.file or "the model"
+        if settled := next((option for option in _SETTLED if reading.get(option)), None):
+            raise UserError(f"{flag(settled)} is for training, and {name} is trained already. Leave it out.")
+        schema = self.saved.schema
+        new = as_dataset(data, workspace, cores, like=schema, labelled=labelled, trained_on=name, **reading)
+        return new.with_findings(unsilenced(new.findings, new.spec.silence))
+
+
+def open_model(model: BagEstimator | str | os.PathLike[str]) -> OpenModel:
+    """Take a fitted estimator, or the path of a `.milrun` file."""
+    if isinstance(model, str | os.PathLike):
+        return OpenModel(read_model(Path(model)), Path(model).name)
+    from milrun.estimators.files import saved_model_of
+
+    return OpenModel(saved_model_of(model), "")
+
+
+def predict(
+    data: Any,
+    model: BagEstimator | str | os.PathLike[str],
+    *,
+    at: float | None = None,
+    jobs: int = 1,
+    device: Device = "auto",
+    **reading: Any,
+) -> pd.DataFrame:
+    """Predict new bags with a trained model, as `milrun predict` does. Nothing is written.
+
+    Parameters
+    ----------
+    data : Dataset, path, DataFrame or AnnData
+        The new bags. They are read as the training data was, and need no labels.
+    model : fitted milrun estimator or path
+        What `train` or `load_model` gives, or a `.milrun` file.
+    at : float, optional
+        For survival, the time by which the column `survival` gives the chance of no event.
+    jobs : int, default=1
+        Cores to use, or -1 for all.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where a network runs.
+    reading : keyword arguments
+        Any options of `load` that differ from the training data's, such as `labels`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each bag, with the columns of the command's CSV.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> model = milrun.train("musk1", model="mean-linear")
+    >>> list(milrun.predict("musk2", model, silence="copies-of-training-bags,unusual-bags").columns)
+    ['bag', 'predicted', 'score', 'probability', 'label', 'unusual']
+    """
+    opened, resources = open_model(model), Resources(core_count(jobs), device)
+    new = opened.read(data, None, resources.cores, reading)
+    prediction = apply_model(opened.saved, new, resources)
+    warn_of([*new.findings, *prediction.findings], unless_known_to=data)
+    return predictions_table(opened.saved, prediction, new, at=at).frame()

@@ -1,0 +1,182 @@
+"""What `milrun train` does, and the training that `milrun predict --train` shares with it."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from milrun.core.cache import Cache
+from milrun.core.errors import DataWarning, UserError
+from milrun.core.findings import Finding, texts, unsilenced
+from milrun.core.metrics import metric_for
+from milrun.core.resources import Device, Resources, core_count, require_memory
+from milrun.core.workspace import Workspace
+from milrun.data.audit import findings_of
+from milrun.data.dataset import Dataset
+from milrun.distances.scaling import Imputation
+from milrun.distances.view import Pool
+from milrun.experiments.assessment import assessed, require_two_classes
+from milrun.experiments.candidates import Candidates, candidates_of
+from milrun.experiments.estimates import memory_needed
+from milrun.experiments.execution.matrices import MatrixMaker
+from milrun.experiments.keeping import keep, with_origin, with_references
+from milrun.methods.base import Training
+from milrun.methods.registry import require_task, takes
+from milrun.store.saved_model import SavedModel, require_savable
+from milrun.training import tuning
+from milrun.workflows._interim import as_dataset
+
+if TYPE_CHECKING:
+    from milrun.estimators.base import BagEstimator
+
+
+def train(
+    data: Any,
+    model: str = "auto",
+    *,
+    params: Mapping[str, Any] | Sequence[str] = (),
+    distance: str | None = None,
+    scaling: str | None = None,
+    impute: Imputation | None = None,
+    tune: bool = False,
+    metric: str | None = None,
+    sensitivity: float | None = None,
+    jobs: int = 1,
+    device: Device = "auto",
+    **reading: Any,
+) -> BagEstimator:
+    """Train the model that `milrun train` keeps. Nothing is written: `save_model` does that.
+
+    It is fitted on all the bags. Cross-validation of those gives its held-out scores, and teaches it how
+    sure each prediction is. If the data has covariates, the model uses them beside the instances.
+
+    Parameters
+    ----------
+    data : Dataset, path, DataFrame or AnnData
+        The labelled bags, or anything that `load` reads.
+    model : str, default="auto"
+        A name from `milrun list`.
+    params : dict, optional
+        The model's settings, such as {"references": 3}.
+    distance, scaling : str, optional
+        Short for the settings of those names.
+    impute : {"mean", "median"}, optional
+        Fill empty cells, of new bags too, with this statistic of the training bags.
+    tune : bool, default=False
+        Choose the other settings by cross-validation on the training bags.
+    metric : str, optional
+        What tuning and the threshold aim at. The default is the task's.
+    sensitivity : float, optional
+        Of two classes, the share of positive bags that the threshold is to find, such as 0.95.
+    jobs : int, default=1
+        Cores to use, or -1 for all. The result does not depend on it.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where a network learns.
+    reading : keyword arguments
+        Any options of `load`, such as `label`, `group` and `covariates`.
+
+    Returns
+    -------
+    fitted milrun estimator
+        Its `card_` has the held-out scores and the findings. `predict` and `evaluate` take it too.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> model = milrun.train("musk1", model="mean-linear", metric="auc")
+    >>> model.card_.scores[0].name, model.card_.data["bags"]
+    ('auc', 92)
+    """
+    from milrun.estimators.files import estimator_of
+
+    shorthands = {"distance": distance, "scaling": scaling, "impute": impute}
+    candidates = candidates_of(model, params, shorthands, tune=tune)
+    require_savable(candidates.model)
+    resources = Resources(core_count(jobs), device)
+    bags = audited(read_training_data(data, candidates, None, resources.cores, reading))
+    saved = train_model(bags, candidates, resources, metric=metric, assess=True, sensitivity=sensitivity)
+    warn_of(saved.card.findings, unless_known_to=data)
+    return estimator_of(saved)
+
+
+def read_training_data(
+    data: Any, candidates: Candidates, workspace: Workspace | None, cores: int, reading: Mapping[str, Any]
+) -> Dataset:
+    """Read labelled bags, and refuse them before any work if the model cannot learn from them."""
+    model, methods = candidates
+    if methods[0].impute is not None and not isinstance(data, Dataset):
+        reading = {**reading, "keep_empty": True}
+    bags = as_dataset(data, workspace, cores, may_lack_bags=True, **reading)
+    if bags.target_names:
+        raise UserError(f"A model learns one target. Choose it with --label, such as {bags.target_names[0]}.")
+    if not len(bags.target):
+        raise UserError(
+            f"The bags of {bags.name} have no labels to learn from. Name their column with --label."
+        )
+    if bags.task_guessed and not takes(model, bags.task):
+        bags = bags.as_classes()
+    require_task(model, bags.task)
+    require_memory(memory_needed(bags.source, methods), f"Training {model} on {len(bags.ids):,} bags")
+    if methods[0].impute is None and np.isnan(bags.source.summaries.lows).any():
+        raise UserError(f"{bags.name} has empty cells. Fill them with --impute median, or mend them.")
+    return bags.with_findings(unsilenced(bags.findings, bags.spec.silence))
+
+
+def read_beside(known: Dataset, path: str, workspace: Workspace, cores: int) -> Dataset:
+    """Read new bags with the training data's options. Its --where chose training bags, so that is not one."""
+    reading = known.spec.without(["where"]).given
+    new = as_dataset(path, workspace, cores, like=known.schema, trained_on=known.name, saved=False, **reading)
+    return new.with_findings(unsilenced(new.findings, new.spec.silence))
+
+
+def audited(data: Dataset) -> Dataset:
+    """The same bags, with the audit's findings beside those of reading."""
+    return data.with_findings([*data.findings, *findings_of(data)])
+
+
+def train_model(
+    data: Dataset,
+    candidates: Candidates,
+    resources: Resources,
+    cache: Cache | None = None,
+    *,
+    metric: str | None = None,
+    assess: bool = False,
+    sensitivity: float | None = None,
+) -> SavedModel:
+    """Tune among the candidates, and fit the choice on all the bags.
+
+    `assess` takes five more fits, for held-out scores, uncertainty, and the threshold for `sensitivity`.
+    """
+    require_two_classes(sensitivity, data.target)
+    view = Pool(data.source, resources, cache and MatrixMaker(cache, resources.cores)).view()
+    training = Training(view, data.target, data.group_codes, metric_for(data.target, metric).name)
+    labels = replace(data, codes=np.arange(len(data.classes))).labels.tolist() if data.classes else []
+    # A user's model may print. One BLAS thread, as in a sweep, so that sums round alike.
+    with redirect_stdout(sys.stderr), threadpool_limits(1):
+        trained = tuning.train(candidates.methods, training)
+        if data.source.bag_data:
+            trained = tuning.add_covariates(trained, training)
+        saved = with_references(keep(candidates.model, trained, training, data.schema, labels), training)
+        if assess:
+            saved = assessed(saved, trained.method, candidates.methods, training, sensitivity)
+    if cache is not None:
+        cache.trim()
+    saved = with_origin(saved, data)
+    return replace(
+        saved, card=replace(saved.card, findings=unsilenced(saved.card.findings, data.spec.silence))
+    )
+
+
+def warn_of(findings: Iterable[Finding], unless_known_to: Any) -> None:
+    """Raise a DataWarning for each warning, except those that `load` gave when it made that Dataset."""
+    known = unless_known_to.findings if isinstance(unless_known_to, Dataset) else ()
+    for text in texts((finding for finding in findings if finding not in known), "warning"):
+        warnings.warn(text, DataWarning, stacklevel=3)
