@@ -189,7 +189,8 @@ def _with_probabilities(saved: SavedModel, target: Classes, held_out: HeldOut, j
         return _lacking(saved, runner_up, f"{held_out.units} of one class", "probability")
     saved = _if_rough(saved, min(counts), f"{held_out.units} of one class", "probability")
     if target.n_classes > 2:
-        return replace(saved, calibration=Stack.learn([held_out.output], target))
+        unordered = Classes(target.codes, target.n_classes)  # A stack of grades gives no probabilities.
+        return replace(saved, calibration=Stack.learn([held_out.output], unordered))
 
     positive = target.codes == 1
     calibration, chances = Calibration.learn(held_out.output.score, positive), _cross_calibrated(judged)

@@ -14,14 +14,14 @@ import numpy as np
 from milrun.core.arrays import Floats
 from milrun.core.outputs import Output
 from milrun.core.state import saved
-from milrun.core.targets import Target
+from milrun.core.targets import Grades, Numbers, Target
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.losses import Link
 from milrun.training.covariates import CovariateModel, likelihood_output
 from milrun.training.fitting import median_risk
 from milrun.training.held_out import HeldOut
-from milrun.training.wrappers import Wrapper
+from milrun.training.wrappers import Wrapper, graded
 
 _SCORE_FLOOR = 0.01  # Added to each class's score, so that a class with no vote is unlikely, not impossible.
 _RIDGE_PENALTY = 0.5  # On the weights of standardised margins. It keeps them finite if no bag is wrong.
@@ -36,12 +36,16 @@ class Stack:
     link: Link
     weights: Floats  # (parts,)
     intercepts: Floats  # (margins,)
+    n_grades: int = 0  # Grades are stacked as their positions, and then rounded.
 
     @classmethod
     def learn(cls, outputs: Sequence[Output], target: Target) -> Stack:
         """`outputs` holds each part's held-out predictions of the bags whose target this is."""
         from scipy.optimize import minimize
 
+        if isinstance(target, Grades) and target.n_classes > 2:
+            positions = Numbers(target.codes.astype(np.float64))
+            return replace(cls.learn(_expected_grades(outputs), positions), n_grades=target.n_classes)
         link, n_parts = Link.of(target), len(outputs)
         loss, margins = link.loss(target, balanced=False), _margins(link, outputs)
         centres = margins.mean(axis=1, keepdims=True)
@@ -60,8 +64,9 @@ class Stack:
         return cls(link, weights, best[n_parts:] - weights @ centres[:, 0])
 
     def __call__(self, outputs: Sequence[Output]) -> Output:
-        margins = np.tensordot(self.weights, _margins(self.link, outputs), 1) + self.intercepts
-        return likelihood_output(self.link, margins)
+        parts = _margins(self.link, _expected_grades(outputs) if self.n_grades else outputs)
+        stacked = likelihood_output(self.link, np.tensordot(self.weights, parts, 1) + self.intercepts)
+        return graded(stacked.predicted, self.n_grades) if self.n_grades else stacked
 
 
 @saved
@@ -123,6 +128,10 @@ def cross_stacked(parts: Sequence[HeldOut]) -> HeldOut:
         return stack([part.output.subset(held) for part in parts])
 
     return replace(parts[0], output=Output.join(map(stacked, np.unique(parts[0].folds))))
+
+
+def _expected_grades(outputs: Sequence[Output]) -> list[Output]:
+    return [Output.from_values(output.scores @ np.arange(output.scores.shape[1])) for output in outputs]
 
 
 def _margins(link: Link, outputs: Sequence[Output]) -> Floats:

@@ -41,18 +41,7 @@ class ClassWeights:
         return Output((output.scores * self.weights).argmax(axis=1), output.scores)
 
 
-@saved
-@dataclass(frozen=True, eq=False)
-class GradeCuts:
-    """A bag's grade is the number of these cuts that lie below its expected grade."""
-
-    cuts: Floats
-
-    def __call__(self, output: Output) -> Output:
-        return Output(np.searchsorted(self.cuts, _expected_grades(output)), output.scores)
-
-
-Rule = Threshold | ClassWeights | GradeCuts
+Rule = Threshold | ClassWeights
 RuleLearner = Callable[[HeldOut], Rule | None]
 
 
@@ -69,23 +58,7 @@ class Decided(Wrapper):
 
 def rule_learner(metric: Metric) -> RuleLearner | None:
     """How to learn the rule that suits this metric; None if a model's own predictions do."""
-    return {"balanced-accuracy": balanced_rule, "kappa": graded_rule}.get(metric.name)
-
-
-def graded_rule(held_out: HeldOut) -> Rule | None:
-    """The cuts that give each grade to as many held-out bags as have it; None if their scores are all alike.
-
-    A regression shrinks its predictions towards the middle grade, and kappa is highest when they are as
-    spread out as the true grades.
-    """
-    target, expected = held_out.target, _expected_grades(held_out.output)
-    assert isinstance(target, Classes)
-    if not np.ptp(expected):
-        return None
-    below = np.bincount(target.codes, minlength=target.n_classes).cumsum()[:-1]
-    padded = np.concatenate([[-np.inf], np.sort(expected), [np.inf]])
-    cuts = (padded[below] + padded[below + 1]) / 2
-    return Threshold(float(cuts[0])) if target.n_classes == 2 else GradeCuts(cuts)
+    return balanced_rule if metric.name == "balanced-accuracy" else None
 
 
 def balanced_rule(held_out: HeldOut) -> Rule | None:
@@ -132,7 +105,3 @@ def sensitive_rule(held_out: HeldOut, sensitivity: float) -> Threshold | None:
 def positives_needed(sensitivity: float) -> int:
     """The fewest independent positives with which `sensitive_rule` keeps its promise."""
     return math.ceil(math.log(_SHORTFALL) / math.log(sensitivity))
-
-
-def _expected_grades(output: Output) -> Floats:
-    return output.scores @ np.arange(output.scores.shape[1])

@@ -38,8 +38,7 @@ def train(
     """Fit the method with the best metric in inner cross-validation; the first on a tie.
 
     `scales` overrides the scale that each would learn. Inner folds keep the scale of all the training bags,
-    so they share one matrix and no test bag gets in. Under balanced accuracy or kappa, the rule that turns
-    scores into classes is learnt too.
+    so they share one matrix and no test bag gets in. Under balanced accuracy the threshold is learnt too.
     """
     metric, learn_rule = training.metric, rule_learner(training.metric)
     candidates = [

@@ -81,7 +81,7 @@ class RoundedGrades(Wrapper):
     n_grades: int
 
     def predict(self, query: BagView) -> Output:
-        return _graded(self.model.predict(query).predicted, self.n_grades)
+        return graded(self.model.predict(query).predicted, self.n_grades)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         lines = self.model.describe(features, ())
@@ -104,7 +104,7 @@ class GradeSteps(Model):
         outputs = [model.predict(query) for model in self.models]
         expected = self.grades[0] + np.diff(self.grades) @ [output.score for output in outputs]
         passed = np.sum([output.predicted for output in outputs], axis=0)
-        return Output(np.array(self.grades)[passed], _graded(expected, self.n_grades).scores)
+        return Output(np.array(self.grades)[passed], graded(expected, self.n_grades).scores)
 
     def score_instances(self, query: BagView) -> list[Floats]:
         by_step = [model.score_instances(query) for model in self.models]
@@ -118,7 +118,7 @@ class GradeSteps(Model):
         return lines
 
 
-def _graded(positions: Floats, n_grades: int) -> Output:
+def graded(positions: Floats, n_grades: int) -> Output:
     """Share each bag's score among the grades, by their nearness to its position on their scale."""
     gaps = (positions[:, None] - np.arange(n_grades)) / _GRADE_SPREAD
     return Output.from_votes(softmax(-(gaps**2) / 2, axis=1))
