@@ -1,5 +1,8 @@
+import inspect
 import pickle
+from dataclasses import fields
 from pathlib import Path
+from typing import Annotated, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,8 @@ from sweeping import predictions, sweep
 from synthetic_bags import lattice_bags, planted_bags, write_csv
 
 import milrun
-from milrun.methods.registry import METHODS
+from milrun.methods.registry import ESTIMATORS, METHODS, method_class
+from milrun.methods.settings import setting_types
 
 each_model = pytest.mark.parametrize("model", METHODS)
 
@@ -150,3 +154,56 @@ def test_survival_scores_in_a_routed_pipeline_and_is_no_target_for_a_classifier(
         assert make_pipeline(milrun.MeanLinearSurvival()).fit(bags, y).score(bags, y) > 0.6
     with pytest.raises(ValueError, match="AutoSurvival"):
         milrun.MeanLinear().fit(bags, y)
+
+
+def options_of(kind):
+    """The types or literal values that an annotation allows, without its bounds."""
+    if get_origin(kind) is Annotated:
+        return options_of(get_args(kind)[0])
+    return {option for part in get_args(kind) for option in options_of(part)} or {kind}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_an_estimators_source_declares_its_methods_settings(name):
+    (model, task), estimator = ESTIMATORS[name], getattr(milrun, name)
+    method = method_class(model)
+    declared = {field.name: (options_of(field.type), field.default) for field in fields(estimator)}
+    settings = {f.name: (options_of(setting_types(method)[f.name]), f.default) for f in fields(method)}
+    others = [
+        "metric",
+        "n_jobs",
+        *["positive", "order"] * (task == "classes"),
+        *["device"] * method.uses_device,
+    ]
+    assert {key: value for key, value in declared.items() if key not in others} == settings
+    assert declared.keys() == {*settings, *others}
+    assert (estimator.model_name, estimator.task) == (model, task)
+    assert all(f"    {argument}: " in inspect.getsource(estimator) for argument in declared)
+
+
+def test_a_positive_label_that_scikit_learn_has_recoded_is_explained():
+    bags, labels, _ = planted_bags(0, 12)
+    with pytest.raises(ValueError, match="number the sorted labels from 0"):
+        cross_val_predict(
+            milrun.MeanLinear(positive="ill"),
+            bags,
+            np.where(labels, "ill", "well"),
+            cv=2,
+            method="predict_proba",
+        )
+
+
+def test_masked_cells_and_pandas_na_are_empty_cells():
+    model = milrun.KNN(k=1, impute="median").fit([[[0.0]], [[4.0]], [[11.0]]], [0, 1, 0])
+    masked, nullable = np.ma.masked_equal([[-999.0]], -999), pd.DataFrame({"a": [pd.NA]}, dtype="Float64")
+    assert model.predict([masked, nullable]).tolist() == [1, 1]
+
+
+def test_order_makes_the_labels_grades():
+    rng, grades = np.random.default_rng(0), np.array(["low", "mid", "high"])
+    bags, labels = [rng.normal(k % 3, 0.3, (4, 2)) for k in range(30)], grades[np.arange(30) % 3]
+    model = milrun.MeanLinear(order=list(grades)).fit(bags, labels)
+    assert model.predict([[[-5.0, -5.0]], [[1.0, 1.0]], [[9.0, 9.0]]]).tolist() == list(grades)
+    assert model.card_.metric == "kappa"
+    with pytest.raises(ValueError, match="'high', which is not in order"):
+        milrun.MeanLinear(order=["low", "mid"]).fit(bags, labels)
