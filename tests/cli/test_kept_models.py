@@ -1,0 +1,223 @@
+"""A kept model from the command line and from Python: its uncertainty, its guards and its evaluation."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import milrun
+
+pytestmark = pytest.mark.filterwarnings("ignore::milrun.DataWarning")
+
+GRADES = ["low", "mid", "high"]
+TARGETS = [
+    {"label": "ill"},
+    {"label": "grade"},
+    {"label": "grade", "order": "low,mid,high"},
+    {"label": "dose", "task": "number"},
+    {"time": "months", "event": "dead"},
+]
+
+
+def write_cohort(name, seed, n_bags=48):
+    """NAME.csv has three cells of each sample, and NAME-sheet.csv the samples, two of each donor."""
+    rng = np.random.default_rng(seed)
+    hidden, age = rng.normal(size=(2, n_bags // 2)).repeat(2, axis=1)
+    cause, ids = hidden + age / 2, [f"{name}{k}" for k in range(n_bags)]
+    cells = pd.DataFrame(
+        rng.normal(size=(3 * n_bags, 4)) + hidden.repeat(3)[:, None] + 9, columns=list("abcd")
+    )
+    cells.assign(bag=np.repeat(ids, 3)).to_csv(f"{name}.csv", index=False)
+    sheet = {
+        "bag": ids,
+        "donor": [f"{name}-d{k // 2}" for k in range(n_bags)],
+        "ill": np.where(cause > 0, "yes", "no"),
+        "grade": np.array(GRADES)[np.digitize(cause, [-0.5, 0.5])],
+        "dose": cause.round(3),
+        "months": (20 * np.exp(-cause)).round(2),
+        "dead": (np.arange(n_bags) // 2 % 4 > 0).astype(int),
+        "age": (60 + 10 * age).round(),
+        "ward": np.resize(["A", "A", "B", "B"], n_bags),
+    }
+    pd.DataFrame(sheet).to_csv(f"{name}-sheet.csv", index=False)
+
+
+def flags(options):
+    return [part for name, value in options.items() for part in (f"--{name}", value)]
+
+
+def edit(path, change):
+    change(pd.read_csv(path)).to_csv(path, index=False)
+
+
+@pytest.fixture(autouse=True)
+def cohorts(empty_folder):
+    write_cohort("old", 0)
+    write_cohort("new", 1, 40)
+
+
+@pytest.fixture
+def train(cli):
+    def run(**options):
+        options = {"labels": "old-sheet.csv", "model": "mean-linear", "out": "m.milrun", "jobs": 1} | options
+        return json.loads(cli("train", "old.csv", *flags(options), "--format", "json").stdout)
+
+    return run
+
+
+@pytest.fixture
+def apply(cli):
+    def run(command, *options, data="new", fails=False):
+        sheet = ["--labels", f"{data}-sheet.csv"]
+        return cli(command, f"{data}.csv", *sheet, "--model", "m.milrun", "-j", 1, *options, fails=fails)
+
+    return run
+
+
+def frame(result):
+    return pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+
+
+def codes(result):
+    return {finding["code"] for finding in json.loads(result.stdout)["findings"]}
+
+
+@settings(max_examples=15)
+@given(
+    target=st.sampled_from(TARGETS),
+    units=st.sampled_from([{}, {"group": "donor"}, {"pool": "donor"}]),
+    extras=st.fixed_dictionaries(
+        {},
+        optional={
+            "covariates": st.just("age,ward"),
+            "drop": st.just("b"),
+            "transform": st.just("log1p"),
+            "impute": st.just("median"),
+            "where": st.sampled_from(["ward=A", "a>7.5"]),
+        },
+    ),
+)
+def test_the_command_line_and_python_train_and_predict_alike(train, apply, target, units, extras):
+    options = target | units | extras
+    if "impute" in options:
+        edit("new.csv", lambda cells: cells.assign(c=cells["c"].mask(cells.index == 0)))
+    else:
+        write_cohort("new", 1, 40)
+    card, printed = train(**options), frame(apply("predict", "--format", "csv"))
+    model = milrun.train("old.csv", "mean-linear", labels="old-sheet.csv", **options)
+    assert {score.name: score._asdict() for score in model.card_.scores} == card["scores"]
+    assert [finding.to_json() for finding in model.card_.findings] == card["findings"]
+    for kept in (model, "m.milrun"):
+        returned = milrun.predict("new.csv", kept, labels="new-sheet.csv")
+        pd.testing.assert_frame_equal(returned, printed, check_dtype=False)
+    new = milrun.load("new.csv", labels="new-sheet.csv", like=milrun.load_model("m.milrun"))
+    assert model.predict(new).tolist() == printed["predicted"].tolist()
+
+
+def test_training_from_python_writes_nothing_and_save_model_gives_the_commands_file(apply):
+    before = set(Path().rglob("*"))
+    data = milrun.load("old.csv", labels="old-sheet.csv", label="ill", group="donor")
+    model = milrun.train(data, model="knn", metric="balanced_accuracy")
+    result = milrun.evaluate("new.csv", model, labels="new-sheet.csv")
+    assert set(Path().rglob("*")) == before
+    milrun.save_model(model, "m.milrun")
+    assert (
+        frame(apply("predict", "--format", "csv"))["score"].tolist() == result.predictions["score"].tolist()
+    )
+
+
+def test_each_task_says_how_sure_it_is_and_names_its_target(train, apply):
+    assert train(label="grade", metric="balanced_accuracy")["target"] == "grade"
+    result = apply("predict", "--format", "csv")
+    assert frame(result)[[f"probability_{g}" for g in GRADES]].sum(axis=1).to_numpy() == pytest.approx(1)
+    assert "grade" in result.stderr
+    assert "no survival model" in apply("predict", "--at", 5, fails=True).stderr
+
+    train(label="dose", task="number")
+    rows = frame(apply("predict", "--format", "csv"))
+    assert 0.75 < rows["label"].between(rows["low"], rows["high"]).mean() < 1
+    assert not rows["unusual"].any()
+
+    assert train(time="months", event="dead", covariates="age")["inputs"] == "both"
+    early, late = (frame(apply("predict", "--format", "csv", "--at", time)) for time in (10, 30))
+    assert (early["survival"] > late["survival"]).all()
+    assert early["survival"].corr(early["score"], method="spearman") == pytest.approx(-1)
+    assert "followed for" in apply("predict", "--at", 1e6, fails=True).stderr
+
+
+def test_covariates_that_new_bags_lack_or_spell_anew_are_named(train, apply):
+    train(label="ill", covariates="age,ward")
+    edit("new-sheet.csv", lambda sheet: sheet.replace({"ward": {"B": "C"}}))
+    assert "covariate-new-category" in codes(apply("predict", "--format", "json"))
+    edit("new-sheet.csv", lambda sheet: sheet.drop(columns="age"))
+    assert "'age'" in apply("predict", fails=True).stderr
+
+
+@pytest.mark.parametrize("units", ["group", "pool"])
+def test_training_donors_are_known_again_by_digests_alone(cli, train, apply, units):
+    train(label="ill", **{units: "donor"})
+    assert b"old-d1" not in Path("m.milrun").read_bytes()
+    assert "seen-in-training" not in codes(apply("predict", "--format", "json"))
+    edit("new-sheet.csv", lambda sheet: sheet.replace({"donor": {"new-d3": "old-d1"}}))
+    assert "seen-in-training" in codes(apply("predict", "--format", "json"))
+    assert "old-d1" in apply("evaluate", fails=True).stderr
+
+
+def test_copies_of_training_bags_are_refused_under_any_name_and_precision(train, apply):
+    train(label="ill")
+    old = pd.read_csv("old.csv")[list("abcd")].astype(np.float16).astype(float)
+    edit("new.csv", lambda cells: cells.assign(**{c: old[c].where(old.index < 3, cells[c]) for c in old}))
+    assert "copies-of-training-bags" in codes(apply("predict", "--format", "json"))
+    assert "(new0)" in apply("evaluate", fails=True).stderr
+
+
+def test_predict_repeats_that_the_model_is_no_better_than_chance(train, apply):
+    assert "no-better-than-chance" in {finding["code"] for finding in train(label="ward")["findings"]}
+    assert "no-better-than-chance" in codes(apply("predict", "--format", "json"))
+    assert "no-better-than-chance" not in codes(
+        apply("predict", "--format", "json", "--silence", "no-better-than-chance")
+    )
+
+
+def test_evaluate_scores_the_labelled_bags_at_the_saved_threshold(cli, train, apply):
+    train(label="ill", group="donor", sensitivity=0.9)
+    rows = frame(apply("predict", "--format", "csv"))[3:]
+    edit("new-sheet.csv", lambda sheet: sheet.assign(ill=sheet["ill"].mask(sheet.index < 3)))
+    assert "bags-left-out" in codes(apply("evaluate", "--name", "outside", "--format", "json"))
+    scores = frame(cli("report", "--sweep", "outside", "--format", "csv")).iloc[0]
+    ill, called = rows["label"] == "yes", rows["predicted"] == "yes"
+    assert scores["total"] == 37
+    assert scores["sensitivity"] == pytest.approx(100 * called[ill].mean(), abs=0.01)
+    assert scores["ppv"] == pytest.approx(100 * ill[called].mean(), abs=0.01)
+    assert scores["brier"] == pytest.approx(((rows["probability"] - ill) ** 2).mean(), abs=1e-4)
+
+    edit("new-sheet.csv", lambda sheet: sheet.assign(ill=sheet["ill"].mask(sheet.index == 5, "perhaps")))
+    assert "'perhaps'" in apply("evaluate", fails=True).stderr
+
+
+def test_save_model_keeps_an_estimators_own_names_and_learns_the_datas_pooling(apply):
+    data = milrun.load("old.csv", labels="old-sheet.csv", label="ill", pool="donor")
+    frames = [pd.DataFrame(bag, columns=list("abcd"))[list("cadb")] for bag in data.bags]
+    model = milrun.MeanLinear().fit(frames, data.labels)
+    milrun.save_model(model, "m.milrun", data=data)
+    new = milrun.load("new.csv", labels="new-sheet.csv", label="ill", pool="donor")
+    expected = model.predict_proba([pd.DataFrame(bag, columns=list("abcd")) for bag in new.bags])[:, 1]
+    assert frame(apply("predict", "--format", "csv"))["score"].to_numpy() == pytest.approx(expected)
+    renamed = milrun.MeanLinear().fit([bag.rename(columns={"a": "z"}) for bag in frames], data.labels)
+    with pytest.raises(milrun.UserError, match="other features"):
+        milrun.save_model(renamed, "m.milrun", data=data)
+
+
+@pytest.mark.parametrize("fmt", ["text", "csv"])
+def test_an_explanation_spells_out_a_features_escape_sequence(train, apply, fmt):
+    for name in ("old.csv", "new.csv"):
+        edit(name, lambda cells: cells.rename(columns={"a": "a\x1b]0;title\x07"}))
+    train(label="ill")
+    output = apply("predict", "--explain", "--format", fmt).output
+    assert "\\x1b" in output
+    assert "\x1b" not in output
