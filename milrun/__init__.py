@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from milrun.estimators import *  # noqa: F403
     from milrun.estimators.files import load_model as load_model
     from milrun.estimators.files import save_model as save_model
+    from milrun.workflows.evaluate import evaluate as evaluate
     from milrun.workflows.predict import predict as predict
+    from milrun.workflows.results import StudyResult as StudyResult
     from milrun.workflows.train import train as train
 
 _HOMES = {
@@ -33,8 +35,10 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Finding": "core.findings",
     "Metric": "core.metrics",
+    "StudyResult": "workflows.results",
     "UserError": "core.errors",
     "bag_distances": "distances.public",
+    "evaluate": "workflows.evaluate",
     "load": "data.loading",
     "load_model": "estimators.files",
     "predict": "workflows.predict",

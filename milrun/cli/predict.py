@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from milrun.cli.featurize import slide_mpp_option
 from milrun.cli.options import data_options, format_option, spec_from
 from milrun.cli.running import device_option, jobs_option
 from milrun.cli.train import TRAINING_OPTIONS, candidates_from, note_training, training_options
@@ -51,12 +52,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="The slides or images that the features came from. Heat maps are drawn over them.",
 )
-@click.option(
-    "--slide-mpp",
-    type=click.FloatRange(0, min_open=True),
-    metavar="MICRONS",
-    help="Microns per pixel of slides that declare none. It also converts positions in micrometres.",
-)
+@slide_mpp_option
 @training_options
 @format_option
 @jobs_option

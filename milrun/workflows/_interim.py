@@ -1,5 +1,6 @@
 """Stands in for `data.loading.as_dataset` until that exists."""
 
+from dataclasses import replace
 from typing import Any
 
 from milrun.core.workspace import Workspace
@@ -17,4 +18,4 @@ def as_dataset(
     spec, workspace = spec_from_json(options | {"path": str(data)}), workspace or Workspace()
     if like is None:
         return read_dataset(spec, workspace, cores, may_lack_bags=may_lack_bags)
-    return read_like(like, spec, workspace, cores, **how)
+    return replace(read_like(like, spec, workspace, cores, **how), schema=like)

@@ -1,0 +1,3 @@
+"""Goes when `explain` imports from `outputs`."""
+
+from milrun.cli.outputs import require_writable as require_writable
