@@ -9,7 +9,19 @@ import click
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import audit, cohort, commands, growth, instances, matrices, neural, reading, statistics, ties
+from benchmarks import (
+    audit,
+    cohort,
+    commands,
+    featurizing,
+    growth,
+    instances,
+    matrices,
+    neural,
+    reading,
+    statistics,
+    ties,
+)
 from benchmarks.timing import Bench
 from milrun import __version__
 from milrun.core.resources import core_count
@@ -24,10 +36,11 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "growth": ("Ten times the size", growth.main),
     "reading": ("Reading", reading.main),
     "audit": ("False warnings", audit.main),
+    "featurizing": ("Making bags", featurizing.main),
     "neural": ("The attention network", neural.main),
     "statistics": ("Intervals and tests", statistics.main),
 }
-_ONLY_IF_NAMED = ("thousand",)  # It writes 20 GB.
+_ONLY_IF_NAMED = ("thousand", "featurizing")  # One writes 20 GB, and the other downloads an encoder.
 
 
 @click.command()

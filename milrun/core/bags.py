@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Floats, Ints, Reals, digest_arrays
+from milrun.core.cache import Cache
 from milrun.core.errors import UserError
 from milrun.core.resources import require_memory
 from milrun.core.state import saved
 from milrun.core.summaries import Summaries
+from milrun.core.version import __version__
 
 # Annotations: what is known of each instance besides its features. No method learns from them.
 COORDS = "coords"  # Shape (instances, 2).
@@ -38,6 +40,8 @@ class BagSource(ABC):
     Two kinds of side data go with the bags into every subset: `annotation`s, which have a row for each
     instance, and `bag_data`, which has an entry for each bag.
     """
+
+    cache: Cache | None = None  # Of bags on disk: where what has been learnt from reading them is kept.
 
     @property
     @abstractmethod
@@ -107,6 +111,15 @@ class BagSource(ABC):
     def roots(self) -> list[BagSource]:
         """The sources that hold the instances, beneath any subsets and joins."""
         return [self]
+
+    def remembered(self, what: str, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        """Compute something from the instances, or for bags on disk take it from the cache if it is there."""
+        cache = self.roots()[0].cache
+        if cache is None:
+            return compute()
+        if (known := cache.get(key := f"{what} {__version__} {self.digest}")) is None:
+            cache.put(key, known := compute())
+        return known
 
     def subset(self, positions: Ints) -> BagSource:
         """The bags at these positions. Nothing is read or copied."""

@@ -31,7 +31,8 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
     # Where most features describe the whole bag, that is the design. A rare count is often constant too.
     constant &= (summaries.sizes > 1).sum() >= _FEWEST_RISES and 0 < constant.sum() <= 2 * varies_within.sum()
     constant &= ~_is_mostly_one_value(summaries.means, constant)
-    suspects = {_RISING: _rising(dataset.source), _CONSTANT: constant}
+    rising = dataset.source.remembered("rising features", lambda: _rising(dataset.source))
+    suspects = {_RISING: rising, _CONSTANT: constant}
     tries, findings = sum(int(marked.sum()) for marked in suspects.values()), []
     for sign, marked in suspects.items():
         harmless = []

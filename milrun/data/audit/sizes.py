@@ -22,7 +22,9 @@ def check(audited: Audited) -> list[Finding]:
     """Warn if the bags' sizes predict the target, also where padding hides them."""
     source = audited.dataset.source
     is_one_size = not np.ptp(source.sizes)
-    sizes = _unpadded_sizes(source) if is_one_size else source.sizes.astype(np.float64)
+    sizes = source.sizes.astype(np.float64)
+    if is_one_size:
+        sizes = source.remembered("unpadded sizes", lambda: _unpadded_sizes(source))
     if not np.ptp(sizes):
         return []
     scores = audited.contrasts
