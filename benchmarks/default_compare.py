@@ -1,0 +1,53 @@
+"""The time of `milrun compare` with its default models: on a real cohort, and as the bags grow in number."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.tables import Check, print_checks, times
+from benchmarks.timing import MILRUN, Bench
+
+COHORT = Path(__file__).resolve().parents[2] / "shared" / "data" / "cohorts" / "tcga_brca_subtype"
+# Every fold costs about the same, and the models do not depend on the folds, so three stand for thirty.
+FEW_FOLDS = ("--folds", "3", "--repeats", "1", "--jobs", "2")
+
+
+def main(bench: Bench) -> None:
+    bench.run([*MILRUN, "compare", "iris", *FEW_FOLDS])  # Compiles the bytecode.
+    print(f"Whole commands on two cores, with three folds, timed by {bench.clock_name}.\n")
+    print_checks([_against_the_release(bench), _growth(bench)])
+
+
+def _against_the_release(bench: Bench) -> Check:
+    """MILRUN_RELEASED names the Python of an environment that has milrun 0.2.0."""
+    work, figure = "A default `compare` of `tcga_brca_subtype`", "share of 0.2.0's time"
+    if not COHORT.is_dir() or not (python := os.environ.get("MILRUN_RELEASED")):
+        return Check(work, figure, None, "needs the cohort and MILRUN_RELEASED", at_most=0.25)
+    reading = [str(COHORT / "bags.npz"), "--labels", str(COHORT / "labels.csv"), "--label", "label"]
+    today, released = (
+        _seconds(bench, milrun, [*reading, "--group", "patient", "--metric", "auc"])
+        for milrun in (MILRUN, (python, "-m", "milrun"))
+    )
+    return Check(work, figure, today / released, times(today, released), at_most=0.25)
+
+
+def _growth(bench: Bench) -> Check:
+    few, many = (_seconds(bench, MILRUN, [_write_bags(bench, n_bags)]) for n_bags in (500, 5000))
+    work = "A default `compare` of 5,000 bags of 30 x 64"
+    return Check(work, "times that of 500", many / few, times(many, few), at_most=15)
+
+
+def _seconds(bench: Bench, milrun: Sequence[str], arguments: Sequence[str]) -> float:
+    return bench.run([*milrun, "compare", *arguments, *FEW_FOLDS]).seconds
+
+
+def _write_bags(bench: Bench, n_bags: int, size: int = 30, n_features: int = 64) -> str:
+    """Noise, in which three instances of each odd bag are shifted. Both sizes get the same default models."""
+    bags = np.random.default_rng(0).normal(size=(n_bags, size, n_features))
+    bags[1::2, :3, :8] += 1
+    owners = np.repeat(np.arange(n_bags), size)
+    path = bench.empty_folder() / "bags.npz"
+    np.savez(path, features=bags.reshape(-1, n_features), bag_ids=owners, labels=owners % 2)
+    return str(path)
