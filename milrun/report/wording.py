@@ -1,6 +1,6 @@
 """Data, settings, splits and lists in words. This module imports nothing heavy."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -139,6 +139,15 @@ def listed(items: Sequence[str], most: int = 6) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def either(procedures: Iterable[str]) -> str:
+    """Join the names of statistical methods with "or". A correction that they share is named once."""
+    by_correction = defaultdict(list)
+    for name in dict.fromkeys(procedures):
+        method, joint, correction = name.partition(", with ")
+        by_correction[joint + correction].append(method)
+    return "; or ".join(" or ".join(methods) + correction for correction, methods in by_correction.items())
 
 
 def counted(number: int, noun: str) -> str:

@@ -16,7 +16,7 @@ from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.comparison.tables import addition_cells, count_cells, filled_table, flags, name_cells
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.scales import fraction, in_words, interval_text, probability, shown
-from milrun.report.wording import OPTIMISTIC, counted, listed, p_clause, splits_text
+from milrun.report.wording import OPTIMISTIC, counted, either, listed, p_clause, splits_text
 
 
 @dataclass(frozen=True)
@@ -151,13 +151,13 @@ def targets_tables(across: AcrossTargets, title: str | None = None) -> list[Tabl
     """Tabulate every target's rows, and then any summary of the targets as labels."""
     rows = [_cells(across, ranking, row) for ranking in across.rankings for row in ranking.ranked]
     scored = [row for ranking in across.rankings for row in ranking.rows]
-    methods = dict.fromkeys(row.scores.estimate.procedure.name for row in scored if row.scores.estimate)
-    tests = dict.fromkeys(found.procedure.name for found in across.discoveries.values())
+    methods = [row.scores.estimate.procedure.name for row in scored if row.scores.estimate]
+    tests = [found.procedure.name for found in across.discoveries.values()]
     notes = [
         "Each target is studied on the bags that have it, and its scores rise with its positive class, if "
-        f"it has one. 95% CI: {' or '.join(methods) or 'none'}.",
+        f"it has one. 95% CI: {either(methods) or 'none'}.",
         "p is against chance, and is 1 for a row that is no better: "
-        f"{' or '.join(tests) or 'none'}. q corrects "
+        f"{either(tests) or 'none'}. q corrects "
         f"it for all {counted(len(across.discoveries), 'row')} by Benjamini and Hochberg's method.",
     ]
     if any(ranking.additions for ranking in across.rankings):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from milrun.core.findings import Finding, noted, unsilenced, warned
-from milrun.core.targets import Classes
+from milrun.core.targets import Classes, Survival
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.subgroups import Subgroups
 from milrun.report.wording import counted, leaks_of, listed
@@ -99,12 +99,13 @@ def _other_metric(ranking: Ranking) -> Iterator[Finding]:
 
 
 def _no_timed_auc(ranking: Ranking) -> Iterator[Finding]:
-    if ranking.timed_aucs and not any(ranking.timed_aucs.values()):
+    target = ranking.target
+    if isinstance(target, Survival) and ranking.timed_aucs and not any(ranking.timed_aucs.values()):
+        first, last = target.times[target.events].min(initial=target.times.max()), target.times.max()
         yield warned(
             "no-auc-at",
-            f"There is no AUC at {ranking.options.at:g}, which needs an event by then and a bag that is "
-            f"followed for longer. The target has {ranking.describe_tested()}. Give `--at` a "
-            "time in between.",
+            f"There is no AUC at {ranking.options.at:g}, which needs a fold with an event by then and a bag "
+            f"that is followed for longer. Give `--at` a time well between {first:g} and {last:g}.",
         )
 
 

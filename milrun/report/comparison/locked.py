@@ -11,7 +11,7 @@ from milrun.evaluation.intervals import Estimate, rates
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.scales import fraction, percent, ratio, span_text
-from milrun.report.wording import listed
+from milrun.report.wording import either, listed
 from milrun.store.records import LockedModel
 
 RATES = {"sensitivity": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
@@ -94,7 +94,7 @@ def locked_table(row: ScoredRun, scores: LockedScores, title: str) -> Table:
                 *(Shown(None, text) for text in (span_text(percent, bounds), f"{right}/{right + wrong}")),
             ]
         )
-    methods = " or ".join(dict.fromkeys(rate.procedure.name for rate in scores.rates.values()))
+    methods = either(rate.procedure.name for rate in scores.rates.values())
     notes = [
         f"PPV and NPV are the positive and negative predictive values, and hold at these bags' share of "
         f"positives, {percent(scores.positive.mean()).text}%. Intervals: {methods}."

@@ -87,9 +87,10 @@ class Ranking:
     def target_name(self) -> str:
         return target_name(self.data, self.about)
 
-    def describe_tested(self) -> str:
-        """Describe the targets of the tested bags, each of which counts once."""
-        return self.target.subset(self.baseline.predictions.each_bag_once).describe(self.data.classes)
+    @property
+    def target_text(self) -> str:
+        """The target's name for a sentence. A target of several columns is also called by its kind."""
+        return f"{self.target.noun} ({self.target_name})" if self.target.roles[1:] else self.target_name
 
     @property
     def source(self) -> str:
@@ -98,7 +99,7 @@ class Ranking:
 
     @property
     def title(self) -> str:
-        title = f"{self.source}, target {self.target_name}, {splits_text(self.validation)}"
+        title = f"{self.source}, target {self.target_text}, {splits_text(self.validation)}"
         return title if self.subgroup is None else f"{title}, {self.subgroup or 'blank'}"
 
     @cached_property

@@ -8,13 +8,13 @@ from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.subgroups import Subgroups
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.scales import fraction, interval_text, percent, probability, ratio, shown, span_text
-from milrun.report.wording import OPTIMISTIC, TUNED, bags_text, counted, listed
+from milrun.report.wording import OPTIMISTIC, TUNED, bags_text, counted, either, listed
 
 Cells = dict[str, Cell]  # A row, by its columns' headings.
 
 
 def filled_table(title: str, rows: list[Cells], notes: Sequence[str]) -> Table:
-    """Make a table of the columns that some row fills."""
+    """Make a table of the columns that some row fills, in the order of the fullest row."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     header = [name for name in names if any(row.get(name, "") != "" for row in rows)]
     return Table(title, header, [[row.get(name, "") for name in header] for row in rows], notes)
@@ -51,7 +51,7 @@ def additions_table(ranking: Ranking) -> Table:
         }
         for row in ranking.additions
     ]
-    methods = " or ".join(dict.fromkeys(test.paired.procedure.name for test in ranking.additions.values()))
+    methods = either(test.paired.procedure.name for test in ranking.additions.values())
     note = (
         f"The covariates are {listed(list(ranking.about.covariates), 12)}. A model adds its "
         f"{metric.title} with "
@@ -158,7 +158,7 @@ def _ranked_cells(ranking: Ranking, row: Scored) -> Cells:
         timed = ranking.timed_aucs[row]
         text = f"{fraction(timed.value).text} ({span_text(fraction, timed.bounds)})" if timed else "-"
         cells[f"AUC at {ranking.options.at:g}"] = Shown(None, text)
-    if ranking.hazard_ratios:
+    if ranking.hazard_ratios and row.run.inputs != "both":  # Adjusted for its own covariates, it says little.
         found = ranking.hazard_ratios.get(row)
         text = f"{ratio(found.value).text} ({span_text(ratio, (found.low, found.high))})" if found else "-"
         cells["hazard ratio"] = Shown(None, text)
@@ -204,12 +204,10 @@ def _scores_note(ranking: Ranking) -> str:
 
 def _methods_note(ranking: Ranking) -> str:
     """Name the method behind each interval and test in the table."""
-    intervals = dict.fromkeys(
-        row.scores.estimate.procedure.name for row in ranking.rows if row.scores.estimate
-    )
-    sentences = [f"95% CI: {' or '.join(intervals)}."] if intervals else []
+    intervals = [row.scores.estimate.procedure.name for row in ranking.rows if row.scores.estimate]
+    sentences = [f"95% CI: {either(intervals)}."] if intervals else []
     if ranking.tests:
-        tests = " or ".join(dict.fromkeys(test.paired.procedure.name for test in ranking.tests.values()))
+        tests = either(test.paired.procedure.name for test in ranking.tests.values())
         holm = f"; then Holm's correction for all {ranking.n_pairs:,} pairs" if ranking.n_pairs > 1 else ""
         sentences.append(f"p is against {ranking.leader.name}: {tests}{holm}.")
     if shuffled := [row.run for row in ranking.rows if row.p_permutation is not None]:

@@ -39,7 +39,7 @@ def verdict(ranking: Ranking, held_out: Subgroups | None) -> str:
 
 
 def _for_target(ranking: Ranking) -> str:
-    return "" if ranking.target_name == UNNAMED_TARGET else f" for {ranking.target_name}"
+    return "" if ranking.target_name == UNNAMED_TARGET else f" for {ranking.target_text}"
 
 
 def _score_text(ranking: Ranking, row: Scored) -> str:

@@ -96,7 +96,7 @@ def _cohort_table(ranking: Ranking, targets: set[str], by_class: bool) -> Table:
         notes.append("Below the counts, a group counts once for each value that its bags have.")
     if others := columns[len(shown) :]:
         notes.append(f"Not shown: {listed(others)}. `--columns A,B` picks the columns.")
-    subject = f"{ranking.source}, target {ranking.target_name}" if by_class else ranking.source
+    subject = f"{ranking.source}, target {ranking.target_text}" if by_class else ranking.source
     return Table(f"The cohort: {subject}", ["characteristic", "value", *strata], rows, notes)
 
 

@@ -12,6 +12,7 @@ from milrun.report.wording import (
     bags_text,
     counted,
     differing,
+    either,
     leaks_of,
     listed,
     values_of,
@@ -52,13 +53,12 @@ class MethodsParagraph:
         self.references = sorted(reference.full for reference in self._cited)
 
     def _cite(self, used: Procedure | Iterable[Procedure]) -> str:
-        """Name one procedure or several, each with its sources, and remember those for the references."""
-        names = []
-        for procedure in dict.fromkeys([used] if isinstance(used, Procedure) else used):
-            self._cited.update(procedure.references)
-            sources = "; ".join(reference.short for reference in procedure.references)
-            names.append(f"{procedure.name} ({sources})" if sources else procedure.name)
-        return " or ".join(names)
+        """Name one procedure or several, with their sources, and remember those for the references."""
+        each = [used] if isinstance(used, Procedure) else list(used)
+        sources = dict.fromkeys(reference for procedure in each for reference in procedure.references)
+        self._cited.update(sources)
+        names = either(procedure.name for procedure in each)
+        return f"{names} ({'; '.join(source.short for source in sources)})" if sources else names
 
     def _data(self, ranking: Ranking) -> Iterator[str]:
         data, about = ranking.data, ranking.about
@@ -76,7 +76,7 @@ class MethodsParagraph:
             positive = f", and '{data.classes[1]}' was the positive class" if len(data.classes) == 2 else ""
             counting = f", counted by {about.group_column or 'group'}" if data.groups else ""
             yield f"The data ({ranking.source}) had {bags_had}."
-            yield f"The target was {ranking.target_name} ({describe_targets(ranking)}{counting}){positive}."
+            yield f"The target was {ranking.target_text}: {describe_targets(ranking)}{counting}{positive}."
             if exclusions := exclusions_text(about.left_out):
                 yield f"Further bags were left out: {exclusions}."
             if about.pool_column and about.unpooled_bags:
@@ -196,7 +196,7 @@ class MethodsParagraph:
                 yield f"The model was compared with a constant answer by {tests}, two-sided at the 5% level."
             else:
                 yield (
-                    f"The best model was compared with each other and with a constant answer by {tests}, "
+                    f"The best model was compared with every other and with a constant answer by {tests}, "
                     f"two-sided at the 5% level, after {self._cite(procedures.HOLM)} for all "
                     f"{ranking.n_pairs:,} pairs."
                 )
@@ -217,7 +217,7 @@ class MethodsParagraph:
     def _survival(self, ranking: Ranking) -> Iterator[str]:
         if ranking.hazard_ratios:
             regression = self._cite(found.procedure for found in ranking.hazard_ratios.values())
-            adjusted = ", adjusted for the covariates" if ranking.about.covariates else ""
+            adjusted = ", adjusted for the covariates," if ranking.about.covariates else ""
             yield (
                 f"Hazard ratios for one standard deviation of the held-out risk{adjusted} came from "
                 f"{regression}."
