@@ -1,6 +1,7 @@
 """Everything about one sweep, on one page: each verdict and its figure first, and the details folded away."""
 
 from dataclasses import replace
+from itertools import chain
 
 from matplotlib.figure import Figure
 
@@ -83,40 +84,46 @@ def _targets_section(scored: ScoredSweep, across: AcrossTargets) -> Section:
 def _ranking_section(
     scored: ScoredSweep, ranking: Ranking, distances_for: DistanceSource | None, whole: bool
 ) -> Section:
-    blocks: list[Block] = [Text(scored.verdict(ranking), "lead")]
+    """Lay out the verdict, the figure that shows it, the tables, and then any other figures."""
     curves = [
         Picture.of(plot.title, figure, plot.caption)
         for plot in PREDICTION_PLOTS.values()
         if (figure := plot.draw([ranking], ()))
     ]
-    if ranking.leader.run.locked and curves:  # One model's curves say more than its one score.
-        blocks += [curves, *ranking_tables(ranking)]
-        curves = []
-    else:
-        blocks += [*_picture("Scores", scores_plot([ranking]), _SCORES), *ranking_tables(ranking)]
+    figures: list[list[Block]] = [[curves]] if curves else []
     if subgroups := scored.subgroups.get(ranking):
-        table = subgroup_table(subgroups)
-        blocks += _picture(f"Scores by {subgroups.column}", subgroups_plot([subgroups]))
-        blocks.append(
-            table if scored.options.by else Folded(f"The scores of each {subgroups.column}", [table])
-        )
-    blocks += [curves] if curves else []
+        table, name = subgroup_table(subgroups), f"The scores of each {subgroups.column}"
+        beside = table if scored.options.by else Folded(name, [table])
+        figures.insert(0, [*_picture(name, subgroups_plot([subgroups])), beside])
+    # Those figures say more than a plot of a lone score, which is then left out.
+    if len(ranking.rows) > 1 or not (figures and (subgroups or ranking.leader.run.locked)):
+        figures.insert(0, _picture("Scores", scores_plot([ranking]), _SCORES))
+    blocks = [
+        Text(scored.verdict(ranking), "lead"),
+        *figures[0],
+        *ranking_tables(ranking),
+        *chain(*figures[1:]),
+    ]
+    return Section(ranking.title, [*blocks, *_folded_details(scored.sweep, ranking, distances_for, whole)])
+
+
+def _folded_details(
+    sweep: Sweep, ranking: Ranking, distances_for: DistanceSource | None, whole: bool
+) -> list[Block]:
     hard_bags: list[Block] = [*mistakes_table(ranking)]
     tuning: list[Block] = [*choices_table(ranking, every=True)]
     if whole:
         hard_bags += _map(ranking, distances_for) if distances_for and not ranking.leader.run.locked else []
         tuning += _picture("The score against each swept parameter", parameter_plot([ranking]))
     else:
-        command = f"milrun report --sweep {shell_word(scored.sweep.name)} --out page.html"
+        command = f"milrun report --sweep {shell_word(sweep.name)} --out page.html"
         hard_bags.append(Text(f"`{command}` adds the map of the bags and the parameters' plots.", "note"))
     folded: dict[str, list[Block]] = {
         "A closer look at the bags": hard_bags,
         "Tuning, and the score against each parameter": tuning,
         "Further details, times and all settings": [*detail_tables(ranking)],
     }
-    return Section(
-        ranking.title, [*blocks, *(Folded(name, inner) for name, inner in folded.items() if inner)]
-    )
+    return [Folded(name, blocks) for name, blocks in folded.items() if blocks]
 
 
 def _map(ranking: Ranking, distances_for: DistanceSource) -> list[Block]:

@@ -43,7 +43,7 @@ def test_risk_is_cut_at_each_folds_own_training_median(make_valued_run):
     (panel,) = draw(Sweep("toy", "", [run], []), "kaplan-meier").axes
     table = [text.get_text() for text in panel.texts]
     assert (table[table.index("high risk") + 1], table[table.index("low risk") + 1]) == ("10", "30")
-    assert panel.get_title() == "knn: log-rank p < 0.001"
+    assert panel.get_title() == "knn\nlog-rank p < 0.001"
 
 
 def test_predicted_against_true_shows_each_bag_once(study):

@@ -8,5 +8,6 @@ CODES: dict[str, str] = {
     "rare-class-accuracy": "A class is so rare that accuracy rewards a model that never predicts it.",
     "other-metric": "The report ranks by another metric than the one that chose settings and thresholds.",
     "unscored-folds": "Some held-out values have no score, and are left out of the mean.",
+    "small-folds": "A held-out value with very few bags counts in the mean as much as any other.",
     "no-auc-at": "The tested bags do not define an AUC at the time that was asked for.",
 }

@@ -9,12 +9,14 @@ from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.subgroups import Subgroups
 from milrun.report.wording import counted, leaks_of, listed
 
+_FEW_BAGS = 10
+
 
 def score_findings(ranking: Ranking, held_out: Subgroups | None) -> list[Finding]:
     """Check a ranking's scores. `held_out` has the score of each value that `--folds-by` held out."""
     checks = (_leaks, _leave_one_out, _below_chance, _constant, _rare_class, _other_metric, _no_timed_auc)
     findings = [finding for check in checks for finding in check(ranking)]
-    findings += _unscored_folds(held_out) if held_out else []
+    findings += [*_unscored_folds(held_out), *_small_folds(held_out)] if held_out else []
     return unsilenced(findings, ranking.data.spec.get("silence") or ())
 
 
@@ -116,4 +118,17 @@ def _unscored_folds(held_out: Subgroups) -> Iterator[Finding]:
             "unscored-folds",
             f"The mean leaves out {len(unscored)} of the {len(held_out.parts)} values of {held_out.column}, "
             f"whose bags define no {held_out.whole.metric.title}: {listed(unscored)}.",
+        )
+
+
+def _small_folds(held_out: Subgroups) -> Iterator[Finding]:
+    sizes = {part: part.leader.scores.bags for part in held_out.parts if part.leader.scores.value is not None}
+    small = [
+        f"{part.subgroup or 'blank'} ({counted(n, 'bag')})" for part, n in sizes.items() if n < _FEW_BAGS
+    ]
+    if small and len(small) < len(sizes):
+        yield noted(
+            "small-folds",
+            f"Each value of {held_out.column} counts equally in the mean, which is less sure for the small "
+            f"ones: {listed(small)}. Merge them in your table, or leave them out with --where.",
         )

@@ -27,7 +27,7 @@ def ranked_table(ranking: Ranking, title: str | None = None) -> Table:
     order = f"ranked by {ranking.metric.title}" + (
         "" if ranking.metric.greater_is_better else ", lowest first"
     )
-    if all(row.setting == TUNED for row in ranking.rows):
+    if {row.setting for row in ranking.rows if row.run.inputs != "covariates"} == {TUNED}:
         order = f"tuned models, {order}"
         rows = [cells | {"setting": ""} for cells in rows]
     notes = [_scores_note(ranking), _methods_note(ranking)]
@@ -107,12 +107,12 @@ def count_cells(row: Scored) -> Cells:
 
 def addition_cells(ranking: Ranking, row: ScoredRun) -> Cells:
     if row not in ranking.additions:
-        return {"adds": "", "95% CI of that": "", "p of that": ""}
+        return {"adds": "", "its 95% CI": "", "its p": ""}
     test = ranking.additions[row]
     return {
         "adds": shown(ranking.metric, test.value),
-        "95% CI of that": Shown(None, interval_text(ranking.metric, test.bounds)),
-        "p of that": probability(test.paired.p),
+        "its 95% CI": Shown(None, interval_text(ranking.metric, test.bounds)),
+        "its p": probability(test.paired.p),
     }
 
 

@@ -29,7 +29,7 @@ def survival_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> 
     drawn = [(r, row) for r in rankings for row in drawn_runs(r, models) if _cuts(row) is not None]
     if not drawn:
         return None
-    figure, axes = panels(len(drawn), 4.8, 4.1)
+    figure, axes = panels(3, 3.7, 3.9, across=3) if len(drawn) == 3 else panels(len(drawn), 4.8, 4.1)
     for panel, title, (ranking, row) in zip(axes, head_panels(figure, drawn), drawn, strict=True):
         cuts = _cuts(row)
         assert cuts is not None
@@ -50,10 +50,11 @@ def survival_plot(rankings: Sequence[Ranking], models: Collection[str] = ()) -> 
             result += ", the wrong way round"
         label(
             panel,
-            f"{title}: {result}",
+            title,
             column_named(ranking.data, "time") or "time",
             "share without the event",
         )
+        panel.set_title(f"{panel.get_title()}\n{result}", size=10)
         panel.set(xticks=ticks, xlim=(-0.03 * last, 1.03 * last), ylim=(0, 1.03))
     explanation = _EXPLANATION
     if any(row.predictions.cross_validated for _, row in drawn):

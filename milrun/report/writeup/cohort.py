@@ -134,8 +134,13 @@ def _described_columns(ranking: Ranking, targets: set[str]) -> list[str]:
         name
         for name in dict.fromkeys([*about.covariates, *about.columns])
         if name in about.covariates
-        or not (name in used or is_name_column(name) or name.rstrip("0123456789_") in SPLIT)
+        or not (name in used or is_name_column(name) or _is_split(name) or len(set(about.columns[name])) == 1)
     ]
+
+
+def _is_split(header: str) -> bool:
+    stem = header.rstrip("0123456789_")
+    return stem in SPLIT or stem.casefold() == "fold"
 
 
 def _column_rows(name: str, cells: list[str], units: list[str], strata: Strata) -> Iterator[list[Cell]]:
