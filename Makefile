@@ -23,7 +23,7 @@ lint: $(VENV)/.lint
 
 # Writes the manual to site/, and fails on a broken link.
 docs: $(VENV)/.docs
-	$(BIN)/mkdocs build
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir $(VENV)/doctrees docs site
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -21,6 +21,7 @@ from benchmarks import (
     reading,
     statistics,
     ties,
+    uncertainty,
 )
 from benchmarks.timing import Bench
 from milrun import __version__
@@ -37,6 +38,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "reading": ("Reading", reading.main),
     "audit": ("False warnings", audit.main),
     "featurizing": ("Making bags", featurizing.main),
+    "uncertainty": ("How sure a saved model is", uncertainty.main),
     "neural": ("The attention network", neural.main),
     "statistics": ("Intervals and tests", statistics.main),
 }
