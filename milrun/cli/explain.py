@@ -55,7 +55,8 @@ def command(data: str, model: Path, out: Path | None, fmt: str, jobs: int, **opt
     from milrun.core.findings import show, unsilenced
     from milrun.core.resources import Resources
     from milrun.core.workspace import write_atomically
-    from milrun.report.explain.page import explanation_page, explanation_text
+    from milrun.report.explain.page import explanation_page
+    from milrun.report.explain.tables import explanation_text
     from milrun.report.placement import ImageFolder
     from milrun.workflows.explaining import explain
 

@@ -69,13 +69,15 @@ def write_instance_maps(
             legend = _legend(data, scores[bag], class_scores)
             for scene in scenes_of(data, bag):
                 if not len(scene.rows):
-                    unplaced.append(scene.name + " (its earlier map is removed)" * maps.remove(scene.name))
+                    had_map = maps.remove(scene.name)
+                    unplaced.append(f"{scene.name} (its earlier map is removed)" if had_map else scene.name)
                     continue
                 place = pictures.place(scene)
                 heat_map = HeatMap(scene.name, place, scores[bag][scene.rows], score_range, legend)
                 maps.write(heat_map, {f"score_{name}": row[scene.rows] for name, row in class_scores.items()})
                 count += 1
-                in_microns += [scene.name] * place.is_in_microns
+                if place.is_in_microns:
+                    in_microns.append(scene.name)
             advance(1)
     findings = pictures.findings()
     if unplaced:

@@ -95,7 +95,7 @@ def scenes_of(data: Dataset, bag: int) -> Iterator[Scene]:
     """Split a bag by image. Each of a pooled bag's members, and each image id, has positions of its own."""
     source = data.source
     positions = np.asarray(source.annotation(COORDS, bag), dtype=np.float64)
-    is_known = np.isfinite(positions).all(axis=1)
+    is_known = np.isfinite(positions[:, 0]) & np.isfinite(positions[:, 1])
     images = source.annotation(IMAGE_IDS, bag) if IMAGE_IDS in source.annotation_names else None
     for member, rows in members_of(data, bag):
         declared = data.declared_by_file.get(member, data.declared)
@@ -152,8 +152,9 @@ class ImageFolder:
     def findings(self) -> list[Finding]:
         """A warning about the pictures that could not be used so far."""
         problems = list(dict.fromkeys(self._problems))
-        more = f" So it is for {len(problems) - _PROBLEMS_SHOWN:,} more." * (len(problems) > _PROBLEMS_SHOWN)
-        text = f"Some pictures are not shown. {' '.join(problems[:_PROBLEMS_SHOWN])}{more}"
+        text = f"Some pictures are not shown. {' '.join(problems[:_PROBLEMS_SHOWN])}"
+        if len(problems) > _PROBLEMS_SHOWN:
+            text += f" {len(problems) - _PROBLEMS_SHOWN:,} more cannot be used."
         return [warned("image-missing", text)] if problems else []
 
     def _path(self, name: str) -> Path:

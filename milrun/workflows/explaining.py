@@ -8,6 +8,7 @@ from milrun.core.workspace import Workspace
 from milrun.data.loading import read_like
 from milrun.data.spec import DataSpec
 from milrun.experiments.applying import apply_model
+from milrun.report.explain.contrasts import populations_of
 from milrun.report.explain.explanation import Explanation
 from milrun.store.saved_model import blaming, read_model
 
@@ -32,8 +33,9 @@ def explain(
         prediction = apply_model(saved, data, resources, instances=True)
     scores = prediction.instance_scores_by_class or [bag[:, None] for bag in prediction.instance_scores]
     title = f"{model.name} ({saved.card.model})"
-    explanation = Explanation(data, title, prediction.output, scores, prediction.seen, towards, by)
+    populations = populations_of(data, prediction.output, scores, towards)
+    explanation = Explanation(data, title, prediction.output, populations, prediction.seen, by)
     others = [
         finding for finding in (*data.findings, *prediction.findings) if finding.code not in _SUPERSEDED
     ]
-    return explanation, unsilenced([*explanation.findings, *others], spec.silence)
+    return explanation, unsilenced([*explanation.findings(), *others], spec.silence)

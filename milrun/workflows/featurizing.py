@@ -114,7 +114,8 @@ def featurize_images(
             failures.append(str(tiles))
         else:
             sizes.append(len(tiles))
-            enlarged += [quoted(bag.name)] * (tiles.enlargement > _MOST_ENLARGEMENT)
+            if tiles.enlargement > _MOST_ENLARGEMENT:
+                enlarged.append(quoted(bag.name))
         outcome = "failed" if isinstance(tiles, UserError) else counted(len(tiles), "tile")
         note(f"[{count}/{len(pending)}] {one_line(bag.name)}: {outcome}")
     if enlarged:

@@ -1,6 +1,7 @@
 """The plots of a population: its shares, its features, its scores and its places."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,7 +31,7 @@ def share_plot(explanation: Explanation, population: Population) -> Figure:
     data, shares, is_labelled = explanation.data, population.shares, explanation.is_labelled
     name = data.schema.target_name or "target"
     name = name if is_labelled else f"Predicted {name}"
-    dots = {
+    dots: dict[str, Any] = {
         "s": 26 if len(shares) < 150 else 10,
         "alpha": 0.75 if len(shares) < 150 else 0.45,
         "clip_on": False,
@@ -78,7 +79,7 @@ def effect_plot(names: Sequence[str], effects: Floats, order: Sequence[int]) -> 
 def marker_plot(explanation: Explanation, population: Population) -> Figure:
     """The two features that differ most, in a panel for each kind of bag."""
     data = explanation.data
-    pair = explanation.profile(population).order[:2]
+    pair = explanation.profiles[population].order[:2]
     sides = [side for side in (population.controls, population.cases) if side.count]
     figure, axes = panels(len(sides), 4.6, 4.2)
     for panel, side in zip(axes, sides, strict=True):
@@ -116,7 +117,7 @@ def score_plot(population: Population) -> Figure:
     figure, (panel,) = panels(1, 6.4, 3.0)
     edges = np.histogram_bin_edges([(bag.min(), bag.max()) for bag in population.scores], 60)
     for side, colour in ((population.controls, _PLAIN), (population.cases, _TELLING)):
-        bags = [population.scores[bag] for bag in np.flatnonzero(side.mask)]
+        bags = [population.scores[bag] for bag in np.flatnonzero(side.mask).tolist()]
         if bags:
             heights = np.mean([np.histogram(bag, edges)[0] / len(bag) for bag in bags], axis=0)
             panel.stairs(heights, edges, color=colour, label=literal(capitalised(f"bags {side.words}")))
@@ -142,4 +143,6 @@ def _scatter(panel: Axes, points: Floats, telling: Bools) -> None:
         order = order[np.argsort(telling[order], kind="stable")]
     colours = to_rgba_array([_REST, _TELLING], 0.8)[telling[order].astype(int)]
     size = np.clip(12000 / len(points), 4, 16)
-    panel.scatter(*points[order].T, s=size, c=colours, lw=0, rasterized=True)  # Shapes would slow the page.
+    panel.scatter(
+        points[order, 0], points[order, 1], s=size, c=colours, lw=0, rasterized=True
+    )  # Shapes would slow the page.

@@ -44,7 +44,7 @@ def bit_names(explanation: Explanation, population: Population, recipe: Molecule
     names, bits = list(data.feature_names), {name: bit for bit, name in enumerate(feature_names(recipe))}
     if recipe.instances == "conformers" or "smiles" not in data.bag_columns:
         return names
-    leading = {bits[names[k]]: k for k in explanation.profile(population).order[:_BITS] if names[k] in bits}
+    leading = {bits[names[k]]: k for k in explanation.profiles[population].order[:_BITS] if names[k] in bits}
     seen: dict[int, Counter[str]] = defaultdict(Counter)
     generator = morgan_generator(recipe)
     for bag in np.random.default_rng(0).permutation(len(data.ids))[:_MOLECULES_SEARCHED].tolist():
@@ -64,7 +64,7 @@ def _fragments(explanation: Explanation, population: Population) -> list[Block]:
     is_telling = pd.Series(np.concatenate(population.telling)).groupby([names, source.owners]).any()
     counts = is_telling.groupby(level=0).agg(telling="sum", held="size").query("telling > 0")
     leading = counts.loc[(counts["telling"] ** 2 / counts["held"]).nlargest(_FRAGMENTS_LISTED).index]
-    rows = [
+    rows: list[list[Any]] = [
         [name, telling, held, _target_of(explanation, is_telling[name].index)]
         for name, telling, held in leading.itertuples()
     ]
@@ -99,7 +99,9 @@ def _molecules(explanation: Explanation, population: Population, recipe: Molecul
             [atom for row in np.flatnonzero(population.telling[bag]) if is_whole for atom in parts[row]]
         )
     legends = [f"{one_line(data.ids[bag])[:20]}   {_target_of(explanation, [bag])}" for bag in bags]
-    caption = "Those of different scaffolds come first." + " Their telling atoms are marked." * any(marks)
+    caption = "Those of different scaffolds come first."
+    if any(marks):
+        caption += " Their telling atoms are marked."
     return Picture("The molecules with the highest scores", _grid(molecules, legends, marks, 240), caption)
 
 
@@ -109,11 +111,14 @@ def _target_of(explanation: Explanation, bags: Sequence[int]) -> str:
     if not explanation.is_labelled or data.task == "survival":
         return ""
     labels, name = data.labels[list(bags)], one_line(data.schema.target_name)[:24]
+    if len(bags) == 1:
+        return (
+            f"{name} {labels[0]:.3g}" if data.task == "number" else f"{name} {one_line(str(labels[0]))[:24]}"
+        )
     if data.task == "number":
-        return f"{'mean ' * (len(bags) > 1)}{name} {labels.mean():.3g}"
-    commonest = pd.Series(labels).value_counts()
-    count = f"{commonest.iloc[0]:,} with " * (len(bags) > 1)
-    return f"{count}{name} {one_line(str(commonest.index[0]))[:24]}"
+        return f"mean {name} {labels.mean():.3g}"
+    counts = pd.Series(labels).value_counts()
+    return f"{counts.iloc[0]:,} with {name} {one_line(str(counts.index[0]))[:24]}"
 
 
 def _grid(

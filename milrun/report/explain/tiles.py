@@ -51,7 +51,8 @@ def _tiles(
     data: Dataset, places: Sequence[tuple[int, int]], images: ImageFolder
 ) -> dict[tuple[int, int], Image.Image]:
     """Read the instances at these bags and rows, opening each slide once."""
-    rows_of, tiles = defaultdict(list), {}
+    tiles: dict[tuple[int, int], Image.Image] = {}
+    rows_of = defaultdict(list)
     for bag, row in places:
         rows_of[bag].append(row)
     for bag, rows in rows_of.items():
