@@ -10,7 +10,7 @@ from benchmarks.tables import Check, print_checks, times
 from benchmarks.timing import MILRUN, Bench, best_of, seconds_of
 from milrun.data.spec import DataSpec
 from milrun.featurize.recipes import ImageRecipe
-from milrun.workflows.featurizing import featurize_molecules
+from milrun.workflows.featurize import featurize_molecules
 
 _CHAIN_PARTS = ("C(=O)N", "c1ccc(cc1)", "N1CCN(CC1)", "c1ncc(cn1)", "C(C)O", "S(=O)(=O)N")
 _SLIDE_BLOCKS = 8  # Along each side.

@@ -51,14 +51,14 @@ def command(data: str, model: Path, out: Path | None, fmt: str, jobs: int, **opt
       milrun explain features/ --model kept.milrun --images scans/ --out why.html
       milrun explain atlas.h5ad --model kept.milrun --by cell_type --format json
     """
-    from milrun.cli.writable import require_writable
+    from milrun.cli.outputs import require_writable
     from milrun.core.findings import show, unsilenced
     from milrun.core.resources import Resources
     from milrun.core.workspace import write_atomically
     from milrun.report.explain.page import explanation_page
     from milrun.report.explain.tables import explanation_text
     from milrun.report.placement import ImageFolder
-    from milrun.workflows.explaining import explain
+    from milrun.workflows.explain import explain
 
     if out is not None:
         if out.suffix.lower() not in (".html", ".htm"):

@@ -70,7 +70,7 @@ def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs:
       milrun compare assay.npz --label pKi --group scaffold
     """
     from milrun.core.findings import show
-    from milrun.workflows.featurizing import featurize_molecules
+    from milrun.workflows.featurize import featurize_molecules
 
     settings = {name: options[name] for name in ("as", "bits", "radius", "conformers", "seed")}
     made = featurize_molecules(spec_from(file, options), out, settings, smiles=smiles, like=like, cores=jobs)
@@ -120,7 +120,7 @@ def images(
     """
     from milrun.core.findings import show
     from milrun.core.resources import Resources
-    from milrun.workflows.featurizing import featurize_images
+    from milrun.workflows.featurize import featurize_images
 
     made = featurize_images(folder, out, settings, Resources(jobs, device), slide_mpp=slide_mpp, like=like)
     show(made.findings, str(folder))

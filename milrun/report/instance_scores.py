@@ -24,9 +24,6 @@ class WrittenMaps:
     count: int
     findings: list[Finding]
 
-    def __format__(self, spec: str) -> str:
-        return format(self.count, spec)
-
 
 def write_instance_table(
     path: Path, data: Dataset, scores: Sequence[Floats], by_class: Sequence[Floats] | None = None

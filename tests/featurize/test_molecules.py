@@ -10,7 +10,7 @@ Chem = pytest.importorskip("rdkit.Chem")
 from rdkit.Chem import BRICS, rdFingerprintGenerator  # noqa: E402
 
 from milrun.data.spec import DataSpec  # noqa: E402
-from milrun.workflows import featurizing  # noqa: E402
+from milrun.workflows import featurize  # noqa: E402
 
 DRUGS = {
     "paracetamol": "CC(=O)Nc1ccc(O)cc1",
@@ -23,7 +23,7 @@ DRUGS = {
 def featurized(text, name="in.csv", cores=1, skip=False, **settings):
     Path(name).write_text(text, encoding="utf-8")
     spec = DataSpec(name, skip_unmatched=skip)
-    made = featurizing.featurize_molecules(spec, Path("out.npz"), settings, cores=cores)
+    made = featurize.featurize_molecules(spec, Path("out.npz"), settings, cores=cores)
     with np.load("out.npz") as arrays:
         return dict(arrays), [finding.code for finding in made.findings]
 
@@ -114,8 +114,8 @@ def test_conformers_differ_and_depend_on_the_seed_alone():
 
 
 def test_processes_give_what_one_gives(monkeypatch):
-    monkeypatch.setattr(featurizing, "_MOLECULES_IN_A_TASK", 1)
-    monkeypatch.setattr(featurizing, "_TASKS_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(featurize, "_MOLECULES_IN_A_TASK", 1)
+    monkeypatch.setattr(featurize, "_TASKS_FOR_A_PROCESS", 1)
     (alone, _), (shared, _) = featurized(table(DRUGS)), featurized(table(DRUGS), cores=2)
     for name, array in alone.items():
         np.testing.assert_array_equal(shared[name], array)

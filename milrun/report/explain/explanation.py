@@ -83,7 +83,8 @@ class Explanation:
             if side.count
         ]
         total = counted(self.data.source.n_instances, self.instance_noun)
-        return f"{population.count:,} of {total} point to {population.aim}. Their mean share is {', and '.join(shares)}."
+        means = ", and ".join(shares)
+        return f"{population.count:,} of {total} point to {population.aim}. Their mean share is {means}."
 
 
 def rule_of(population: Population) -> str:

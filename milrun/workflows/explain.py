@@ -5,12 +5,12 @@ from pathlib import Path
 from milrun.core.findings import Finding, unsilenced
 from milrun.core.resources import Resources
 from milrun.core.workspace import Workspace
-from milrun.data.loading import read_like
 from milrun.data.spec import DataSpec
 from milrun.experiments.applying import apply_model
 from milrun.report.explain.contrasts import populations_of
 from milrun.report.explain.explanation import Explanation
-from milrun.store.saved_model import blaming, read_model
+from milrun.store.saved_model import blaming
+from milrun.workflows.predict import open_model
 
 # The explanation says this itself, in words that suit it.
 _SUPERSEDED = ("copies-of-training-bags", "seen-in-training")
@@ -20,15 +20,9 @@ def explain(
     spec: DataSpec, model: Path, resources: Resources, *, towards: str | None = None, by: str | None = None
 ) -> tuple[Explanation, list[Finding]]:
     """Score the instances of some bags with a saved model. The bags' targets are used if they have any."""
-    saved = read_model(model)
-    data = read_like(
-        saved.schema,
-        spec,
-        Workspace(),
-        resources.cores,
-        trained_on=model.name,
-        instance_columns=() if by is None else (by,),
-    )
+    opened = open_model(model)
+    reading = spec.given | ({} if by is None else {"instance_columns": (by,)})
+    saved, data = opened.saved, opened.read(spec.path, Workspace(), resources.cores, reading)
     with blaming(model):
         prediction = apply_model(saved, data, resources, instances=True)
     scores = prediction.instance_scores_by_class or [bag[:, None] for bag in prediction.instance_scores]
