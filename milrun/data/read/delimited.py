@@ -111,11 +111,12 @@ def _find_separator(lines: list[str]) -> str:
         spaced = 2 * sum(" " in row.strip() for row in rows) > len(rows)
         return _SPACES if spaced else max(_KINDS, key=unquoted.count)
 
-    def fitness(kind: str) -> tuple[float, int, int]:
+    def fitness(kind: str) -> tuple[float, bool, int, int]:
         cells = (row.split(kind, _CELLS_SEEN)[:_CELLS_SEEN] for row in rows[-9:])
         numbers = median(sum(len(cell) + 1 for cell in row if is_number(cell)) for row in cells)
         counts = Counter(row.count(kind) for row in rows if kind in row)
-        return numbers, max(counts.values()), unquoted.count(kind)
+        is_prose = kind == "," and 2 * unquoted.count(", ") > unquoted.count(",")
+        return numbers, not is_prose, max(counts.values()), unquoted.count(kind)
 
     return max(likely, key=fitness)
 

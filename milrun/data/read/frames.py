@@ -94,7 +94,8 @@ def from_frames(
 def from_typed_frame(kind: str, frame: pd.DataFrame, columns: list[RawColumn], reading: Reading) -> RawTable:
     """Read a whole frame whose columns have types. Its rows are numbered from 1."""
     check_shape(len(frame), frame.shape[1], reading)
-    frame, step = frame.set_axis(range(1, len(frame) + 1)), block_rows(frame.shape[1])
+    frame, step = frame.copy(deep=False), block_rows(frame.shape[1])
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
     blocks = (frame.iloc[first : first + step] for first in range(0, len(frame), step))
     return from_frames(
         kind, blocks, columns, reading, expected_rows=len(frame), reread=lambda p: frame.iloc[:, p]
@@ -175,16 +176,16 @@ class _Gatherer:
         self._refuse_surplus(frame)
         dtypes = frame.dtypes.tolist()
         candidates = [p for p in range(len(self.columns)) if p not in self.blocks]
-        parsed = {p: self._parse(frame.iloc[:, p]) for p in candidates if not _is_plain_number(dtypes[p])}
         if not self.count:
-            self._lay_out(candidates, {p for p, (_, is_text) in parsed.items() if is_text.any()})
+            untyped = (p for p in candidates if not _is_plain_number(dtypes[p]))
+            self._lay_out(candidates, {p for p in untyped if self._has_text(frame.iloc[:, p])})
+        parsed = {p: self._parse(frame.iloc[:, p]) for p in self.slots if not _is_plain_number(dtypes[p])}
         end = self.count + len(frame)
         if end > len(self.values):
             self.resize(max(end, self.count + self.count // 4))
         values = self.values[self.count : end]
         typed = [p for p in self.slots if p not in parsed]
         values[:, _as_slice([self.slots[p] for p in typed])] = frame.iloc[:, typed].to_numpy(np.float64)
-        parsed = {p: found for p, found in parsed.items() if p in self.slots}
         for position, (numbers, _) in parsed.items():
             values[:, self.slots[position]] = numbers
         cells = {position: cells_of(frame.iloc[:, position]) for position in self.blocks}
@@ -214,6 +215,10 @@ class _Gatherer:
         # Room that is never written to costs nothing, and growing is slow.
         room = min(self.expected_rows, _MOST_CELLS_AHEAD // max(len(self.slots), 1))
         self.values = np.empty((room, len(self.slots)))
+
+    def _has_text(self, column: pd.Series) -> bool:
+        """The first cells show it for most columns, which saves parsing a million names."""
+        return any(self._parse(part)[1].any() for part in (column.iloc[:20], column))
 
     def _parse(self, column: pd.Series) -> tuple[Floats, Bools]:
         """Give a column's numbers, and mark its cells of text."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,15 @@ _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT S
 
 _PLAIN = {mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?") for mark in ".,"}
 _GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}{_SPACES}])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d+)?")
-    for mark, other in _OTHER_MARK.items()
+    mark: re.compile(
+        rf"[-+]?[1-9]\d{{0,2}}(?P<{name}>[{_OTHER_MARK[mark]}{_SPACES}])\d{{3}}"
+        rf"(?:(?P={name})\d{{3}})*(?:[{mark}]\d+)?"
+    )
+    for name, mark in MARKS.items()
 }
-_NUMBER_START = re.compile(r"[-+]?[\d.,]")
+_ANY_NUMBER = "|".join(pattern[mark].pattern for pattern in (_PLAIN, _GROUPED) for mark in ".,")
+_NUMBER = re.compile(rf"\s*(?:{_ANY_NUMBER})\s*".replace("[-+]", "[-+\N{MINUS SIGN}]"))
+_WORD = re.compile(rf"\s*(?a:{'|'.join(map(re.escape, _WORDS))})\s*", re.IGNORECASE)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is about one, or over a thousand.
 _ENOUGH_VOTES = 200
 _MOST_NUMBERS_SEEN = 20_000
@@ -33,16 +38,15 @@ _MOST_NUMBERS_SEEN = 20_000
 
 def is_number(cell: str) -> bool:
     """Say whether the text is a number under either decimal mark."""
-    cell = _tidy(cell)
-    return bool(_NUMBER_START.match(cell)) and any(
-        pattern[mark].fullmatch(cell) for pattern in (_PLAIN, _GROUPED) for mark in ".,"
-    )
+    return _NUMBER.fullmatch(cell) is not None
 
 
-def is_text(cell: object) -> bool:
-    """Say whether the cell is neither a number, under either decimal mark, nor a gap."""
-    text = as_text(cell)
-    return text.lower() not in _WORDS and not is_number(text)
+def count_numbers_and_texts(cells: Iterable[object]) -> tuple[int, int]:
+    """Count the cells that are numbers, under either decimal mark, and those of text. Gaps are neither."""
+    texts = [cell if isinstance(cell, str) else as_text(cell) for cell in cells]
+    others = list(filterfalse(_NUMBER.fullmatch, texts))
+    words = [_WORDS[text.strip().lower()] for text in filter(_WORD.fullmatch, others)]
+    return len(texts) - len(others) + sum(not math.isnan(word) for word in words), len(others) - len(words)
 
 
 def decimal_mark(cells: Iterable[tuple[str, str]], reading: Reading, usual: str = ".") -> str | None:

@@ -20,9 +20,9 @@ from milrun.data.read.numbers import (
     MISSING,
     as_text,
     as_texts,
+    count_numbers_and_texts,
     decimal_mark,
     factorize,
-    is_text,
     parse_cells,
     without_percent_signs,
 )
@@ -197,9 +197,8 @@ def kind_of(cells: NDArray[Any]) -> Kind:
     """Say whether a column holds numbers, text or both."""
     if cells.dtype.kind in "biuf":
         return "number"
-    filled = [cell for cell in without_percent_signs(factorize(cells)[1]) if as_text(cell) not in MISSING]
-    texts = sum(map(is_text, filled))
-    return "number" if not texts else "text" if texts == len(filled) else "mixed"
+    numbers, texts = count_numbers_and_texts(without_percent_signs(factorize(cells)[1]))
+    return "number" if not texts else "mixed" if numbers else "text"
 
 
 def match_columns(
