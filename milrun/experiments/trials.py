@@ -1,159 +1,132 @@
-"""A range for the time that runs will take, from trial fits on growing samples of the bags."""
+"""The time that runs will take, from running one of their folds on growing samples of the bags."""
 
 import math
 import time
-from dataclasses import dataclass, field
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from milrun.core.arrays import Floats, Ints, evenly
-from milrun.core.bags import INSTANCE_LABELS, Bags
+from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.distances.costs import matrix_cost
 from milrun.distances.measures import Measure
 from milrun.distances.scaling import Scale
 from milrun.distances.view import Pool
+from milrun.evaluation.splitting import NEVER_TESTED, Splits
 from milrun.experiments.estimates import SCREENED_MATRICES
+from milrun.experiments.execution.folds import FoldRunner, Recipe
 from milrun.experiments.planned_runs import PlannedRun
 from milrun.experiments.problems import Problem
-from milrun.methods.base import Method, Training
 from milrun.methods.external import External
 from milrun.methods.neighbours.lazy import LazyMethod
-from milrun.training.held_out import INNER_FOLDS
-from milrun.training.tuning import train
 
 _FIRST_BAGS, _FIRST_SIZE = 30, 8
-_LONG_ENOUGH_SECONDS = 0.2
+_LONG_ENOUGH_SECONDS = 1.0
 _MOST_SAMPLE_BYTES = 50 * 10**6
 _MOST_RUNS_TRIED = 30
-_SLACK = 3.0  # Machines, settings and the steps that a solver needs all differ by about this factor.
-_READING_SECONDS = np.array([1e-9, 15e-9])  # For each value of a bag on disk.
+_READING_SECONDS = 5e-9  # For each value of a bag on disk.
 
 
-def seconds_range(runs: list[PlannedRun]) -> Floats | None:
-    """The least and the most, on one core with nothing cached, for runs of one model on one problem."""
-    problem, method = runs[0].problem, runs[0].methods[0]
-    if isinstance(method, External):
+def estimated_seconds(runs: list[PlannedRun]) -> float | None:
+    """Estimate the time of one model's runs on one problem, on one core and with nothing cached."""
+    if isinstance(runs[0].methods[0], External):
         return None  # A dry run does not fit a user's model, whose cost has no known bound.
     try:
         with threadpool_limits(1):
-            one_fit = _fit_seconds(problem, method)
-            matrices = _matrix_seconds(runs) if method.pairwise else 0
+            matrices = _matrix_seconds(runs)  # This also pays for the imports.
+            folds = _fold_seconds(runs) * len(runs[0].problem.splits.folds)
     except UserError:  # The sample is too small for these settings.
         return None
-    inner = sum(len(run.methods) for run in runs if run.tuned or run.metric == "balanced-accuracy")
-    fits = len(runs) + INNER_FOLDS * inner
-    # Inner fits are smaller. Settings and folds share the neighbours that one of them has found.
-    least_fits = 0.3 + 0.1 * (fits - 1) if method.pairwise else 1 + 0.6 * (fits - 1)
-    seconds = one_fit * np.array([least_fits, fits]) * len(problem.splits.folds) + matrices
-    if method.scores_instances and INSTANCE_LABELS in problem.bags.annotation_names:
-        tested = (problem.splits.assignment >= 0).sum(axis=0) @ problem.bags.sizes
-        seconds += _READING_SECONDS * tested * problem.bags.n_features * len(runs)
-    return seconds
+    return (matrices + folds) * (1 + runs[0].row.permutations)
 
 
-def scan_seconds(problem: Problem) -> Floats:
-    """Of the first pass over a cohort on disk, if that is still to come."""
+def scan_seconds(problem: Problem) -> float:
+    """Estimate the time of the first pass over a cohort on disk, if that is still to come."""
     return _READING_SECONDS * sum(r.n_instances * r.n_features for r in problem.on_disk if not r.is_scanned)
 
 
-@dataclass
 class _Trial:
-    """Fits on a sample, with the matrices that they ask for timed apart."""
+    """Some of the runs on a sample of the bags. The matrices that they ask for are timed apart."""
 
-    problem: Problem
-    n_bags: int
-    bag_size: int
-    measures: list[Measure] = field(default_factory=list)
-    matrix_time: float = 0.0
-
-    def __post_init__(self) -> None:
-        self.positions = _some_of_each(self.problem.data.target.strata, self.n_bags)
-        sizes = np.minimum(self.problem.bags.sizes[self.positions], self.bag_size)
-        if self.problem.on_disk:  # A dry run reads headers alone, so noise stands in for the instances.
-            instances = np.random.default_rng(0).normal(size=(sizes.sum(), self.problem.bags.n_features))
+    def __init__(self, runs: list[PlannedRun], n_bags: int, bag_size: int) -> None:
+        self.problem = problem = runs[0].problem
+        positions = _some_of_each(problem.data.target.strata, n_bags)
+        sizes = np.minimum(problem.bags.sizes[positions], bag_size)
+        if problem.on_disk:  # A dry run reads headers alone, so noise stands in for the instances.
+            instances = np.random.default_rng(0).normal(size=(sizes.sum(), problem.bags.n_features))
         else:
-            instances = np.concatenate([self.problem.bags[bag][: self.bag_size] for bag in self.positions])
-        self.bags = Bags.from_sizes(instances.astype(np.float64, copy=False), sizes)
+            instances = np.concatenate([problem.bags[bag][:bag_size] for bag in positions], dtype=np.float64)
+        self.bags = Bags.from_sizes(instances, sizes).with_bag_data(problem.bags.bag_data_at(positions))
+        self.target = problem.data.target.subset(positions)
         self.pool = Pool(self.bags, None, self._matrix)
+        self.recipes = [_recipe(runs[position]) for position in evenly(len(runs), _MOST_RUNS_TRIED)]
+        self.measures: list[Measure] = []
+        self.matrix_seconds = 0.0
+
+    def run_fold(self, number: int = 0) -> float:
+        """Run a fold that tests the same share as a real one, and give its seconds without its matrices."""
+        splits, n_bags = self.problem.splits, len(self.bags)
+        share = min(0.5, len(splits.train_and_test(*splits.folds[0])[1]) / len(self.problem.bags))
+        assignment = np.full((1, n_bags), NEVER_TESTED)
+        assignment[0, (evenly(n_bags, math.ceil(share * n_bags)) + number) % n_bags] = 0
+        runner = FoldRunner(self.pool, self.target, None, Splits("test-set", assignment, False), (0, 0))
+        self.measures, self.matrix_seconds, started = [], 0.0, time.process_time()
+        for recipe in self.recipes:
+            runner.run(recipe, in_detail=False)
+        return time.process_time() - started - self.matrix_seconds
 
     def _matrix(self, bags: Bags, measure: Measure) -> Floats:
         started = time.process_time()
         matrix = measure.within(bags, 1)
-        self.matrix_time += time.process_time() - started
+        self.matrix_seconds += time.process_time() - started
         self.measures.append(measure)
         return matrix
 
-    def fold(self, methods: list[Method], scales: list[Scale | None] | None = None, number: int = 0) -> float:
-        """The seconds that a fold takes, beside its matrices. It tests the same share as a real one."""
-        splits, n_bags = self.problem.splits, len(self.bags)
-        share = len(splits.train_and_test(*splits.folds[0])[1]) / len(self.problem.bags)
-        test = np.sort((evenly(n_bags, math.ceil(min(share, 0.5) * n_bags)) + number) % n_bags)
-        kept = np.setdiff1d(np.arange(n_bags), test)
-        target = self.problem.data.target.subset(self.positions[kept])
-        started = time.process_time() - self.matrix_time
-        train(methods, Training(self.pool.view(kept), target), scales).model.predict(self.pool.view(test))
-        return time.process_time() - self.matrix_time - started
+
+def _recipe(run: PlannedRun) -> Recipe:
+    """A real run's key and fixed scale need all its instances, so others stand in."""
+    fixed = Scale.identity(run.problem.bags.n_features)
+    scales = [None if candidate.fit_on == "train" else fixed for candidate in run.row.candidates]
+    return Recipe("", str(id(run.row)), run.inputs, run.methods, scales, run.metric, (), 0)
 
 
-def _fit_seconds(problem: Problem, method: Method) -> Floats:
-    """The sample doubles until a fit is long enough to time. How the time grew says how it may go on."""
-    bags, n_bags, bag_size = problem.bags, _FIRST_BAGS, _FIRST_SIZE
-    work = (lambda some: some.n_instances) if method.pairwise else method.workload
-    _Trial(problem, n_bags, bag_size).fold([method])  # This one pays for the imports.
-    timed: list[tuple[float, float]] = []
+def _fold_seconds(runs: list[PlannedRun]) -> float:
+    """Grow the sample until a fold is long enough to time, and follow the line through the last two."""
+    bags, method = runs[0].problem.bags, runs[0].methods[0]
+    n_bags, bag_size, timed = _FIRST_BAGS, _FIRST_SIZE, [(0.0, 0.0)]
     while True:
-        trial = _Trial(problem, n_bags, bag_size)
-        _ = trial.bags.summaries  # A run has them before its first fold.
-        timed.append((work(trial.bags), max(trial.fold([method]), 1e-4)))
-        whole = n_bags >= len(bags) and bag_size >= bags.sizes.max()
-        enough = len(timed) > 2 and timed[-1][1] + trial.matrix_time > _LONG_ENOUGH_SECONDS
-        if whole or enough or timed[-1][0] >= work(bags) or 2 * trial.bags.packed_bytes > _MOST_SAMPLE_BYTES:
+        trial = _Trial(runs, n_bags, bag_size)
+        timed.append((method.workload(trial.bags), trial.run_fold()))
+        is_long = len(timed) > 2 and timed[-1][1] + trial.matrix_seconds > _LONG_ENOUGH_SECONDS
+        if (
+            is_long
+            or timed[-1][0] >= method.workload(bags)
+            or 4 * trial.bags.packed_bytes > _MOST_SAMPLE_BYTES
+        ):
             break
-        size_matters = work(trial.bags) != work(Bags.singletons(trial.bags.instances[: len(trial.bags)]))
-        bag_growth = len(bags) / n_bags
-        if bag_growth <= 1 or (size_matters and bags.sizes.max() / bag_size > bag_growth):
-            bag_size *= 2
-        else:
-            n_bags *= 2
-    (earlier_work, earlier), (last_work, last) = timed[max(0, len(timed) - 3)], timed[-1]
-    power = math.log(last / earlier) / math.log(last_work / earlier_work) if last_work > earlier_work else 1
-    powers = np.array([np.clip(power - 0.3, 0, 1.5), np.clip(power + 0.3, 1, 2)])
-    reads_bags = method.workload(bags) > len(bags)
-    if method.streams and reads_bags:  # It learns from a bounded sample, so its early growth does not last.
-        powers = np.array([0.2, 1.1])
-    seconds = last * max(work(bags) / last_work, 1) ** powers * np.array([1 / _SLACK, _SLACK])
-    if problem.on_disk and reads_bags:
-        seconds[1] += _READING_SECONDS[1] * bags.n_instances * bags.n_features
-    return seconds
+        n_bags, bag_size = 2 * n_bags, bag_size * (2 if method.workload(bags) > len(bags) else 1)
+    (earlier_work, earlier), (work, seconds) = timed[-2:]
+    # Noise in so short a timing must not flatten the line.
+    slope = max((seconds - earlier) / max(work - earlier_work, 1), seconds / work / 4)
+    return (seconds + slope * max(method.workload(bags) - work, 0)) * len(runs) / len(trial.recipes)
 
 
-def _matrix_seconds(runs: list[PlannedRun]) -> Floats:
+def _matrix_seconds(runs: list[PlannedRun]) -> float:
     """Two folds of a small sample show which matrices are made once, and which in every fold."""
-    problem, bags = runs[0].problem, runs[0].problem.bags
-    trial, fixed = _Trial(problem, _FIRST_BAGS, _FIRST_SIZE), Scale.identity(bags.n_features)
-    costs = []
+    problem, trial, costs = runs[0].problem, _Trial(runs, _FIRST_BAGS, _FIRST_SIZE), []
     for number in (0, 1):
-        trial.measures.clear()
-        for position in evenly(len(runs), _MOST_RUNS_TRIED):
-            scales = [None if each.fit_on == "train" else fixed for each in runs[position].row.candidates]
-            trial.fold(runs[position].methods, scales, number)
-        costs.append(sum(matrix_cost(bags.sizes, bags.n_features, own)[0] for own in trial.measures))
-    # A small sample's folds can share their extremes, and so a scale, where the real ones do not.
-    rescaled = any(c.fit_on == "train" and c.method.scaling != "none" for r in runs for c in r.row.candidates)
-    first, later, n_later = costs[0], costs[1], len(problem.splits.folds) - 1
-    least, most = first + later * n_later, first + (first if rescaled else later) * n_later
-    if isinstance(
-        runs[0].methods[0], LazyMethod
-    ):  # Other folds' neighbours can come from the first's matrix.
-        least = first
-        most = min(most, SCREENED_MATRICES * first) if problem.splits.kind == "leave-one-out" else most
-    return np.array([least / _SLACK, most * _SLACK])
+        trial.run_fold(number)
+        costs.append(
+            sum(matrix_cost(problem.bags.sizes, problem.bags.n_features, m)[0] for m in trial.measures)
+        )
+    seconds = costs[0] + costs[1] * (len(problem.splits.folds) - 1)
+    is_screened = isinstance(runs[0].methods[0], LazyMethod) and problem.splits.kind == "leave-one-out"
+    return min(seconds, SCREENED_MATRICES * costs[0]) if is_screened else seconds
 
 
 def _some_of_each(strata: Ints, wanted: int) -> Ints:
     """About `wanted` positions, with at least three of each stratum."""
     members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-    shares = [own[: max(3, math.ceil(wanted * len(own) / len(strata)))] for own in members]
+    shares = [bags[: max(3, math.ceil(wanted * len(bags) / len(strata)))] for bags in members]
     return np.sort(np.concatenate(shares))
