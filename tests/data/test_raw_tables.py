@@ -278,3 +278,8 @@ def test_wide_sparse_bags_are_the_dense_ones(monkeypatch, precision):
     for name in ("lows", "highs", "means", "variances"):
         np.testing.assert_allclose(getattr(lazy.summaries, name), getattr(dense.summaries, name), atol=1e-12)
     assert len(set(lazy.bag_keys)) == 3
+
+
+def test_only_a_row_that_repeats_every_header_is_skipped():
+    assert len(read(saved("007,yes\n7,no\nb,yes\n"), as_text=True)) == 2
+    assert len(read(saved("bag,400,410\na,1,2\nbag,400,410\nbag,400,3\n"), header=True)) == 2

@@ -229,18 +229,24 @@ class _Gatherer:
 
     def _without_repeated_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Files that were joined end to end have a header each."""
-        named = [column for column in self.columns[:50] if column.name and not is_number(column.name)][:3]
-        if (
-            not named
-            or len(self.columns) < 2
-            or any(_is_plain_number(frame.iloc[:, c.position].dtype) for c in named)
-        ):
+        named = [column for column in self.columns if column.name]
+        if len(named) < 2 or all(is_number(column.name) for column in named):
             return frame
         repeated = np.ones(len(frame), dtype=bool)
         for column in named:
-            repeated[repeated] = as_texts(cells_of(frame.iloc[:, column.position])[repeated]) == column.name
-        if not repeated.any() or (len(named) == 1 and not self.columns[-1].name):
-            return frame
+            cells = cells_of(frame.iloc[:, column.position])[repeated]
+            if cells.dtype == object:
+                codes, distinct = factorize(cells)
+                is_header = np.array(
+                    [" ".join(as_text(cell).removeprefix("# ").split()) == column.name for cell in distinct]
+                )
+                repeated[repeated] = is_header[codes]
+            else:
+                repeated[repeated] = (
+                    is_number(column.name) and cells == parse_cells([column.name], self.mark, self.reading)[0]
+                )
+            if not repeated.any():
+                return frame
         self.reading.note("header-repeated", "Rows that repeat the header are skipped.")
         return frame[~repeated]
 

@@ -112,7 +112,15 @@ def _table(
         reading.note("matrix", f"The features are {name}. --matrix chooses another: {listed(unused, 12)}.")
     declared = {"counts": True} if _are_counts(matrix) else {}
     return RawTable(
-        kind, reading, tuple(columns), np.arange(len(obs)) + 1, matrix, slots, cells, declared=declared
+        kind,
+        reading,
+        tuple(columns),
+        np.arange(len(obs)) + 1,
+        matrix,
+        slots,
+        cells,
+        declared=declared,
+        one_bag=True,
     )
 
 

@@ -75,7 +75,7 @@ class RawTable:
     stray_texts: Mapping[int, tuple[int, str]] = field(default_factory=dict)
     locate: Callable[[int], str] | None = None  # Says where a row is, if its number does not.
     declared: dict[str, Any] = field(default_factory=dict)  # See `declarations`.
-    one_bag: bool = False  # The format says that the whole file is one bag.
+    one_bag: bool = False  # Unless a column names bags, the file is one bag, and not so many samples.
     open_ended: bool = False  # The format leaves out the last features if they are zero.
     # By name, the arrays that have no value for each row or bag, with a sentence that says so.
     unfitting: Mapping[str, str] = field(default_factory=dict)
