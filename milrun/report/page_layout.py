@@ -70,9 +70,7 @@ def _across_section(across: AcrossData) -> Section:
 
 
 def _targets_section(scored: ScoredSweep, across: AcrossTargets) -> Section:
-    figure = _picture(
-        "Scores of each target", targets_plot(across), "A dotted line is a constant answer's score."
-    )
+    figure = _picture("Scores of each target", targets_plot(across))
     blocks: list[Block] = [Text(scored.verdicts[0], "lead"), *figure, *targets_tables(across)]
     for ranking in across.rankings:
         tables = ranking_tables(ranking)

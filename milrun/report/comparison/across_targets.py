@@ -200,7 +200,8 @@ def _summary_table(across: AcrossTargets) -> Table:
     ]
     note = (
         "The bags are those that have every target. Hamming loss is the share of labels that are wrong. "
-        "Label-ranking average precision (LRAP) is 1 if each bag's true labels all outscore its others."
+        "Label-ranking average precision (LRAP) is 1 if each bag's true labels all outscore its others, "
+        "and a bag with no true label counts as 1."
     )
     header = ["model", "bags", "Hamming loss", "LRAP"]
     return Table(f"{across.title}: the targets as labels of one bag", header, rows, [note])

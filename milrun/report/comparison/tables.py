@@ -27,9 +27,8 @@ def ranked_table(ranking: Ranking, title: str | None = None) -> Table:
     order = f"ranked by {ranking.metric.title}" + (
         "" if ranking.metric.greater_is_better else ", lowest first"
     )
-    if {row.setting for row in ranking.rows if row.run.inputs != "covariates"} == {TUNED}:
+    if _all_tuned(ranking):
         order = f"tuned models, {order}"
-        rows = [cells | {"setting": ""} for cells in rows]
     notes = [_scores_note(ranking), _methods_note(ranking)]
     if any(row.optimistic for row in ranking.rows):
         notes.append(OPTIMISTIC)
@@ -97,8 +96,12 @@ def name_cells(ranking: Ranking, row: ScoredRun) -> Cells:
         "model": row.model,
         "features": ranking.sources[row.run.data.name] if has_features else "",
         "inputs": row.run.inputs if ranking.about.covariates else "",
-        "setting": row.setting,
+        "setting": "" if _all_tuned(ranking) else row.setting,
     }
+
+
+def _all_tuned(ranking: Ranking) -> bool:
+    return {row.setting for row in ranking.rows if row.run.inputs != "covariates"} == {TUNED}
 
 
 def count_cells(row: Scored) -> Cells:
@@ -158,7 +161,8 @@ def _ranked_cells(ranking: Ranking, row: Scored) -> Cells:
         timed = ranking.timed_aucs[row]
         text = f"{fraction(timed.value).text} ({span_text(fraction, timed.bounds)})" if timed else "-"
         cells[f"AUC at {ranking.options.at:g}"] = Shown(None, text)
-    if ranking.hazard_ratios and row.run.inputs != "both":  # Adjusted for its own covariates, it says little.
+    # A combined risk, adjusted for the covariates that it holds, says less than the instances' own.
+    if ranking.hazard_ratios and row not in ranking.additions:
         found = ranking.hazard_ratios.get(row)
         text = f"{ratio(found.value).text} ({span_text(ratio, (found.low, found.high))})" if found else "-"
         cells["hazard ratio"] = Shown(None, text)

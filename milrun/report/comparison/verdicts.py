@@ -59,8 +59,10 @@ def _headline(ranking: Ranking) -> str:
     leader, metric, level = ranking.leader, ranking.metric, _level_with_leader(ranking)
     score = _score_text(ranking, leader)
     if len(ranking.rows) == 1:
-        saved = "the saved " if leader.run.locked else ""
-        return f"The {metric.title} of {saved}{leader.name}{_for_target(ranking)} is {score}."
+        name = leader.name
+        if locked := leader.run.locked:
+            name = f"the saved {name}" + (f" ({locked.file})" if locked.file else "")
+        return f"The {metric.title} of {name}{_for_target(ranking)} is {score}."
     best = (
         f"the {'highest' if metric.greater_is_better else 'lowest'} "
         f"{metric.title}{_for_target(ranking)}, {score}"
@@ -162,8 +164,8 @@ def _what_instances_add(ranking: Ranking) -> list[str]:
 
 
 def _hazard(ranking: Ranking) -> list[str]:
-    """Give the hazard ratio of the best risk that came from the instances alone."""
-    row = ranking.best_with("instances")
+    """Give the hazard ratio of the best risk from the instances alone, or else from both inputs."""
+    row = ranking.best_with("instances") or ranking.best_with("both")
     if row is None or (found := ranking.hazard_ratios.get(row)) is None:
         return []
     adjusted = f", adjusted for {listed(list(ranking.about.covariates))}" if ranking.about.covariates else ""

@@ -32,6 +32,12 @@ class Plot(NamedTuple):
 _CLASSES, _LOCKED = "test bags of two or more classes", "a saved model of two classes, from `milrun evaluate`"
 
 PREDICTION_PLOTS = {
+    "confusion": Plot(
+        confusion_plot,
+        "3 to 12 classes",
+        "Predicted against true",
+        "The shade is the share of a true class.",
+    ),
     "roc": Plot(roc_plot, _CLASSES, "ROC curves", "A curve is averaged over any repeats."),
     "calibration": Plot(
         locked_calibration_plot,
@@ -47,12 +53,6 @@ PREDICTION_PLOTS = {
     ),
     "precision-recall": Plot(
         precision_recall_plot, _CLASSES, "Precision-recall curves", "AP is the average precision."
-    ),
-    "confusion": Plot(
-        confusion_plot,
-        "three or more classes",
-        "Predicted against true",
-        "The shade is the share of a true class.",
     ),
     "predicted": Plot(
         predicted_plot,

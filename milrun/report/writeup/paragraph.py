@@ -40,25 +40,32 @@ class MethodsParagraph:
 
     def __init__(self, scored: ScoredSweep, models: Mapping[str, Procedure]) -> None:
         self._scored, self._models = scored, models
-        self._cited: set[Reference] = set()
+        self._citations: dict[str, list[Reference]] = {}  # By the words that cite them.
         topics: list[Callable[[Ranking], Iterator[str]]] = [
             self._data, self._models_used, self._covariates, self._splits, self._scoring, self._tests,
             self._survival, self._locked,
         ]  # fmt: skip
-        # Rankings that were treated alike give the same sentence, which is said once.
+        # Rankings that were treated alike give the same sentence. It is said once, and so is each citation.
         sentences = [
             sentence for topic in topics for ranking in scored.rankings for sentence in topic(ranking)
         ]
         self.text = " ".join(dict.fromkeys([*sentences, *self._whole_sweep()]))
-        self.references = sorted(reference.full for reference in self._cited)
+        for citation in self._citations:
+            before, first, after = self.text.partition(citation)
+            self.text = before + first + after.replace(citation, "")
+        cited = [sources for citation, sources in self._citations.items() if citation in self.text]
+        self.references = sorted({source.full for sources in cited for source in sources})
 
     def _cite(self, used: Procedure | Iterable[Procedure]) -> str:
         """Name one procedure or several, with their sources, and remember those for the references."""
         each = [used] if isinstance(used, Procedure) else list(used)
         sources = dict.fromkeys(reference for procedure in each for reference in procedure.references)
-        self._cited.update(sources)
         names = either(procedure.name for procedure in each)
-        return f"{names} ({'; '.join(source.short for source in sources)})" if sources else names
+        if not sources:
+            return names
+        citation = f" ({'; '.join(source.short for source in sources)})"
+        self._citations[citation] = list(sources)
+        return names + citation
 
     def _data(self, ranking: Ranking) -> Iterator[str]:
         data, about = ranking.data, ranking.about
@@ -139,7 +146,7 @@ class MethodsParagraph:
         test_set = bags_text(ranking.data, about, tested.bags, tested.patients)
         if locked := ranking.leader.run.locked:
             groups = f" in {counted(locked.groups, 'group')}" if locked.groups else ""
-            source = f" of {locked.trained_on}" if locked.trained_on else ""
+            source = f" (the data set {locked.trained_on})" if locked.trained_on else ""
             yield (
                 f"It had been trained on {counted(locked.bags, 'bag')}{groups}{source}, and was "
                 "applied unchanged."
