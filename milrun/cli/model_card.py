@@ -9,4 +9,4 @@ def show_card(path: str, fmt: str) -> None:
 
     saved = read_model(Path(path))
     with blaming(Path(path)):
-        print_card(saved, Path(path).name, fmt)
+        print_card(saved.card, saved.schema, Path(path).name, fmt)

@@ -18,9 +18,9 @@ from milrun.core.errors import UserError
 from milrun.core.progress import note
 
 if TYPE_CHECKING:
+    from milrun.core.prediction import Prediction
     from milrun.core.resources import Resources
     from milrun.data.dataset import Dataset
-    from milrun.experiments.applying import Prediction
     from milrun.store.saved_model import SavedModel
 
 
@@ -88,7 +88,7 @@ def _with_saved_model(
     new: str, path: Path, train: str | None, fmt: str, resources: Resources, options: Mapping[str, Any]
 ) -> None:
     from milrun.core.workspace import Workspace
-    from milrun.report.new_bags import require_survival_curves
+    from milrun.experiments.applying import require_survival_curves
     from milrun.store.saved_model import blaming
     from milrun.workflows.predict import open_model
 
@@ -139,8 +139,10 @@ def _predict(
 
     explain = options["explain"]
     with redirect_stdout(sys.stderr):  # A user's model may print.
-        prediction = apply_model(saved, bags, resources, explain=explain, instances=_wants_instances(options))
-    table = predictions_table(saved, prediction, bags, at=options["at"], kept=train is None)
+        prediction = apply_model(
+            saved, bags, resources, at=options["at"], explain=explain, instances=_wants_instances(options)
+        )
+    table = predictions_table(saved.card, prediction, bags, kept=train is None)
     _write_instances(bags, prediction, options)
     text, remarks = predictions_document(table, prediction, bags, fmt, explain=explain, train=train)
     sys.stdout.write(text)

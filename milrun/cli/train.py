@@ -98,7 +98,7 @@ def command(
     )
     note_training(saved.card, candidates)
     write_model(saved, out)
-    print_card(saved, out.name, fmt, already_shown=bags.findings)
+    print_card(saved.card, saved.schema, out.name, fmt, already_shown=bags.findings)
     note(f"Wrote {out} ({format_bytes(out.stat().st_size)}).")
 
 

@@ -30,7 +30,7 @@ def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, packed: 
             raise UserError(
                 f"bags[{empty.argmax()}] has NaN. An estimator fills it when given impute='median'."
             )
-        return bags.source
+        return bags.source.with_bag_data({})
     aligned = [_aligned(bag, columns, position) for position, bag in enumerate(bags)]
     source: BagSource
     if packed:

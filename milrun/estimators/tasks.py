@@ -114,10 +114,10 @@ class BagRegressor(RegressorMixin, BagEstimator):
 
     def predict_interval(self, X: Any) -> Floats:
         """The ends of each bag's 90% interval, in shape (bags, 2). It needs `fit_calibrated`."""
-        numbers = self._output(X).predicted
-        if (margin := self._saved.error_margin) is None:
+        output = self._output(X)
+        if (intervals := self._saved.intervals(output)) is None:
             raise UserError("This model has no interval. fit_calibrated learns one, given enough bags.")
-        return np.column_stack([numbers - margin, numbers + margin])
+        return intervals
 
     def _target(self, y: Any, n_bags: int) -> Numbers:
         return as_numbers(y, n_bags)

@@ -1,7 +1,6 @@
 """Applying a model to new bags, a few at a time, so that a folder of any size can stay on disk."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,6 +12,7 @@ from milrun.core.errors import UserError
 from milrun.core.findings import Finding, noted, unsilenced, warned
 from milrun.core.outputs import Evidence, Output
 from milrun.core.patients import refuse_shared_patients, seen_in_training, shared_patients
+from milrun.core.prediction import Prediction
 from milrun.core.progress import progress
 from milrun.core.resources import Resources
 from milrun.data.dataset import Dataset
@@ -26,25 +26,17 @@ _MOST_NAMED = 5
 _REPEATED_FROM_THE_CARD = ("no-better-than-chance", "no-held-out-scores")
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """All that a model says of new bags. The last four lists are empty unless they were asked for."""
-
-    output: Output
-    probabilities: Floats | None  # Calibrated, in shape (bags, classes).
-    unusual: Bools | None  # None if the model has not learnt its training bags' range.
-    seen: Bools  # The bag, or another of its group, trained the model.
-    findings: list[Finding]
-    evidence: list[list[Evidence]]
-    description: list[str]
-    instance_scores: list[Floats]
-    instance_scores_by_class: list[Floats]  # Also empty if an instance has only one score.
-
-
 def apply_model(
-    saved: SavedModel, new: Dataset, resources: Resources, *, explain: bool = False, instances: bool = False
+    saved: SavedModel,
+    new: Dataset,
+    resources: Resources,
+    *,
+    at: float | None = None,
+    explain: bool = False,
+    instances: bool = False,
 ) -> Prediction:
-    """Predict bags that were read with the model's schema."""
+    """Predict bags that were read with the model's schema. `at` is a time for the chance of survival."""
+    require_survival_curves(saved, at)
     model, outputs, by_order = saved.model, [], 0
     evidence: list[list[Evidence]] = []
     tables: list[Floats] = []
@@ -69,10 +61,14 @@ def apply_model(
         *(saved.covariate_model.findings(new.source.bag_data) if saved.covariate_model else []),
         *_order_findings(by_order, len(output)),
     ]
-    by_class = bool(tables) and tables[0].shape[1] > 1
+    by_class, curves = bool(tables) and tables[0].shape[1] > 1, saved.survival_curves
     return Prediction(
         output=output,
         probabilities=saved.probabilities(output),
+        intervals=saved.intervals(output),
+        high_risk=None if saved.median_risk is None else output.predicted > saved.median_risk,
+        at=at,
+        survival=None if at is None or curves is None else curves(output.predicted, at),
         unusual=novelty.unusual if novelty else None,
         seen=copies | _in_training_groups(saved, new),
         findings=unsilenced(findings, new.spec.silence),
@@ -81,6 +77,17 @@ def apply_model(
         instance_scores=[table[:, output.predicted[k] if by_class else 0] for k, table in enumerate(tables)],
         instance_scores_by_class=tables if by_class else [],
     )
+
+
+def require_survival_curves(saved: SavedModel, at: float | None) -> None:
+    """Refuse a time at which the model cannot give the chance of survival."""
+    if at is None:
+        return
+    if saved.schema.task != "survival":
+        raise UserError("--at gives the chance of no event by a time, but this is no survival model.")
+    if saved.survival_curves is None:
+        raise UserError("This model has no survival curves for --at. `milrun train` learns them.")
+    saved.survival_curves.require_followed(at)
 
 
 def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:

@@ -12,6 +12,7 @@ from milrun.core.errors import UserError
 from milrun.core.findings import noted, warned
 from milrun.core.metrics import Metric, metrics_of, ordering_metric
 from milrun.core.outputs import Output
+from milrun.core.prediction import COVERAGE
 from milrun.core.targets import Classes, Numbers, Survival, Target
 from milrun.evaluation import curves
 from milrun.evaluation.intervals import estimate, rates
@@ -26,7 +27,7 @@ from milrun.training.held_out import HeldOut, InnerSplit, inner_splits, predict_
 from milrun.training.stacking import Stack, centring, cross_stacked
 from milrun.training.thresholds import RuleLearner, Threshold, positives_needed, rule_learner, sensitive_rule
 from milrun.training.tuning import train
-from milrun.training.uncertainty import COVERAGE, SurvivalCurves, conformal_margin
+from milrun.training.uncertainty import SurvivalCurves, conformal_margin
 
 # Counts of independent bags: of the rarest class, with an event, or in all for a number.
 _FEWEST_TO_CALIBRATE = 3
@@ -225,7 +226,7 @@ def _with_interval(saved: SavedModel, target: Numbers, judged: HeldOut) -> Saved
     if margin is None:
         return _lacking(saved, len(target), "bags", what)
     count = judged.independent(np.ones(len(target), dtype=bool))
-    return replace(_if_rough(saved, count, judged.units, what), error_margin=margin)
+    return _with_card(_if_rough(saved, count, judged.units, what), error_margin=margin)
 
 
 def _with_survival_curves(saved: SavedModel, target: Survival, held_out: HeldOut) -> SavedModel:

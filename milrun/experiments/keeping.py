@@ -32,6 +32,7 @@ def keep(
     card = replace(
         card_of(model, trained.method, schema, training.metric.name),
         data=_counts(training, schema),
+        covariates=list(training.view.source.bag_data),
         threshold=trained.rule.score if isinstance(trained.rule, Threshold) else None,
     )
     if trained.method.impute is not None:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from milrun.core.findings import Finding, texts, warned
+from milrun.core.prediction import COVERAGE
 from milrun.core.tasks import TASK_NOUNS
+from milrun.data.schema import Schema
 from milrun.report.render.formats import render_all, show, to_json
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import settings_text
 from milrun.store.model_card import ModelCard
-from milrun.store.saved_model import SavedModel
-from milrun.training.uncertainty import COVERAGE
 
 _HOLDS_INSTANCES = (
     "This file holds training instances, because the model compares new bags with them. They may be "
@@ -27,14 +27,16 @@ _CALIBRATION = (
 )
 
 
-def print_card(saved: SavedModel, name: str, fmt: str, already_shown: Collection[Finding] = ()) -> None:
+def print_card(
+    card: ModelCard, schema: Schema, name: str, fmt: str, already_shown: Collection[Finding] = ()
+) -> None:
     """Text and CSV leave out the findings that are `already_shown` on the same terminal."""
-    card, findings = saved.card, _findings(saved.card)
+    findings = _findings(card)
     if fmt in ("text", "csv"):
         findings = [finding for finding in findings if finding not in already_shown]
     notes, warnings = texts(findings, "note"), texts(findings, "warning")
     if fmt == "json":
-        sys.stdout.write(to_json(_document(saved, name)))
+        sys.stdout.write(to_json(_document(card, schema, name)))
     elif fmt == "csv":
         scores = [
             (f"{score.name}{ending}", value)
@@ -42,31 +44,29 @@ def print_card(saved: SavedModel, name: str, fmt: str, already_shown: Collection
             for ending, value in zip(("", "_low", "_high"), score[1:], strict=True)
             if value is not None
         ]
-        show(Table(name, ["property", "value"], [*_facts(saved), *scores], notes, warnings), fmt)
+        show(Table(name, ["property", "value"], [*_facts(card, schema), *scores], notes, warnings), fmt)
     elif fmt == "html":
-        sys.stdout.write(_page(saved, name, notes, warnings))
+        sys.stdout.write(_page(card, schema, name, notes, warnings))
     else:
-        sys.stdout.write(render_all([*_tables(saved, name), Table("", [], [], notes, warnings)], fmt))
+        sys.stdout.write(render_all([*_tables(card, schema, name), Table("", [], [], notes, warnings)], fmt))
 
 
 def _findings(card: ModelCard) -> list[Finding]:
     return card.findings + [warned("holds-instances", _HOLDS_INSTANCES)] * card.holds_instances
 
 
-def _document(saved: SavedModel, name: str) -> dict[str, Any]:
+def _document(card: ModelCard, schema: Schema, name: str) -> dict[str, Any]:
     """The data's counts stand at the top, as in the description of a data set."""
-    card, schema, findings = saved.card, saved.schema, _findings(saved.card)
+    findings = _findings(card)
     return {
         "positive": None,
         **card.data,
         "file": name,
         "target": schema.target_name,
-        "inputs": "instances" if saved.covariate_model is None else "both",
-        "covariates": _covariates(saved),
+        "inputs": "both" if card.covariates else "instances",
         **asdict(card),
         "scores": {score.name: score._asdict() for score in card.scores},
         "calibration": [row._asdict() for row in card.calibration],
-        "error_margin": saved.error_margin,
         "findings": [finding.to_json() for finding in findings],
         "notes": texts(findings, "note"),
         "warnings": texts(findings, "warning"),
@@ -75,21 +75,17 @@ def _document(saved: SavedModel, name: str) -> dict[str, Any]:
     }
 
 
-def _covariates(saved: SavedModel) -> list[str]:
-    return [] if saved.covariate_model is None else list(saved.covariate_model.encodings)
-
-
-def _facts(saved: SavedModel) -> list[tuple[str, Cell]]:
+def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
     """The rows of the card's first table. Those that do not apply to this model are left out."""
-    card, schema, data = saved.card, saved.schema, saved.card.data
+    data = card.data
     positive, recipe = data.get("positive"), schema.declared.get("recipe")
     rows: list[tuple[str, Cell]] = [
         ("model", card.model),
         ("settings", settings_text(card.settings)),
         ("target", schema.target_name),
         ("predicts", "ordered grades, lowest first" if schema.ordered else TASK_NOUNS[card.task]),
-        ("score rises with", _rises_with(saved)),
-        ("covariates", ", ".join(_covariates(saved))),
+        ("score rises with", _rises_with(schema)),
+        ("covariates", ", ".join(card.covariates)),
         ("metric", card.metric),
         ("trained on", data.get("name")),
         ("features made by", recipe and settings_text(recipe)),
@@ -102,7 +98,7 @@ def _facts(saved: SavedModel) -> list[tuple[str, Cell]]:
             for label, count in data.get("classes", {}).items()
         ),
         ("threshold", positive and _threshold(card)),
-        (f"{COVERAGE:.0%} interval", saved.error_margin and f"±{saved.error_margin:.3g}"),
+        (f"{COVERAGE:.0%} interval", card.error_margin and f"±{card.error_margin:.3g}"),
         ("fingerprint", data.get("fingerprint", "")[:16]),
         ("created", card.created),
         ("versions", ", ".join(f"{library} {version}" for library, version in card.versions.items())),
@@ -110,11 +106,11 @@ def _facts(saved: SavedModel) -> list[tuple[str, Cell]]:
     return [row for row in rows if row[1]]
 
 
-def _rises_with(saved: SavedModel) -> str:
-    classes = saved.schema.classes
+def _rises_with(schema: Schema) -> str:
+    classes = schema.classes
     if classes:
         return f"the class '{classes[1]}'" if len(classes) == 2 else "the evidence for the predicted class"
-    return "the risk of an early event" if saved.card.task == "survival" else "the number"
+    return "the risk of an early event" if schema.task == "survival" else "the number"
 
 
 def _threshold(card: ModelCard) -> str:
@@ -129,14 +125,15 @@ def _threshold(card: ModelCard) -> str:
     return f"score {card.threshold:.4g}{chance}, for {aim}"
 
 
-def _tables(saved: SavedModel, name: str) -> list[Table]:
-    card = saved.card
-    tables = [Table(f"Model card of {name}", ["property", "value"], _facts(saved))]
+def _tables(card: ModelCard, schema: Schema, name: str) -> list[Table]:
+    tables = [Table(f"Model card of {name}", ["property", "value"], _facts(card, schema))]
     if card.scores:
         rows = [[score.name.replace("_", " "), *map(_figure, score[1:])] for score in card.scores]
         tables.append(Table("Held-out scores", ["score", "value", "95% from", "to"], rows))
     if card.calibration:
-        bins = [[*(Shown(share, f"{share:.2f}") for share in row[:2]), row.bags] for row in card.calibration]
+        bins: list[list[Cell]] = [
+            [*(Shown(share, f"{share:.2f}") for share in row[:2]), row.bags] for row in card.calibration
+        ]
         tables.append(Table("Calibration", ["probability", "frequency", "bags"], bins, [_CALIBRATION]))
     return tables
 
@@ -147,13 +144,13 @@ def _figure(value: float | None) -> Cell:
     return Shown(value, f"{value:.3f}" if 0.01 < abs(value) < 100 else f"{value:.3g}")
 
 
-def _page(saved: SavedModel, name: str, notes: list[str], warnings: list[str]) -> str:
+def _page(card: ModelCard, schema: Schema, name: str, notes: list[str], warnings: list[str]) -> str:
     from milrun.report.plots.calibration import calibration_plot
     from milrun.report.render.page import Block, Picture, Text, render_page
 
-    blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings), *_tables(saved, name)]
-    if saved.card.calibration:
-        probabilities, frequencies, counts = np.transpose(saved.card.calibration)
+    blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings), *_tables(card, schema, name)]
+    if card.calibration:
+        probabilities, frequencies, counts = np.transpose(card.calibration)
         plot = calibration_plot(probabilities, frequencies, counts.astype(int))
         blocks.append([Picture.of("Calibration", plot)])
     return render_page(name, [*blocks, *(Text(note, "note") for note in notes)], [])

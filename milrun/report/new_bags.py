@@ -6,34 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from milrun.core.errors import UserError
 from milrun.core.findings import texts
 from milrun.core.metrics import metric_for
 from milrun.core.outputs import Evidence
+from milrun.core.prediction import COVERAGE, Prediction
 from milrun.data.dataset import Dataset
-from milrun.experiments.applying import Prediction
 from milrun.report.render.escaping import one_line
 from milrun.report.render.formats import render, render_all, to_json
 from milrun.report.render.table import Table
-from milrun.store.saved_model import SavedModel
-from milrun.training.uncertainty import COVERAGE
+from milrun.store.model_card import ModelCard
 
 Record = dict[str, Any]
 Cells = dict[str, Sequence[Any]]  # A column of cells under each header.
 
 
-def predictions_table(
-    saved: SavedModel, prediction: Prediction, new: Dataset, *, at: float | None = None, kept: bool = True
-) -> Table:
+def predictions_table(card: ModelCard, prediction: Prediction, new: Dataset, *, kept: bool = True) -> Table:
     """A row for each bag. Only a `kept` model, which was not just trained, can say how sure it is."""
-    require_survival_curves(saved, at)
-    schema, unusual = saved.schema, prediction.unusual
+    schema, unusual = new.schema, prediction.unusual
     if schema.classes:
-        columns, notes = _of_classes(saved, prediction, new, kept)
+        columns, notes = _of_classes(card, prediction, new, kept)
     elif schema.task == "survival":
-        columns, notes = _of_risks(saved, prediction, new, at)
+        columns, notes = _of_risks(prediction, new)
     else:
-        columns, notes = _of_numbers(saved, prediction, new, kept)
+        columns, notes = _of_numbers(prediction, new, kept)
     columns = {"bag": new.ids} | columns
     columns["unusual"] = [None] * len(new.ids) if unusual is None else unusual.tolist()
     return Table(
@@ -43,16 +38,6 @@ def predictions_table(
         [*notes, *texts(prediction.findings, "note")],
         texts(prediction.findings, "warning"),
     )
-
-
-def require_survival_curves(saved: SavedModel, at: float | None) -> None:
-    """Refuse a time at which the model cannot give the chance of survival."""
-    if at is None:
-        return
-    if saved.schema.task != "survival":
-        raise UserError("--at gives the chance of no event by a time, but this is no survival model.")
-    if saved.survival_curves is None:
-        raise UserError("This model has no survival curves for --at. `milrun train` learns them.")
 
 
 def predictions_document(
@@ -85,25 +70,23 @@ def predictions_document(
     return render_all([Table("", ["What was learnt"], lines), *tables], fmt), []
 
 
-def _of_classes(
-    saved: SavedModel, prediction: Prediction, new: Dataset, kept: bool
-) -> tuple[Cells, list[str]]:
-    classes, output, chances = saved.schema.classes, prediction.output, prediction.probabilities
+def _of_classes(card: ModelCard, prediction: Prediction, new: Dataset, kept: bool) -> tuple[Cells, list[str]]:
+    classes, output, chances = new.schema.classes, prediction.output, prediction.probabilities
     columns: Cells = {
         "predicted": [classes[code] for code in output.predicted],
         "score": output.score.tolist(),
     }
     favoured = f"'{classes[1]}', the positive class" if len(classes) == 2 else "the predicted class"
-    notes = [f"The score, from 0 to 1, rises with the evidence for {favoured}{_of_target(saved)}."]
+    notes = [f"The score, from 0 to 1, rises with the evidence for {favoured}{_of_target(new)}."]
     if chances is not None:
-        notes.append("A probability is a calibrated chance, among bags like those of the training data.")
+        notes.append("A probability is a calibrated chance, for bags like the training bags.")
     elif kept:
         notes.append("This model has no probability. `milrun train` learns one, given enough bags.")
     by_class = np.full(output.scores.shape, np.nan).T.tolist() if chances is None else chances.T.tolist()
     if kept and len(classes) == 2:
         columns["probability"] = by_class[1]
-    if saved.card.threshold is not None:
-        notes.append(f"A bag is predicted positive from a score of {saved.card.threshold:.4g}.")
+    if card.threshold is not None:
+        notes.append(f"A bag is predicted positive from a score of {card.threshold:.4g}.")
     if len(new.target):
         columns |= new.target.columns(new.classes)
         correct = sum(a == b for a, b in zip(columns["label"], columns["predicted"], strict=True))
@@ -116,38 +99,32 @@ def _of_classes(
     return columns, notes
 
 
-def _of_numbers(
-    saved: SavedModel, prediction: Prediction, new: Dataset, kept: bool
-) -> tuple[Cells, list[str]]:
-    numbers, margin = prediction.output.predicted, saved.error_margin
-    truth, notes = _against_targets(prediction, new)
-    columns: Cells = {"predicted": numbers.tolist(), "score": numbers.tolist(), **truth}
-    notes.insert(0, f"The score is the predicted number{_of_target(saved)}.")
-    if kept:
-        reach = np.nan if margin is None else margin
-        columns |= {"low": (numbers - reach).tolist(), "high": (numbers + reach).tolist()}
-        notes.append(
-            "This model has no interval. `milrun train` learns one, given enough bags."
-            if margin is None
-            else f"From low to high is a {COVERAGE:.0%} interval, for bags like those of the training data."
-        )
-    return columns, notes
+def _of_numbers(prediction: Prediction, new: Dataset, kept: bool) -> tuple[Cells, list[str]]:
+    numbers, intervals = prediction.output.predicted.tolist(), prediction.intervals
+    truth, scored = _against_targets(prediction, new)
+    columns: Cells = {"predicted": numbers, "score": numbers, **truth}
+    notes = [f"The score is the predicted number{_of_target(new)}."]
+    if intervals is not None:
+        columns["low"], columns["high"] = intervals.T.tolist()
+        notes.append(f"From low to high is a {COVERAGE:.0%} interval, for bags like the training bags.")
+    elif kept:
+        columns["low"] = columns["high"] = [None] * len(numbers)
+        notes.append("This model has no interval. `milrun train` learns one, given enough bags.")
+    return columns, [*notes, *scored]
 
 
-def _of_risks(
-    saved: SavedModel, prediction: Prediction, new: Dataset, at: float | None
-) -> tuple[Cells, list[str]]:
-    risks = prediction.output.predicted
-    columns: Cells = {"predicted": risks.tolist(), "score": risks.tolist()}
-    notes = [f"The score is a risk{_of_target(saved)}: the higher, the earlier the event."]
-    if saved.median_risk is not None:
-        columns["risk"] = np.where(risks > saved.median_risk, "high", "low").tolist()
+def _of_risks(prediction: Prediction, new: Dataset) -> tuple[Cells, list[str]]:
+    risks = prediction.output.predicted.tolist()
+    columns: Cells = {"predicted": risks, "score": risks}
+    notes = [f"The score is a risk{_of_target(new)}: the higher, the earlier the event."]
+    if prediction.high_risk is not None:
+        columns["risk"] = np.where(prediction.high_risk, "high", "low").tolist()
         notes.append("A high risk is one above the training bags' median.")
     truth, scored = _against_targets(prediction, new)
     columns |= truth
-    if at is not None and saved.survival_curves is not None:
-        columns["survival"] = saved.survival_curves(risks, at).tolist()
-        notes.append(f"Survival is the chance of no event by the time {at:g}.")
+    if prediction.survival is not None:
+        columns["survival"] = prediction.survival.tolist()
+        notes.append(f"Survival is the chance of no event by the time {prediction.at:g}.")
     return columns, [*notes, *scored]
 
 
@@ -161,8 +138,8 @@ def _against_targets(prediction: Prediction, new: Dataset) -> tuple[Cells, list[
     return dict(new.target.columns()), [note] if np.isfinite(value) else []
 
 
-def _of_target(saved: SavedModel) -> str:
-    return f" (target: {saved.schema.target_name})" if saved.schema.target_name else ""
+def _of_target(new: Dataset) -> str:
+    return f" (target: {new.schema.target_name})" if new.schema.target_name else ""
 
 
 def _json(table: Table, prediction: Prediction, new: Dataset, reasons: list[list[Record]] | None) -> Record:

@@ -42,6 +42,8 @@ class ModelCard:
     threshold: float | None = None  # The score from which a bag is positive; None for the model's own rule.
     threshold_probability: float | None = None
     sensitivity: float | None = None  # That was asked for.
+    error_margin: float | None = None  # Of a number: half the width of its interval.
+    covariates: list[str] = field(default_factory=list)  # That it uses beside the instances.
     holds_instances: bool = False  # Training instances are in the file.
     findings: list[Finding] = field(default_factory=list)  # Of reading, the audit and the training.
 

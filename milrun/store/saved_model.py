@@ -47,7 +47,6 @@ class SavedModel:
     rule: Rule | None = None
     # How sure a prediction is. These come from held-out predictions of the training bags.
     calibration: Calibration | Stack | None = None  # Of two classes, or of more.
-    error_margin: float | None = None  # Of a number: half the width of its interval.
     survival_curves: SurvivalCurves | None = None
     # What new bags are set against.
     training_range: TrainingRange | None = None
@@ -71,6 +70,11 @@ class SavedModel:
             positive = self.calibration(output.score)
             return np.column_stack([1 - positive, positive])
         return None if self.calibration is None else self.calibration([output]).scores
+
+    def intervals(self, output: Output) -> Floats | None:
+        """The ends of each number's interval, in shape (bags, 2), if the model has learnt its width."""
+        margin = self.card.error_margin
+        return None if margin is None else output.predicted[:, None] + np.array([-margin, margin])
 
     def novelty(self, query: BagView) -> Novelty | None:
         """How far these bags lie from the training bags, if the model has learnt their range."""

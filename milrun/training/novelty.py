@@ -112,7 +112,7 @@ class Novelty(NamedTuple):
         """A few unusual bags are to be expected, so they get only a note unless one lies very far."""
         advice = "Are they of another kind, or measured in another way? Their predictions may be meaningless."
         if len(ids) >= _FEWEST_IN_A_CROWD and (typical := float(np.median(self.ratios))) > _SHIFTED:
-            text = f"Most of the new bags lie far outside the training data: {typical:.3g} times as far out"
+            text = f"Most of the new bags lie far outside the training data: {typical:,.1f} times as far out"
             return [warned("unusual-bags", f"{text} as 95% of the training bags. {advice}")]
         unusual = [ids[k] for k in np.argsort(-self.ratios, kind="stable")[: self.unusual.sum()]]
         counted = f"{len(unusual):,} of the {len(ids):,} new bags"

@@ -76,8 +76,10 @@ def add_covariates(trained: Trained, training: Training) -> Trained:
             "There are too few training bags or groups to weigh the instances and the covariates."
         )
     scale = trained.scaled.scale
-    learners = [centring(partial(fit, trained.method, scale=scale)), partial(fit, CovariateRegression())]
-    parts = [predict_held_out(learn, training, splits) for learn in learners]
+    parts = [
+        predict_held_out(centring(partial(fit, trained.method, scale=scale)), training, splits),
+        predict_held_out(partial(fit, CovariateRegression()), training, splits),
+    ]
     outputs = [part.output for part in parts]
     stack = Stack.learn(outputs, parts[0].target)
     of_instances = centred(trained.scaled.model, training.under(scale))

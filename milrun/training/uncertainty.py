@@ -10,11 +10,10 @@ import numpy as np
 from milrun.core.arrays import Floats
 from milrun.core.errors import UserError
 from milrun.core.outputs import Output
+from milrun.core.prediction import COVERAGE
 from milrun.core.state import saved
 from milrun.core.targets import Survival
 from milrun.training.stacking import Stack
-
-COVERAGE = 0.9  # The share of new bags whose number lies in its interval.
 
 
 def conformal_margin(errors: Floats) -> float | None:
@@ -51,12 +50,15 @@ class SurvivalCurves:
         steps = events / at_risk[np.searchsorted(target.times[order], times)]
         return cls(slope, centre + offset, times, np.append(0, steps.cumsum()), float(target.times.max()))
 
-    def __call__(self, risks: Floats, time: float) -> Floats:
-        """Each bag's chance of no event by this time."""
+    def require_followed(self, time: float) -> None:
         if not 0 <= time <= self.last_time:
             raise UserError(
                 f"The training bags were followed for {self.last_time:g} at most, so survival at {time:g} "
                 "is not known. Give a time within that span, in the unit of the training data."
             )
+
+    def __call__(self, risks: Floats, time: float) -> Floats:
+        """Each bag's chance of no event by this time."""
+        self.require_followed(time)
         hazard = self.hazards[np.searchsorted(self.times, time, side="right")]
         return np.exp(-hazard * np.exp((self.slope * (risks - self.centre)).clip(max=500)))

@@ -101,6 +101,6 @@ def predict(
     """
     opened, resources = open_model(model), Resources(core_count(jobs), device)
     new = opened.read(data, None, resources.cores, reading)
-    prediction = apply_model(opened.saved, new, resources)
+    prediction = apply_model(opened.saved, new, resources, at=at)
     warn_of([*new.findings, *prediction.findings], unless_known_to=data)
-    return predictions_table(opened.saved, prediction, new, at=at).frame()
+    return predictions_table(opened.saved.card, prediction, new).frame()

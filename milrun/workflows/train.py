@@ -156,7 +156,7 @@ def train_model(
     `assess` takes five more fits, for held-out scores, uncertainty, and the threshold for `sensitivity`.
     """
     require_two_classes(sensitivity, data.target)
-    view = Pool(data.source, resources, cache and MatrixMaker(cache, resources.cores)).view()
+    view = Pool(data.source, resources, MatrixMaker(cache, resources.cores) if cache else None).view()
     training = Training(view, data.target, data.group_codes, metric_for(data.target, metric).name)
     labels = replace(data, codes=np.arange(len(data.classes))).labels.tolist() if data.classes else []
     # A user's model may print. One BLAS thread, as in a sweep, so that sums round alike.
