@@ -24,6 +24,7 @@ class Tiles(ABC):
 
     given_mpp: float | None = None  # The user's --slide-mpp, if these tiles rest on it.
     enlargement: float = 1.0  # Above 1, the slide is coarser than the tiles that were asked for.
+    coverage: float = 1.0  # The share of the tissue that lies in the tiles.
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -53,10 +54,14 @@ class SlideTiles(Tiles):
         self.given_mpp = None if self.slide.declares_mpp else slide_mpp
         self.enlargement = recipe.tile / self.side
         self.overview = self.slide.overview(_OVERVIEW)
-        shares = tissue_shares(tissue_mask(self.overview), self.slide.size, self.side)
+        mask = tissue_mask(self.overview)
+        shares = tissue_shares(mask, self.slide.size, self.side)
         self.corners = np.argwhere(shares >= recipe.tissue)[:, ::-1] * self.side
         if not len(self.corners):
             raise ImageError(f"{path} shows no tissue. If it is faint, --tissue 0 keeps every tile.")
+        if mask.any():
+            square = math.prod(min(self.side, length) / length for length in self.slide.size)
+            self.coverage = float(square * shares[shares >= recipe.tissue].sum() / mask.mean())
 
     def _side(self) -> int:
         """A tile's side in pixels of the full resolution."""

@@ -25,8 +25,9 @@ SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
 
 _MOLECULES_IN_A_TASK = 200
 _CONFORMERS_IN_A_TASK = 20
-_MOST_ENLARGEMENT = 1.2  # Scans that are called 20x differ by almost this much.
 _TASKS_FOR_A_PROCESS = 3  # Fewer would not repay the time that it takes to start.
+_MOST_ENLARGEMENT = 1.2  # Scans that are called 20x differ by almost this much.
+_LEAST_COVERAGE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -108,19 +109,25 @@ def featurize_images(
         )
     recipe = recipe.model_copy(update={"weights": encoder.digest})
     pending = unfinished(bags, out, recipe)
-    sizes, failures, enlarged = [], [], []
+    sizes, failures, enlarged, clipped = [], [], [], []
     for count, (bag, tiles) in enumerate(encode_bags(pending, out, recipe, encoder, resources.cores), 1):
+        place = f"[{count}/{len(pending)}] {one_line(bag.name)}"
         if isinstance(tiles, UserError):
-            failures.append(str(tiles))
-        else:
-            sizes.append(len(tiles))
-            if tiles.enlargement > _MOST_ENLARGEMENT:
-                enlarged.append(quoted(bag.name))
-        outcome = "failed" if isinstance(tiles, UserError) else counted(len(tiles), "tile")
-        note(f"[{count}/{len(pending)}] {one_line(bag.name)}: {outcome}")
+            note(f"{place}: failed")
+            failures.append(one_line(str(tiles)))
+            continue
+        note(f"{place}: {counted(len(tiles), 'tile')}")
+        sizes.append(len(tiles))
+        if tiles.enlargement > _MOST_ENLARGEMENT:
+            enlarged.append(quoted(bag.name))
+        if tiles.coverage < _LEAST_COVERAGE:
+            clipped.append(quoted(bag.name))
     if enlarged:
         text = f"Slides coarser than --mpp {recipe.mpp:g} have enlarged tiles: {listed(enlarged)}."
         findings.append(warned("tiles-enlarged", text))
+    if clipped:
+        text = f"Over a third of the tissue is in no tile in {listed(clipped)}. Lower --tile or --tissue."
+        findings.append(warned("tissue-not-tiled", text))
     return Featurized(len(sizes), sum(sizes), findings, len(bags) - len(pending), failures)
 
 

@@ -85,6 +85,12 @@ def test_features_are_the_encoders_class_tokens(featurize, encoder):
     np.testing.assert_allclose(bag["features"], expected, atol=1e-4)
 
 
+def test_tissue_that_no_tile_holds_is_warned_of(featurize):
+    for name, side in (("clipped", 63), ("whole", 66), ("small", 20)):
+        save(np.full((side, side, 3), PINK, np.uint8), f"scans/{name}.png")
+    assert "in no tile in 'clipped'. " in featurize("--tile", 32).stderr
+
+
 def test_bad_slides_are_named_and_the_others_are_written(featurize):
     write_slide(Path("scans/a_undeclared.svs"), [section()], None)
     Path("scans/b_junk.svs").write_bytes(b"not a slide")

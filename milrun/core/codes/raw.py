@@ -8,6 +8,7 @@ CODES: dict[str, str] = {
     "salts-removed": "Counter-ions, solvents or other components were removed from some molecules.",
     "files-not-images": "A folder of images holds files of other kinds, which were not used.",
     "tiles-enlarged": "A slide is coarser than `--mpp`, so its tiles were enlarged and look blurred.",
+    "tissue-not-tiled": "Much of a picture's tissue lies at its edges or in scraps, and so in no tile.",
     "no-heat-map": "A bag has no known position, so it has no heat map.",
     "map-in-microns": "The positions are in micrometres, and no pixel size is known to convert them.",
     "image-missing": "`--images` has no usable picture for a bag, so its tissue is not shown.",
