@@ -46,7 +46,36 @@ OLD_CLASSES = {
 
 # The classes of 0.2.0 that have only moved or been renamed: by their old module, each one's place today.
 MOVED_CLASSES: dict[str, dict[str, str]] = {
+    "milrun.data.readers": {},
+    "milrun.data.readers.bag_arrays": {"ArrayReader": "data.read.bag_arrays:ArrayReader"},
+    "milrun.data.tables": {},
+    "milrun.data.tables.instances": {"Columns": "data.schema:Columns"},
     "milrun.distances.pool": {"Pool": "distances.view:Pool"},
+    "milrun.methods.auto.landmarks": {
+        "Graphs": "compat.auto_0_2:Graphs",
+        "LandmarkBags": "compat.auto_0_2:LandmarkBags",
+    },
+    "milrun.methods.auto.members": {
+        "_SimilarityVoter": "compat.auto_0_2:SimilarityVoter",
+        "_MeanVoter": "methods.auto.voters:MeanVoter",
+        "_ForestVoter": "methods.auto.voters:ForestVoter",
+    },
+    "milrun.methods.auto.similarities": {"BagComparer": "compat.auto_0_2:BagComparer"},
+    "milrun.methods.linear.witness": {},
+    "milrun.methods.linear.witness.features": {
+        "KernelFeatures": "methods.witness.features:KernelFeatures",
+        "LinearFeatures": "methods.witness.features:LinearFeatures",
+    },
+    "milrun.methods.linear.witness.method": {
+        "Witness": "methods.witness.method:Witness",
+        "Witnesses": "methods.witness.method:Witnesses",
+    },
+    "milrun.methods.linear.witness.mixture": {"Mixture": "methods.witness.features:Mixture"},
+    "milrun.methods.linear.witness.scorers": {"Scorers": "methods.witness.scorers:Scorers"},
+    "milrun.methods.linear.witness.spaces": {
+        "QuantileRanks": "methods.witness.spaces:QuantileRanks",
+        "Space": "methods.witness.spaces:Space",
+    },
     "milrun.methods.neural.fitted": {
         "Fitted": "methods.neural.network:AttentionModel",
         "Network": "methods.neural.network:Network",

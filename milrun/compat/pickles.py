@@ -31,7 +31,7 @@ from milrun.methods.trees.bag_summary import SummaryForest
 from milrun.methods.trees.forest import Forest
 from milrun.methods.trees.relic import InstanceVote
 from milrun.methods.trees.tree import Node, Tree
-from milrun.training.fitting import OneAgainstRest
+from milrun.training.wrappers import OneAgainstRest
 
 
 def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from milrun.core.bags import Bags
-from milrun.data.tables.instances import Columns
+from milrun.data.schema import Columns
 from milrun.distances.view import BagView, Pool
 from milrun.methods.trees.tree import Condition
 

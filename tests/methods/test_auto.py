@@ -1,66 +1,84 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
-from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
+from synthetic_bags import fit_on, planted_bags, view_of
 
-from milrun.core.bags import Bags
 from milrun.core.metrics import area_under_roc
-from milrun.distances.kernels import RbfSetKernel
-from milrun.distances.measures import Distance
-from milrun.methods.auto import landmarks, members, similarities
-from milrun.methods.auto.method import Auto
-from milrun.methods.auto.ridge import PENALTIES, fit_ridges
-from milrun.methods.linear.witness.spaces import size_limit
+from milrun.core.state import decode, encode
+from milrun.core.targets import Classes, Numbers
+from milrun.methods.auto import kernels, voters
+from milrun.methods.auto.method import Auto, stacked_part
+from milrun.methods.auto.ridge import PENALTIES, fit_ridge
+from milrun.methods.base import Training
+from milrun.methods.losses import Link
+from milrun.methods.witness.responses import Responses
+from milrun.training.fitting import fit
 
 
-@pytest.mark.parametrize("owned", [False, True])
-@pytest.mark.parametrize("n_groups", [None, 2, 9])
-def test_held_out_predictions_equal_refitting_without_each_group_and_its_columns(n_groups, owned):
+def responses_of(values, groups=None):
+    return Responses(Link("number"), values, groups, np.arange(values.shape[1]) % 5, "rmse")
+
+
+@pytest.mark.parametrize("width", [6, 40])
+@pytest.mark.parametrize("n_groups", [None, 2, 9, 17])
+def test_a_ridge_takes_the_penalty_that_refitting_without_each_group_favours(n_groups, width):
     rng = np.random.default_rng(0)
-    features, targets = rng.integers(0, 5, (24, 6)) / 7, np.eye(3)[rng.integers(0, 3, 24)]
-    groups, owners = np.arange(24) % (n_groups or 24), np.array([0, 3, 4, 9, 18, 23])
-    fits = fit_ridges(features, targets, groups if n_groups else None, owners if owned else None)
-    for k, penalty in enumerate(PENALTIES * features.var(axis=0).sum()):
-        expected = Ridge(penalty).fit(features, targets).predict(features)
-        np.testing.assert_allclose(features @ fits.coefficients[k] + fits.intercepts[k], expected, atol=1e-9)
+    features, groups = rng.integers(0, 5, (24, width)) / 7, np.arange(24) % (n_groups or 24)
+    targets = np.column_stack([features[:, :3].sum(axis=1), rng.normal(size=24)])
+    found = fit_ridge(features, responses_of(targets.T, groups if n_groups else None))
+    penalties = PENALTIES * features.var(axis=0).sum()
+    refitted = np.zeros((len(penalties), *targets.shape))
+    for k, penalty in enumerate(penalties):
         for held in (groups == group for group in np.unique(groups)):
-            left = features[:, ~held[owners]] if owned else features
-            expected = Ridge(penalty).fit(left[~held], targets[~held]).predict(left[held])
-            np.testing.assert_allclose(fits.held_out[k, held], expected, atol=1e-9)
+            refitted[k, held] = Ridge(penalty).fit(features[~held], targets[~held]).predict(features[held])
+    for response, best in enumerate(((refitted - targets) ** 2).sum(axis=1).argmin(axis=0)):
+        np.testing.assert_allclose(found.held_out[response], refitted[best, :, response], atol=1e-7)
+        expected = Ridge(penalties[best]).fit(features, targets[:, response])
+        np.testing.assert_allclose(found.coefficients[:, response], expected.coef_, atol=1e-7)
+        assert found.intercepts[response] == pytest.approx(expected.intercept_)
 
 
-def test_a_comparison_holds_the_kernels_and_distances_that_it_names(monkeypatch):
-    monkeypatch.setattr(landmarks, "_ROWS_AT_ONCE", 9)
-    bags = [bag.astype(np.float32) for bag in lattice_bags(0, 12, 3, 8)]
-    (known, own), new = landmarks.LandmarkBags.of(bags[:7], np.random.default_rng(0)), bags[7:]
-    found = known.compare(new)
-    np.testing.assert_allclose(own, known.compare(bags[:7]), atol=1e-4)
-
-    kernel = RbfSetKernel(tuple(gamma / known.spread for gamma in landmarks.GRAPH_GAMMAS), "migraph")
-    np.testing.assert_allclose(found[:3], kernel.between(Bags.pack(new), Bags.pack(bags[:7]))[0], atol=1e-5)
-    reach = np.array([(bag @ np.vsplit(known.directions, 2)[0].T).max(axis=0) for bag in bags])
-    np.testing.assert_allclose(found[4], cdist(reach[7:], reach[:7], "sqeuclidean"), rtol=1e-4)
-    for row, name in enumerate(landmarks.DISTANCES, 6):
-        expected = Distance(name).between(Bags.pack(new), Bags.pack(bags[:7]))[0]
-        np.testing.assert_allclose(found[row], expected**2, atol=1e-5)
+@pytest.mark.parametrize(("kind", "metric"), [("euclidean", "sqeuclidean"), ("manhattan", "cityblock")])
+def test_a_kernel_falls_with_the_distance_in_units_of_the_landmarks_median(kind, metric):
+    profiles = (np.random.default_rng(0).integers(0, 4, (12, 5)) / 7).astype(np.float32)
+    profiles[1] = profiles[0]
+    kernel, table = kernels.ProfileKernel.learn(kind, profiles, np.arange(8))
+    distances = cdist(profiles, profiles[:8], metric)
+    expected = np.exp(-distances / (2 * np.median(distances[:8][distances[:8] > 0])))
+    np.testing.assert_allclose(table, expected)
+    np.testing.assert_allclose(kernel.similarities(profiles[9:10]), expected[9:10])
 
 
-def test_thinning_fills_its_budget_and_keeps_the_most_outlying_instance():
-    bags = [np.zeros((2, 1)), np.array([[0.1]] * 20 + [[9.0]] + [[0.2]] * 20), np.ones((9, 1))]
-    few = [landmarks.thinned(bag, size_limit(np.array([2, 41, 9]), 13)) for bag in bags]
-    assert [len(bag) for bag in few] == [2, 5, 5]
-    assert few[1].max() == 9
+def test_tanimotos_similarity_of_fingerprints_is_jaccards():
+    bits = np.random.default_rng(0).random((9, 30)) < 0.3
+    _, table = kernels.ProfileKernel.learn("tanimoto", bits.astype(np.float32), np.arange(5))
+    np.testing.assert_allclose(table, 1 - cdist(bits, bits[:5], "jaccard"), atol=1e-9)
 
 
-def test_similarities_to_a_sample_of_thinned_landmarks_still_learn(monkeypatch):
-    monkeypatch.setattr(members, "MOST_LANDMARKS", 15)
-    monkeypatch.setattr(similarities, "MOST_VALUES", 1000)
-    monkeypatch.setattr(landmarks, "MOST_INSTANCES", 60)
+def test_profiles_hold_the_reaches_and_distances_that_they_name():
+    rng = np.random.default_rng(0)
+    bags = [rng.normal(size=(size, 3)) for size in (1, 4, 7, 7)]
+    view = view_of(bags)
+    profiler = kernels.Profiler.learn(view, np.vstack(bags[:3]), np.repeat([0, 1, 2], [1, 4, 7]), False, rng)
+    reach, _, nearest, _ = profiler.profiles(view, 3)
+    points = (bags[3] - profiler.centre) / profiler.spread
+    np.testing.assert_allclose(nearest, cdist(points, profiler.instances).min(axis=0), atol=1e-5)
+    steps = np.subtract(*profiler.instances[profiler.pairs])
+    directions = steps / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-20)
+    np.testing.assert_allclose(reach, (points @ directions.T).max(axis=0), atol=1e-5)
+
+
+def test_kernels_on_a_sample_of_landmarks_and_of_each_bag_still_learn(monkeypatch):
+    monkeypatch.setattr(voters, "MOST_LANDMARKS", 15)
+    monkeypatch.setattr(kernels, "_MOST_INSTANCES", 60)
     (bags, labels, _), (new, truth, _) = planted_bags(0, 60, size=40), planted_bags(1, 30, size=40)
     model = fit_on(Auto(), bags, labels)
-    votes = np.ravel([model.model.voters[0].vote(view_of(new).under(model.scale), k) for k in range(30)])
-    assert area_under_roc(truth == 1, votes) > 0.95
+    voter, query = model.model.voters[0], view_of(new).under(model.scale)
+    assert (len(voter.kernels[0].landmarks), voter.profiler.limit) == (15, 32)
+    assert area_under_roc(truth == 1, np.ravel([voter.vote(query, k) for k in range(30)])) > 0.95
     assert model.predict(view_of(new)).predicted.tolist() == truth.tolist()
 
 
@@ -71,7 +89,47 @@ def test_the_vote_goes_to_the_learners_that_suit_the_data():
     for bag in bags[1::2]:
         bag[0] = rng.normal(0.4, 0.03, 5)
     model = fit_on(Auto(), bags[:60], labels[:60])
-    favourites = "".join(model.describe(list("abcde"), ["no", "yes"])[1:3])
-    assert "kernel scorers" in favourites
-    assert not any(name in favourites for name in ("summaries", "reach", "on the mean"))
+    favourite = model.describe(list("abcde"), ["no", "yes"])[1]
+    assert "kernel scorers" in favourite or "nearness" in favourite
     assert (model.predict(view_of(bags[60:])).predicted == labels[60:]).mean() > 0.9
+
+
+def test_stacking_counts_for_little_with_a_weak_target_or_few_bags():
+    rng = np.random.default_rng(0)
+
+    def part(n_bags, noise):
+        values = rng.normal(size=(1, n_bags))
+        return stacked_part(values[:, None] + noise * rng.normal(size=(1, 3, n_bags)), responses_of(values))
+
+    assert part(1000, 0.1) > 0.85
+    assert part(30, 0.1) < 0.25
+    assert part(1000, 1.0) < 0.1
+
+
+def test_naive_bayes_is_held_out_and_finds_the_one_document_on_a_topic():
+    rng, labels = np.random.default_rng(0), np.arange(80) % 2
+    bags = [rng.poisson(0.05, (4, 300)) * 1.0 for _ in labels]
+    for bag in bags[1::2]:
+        bag[0, :20] += rng.poisson(0.7, 20)
+
+    def held_out(codes):
+        training = Training(view_of(bags), Classes(codes, 2))
+        member = voters.naive_bayes_member(training.view, Responses.of(training, rng), np.vstack(bags))
+        return area_under_roc(codes == 1, member.held_out[0, 0])
+
+    assert held_out(labels) > 0.95
+    assert held_out(rng.permutation(labels)) < 0.7
+
+
+@pytest.mark.parametrize("task", ["classes", "number"])
+def test_a_model_of_fingerprints_has_the_members_for_counts_and_survives_saving(task):
+    rng = np.random.default_rng(0)
+    bags = [(rng.random((3, 60)) < 0.1) * 1.0 for _ in range(60)]
+    values = np.array([bag.max(axis=0)[:10].sum() for bag in bags])
+    target = Numbers(values[:50]) if task == "number" else Classes(np.digitize(values[:50], [2, 4]), 3)
+    model, new = fit(Auto(), Training(view_of(bags[:50]), target)), view_of(bags[50:])
+    assert "Tanimoto" in "".join(model.describe([], []))
+    assert ("naive-Bayes" in "".join(model.describe([], []))) == (task == "classes")
+    tree, arrays = encode(model)
+    opened = decode(json.loads(json.dumps(tree)), {name: array.copy() for name, array in arrays.items()})
+    np.testing.assert_array_equal(opened.predict(new).scores, model.predict(new).scores)

@@ -14,10 +14,10 @@ from milrun.core.targets import Classes, Numbers, Survival
 from milrun.distances.view import Pool
 from milrun.methods.auto.method import Auto
 from milrun.methods.base import Training
-from milrun.methods.linear.witness import learning
-from milrun.methods.linear.witness.method import Witness
-from milrun.methods.linear.witness.responses import estimates_from, output_from
 from milrun.methods.losses import Link
+from milrun.methods.witness import learning
+from milrun.methods.witness.method import Witness
+from milrun.methods.witness.responses import estimates_from, output_from
 from milrun.training.fitting import fit
 
 both = pytest.mark.parametrize("method", [Witness(), Auto()], ids=["witness", "auto"])

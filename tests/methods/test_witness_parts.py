@@ -8,15 +8,15 @@ from synthetic_bags import lattice_bags, view_of
 from milrun.core.metrics import area_under_roc
 from milrun.core.targets import Classes, Numbers, Survival
 from milrun.methods.base import Training
-from milrun.methods.linear.witness import blending, smooth
-from milrun.methods.linear.witness.descent import minimise_each
-from milrun.methods.linear.witness.mixture import Mixture
-from milrun.methods.linear.witness.polishing import polishing_weights
-from milrun.methods.linear.witness.prototypes import choose
-from milrun.methods.linear.witness.responses import Responses, expected_events
-from milrun.methods.linear.witness.spaces import QuantileRanks
-from milrun.methods.linear.witness.working_set import WorkingSet, draw
 from milrun.methods.losses import Link
+from milrun.methods.witness.descent import minimise_each
+from milrun.methods.witness.features import Mixture
+from milrun.methods.witness.fitting import PooledLoss, WorkingSet, choose_prototypes
+from milrun.methods.witness.learning import draw
+from milrun.methods.witness.method import polishing_weights
+from milrun.methods.witness.responses import Responses, expected_events
+from milrun.methods.witness.spaces import QuantileRanks
+from milrun.methods.witness.voting import vote_shares
 
 TARGETS = [Classes(np.arange(20) % 2, 2), Numbers(np.arange(20) % 7 / 3)]
 
@@ -53,7 +53,7 @@ def test_the_pooled_loss_has_the_gradient_of_its_plain_formula(target):
         return losses[seen[0]].sum() + 0.35 * x[:2] @ x[:2] + 0.01 * (x[2] + 5) ** 2 + x[3] ** 2
 
     working = WorkingSet.of(list(zip(bags, weights, strict=True)))
-    problem = smooth.PooledLoss(working, responses, values, seen, *np.array([[-2], [0.7], [-1.5]]))
+    problem = PooledLoss(working, responses, values, seen, *np.array([[-2], [0.7], [-1.5]]))
     value, gradient = problem(position[None], np.array([0]))
     assert value[0] == pytest.approx(plain(position), rel=1e-5)
     np.testing.assert_allclose(gradient[0], approx_fprime(position, plain), rtol=1e-3)
@@ -115,7 +115,10 @@ def test_a_mixture_takes_its_shares_from_the_weights():
 
 def test_the_prototypes_that_explain_the_values_are_chosen_and_no_others():
     shares = np.random.default_rng(0).dirichlet(np.full(9, 0.3), 80).T
-    assert np.flatnonzero(choose(shares, np.log(0.01 + shares[2] + shares[7]), 0.01)).tolist() == [2, 7]
+    assert np.flatnonzero(choose_prototypes(shares, np.log(0.01 + shares[2] + shares[7]), 0.01)).tolist() == [
+        2,
+        7,
+    ]
 
 
 def test_polishing_orders_the_instances_that_the_scores_leave_loose():
@@ -130,10 +133,10 @@ def test_polishing_orders_the_instances_that_the_scores_leave_loose():
 def test_members_that_make_up_for_each_other_are_stacked():
     noise = np.random.default_rng(0).normal(size=(2, 200))
     held_out = np.array([[noise[0], -noise[0], 0.9 * noise[1], 3 * noise[1]]])
-    shares = blending.vote_shares(held_out, plain_responses(np.zeros(200), "rmse"))[0]
+    shares = vote_shares(held_out, plain_responses(np.zeros(200), "rmse"), 0.4)[0]
     assert shares.sum() == pytest.approx(1)
     assert shares[0] == pytest.approx(shares[1], abs=1e-3)
-    assert shares[0] >= blending.STACKED / 2
+    assert shares[0] >= 0.4 / 2
     assert shares[3] < 1e-3
 
 
@@ -142,4 +145,4 @@ def test_the_shares_follow_the_metric(metric, favourite):
     """One member misses the rare class. The other is somewhat wrong about every bag."""
     values = (np.arange(100) < 5) * 1.0
     held_out = np.array([[np.zeros(100), np.abs(values - 0.35)]])
-    assert blending.vote_shares(held_out, plain_responses(values, metric)).argmax() == favourite
+    assert vote_shares(held_out, plain_responses(values, metric), 0.4).argmax() == favourite

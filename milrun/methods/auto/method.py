@@ -14,15 +14,25 @@ from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.core.threads import one_blas_thread
 from milrun.distances.view import BagView
-from milrun.methods.auto import members
+from milrun.methods.auto.kernels import Profiler
+from milrun.methods.auto.voters import (
+    Voter,
+    forest_member,
+    kernel_members,
+    landmark_count,
+    mean_member,
+    naive_bayes_member,
+)
 from milrun.methods.base import ClasswiseModel, Method, Model, Natural, Training
-from milrun.methods.linear.witness.blending import share_lines, vote_shares
-from milrun.methods.linear.witness.method import Witness, Witnesses, learn_witnesses
-from milrun.methods.linear.witness.responses import Responses, output_from
-from milrun.methods.linear.witness.spaces import for_each_bag, sample_instances
+from milrun.methods.witness.learning import Effort
+from milrun.methods.witness.method import Witness, Witnesses, learn_witnesses
+from milrun.methods.witness.responses import Responses, output_from
+from milrun.methods.witness.spaces import for_each_bag, sample_instances
+from milrun.methods.witness.voting import share_lines, vote_shares
 
-# A similarity is four members, one at each penalty. These count for several too, so as not to be outnumbered.
-_SCORER_PRIOR, _FOREST_PRIOR = 2.0, 16.0
+QUICK = Effort(ranked_values=0, placed_values=2_000_000, clustered=6000, first_look=2000, evaluations=30)
+_KERNEL_PRIOR = 0.5  # The kernels are several and alike, and must not outnumber the others.
+_BAGS_TO_STACK = 100  # With so many, stacking gets half of what it would with plenty.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -34,7 +44,7 @@ class Auto(Method):
 
     seed: Natural = 0
 
-    revision = 2
+    revision = 3
     streams = True
     scores_instances = True
     keeps_instances = True
@@ -43,31 +53,56 @@ class Auto(Method):
     def learn(self, training: Training) -> Model:
         view, rng = training.view, np.random.default_rng(self.seed)
         responses, (sample, owners) = Responses.of(training, rng), sample_instances(view, rng)
-        witnesses, by_scorers = learn_witnesses(training, responses, sample, owners, rng)
-        kinds = [
-            members.similarity_members(view, responses, sample, rng),
-            members.mean_members(view, responses),
-        ]
-        priors = [_SCORER_PRIOR, 1.0, 1.0]
+        witnesses, by_scorers = learn_witnesses(training, responses, sample, owners, QUICK, rng)
+        counts = _are_counts(view, sample)
+        kernels = kernel_members(view, responses, Profiler.learn(view, sample, owners, counts, rng), rng)
+        kinds = [kernels, mean_member(view, responses)]
         if not responses.binary:
-            kinds.append(members.forest_member(view, responses, rng))
-            priors.append(_FOREST_PRIOR)
+            kinds.append(forest_member(view, responses, rng))
+        elif counts:
+            kinds.append(naive_bayes_member(view, responses, sample))
 
-        held_out = [by_scorers, *(kind.held_out for kind in kinds)]
-        counts = [own.shape[1] for own in held_out]
-        shares = vote_shares(np.hstack(held_out), responses, np.repeat(priors, counts))
-        scorers_shares, *others = np.hsplit(shares, np.cumsum(counts)[:-1])
-        voters = [kind.weighted(own) for kind, own in zip(kinds, others, strict=True)]
+        # The scorers have voted among themselves, and now count as one member.
+        by_kind = [witnesses.shares[:, None] @ by_scorers, *(kind.held_out for kind in kinds)]
+        held_out, sizes = np.hstack(by_kind), [table.shape[1] for table in by_kind]
+        priors = np.repeat([1, *(_KERNEL_PRIOR if kind is kernels else 1 for kind in kinds)], sizes)
+        shares = vote_shares(held_out, responses, stacked_part(held_out, responses), priors)
+        scorers_share, *others = np.hsplit(shares, np.cumsum(sizes)[:-1])
+        voters = [kind.weighted(part) for kind, part in zip(kinds, others, strict=True)]
+        scorers_shares = scorers_share * witnesses.shares
         names = witnesses.names + [name for kind in kinds for name in kind.names]
-        return _Ensemble(witnesses, scorers_shares, voters, share_lines(names, shares.mean(axis=0)))
+        description = share_lines(names, np.hstack([scorers_shares, *others]).mean(axis=0))
+        return _Ensemble(witnesses, scorers_shares, voters, description)
 
     def workload(self, bags: BagSource) -> float:
-        """The pairs of instances and of bags are bounded for each bag, and cost about as much again."""
-        return Witness().workload(bags) + len(bags) * min(len(bags), members.MOST_LANDMARKS)
+        """The scorers do a third of their work in `witness`, and the kernels' grows with the landmarks."""
+        return (
+            Witness().workload(bags) / 3 + len(bags) * landmark_count(len(bags), bags.n_features) ** 2 / 2000
+        )
 
     def own_memory(self, bags: BagSource) -> int:
-        """Beside the scorers' needs: each bag's comparison with each landmark, and a ridge's work on it."""
-        return Witness().own_memory(bags) + 300 * len(bags) * min(len(bags), members.MOST_LANDMARKS)
+        """Add each bag's profiles and one kernel's tables to what the scorers need."""
+        each_bag = 50 * landmark_count(len(bags), bags.n_features) + 100 * bags.n_features + 20_000
+        return Witness().own_memory(bags) + len(bags) * each_bag
+
+
+def stacked_part(held_out: Floats, responses: Responses) -> Floats:
+    """Decide how much of each response's vote is left to stacking, in shape (responses, 1).
+
+    Stacking fits noise where the target is weak or the bags are few. So it gets the share of the variance
+    that the best member explains, and less with few bags. The rest of the vote is then near a plain mean.
+    """
+    constant = responses.values.mean(axis=1)[:, None, None]
+    least, guessing = (
+        (responses.errors(table) ** 2).sum(axis=2).min(axis=1) for table in (held_out, constant)
+    )
+    explained, n_bags = np.clip(1 - least / (guessing + 1e-12), 0, 1), held_out.shape[2]
+    return explained[:, None] * n_bags / (n_bags + _BAGS_TO_STACK)
+
+
+def _are_counts(view: BagView, sample: Floats) -> bool:
+    """Tell whether the features look like counts or fingerprints: never negative, and mostly zero."""
+    return bool(view.summaries.lows.min() >= 0 and 0.5 < np.mean(sample == 0) < 1)
 
 
 @saved
@@ -75,7 +110,7 @@ class Auto(Method):
 class _Ensemble(ClasswiseModel):
     witnesses: Witnesses
     scorers_shares: Floats  # (responses, the witnesses' members): of the whole vote.
-    voters: list[members.Voter]
+    voters: list[Voter]
     description: list[str]
 
     def predict(self, query: BagView) -> Output:
@@ -86,7 +121,7 @@ class _Ensemble(ClasswiseModel):
         return output_from(self.witnesses.link, np.array(for_each_bag(query, vote)))
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """From the members that score instances, weighted among themselves as in `witness`."""
+        """Only the instance scorers give these."""
         return self.witnesses.score_instances_by_class(query)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:

@@ -1,71 +1,61 @@
-"""Ridge regression at several penalties, with exact held-out predictions at no further fit."""
+"""Ridge regression that chooses its own penalty, from exact held-out predictions that cost no further fit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
+from milrun.methods.linear.mean_linear import principal_axes
+from milrun.methods.witness.responses import Responses
 
-PENALTIES = np.array([0.01, 0.05, 0.25, 1.25])  # For features whose mean squared length is 1.
+PENALTIES = 0.002 * 5.0 ** np.arange(6)  # For features whose mean squared length is 1.
 
 
 @dataclass(frozen=True, eq=False)
-class RidgeFits:
-    """The first axis of each array is the penalty's."""
-
-    coefficients: Floats  # (penalties, features, targets)
-    intercepts: Floats  # (penalties, targets)
-    held_out: Floats  # (penalties, rows, targets): as predicted by the fit that lacks the row's group.
+class Ridge:
+    coefficients: Floats  # (features, responses)
+    intercepts: Floats
+    held_out: Floats  # (responses, bags): as predicted by the fit that lacks the bag's group.
 
 
-def fit_ridges(
-    features: Floats, targets: Floats, groups: Ints | None = None, owners: Ints | None = None
-) -> RidgeFits:
-    """The intercept is not penalised. Groups, if given, number two or more.
-
-    If each column is the nearness to one of the rows, `owners` gives that row. A held-out row then takes its
-    column with it, as a new bag has no column of its own.
-    """
-    centre, mean = features.mean(axis=0), targets.mean(axis=0)
-    centred = features - centre
-    squares, axes = np.linalg.eigh(centred.T @ centred)
-    squares = np.maximum(squares, 0)
-    inverses = 1 / (squares + PENALTIES[:, None] * max(squares.sum() / len(features), 1e-9))
+def fit_ridge(features: Floats, responses: Responses) -> Ridge:
+    """Fit each response at the penalty with the least held-out error. The intercept is not penalised."""
+    centre, means = features.mean(axis=0), responses.values.mean(axis=1)
+    centred, targets = features - centre, responses.values.T - means
+    squares, axes = principal_axes(centred)
     rotated = centred @ axes
-    coefficients = axes @ (inverses[:, :, None] * (rotated.T @ (targets - mean)))
-    residuals = targets - mean - centred @ coefficients
+    inverses = 1 / (squares + PENALTIES[:, None] * max(squares.sum() / len(features), 1e-9))
+    weights = inverses[:, :, None] * (rotated.T @ targets)  # (penalties, axes, responses)
+    residuals = _held_out_residuals(rotated, inverses, targets - rotated @ weights, responses.groups)
+    held_out = responses.values[:, None] - residuals.transpose(2, 0, 1)
 
-    # A held-out residual is the usual one, divided by the part of the row's own target left in it.
-    labels = np.arange(len(features)) if groups is None else groups
-    for rows, columns in _alike_groups(labels, owners):
-        root = rotated[rows] * np.sqrt(inverses)[:, None, None]
-        own = residuals[:, rows]
-        if columns.size:
-            # Holding some coefficients at zero takes their directions out of the fit.
-            basis, triangle = np.linalg.qr((axes[columns] * np.sqrt(inverses)[:, None, None]).mT)
-            along = root @ basis
-            own = own + along @ np.linalg.solve(triangle.mT, coefficients[:, columns])
-            root = root - along @ basis.mT
-        constant = np.full((*root.shape[:-1], 1), len(features) ** -0.5)
-        residuals[:, rows] = _without_own_influence(np.concatenate([root, constant], axis=-1), own)
-    return RidgeFits(coefficients, mean - centre @ coefficients, targets - residuals)
+    best = (np.arange(len(means)), (responses.errors(held_out) ** 2).sum(axis=2).argmin(axis=1))
+    coefficients = axes @ weights.transpose(2, 0, 1)[best].T
+    return Ridge(coefficients, means - centre @ coefficients, held_out[best])
 
 
-def _alike_groups(labels: Ints, owners: Ints | None) -> list[tuple[Ints, Ints]]:
-    """Groups with as many rows and columns are solved together: shapes (groups, rows), (groups, columns)."""
-    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    owned = np.zeros(0, np.intp) if owners is None else labels[owners]
-    counts = np.bincount(owned, minlength=len(sizes))
-    rows, columns, batches = np.argsort(labels, kind="stable"), np.argsort(owned, kind="stable"), []
-    for size, count in np.unique(np.column_stack([sizes, counts]), axis=0).tolist():
-        alike = (sizes == size) & (counts == count)
-        own_rows, own_columns = rows[alike[labels[rows]]], columns[alike[owned[columns]]]
-        batches.append((own_rows.reshape(-1, size), own_columns.reshape(alike.sum(), count)))
-    return batches
+def _held_out_residuals(rotated: Floats, inverses: Floats, residuals: Floats, groups: Ints | None) -> Floats:
+    """Undo each group's influence on its own residuals, which have shape (penalties, rows, responses)."""
+    count = len(rotated)
+    held_out = residuals / (1 - 1 / count - inverses @ np.square(rotated).T)[:, :, None]
+    for rows in _groups_by_size(groups):
+        for penalty, inverse in enumerate(inverses):
+            intercept = np.full((*rows.shape, 1), count**-0.5)
+            root = np.concatenate([rotated[rows] * np.sqrt(inverse), intercept], axis=-1)
+            held_out[penalty, rows] = _solve_complement(root, residuals[penalty, rows])
+    return held_out
 
 
-def _without_own_influence(root: Floats, residuals: Floats) -> Floats:
-    """Solves (I - root root') x = residuals, in the smaller of root's last two dimensions."""
+def _groups_by_size(groups: Ints | None) -> list[Ints]:
+    """List the rows of the groups that have several, as an array of shape (groups, rows) for each size."""
+    if groups is None:
+        return []
+    rows, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)[groups]
+    return [rows[sizes[rows] == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
+
+
+def _solve_complement(root: Floats, residuals: Floats) -> Floats:
+    """Solve (I - root root') x = residuals, in the smaller of root's last two dimensions."""
     rows, columns = root.shape[-2:]
     if rows <= columns:
         return np.asarray(np.linalg.solve(np.eye(rows) - root @ root.mT, residuals), np.float64)

@@ -59,13 +59,7 @@ def fit_linear(table: Floats, loss: Loss, width: int, penalty: float) -> tuple[F
     from scipy.optimize import minimize
 
     # On the principal axes, each stretched to about unit curvature, L-BFGS needs only a few steps.
-    # A wide table's best weights lie in the span of its rows, so it has as few axes as rows.
-    wide = table.shape[1] > len(table)
-    squares, axes = np.linalg.eigh(table @ table.T if wide else table.T @ table)
-    kept = squares > 1e-12 * squares[-1]
-    squares, axes = squares[kept], axes[:, kept]
-    if wide:
-        axes = table.T @ axes / np.sqrt(squares)
+    squares, axes = principal_axes(table)
     axes = axes / np.sqrt(squares / 4 + penalty)
     columns = np.column_stack([table @ axes, np.full(len(table), len(table) ** -0.5)])
     penalties = np.append(penalty / (squares / 4 + penalty), 0)[:, None]
@@ -78,6 +72,15 @@ def fit_linear(table: Floats, loss: Loss, width: int, penalty: float) -> tuple[F
     start, options = np.zeros(len(penalties) * width), {"maxiter": 1000, "ftol": 1e-14, "gtol": 1e-8}
     best = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, width)
     return axes @ best[:-1], best[-1] * len(table) ** -0.5
+
+
+def principal_axes(table: Floats) -> tuple[Floats, Floats]:
+    """Give the table's summed squares along each axis that its rows span, and those axes as columns."""
+    wide = table.shape[1] > len(table)
+    squares, axes = np.linalg.eigh(table @ table.T if wide else table.T @ table)
+    kept = squares > 1e-12 * squares[-1]
+    squares, axes = squares[kept], axes[:, kept]
+    return squares, table.T @ axes / np.sqrt(squares) if wide else axes
 
 
 @saved

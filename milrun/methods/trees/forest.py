@@ -49,9 +49,18 @@ class Forest:
 
     @classmethod
     def grow(
-        cls, table: Floats, target: Classes | Numbers, size: int, seed: int, min_leaf: int = 1
+        cls,
+        table: Floats,
+        target: Classes | Numbers,
+        size: int,
+        seed: int,
+        min_leaf: int = 1,
+        most_columns: int | None = None,
     ) -> Forest:
-        """Tree by tree: on small tables, scikit-learn's forests spend their time on clones and checks."""
+        """Grow `size` trees. A split tries at most `most_columns` columns, or scikit-learn's usual number.
+
+        They are grown one by one, as on small tables its forests spend their time on clones and checks.
+        """
         from sklearn import config_context
         from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
@@ -65,9 +74,12 @@ class Forest:
             # The trees stop at a fixed impurity, which would depend on the number's units.
             y, centre, unit = standardised(target.values)
             kind, weights = ExtraTreeRegressor, None
+        tried = {} if most_columns is None else {"max_features": min(most_columns, table.shape[1])}
         with config_context(assume_finite=True, skip_parameter_validation=True):
             trees = [
-                kind(random_state=random, min_samples_leaf=min_leaf).fit(rows, y, weights, check_input=False)
+                kind(random_state=random, min_samples_leaf=min_leaf, **tried).fit(
+                    rows, y, weights, check_input=False
+                )
                 for _ in range(size)
             ]
         if isinstance(target, Classes):

@@ -1,4 +1,7 @@
-"""Prototypes of the kinds of instance: a mixture of round Gaussians of one width, learnt without labels."""
+"""The three kinds of feature that an instance scorer can be linear in. All are learnt without labels.
+
+The linear and the kernel features end with a column of ones, for the scorer's intercept.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +9,82 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from milrun.core.arrays import Floats, evenly
 from milrun.core.state import saved
-from milrun.methods.linear.witness.spaces import Points, squared_lengths, typical_variance
+from milrun.methods.witness.spaces import (
+    Points,
+    single,
+    squared_distances,
+    squared_lengths,
+    typical_variance,
+)
 
 _POINTS_PER_PROTOTYPE = 10  # At least, on average.
 _LEAST_EXPONENT = -40  # Far above the subnormal numbers, on which arithmetic is slow.
 
 
 @saved
+@dataclass(frozen=True)
+class LinearFeatures:
+    """A point's coordinates, and its distance from the centre so that a scorer can also pick out a ball."""
+
+    unit: float
+    centre: float
+    spread: float
+
+    @classmethod
+    def learn(cls, points: Points) -> LinearFeatures:
+        unit = float(squared_lengths(points).mean()) or 1.0
+        radii = np.log1p(squared_lengths(points) / unit)
+        return cls(unit, float(radii.mean()), float(radii.std()) + 1e-3)
+
+    def apply(self, points: Points) -> Points:
+        radii = (np.log1p(squared_lengths(points) / self.unit) - self.centre) / self.spread
+        return np.column_stack([points, radii, np.ones_like(radii)])
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class KernelFeatures:
+    """Features whose products approximate an RBF kernel, from a point's nearness to some prototypes."""
+
+    centres: Points
+    unit: float
+    basis: Points
+    offsets: Points
+
+    @classmethod
+    def learn(cls, points: Points, centres: Points) -> KernelFeatures:
+        unit = float(squared_lengths(points).mean()) or 1.0
+        basis = _kernel_basis(_nearness(centres, centres, unit).astype(np.float64))
+        rows = _nearness(points[evenly(len(points), 4000)], centres, unit) @ basis
+        offsets = rows.mean(axis=0)
+        spread = np.sqrt(
+            typical_variance(np.linalg.eigvalsh((rows - offsets).T @ (rows - offsets) / len(rows)))
+        )
+        return cls(centres, unit, single(basis / spread), single(offsets / spread))
+
+    def apply(self, points: Points) -> Points:
+        rows = _nearness(points, self.centres, self.unit) @ self.basis - self.offsets
+        return np.column_stack([rows, np.ones(len(rows), np.float32)])
+
+
+def _kernel_basis(gram: Floats) -> Floats:
+    """Turns kernel values against some landmarks into features whose products are the kernel (Nyström)."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-6 * values[-1]  # Below that, a single-precision kernel has only rounding errors.
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def _nearness(points: Points, centres: Points, unit: float) -> Points:
+    return np.exp(-np.minimum(squared_distances(points, centres) / unit, 40))
+
+
+@saved
 @dataclass(frozen=True, eq=False)
 class Mixture:
+    """Prototypes of the kinds of instance: a mixture of round Gaussians that have one width."""
+
     centres: Points
     log_shares: Points
     variance: float
@@ -24,7 +93,7 @@ class Mixture:
     def learn(
         cls, points: Points, weights: Points, size: int, steps: int, rng: np.random.Generator
     ) -> Mixture:
-        """By k-means, then expectation-maximisation, for so many steps each.
+        """Find the prototypes by k-means, then expectation-maximisation, for `steps` steps each.
 
         The `weights` set only the shares, so rare kinds that the points over-represent get prototypes.
         """

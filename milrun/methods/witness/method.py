@@ -7,10 +7,12 @@ and vote by how well they judge the bags that they did not see.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import expit
 
 from milrun.core.arrays import Floats, Ints, evenly
 from milrun.core.bags import BagSource
@@ -19,12 +21,11 @@ from milrun.core.state import saved
 from milrun.core.threads import one_blas_thread
 from milrun.distances.view import BagView
 from milrun.methods.base import ClasswiseModel, Method, Model, Natural, Training
-from milrun.methods.linear.witness.blending import share_lines, shares_by_error, vote_shares
-from milrun.methods.linear.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, learn_scorers
-from milrun.methods.linear.witness.polishing import polishing_weights
-from milrun.methods.linear.witness.responses import Responses, estimates_from, output_from
-from milrun.methods.linear.witness.scorers import Scorers
-from milrun.methods.linear.witness.spaces import (
+from milrun.methods.losses import Link
+from milrun.methods.witness.learning import LEAST_PER_BAG, WORKING_INSTANCES, Effort, learn_scorers
+from milrun.methods.witness.responses import Responses, estimates_from, output_from
+from milrun.methods.witness.scorers import Scorers
+from milrun.methods.witness.spaces import (
     Kind,
     Points,
     Space,
@@ -32,12 +33,22 @@ from milrun.methods.linear.witness.spaces import (
     read_points,
     sample_instances,
 )
-from milrun.methods.losses import Link
+from milrun.methods.witness.voting import share_lines, shares_by_error, vote_shares
 
-SMALL_DATA = 6_000_000  # Values. Ranking more would take longer than all the rest.
+# Ranking more values than these would take longer than all the rest.
+THOROUGH = Effort(
+    ranked_values=6_000_000,
+    placed_values=6_000_000,
+    clustered=sys.maxsize,
+    first_look=sys.maxsize,
+    evaluations=40,
+)
 _FEWEST_AXES, _MOST_AXES = 128, 512
+_STACKED = 0.4
 _INSTANCE_SHARPNESS = 4  # Lower than for bags, whose labels say little of how well instances are ranked.
 _POLISHED_ON = 4000  # Instances.
+_POLISH_PENALTY = 0.3  # For each instance, on axes with a typical variance of 1.
+_POLISH_STRENGTH = 2  # A regression that explains a quarter of the variance weighs as much as the scores.
 _SPARSE = 0.9  # Features with a larger share of zeros are taken for counts.
 
 
@@ -57,7 +68,7 @@ class Witness(Method):
     def learn(self, training: Training) -> Model:
         rng = np.random.default_rng(self.seed)
         responses, (sample, owners) = Responses.of(training, rng), sample_instances(training.view, rng)
-        return learn_witnesses(training, responses, sample, owners, rng)[0]
+        return learn_witnesses(training, responses, sample, owners, THOROUGH, rng)[0]
 
     def workload(self, bags: BagSource) -> float:
         """An instance of the working set is gone over many times, and any other is read twice."""
@@ -65,26 +76,31 @@ class Witness(Method):
 
     def own_memory(self, bags: BagSource) -> int:
         """The working set in a few forms, the sample's copies, and one bag with its features."""
-        width = min(bags.n_features, _most_axes(bags.n_instances))
+        width = min(bags.n_features, _most_axes(bags.n_instances, THOROUGH))
         one_bag = int(bags.sizes.max()) * (4 * bags.n_features + 3000)
         return _held(bags) * (16 * width + 2000) + min(5 * bags.packed_bytes, 350_000_000) + one_bag
 
 
 def learn_witnesses(
-    training: Training, responses: Responses, sample: Floats, owners: Ints, rng: np.random.Generator
+    training: Training,
+    responses: Responses,
+    sample: Floats,
+    owners: Ints,
+    effort: Effort,
+    rng: np.random.Generator,
 ) -> tuple[Witnesses, Floats]:
-    """The model, and its members' held-out estimates of shape (responses, members, bags)."""
+    """Learn the model, and give its members' held-out estimates, of shape (responses, members, bags)."""
     view, n_instances = training.view, int(training.view.sizes.sum())
     kinds: list[Kind] = ["square roots" if np.mean(sample == 0) > _SPARSE else "standard scores"]
-    if n_instances * view.n_features <= SMALL_DATA:
+    if n_instances * view.n_features <= effort.ranked_values:
         kinds.append("ranks")
-    means, most = view.summaries.means, _most_axes(n_instances)
+    means, most = view.summaries.means, _most_axes(n_instances, effort)
     spaces = [Space.learn(kind, sample, view).on_axes(sample, means, most) for kind in kinds]
-    learnt = [learn_scorers(view, space, sample, responses, rng) for space in spaces]
-    held_out = estimates_from(responses.link, np.hstack([margins for own in learnt for _, margins in own]))
-    shares = vote_shares(held_out, responses)
+    learnt = [learn_scorers(view, space, sample, responses, effort, rng) for space in spaces]
+    held_out = estimates_from(responses.link, np.hstack([margins for sets in learnt for _, margins in sets]))
+    shares = vote_shares(held_out, responses, _STACKED)
     instance_shares = shares_by_error(held_out, responses, _INSTANCE_SHARPNESS)
-    scorers = [[scorers for scorers, _ in own] for own in learnt]
+    scorers = [[scorers for scorers, _ in sets] for sets in learnt]
     model = Witnesses(responses.link, spaces, scorers, shares, instance_shares)
     if not responses.binary:
         return model, held_out
@@ -94,12 +110,31 @@ def learn_witnesses(
     return replace(model, polish=polish), held_out
 
 
+def polishing_weights(placed: list[Points], scores: Floats, in_class: Floats) -> list[Floats]:
+    """Take one step of self-training, which improves the order of instance scores and no bag's prediction.
+
+    Bag labels train a scorer only on the instances that decide their bags. Here every sampled instance gets
+    a label: its chance of being a witness if its bag is of the class, and else 0. The result is a ridge
+    regression on those labels in each space, of shape (responses, axes), to be added to the scores. Where no
+    plane parts the witnesses from the rest, it explains little and so adds little.
+    """
+    labels = in_class * expit(scores)
+    labels -= labels.mean(axis=1, keepdims=True)
+    labels *= (_POLISH_STRENGTH / len(placed) * scores.std(axis=1) / (labels.std(axis=1) + 1e-9))[:, None]
+    weights = []
+    for points in placed:
+        centred = points - points.mean(axis=0)
+        gram = centred.T @ centred + _POLISH_PENALTY * len(points) * np.eye(points.shape[1])
+        weights.append(np.linalg.solve(gram, (labels @ centred).T).T.copy())
+    return weights
+
+
 def _held(bags: BagSource) -> int:
     return min(bags.n_instances, max(WORKING_INSTANCES, LEAST_PER_BAG * len(bags)))
 
 
-def _most_axes(n_instances: int) -> int:
-    return int(np.clip(SMALL_DATA // n_instances, _FEWEST_AXES, _MOST_AXES))
+def _most_axes(n_instances: int, effort: Effort) -> int:
+    return int(np.clip(effort.placed_values // n_instances, _FEWEST_AXES, _MOST_AXES))
 
 
 @saved
@@ -118,17 +153,17 @@ class Witnesses(ClasswiseModel):
     def names(self) -> list[str]:
         return [
             f"{name} of instances, on the features' {space.kind}"
-            for space, own in zip(self.spaces, self.scorers, strict=True)
-            for scorers in own
+            for space, sets in zip(self.spaces, self.scorers, strict=True)
+            for scorers in sets
             for name in scorers.names
         ]
 
     def _chances(self, placed: list[Points]) -> Iterator[tuple[Scorers, Points]]:
-        for points, own in zip(placed, self.scorers, strict=True):
-            yield from ((scorers, scorers.chances(points)) for scorers in own)
+        for points, sets in zip(placed, self.scorers, strict=True):
+            yield from ((scorers, scorers.chances(points)) for scorers in sets)
 
     def estimates(self, query: BagView, bag: int) -> Floats:
-        """Each member's: shape (responses, members)."""
+        """Give each member's estimate for one bag, in shape (responses, members)."""
         margins = [
             scorers.margins(chances.mean(axis=-1, keepdims=True, dtype=np.float64)).mean(axis=(2, 3))
             for scorers, chances in self._chances(read_points(query, bag, self.spaces))
@@ -143,8 +178,10 @@ class Witnesses(ClasswiseModel):
         return for_each_bag(query, lambda bag: self.score_points(read_points(query, bag, self.spaces)).T)
 
     def score_points(self, placed: list[Points]) -> Floats:
-        """The margin that each would get as a bag of its own, polished: shape (responses, points)."""
-        alone = np.hstack([scorers.margins(own).mean(axis=2) for scorers, own in self._chances(placed)])
+        """Give each point's polished margin as a bag of its own, in shape (responses, points)."""
+        alone = np.hstack(
+            [scorers.margins(chances).mean(axis=2) for scorers, chances in self._chances(placed)]
+        )
         scores = np.einsum("rm,rmp->rp", self.instance_shares, alone)
         return scores + sum(weights @ points.T for weights, points in zip(self.polish, placed, strict=False))
 

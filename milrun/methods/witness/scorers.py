@@ -13,10 +13,9 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Reals
 from milrun.core.state import saved
-from milrun.methods.linear.witness.features import KernelFeatures, LinearFeatures
-from milrun.methods.linear.witness.mixture import Mixture
-from milrun.methods.linear.witness.responses import Responses
-from milrun.methods.linear.witness.spaces import Points
+from milrun.methods.witness.features import KernelFeatures, LinearFeatures, Mixture
+from milrun.methods.witness.responses import Responses
+from milrun.methods.witness.spaces import Points
 
 _NAMES = {LinearFeatures: "linear scorers", KernelFeatures: "kernel scorers", Mixture: "prototype scorers"}
 
@@ -24,9 +23,9 @@ _NAMES = {LinearFeatures: "linear scorers", KernelFeatures: "kernel scorers", Mi
 @saved
 @dataclass(frozen=True, eq=False)
 class Scorers:
-    """Those on one set of features. The arrays' first axes are (responses, members, inner folds).
+    """The scorers on one set of features. The arrays' first axes are (responses, members, inner folds).
 
-    A member is one setting, fitted once without each inner fold. It judges new bags by its fits' mean margin.
+    A member is fitted once without each inner fold, and judges new bags by its fits' mean margin.
     """
 
     features: LinearFeatures | KernelFeatures | Mixture
@@ -40,17 +39,17 @@ class Scorers:
         return [_NAMES[type(self.features)]] * self.slopes.shape[1]
 
     def chances(self, points: Points) -> Points:
-        """Shape (responses, members, folds, points)."""
+        """Give each point's chance of being a witness, in shape (responses, members, folds, points)."""
         scores = self.weights.reshape(self.slopes.size, -1) @ self.features.apply(points).T
         chances = scores if isinstance(self.features, Mixture) else squash(scores)
         return chances.reshape(*self.slopes.shape, -1)
 
     def margins(self, mean_chances: Reals) -> Floats:
-        """The last axis, of bags, is kept."""
+        """Turn mean chances into margins. The last axis, of bags, is kept."""
         return self.slopes[..., None] * np.log(mean_chances + self.floor) + self.intercepts[..., None]
 
     def calibrated(self, mean_chances: Floats, responses: Responses) -> tuple[Scorers, Floats]:
-        """Rescaled so that the training bags' held-out margins mean what they say; and those margins."""
+        """Rescale the scorers so that the held-out margins fit the targets, and give those margins too."""
         margins = responses.held_out(self.margins(mean_chances))
         lines = responses.fit_lines(margins, responses.values[:, None], responses.certainty)
         stretch, shift = (part[..., None] for part in lines)

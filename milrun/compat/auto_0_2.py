@@ -1,7 +1,7 @@
-"""How unlike a bag is to each of some training bags, the landmarks, by their instances. No label is used.
+"""The similarities of the `auto` of 0.2.0, which its saved models need. They must not change.
 
-One single-precision table of squared distances serves two bag distances and three kernels. The distance
-engine would make exact ones for each, in about twice the time.
+A bag is compared with some training bags, the landmarks, on the features' values and on their ranks. Each
+row of that comparison feeds a regression. Today's code still holds that release's other members.
 """
 
 from __future__ import annotations
@@ -12,15 +12,23 @@ from functools import cached_property
 
 import numpy as np
 
-from milrun.core.arrays import Ints, Reals, evenly
+from milrun.core.arrays import Floats, Ints, Reals, evenly
 from milrun.core.state import saved
-from milrun.methods.linear.witness.spaces import Points, size_limit, squared_distances, squared_lengths
+from milrun.distances.view import BagView
+from milrun.methods.trees.bag_summary import summary_table
+from milrun.methods.witness.spaces import (
+    Points,
+    QuantileRanks,
+    Space,
+    single,
+    squared_distances,
+    squared_lengths,
+)
 
-MOST_INSTANCES = 6000  # In all the landmarks together.
-GRAPH_GAMMAS = (1, 4, 16)  # Each is four times the last.
-DIRECTIONS = 1000  # Of each kind, or a tenth as many for each feature if that is fewer.
-PROFILES = ("feature summaries", "reach along random directions", "reach between instances")
-DISTANCES = ("mean-min", "min-hausdorff")
+# For each row of a comparison, the gammas that turn it into nearness. None marks a kernel that is ready.
+_ONE_SPACE: list[tuple[float | None, ...]] = [*[(None,)] * 3, *[(0.5, 2)] * 3, *[(2,)] * 2]
+_GAMMAS = [*_ONE_SPACE, *_ONE_SPACE, (0.5, 2)]
+_CANDIDATES = 16  # For each instance of a large bag that is kept.
 _ROWS_AT_ONCE = 128
 _ROUNDING = 1e-5  # Of a squared distance, as a share of the spread.
 
@@ -60,10 +68,10 @@ class Graphs:
         return np.add.reduceat(table, self.starts, axis=1)
 
     def against(self, other: Graphs, spread: float) -> tuple[list[Points], list[Points]]:
-        """The kernel at each gamma, and the squares of DISTANCES: each of shape (these bags, the other's)."""
+        """Give the kernels and the two squared distances, each of shape (these bags, the other's)."""
         squares = squared_distances(self.points, other.points, other.lengths)
         ours = _gaps(np.minimum.reduceat(squares, other.starts, axis=1), spread)
-        theirs = _gaps(np.array([own.min(axis=0) for own in np.split(squares, self.starts[1:])]), spread)
+        theirs = _gaps(np.array([part.min(axis=0) for part in np.split(squares, self.starts[1:])]), spread)
         members = np.repeat(np.eye(len(self.starts), dtype=np.float32), self.sizes, axis=1)
         both_ways = members @ ours / self.sizes[:, None] + other.sums(theirs) / other.sizes
         layers = zip(_kernels(squares, spread), self.weights, other.weights, strict=True)
@@ -78,34 +86,20 @@ class LandmarkBags:
     spread: float  # The mean squared distance between two instances.
     graphs: Graphs
     directions: Points
-    centres: list[Points]  # Of each of PROFILES. Distances far from the origin would lose most digits.
+    centres: list[Points]  # Of each of the three profiles.
     profiles: list[Points]  # Centred, with a row for each landmark.
 
-    @classmethod
-    def of(cls, bags: list[Points], rng: np.random.Generator) -> tuple[LandmarkBags, Points]:
-        """With their comparison with one another."""
-        limit = size_limit(np.array([len(bag) for bag in bags]), MOST_INSTANCES)
-        few = [thinned(bag, limit) for bag in bags]
-        points = np.concatenate(few)
-        spread = 2 * float(points.var(axis=0, dtype=np.float64).sum()) or 1.0
-        count = min(DIRECTIONS, DIRECTIONS // 10 * points.shape[1])
-        first, second = points[rng.integers(len(points), size=(2, count))]
-        directions = np.vstack([rng.standard_normal(first.shape, np.float32), first - second])
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-20
-        profiles = _profiles(bags, directions)
-        centres = [own.mean(axis=0) for own in profiles]
-        centred = [own - centre for own, centre in zip(profiles, centres, strict=True)]
-        self = cls(limit, spread, Graphs.of(few, spread), directions, centres, centred)
-        return self, self._compare(few, profiles)
-
     def compare(self, bags: list[Points]) -> Points:
-        """Shape (rows, bags, landmarks). The rows are the miGraph kernels, then the squared distances between
-        PROFILES, then the squares of DISTANCES. A bag's last bits depend on the others that come with it."""
+        """Compare bags with the landmarks, in shape (rows, bags, landmarks).
+
+        The rows are three miGraph kernels, three squared distances between profiles, and the squares of the
+        mean-min and min-hausdorff distances.
+        """
         return self._compare([thinned(bag, self.limit) for bag in bags], _profiles(bags, self.directions))
 
     def _compare(self, few: list[Points], profiles: list[Points]) -> Points:
         parts = [Graphs.of(some, self.spread).against(self.graphs, self.spread) for some in _batches(few)]
-        kernels, distances = (np.concatenate(own, axis=1) for own in zip(*parts, strict=True))
+        kernels, distances = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
         between_profiles = [
             squared_distances(ours - centre, theirs)
             for ours, centre, theirs in zip(profiles, self.centres, self.profiles, strict=True)
@@ -116,9 +110,9 @@ class LandmarkBags:
 def _profiles(bags: list[Points], directions: Points) -> list[Points]:
     """How far a bag reaches along many directions shows one odd instance, however many others it has."""
     reaches = [
-        own.max(axis=0)
+        part.max(axis=0)
         for some in _batches(bags)
-        for own in np.split(np.concatenate(some) @ directions.T, _starts(some)[1:])
+        for part in np.split(np.concatenate(some) @ directions.T, _starts(some)[1:])
     ]
     summaries = [np.concatenate([bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0)]) for bag in bags]
     return [np.array(summaries), *np.hsplit(np.array(reaches), 2)]
@@ -154,3 +148,53 @@ def _batches(bags: list[Points]) -> Iterator[list[Points]]:
     """Small bags share a matrix product."""
     cuts = np.unique(_starts(bags) // _ROWS_AT_ONCE, return_index=True)[1].tolist()
     return (bags[first:last] for first, last in zip(cuts, [*cuts[1:], len(bags)], strict=True))
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class BagComparer:
+    limit: int  # On the instances of a bag that are looked at, beyond its summaries.
+    spaces: list[Space]
+    landmarks: list[LandmarkBags]  # In each space.
+    summary_ranks: QuantileRanks
+    ranked_summaries: Points  # (landmarks, 3 x features)
+
+    def compare(self, view: BagView, positions: Ints) -> Points:
+        """Shape (the rows of _GAMMAS, these bags, landmarks)."""
+        placed = zip(
+            *(_place(view, position, self.limit, self.spaces) for position in positions), strict=True
+        )
+        rows = [part.compare(list(bags)) for part, bags in zip(self.landmarks, placed, strict=True)]
+        return np.concatenate([*rows, self._between_summaries(view, positions)])
+
+    def _between_summaries(self, view: BagView, positions: Ints) -> Points:
+        """Summed absolute differences of ranks, which behave much as a forest of random trees does."""
+        ranked = single(self.summary_ranks.apply(summary_table(view.summaries.take(positions))))
+        return np.array([[np.abs(self.ranked_summaries - row).sum(axis=1) for row in ranked]])
+
+
+def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> list[Points]:
+    """A bag in each space. A large one is thinned evenly, from its most central to its most outlying."""
+    bag = view.source[position]
+    scaled = view.scale.apply_to(bag[evenly(len(bag), _CANDIDATES * limit)])
+    if len(scaled) > limit:
+        scaled = scaled[spread_out(squared_lengths(scaled - view.summaries.means[position]), limit)]
+    return [space.apply(scaled) for space in spaces]
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class SimilarityVoter:
+    comparer: BagComparer
+    units: Floats
+    coefficients: Floats  # (similarities x landmarks, responses)
+    intercepts: Floats
+
+    def vote(self, query: BagView, bag: int) -> Floats:
+        comparison = self.comparer.compare(query, np.array([bag]))[:, 0]
+        nearness = [
+            row if gamma is None else np.exp(-gamma * row / unit)
+            for row, unit, gammas in zip(comparison.astype(np.float64), self.units, _GAMMAS, strict=True)
+            for gamma in gammas
+        ]
+        return np.concatenate(nearness) @ self.coefficients + self.intercepts

@@ -5,26 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from milrun.core.arrays import Floats
-from milrun.methods.linear.witness.responses import Responses
+from milrun.methods.witness.responses import Responses
 
 SHARPNESS = 8  # A member with 9% more held-out error than the best has half its share.
-STACKED = 0.4
 
 
-def vote_shares(held_out: Floats, responses: Responses, priors: Floats | float = 1.0) -> Floats:
-    """From shape (responses, members, bags), shape (responses, members).
+def vote_shares(
+    held_out: Floats, responses: Responses, stacked: Floats | float, priors: Floats | float = 1.0
+) -> Floats:
+    """Share out the vote. `held_out` has shape (responses, members, bags), and the result lacks the bags.
 
-    Part of the vote is shared by each member's own error, which is steady on few bags. The rest goes to the
-    mixture with the least error (Breiman's stacking), which finds members that make up for one another.
+    The part `stacked` goes to the mixture with the least error (Breiman's stacking), which finds members that
+    make up for one another. The rest is shared by each member's own error, which is steady on few bags.
     """
-    stacked = np.array([_best_mixture(errors) for errors in responses.errors(held_out)])
-    return (1 - STACKED) * shares_by_error(held_out, responses, SHARPNESS, priors) + STACKED * stacked
+    mixtures = np.array([_best_mixture(errors) for errors in responses.errors(held_out)])
+    return (1 - stacked) * shares_by_error(held_out, responses, SHARPNESS, priors) + stacked * mixtures
 
 
 def shares_by_error(
     held_out: Floats, responses: Responses, sharpness: float, priors: Floats | float = 1.0
 ) -> Floats:
-    """In proportion to a member's prior, over its error to the power `sharpness`."""
+    """Give shares in proportion to a member's prior, over its error to the power `sharpness`."""
     errors = responses.errors(held_out)
     sizes = np.abs(errors).mean(axis=2) ** 2 if responses.metric == "mae" else (errors**2).mean(axis=2)
     # A flawless record on few bags proves little, so every member is given one more bag's worth of error.
@@ -46,7 +47,7 @@ def _best_mixture(errors: Floats) -> Floats:
 
 
 def share_lines(names: Sequence[str], shares: Floats) -> list[str]:
-    """For `describe`. Members of one name count together, and those that round to nothing are left out."""
+    """List the shares. Members of one name count together, and those that round to nothing are left out."""
     totals: dict[str, float] = {}
     for name, share in zip(names, shares.tolist(), strict=True):
         totals[name] = totals.get(name, 0) + share

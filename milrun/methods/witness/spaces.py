@@ -59,8 +59,8 @@ class QuantileRanks:
     ranks: Floats
 
     @classmethod
-    def learn(cls, rows: Floats) -> QuantileRanks:
-        quantiles = np.sort(rows, axis=0)[evenly(len(rows), _KNOTS)]
+    def learn(cls, rows: Floats, n_knots: int = _KNOTS) -> QuantileRanks:
+        quantiles = np.sort(rows, axis=0)[evenly(len(rows), n_knots)]
         low, width = quantiles[0], _safe_divisors(quantiles[-1] - quantiles[0])
         knots, counts = np.unique(_in_line(quantiles, low, width), return_counts=True)
         return cls(low, width, knots, (np.cumsum(counts) - counts / 2) / len(quantiles) % 1)
@@ -99,7 +99,7 @@ class Space:
         return cls(kind, ranks, rows.mean(axis=0), factors)
 
     def on_axes(self, sample: Floats, means: Floats, most: int) -> Space:
-        """On at most so many principal axes, the longest shrunk, and with a typical variance of 1.
+        """Turn the space onto at most `most` principal axes, with the longest shrunk.
 
         If some must go, the bags' `means` help to choose: a direction that only a few instances take is
         lost in the sample's noise, but not in that of a large bag's mean.
@@ -125,22 +125,27 @@ class Space:
 
 
 def for_each_bag(view: BagView, work: Callable[[int], Result]) -> list[Result]:
-    """On as many threads as there are cores to use. The results do not depend on their number."""
+    """Do the work for each bag, on as many threads as there are cores to use."""
     return run_tasks(work, range(len(view)), view.resources.cores)
 
 
-def read_points(view: BagView, position: int, spaces: list[Space]) -> list[Points]:
-    """One bag in each space. It is read once, and widened to doubles only a few rows at a time."""
-    bag, parts = view.source[position], []
+def read_points(view: BagView, position: int, spaces: list[Space], limit: int | None = None) -> list[Points]:
+    """Place one bag, or `limit` evenly spaced instances of it, in each space.
+
+    The bag is read once, and widened to doubles only a few rows at a time.
+    """
+    bag, parts = view.pool.source[view.positions[position]], []
+    if limit is not None and len(bag) > limit:
+        bag = bag[evenly(len(bag), limit)]
     step = max(1, _VALUES_AT_ONCE // bag.shape[1])
     for first in range(0, len(bag), step):
         scaled = view.scale.apply_to(bag[first : first + step])
         parts.append([space.apply(scaled) for space in spaces])
-    return [np.concatenate(own) for own in zip(*parts, strict=True)]
+    return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
 
 def single(table: Floats) -> Points:
-    """Laid out by rows, as a saved model's arrays are: the layout decides a product's last bits."""
+    """Copy in single precision, laid out by rows as saved arrays are: layout decides the last bits."""
     return table.astype(np.float32, order="C")
 
 

@@ -71,7 +71,7 @@ class Responses:
         return np.where(events, 1, -np.expm1(-expected))
 
     def errors(self, estimates: Floats) -> Floats:
-        """Of shape (responses, members, bags), scaled so that their squares count as the metric would."""
+        """Give errors, of shape (responses, members, bags), whose squares count as the metric would."""
         weights = self.certainty[None]
         if self.metric == "balanced-accuracy":
             rates = self.values.mean(axis=1, keepdims=True)
@@ -144,7 +144,7 @@ def estimates_from(link: Link, margins: Floats) -> Floats:
 
 
 def output_from(link: Link, estimates: Floats) -> Output:
-    """From estimates of shape (bags, responses). Those of classes may stray outside 0 to 1."""
+    """Predict from estimates of shape (bags, responses). Those of classes may stray outside 0 to 1."""
     if link.task != "classes":
         return link.output(estimates)
     support = np.hstack([1 - estimates, estimates]) if link.width == 1 else estimates

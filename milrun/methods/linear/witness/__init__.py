@@ -1,1 +1,0 @@
-"""The parts of `witness`. Start at `method.py`. `auto` shares its responses, spaces and blending."""

@@ -1,0 +1,1 @@
+"""The instance scorers of `witness` and `auto`. Start at `method.py`."""
