@@ -20,7 +20,9 @@ def document_tables(scored: ScoredSweep, *, details: bool) -> list[Table]:
     sweep, title, tables = scored.sweep, scored.options.title, []
     if scored.across_targets:
         tables += targets_tables(scored.across_targets, title)
-        tables += map(subgroup_table, scored.subgroups.values()) if details else []
+        for ranking in scored.rankings if details else []:
+            tables += [ranked_table(ranking)] if len(ranking.rows) > 1 else []
+            tables += [subgroup_table(scored.subgroups[ranking])] if ranking in scored.subgroups else []
     else:
         for ranking in scored.rankings:
             heading = f"{title}: {ranking.title}" if title and len(scored.rankings) > 1 else title

@@ -75,7 +75,7 @@ def _targets_section(scored: ScoredSweep, across: AcrossTargets) -> Section:
     for ranking in across.rankings:
         tables = ranking_tables(ranking)
         tables += [subgroup_table(scored.subgroups[ranking])] if ranking in scored.subgroups else []
-        blocks.append(Folded(f"More on {ranking.target_name}", [*tables, *detail_tables(ranking)]))
+        blocks.append(Folded(f"More on {across.name_of(ranking)}", [*tables, *detail_tables(ranking)]))
     return Section(across.title, blocks)
 
 

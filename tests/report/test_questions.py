@@ -140,6 +140,15 @@ def test_sites_held_out_in_turn_give_the_mean_of_their_scores(run):
         assert all(f"{score:.3f}" in text for score in each)
 
 
+def test_supplied_folds_that_pooling_spoils_get_a_note(run):
+    def codes(offset):
+        made = run(AGE + offset * FOLDS)
+        result = report(sweep_of(replace(made, validation=replace(made.validation, kind="file"))))
+        return [finding["code"] for finding in result["findings"]]
+
+    assert (codes(0), codes(2)) == ([], ["pooled-below-folds"])
+
+
 @pytest.fixture(scope="module")
 def targets(run):
     truths = {"real": LABELS, "aged": (AGE > 0).astype(int), "random": np.arange(N) // 5 % 2}
@@ -165,6 +174,11 @@ def test_many_targets_share_a_table_with_q_values(targets):
     assert [row["q_value"] < 0.05 for row in rows] == [True, True, False]
     assert (result["verdicts"][0][:19], result["ranks"]) == ("Of 3 targets, 2 are", None)
     assert "Scores of each target" in sweep_page(targets)
+
+
+def test_targets_that_a_config_gives_to_one_file_are_no_independent_data_sets(targets):
+    runs = [replace(run, data=replace(run.data, spec={"path": "toy.csv"})) for run in targets.runs]
+    assert report(replace(targets, runs=runs, by_target=False))["verdicts"] == report(targets)["verdicts"]
 
 
 def test_the_summary_of_labels_agrees_with_scikit_learn(targets):

@@ -62,7 +62,8 @@ class AcrossTargets:
     @cached_property
     def summaries(self) -> dict[str, LabelSummary]:
         """The summary of each row's name that every target has, if all of several have two classes."""
-        if len(self.rankings) < 2 or any(len(ranking.data.classes) != 2 for ranking in self.rankings):
+        labels = {ranking.target_name for ranking in self.rankings if len(ranking.data.classes) == 2}
+        if len(labels) < max(2, len(self.rankings)):
             return {}
         by_name = [{row.name: row for row in ranking.rows} for ranking in self.rankings]
         found = {
@@ -72,9 +73,16 @@ class AcrossTargets:
         }
         return {name: summary for name, summary in found.items() if summary}
 
+    def name_of(self, ranking: Ranking) -> str:
+        """Name a ranking by its target, and by its data and splits if another has the same target."""
+        if sum(other.target_name == ranking.target_name for other in self.rankings) == 1:
+            return ranking.target_name
+        return f"{ranking.target_name} ({ranking.source}, {splits_text(ranking.validation)})"
+
     @property
     def title(self) -> str:
-        sources = listed(list(dict.fromkeys(ranking.source for ranking in self.rankings)), 3)
+        by_path = {ranking.data.spec.get("path"): ranking.source for ranking in reversed(self.rankings)}
+        sources = listed(list(by_path.values())[::-1], 3)
         splits = dict.fromkeys(splits_text(ranking.validation) for ranking in self.rankings)
         return f"{sources}, {counted(len(self.rankings), 'target')}, {' or '.join(splits)}"
 
@@ -126,7 +134,7 @@ def targets_verdict(across: AcrossTargets) -> str:
             f"Of {total}, {len(found)} {verb} predicted better than chance, {rate}: {listed(named)}."
         ]
     if added := [ranking for ranking in across.rankings if ranking.additions]:
-        names = [r.target_name for r in added if any(test.is_better for test in r.additions.values())]
+        names = [across.name_of(r) for r in added if any(test.is_better for test in r.additions.values())]
         which = (
             f"{listed(names)}, before any correction for the number of targets" if names else "none of them"
         )
@@ -144,7 +152,7 @@ def targets_verdict(across: AcrossTargets) -> str:
 def _discovery_text(across: AcrossTargets, ranking: Ranking, row: ScoredRun) -> str:
     score = f"{ranking.metric.title} {in_words(ranking.metric, row.scores.value)}"
     entrant = f" by {row.name}" if len(ranking.rows) > 1 else ""
-    return f"{ranking.target_name} ({score}{entrant}, {p_clause(across.discoveries[row].q, 'q')})"
+    return f"{across.name_of(ranking)} ({score}{entrant}, {p_clause(across.discoveries[row].q, 'q')})"
 
 
 def targets_tables(across: AcrossTargets, title: str | None = None) -> list[Table]:
@@ -173,7 +181,7 @@ def _cells(across: AcrossTargets, ranking: Ranking, row: ScoredRun) -> dict[str,
     one_metric = all(other.metric == metric for other in across.rankings)
     found = across.discoveries.get(row)
     return {
-        "target": ranking.target_name,
+        "target": across.name_of(ranking),
         "positive": classes[1] if len(classes) == 2 else "",
         **name_cells(ranking, row),
         **count_cells(row),

@@ -10,11 +10,21 @@ from milrun.report.comparison.subgroups import Subgroups
 from milrun.report.wording import counted, leaks_of, listed
 
 _FEW_BAGS = 10
+_FEW_GROUPS = 10
 
 
 def score_findings(ranking: Ranking, held_out: Subgroups | None) -> list[Finding]:
     """Check a ranking's scores. `held_out` has the score of each value that `--folds-by` held out."""
-    checks = (_leaks, _leave_one_out, _below_chance, _constant, _rare_class, _other_metric, _no_timed_auc)
+    checks = (
+        _leaks,
+        _leave_one_out,
+        _spoilt_by_pooling,
+        _below_chance,
+        _constant,
+        _rare_class,
+        _other_metric,
+        _no_timed_auc,
+    )
     findings = [finding for check in checks for finding in check(ranking)]
     findings += [*_unscored_folds(held_out), *_small_folds(held_out)] if held_out else []
     return unsilenced(findings, ranking.data.spec.get("silence") or ())
@@ -39,11 +49,24 @@ def _leave_one_out(ranking: Ranking) -> Iterator[Finding]:
     if ranking.metric.within_folds:
         harm = f"each bag has a fit of its own, and the {ranking.metric.title} compares only within a fit"
     remedy = "Stratified folds avoid this: use `--folds 5`, or `cv: {folds: 5}` in a config."
-    if ranking.validation.grouped:
+    if ranking.validation.grouped and ranking.validation.folds <= _FEW_GROUPS:
         column = ranking.about.group_column or "COLUMN"
-        remedy += f" To hold out a few large groups in turn, use `--folds-by {column}` in place of --group."
+        remedy = f"To hold out each of a few large groups, use `--folds-by {column}` in place of --group."
     unit = " of groups" if ranking.validation.grouped else ""
     yield warned("leave-one-out", f"Under leave-one-out{unit}, {harm}. {remedy}")
+
+
+def _spoilt_by_pooling(ranking: Ranking) -> Iterator[Finding]:
+    """Note supplied folds that all score above their pooled score, as those of different sources can."""
+    made, metric, pooled = ranking.leader.predictions, ranking.metric, ranking.leader.scores.value
+    if ranking.validation.kind != "file" or not metric.by_order or pooled is None or len(made.folds) < 2:
+        return
+    if all(metric.merit(made.subset(fold).value(metric) - pooled) > 0 for fold in made.folds):
+        yield noted(
+            "pooled-below-folds",
+            f"The pooled {metric.title} of {ranking.leader.name} is worse than that of every fold, because "
+            "the folds' scores are on different scales. `--folds-by COLUMN` scores each fold apart.",
+        )
 
 
 def _below_chance(ranking: Ranking) -> Iterator[Finding]:

@@ -30,11 +30,14 @@ class ScoredSweep:
     @cached_property
     def across_data(self) -> AcrossData | None:
         """The models' ranks over several data sets. Targets of the same bags are not independent ones."""
-        return None if self.sweep.by_target else across_data(self.rankings)
+        return None if self.across_targets else across_data(self.rankings)
 
     @cached_property
     def across_targets(self) -> AcrossTargets | None:
-        return AcrossTargets(self.rankings) if self.sweep.by_target else None
+        """The table of many targets: those of `--targets`, or those that a config gives to the same data."""
+        paths = {ranking.data.spec.get("path") for ranking in self.rankings}
+        several = len(paths) == 1 and len({ranking.target_name for ranking in self.rankings}) > 1
+        return AcrossTargets(self.rankings) if self.sweep.by_target or several else None
 
     @cached_property
     def held_out(self) -> dict[Ranking, Subgroups]:
@@ -69,7 +72,7 @@ class ScoredSweep:
     def findings(self) -> list[Finding]:
         """The findings on the sweep, its data and its scores, each once.
 
-        One that holds for only some of the data sets begins with their names.
+        One that holds for only some of the data sets or targets begins with their names.
         """
         all_data = {run.data.name: run.data for run in self.sweep.runs}
         found_in: dict[Finding, dict[str, None]] = defaultdict(dict)
@@ -79,8 +82,14 @@ class ScoredSweep:
         for ranking in self.rankings:
             for finding in score_findings(ranking, self.held_out.get(ranking)):
                 found_in[finding] |= dict.fromkeys(ranking.sources)
+        targets = self.across_targets
+        called = (
+            {r.data.name: targets.name_of(r) for r in self.rankings if len(r.sources) == 1} if targets else {}
+        )
         named = [
-            finding if len(names) == len(all_data) else _attributed(finding, list(names))
+            finding
+            if len(names) == len(all_data)
+            else _attributed(finding, [called.get(name, name) for name in names])
             for finding, names in found_in.items()
         ]
         return unsilenced([*self.sweep.findings, *named], self.options.silence)

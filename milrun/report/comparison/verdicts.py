@@ -15,7 +15,13 @@ def verdict(ranking: Ranking, held_out: Subgroups | None) -> str:
     """Answer the study's questions. `held_out` has the score of each value that `--folds-by` held out."""
     leader = ranking.leader
     if leader.scores.value is None:
-        return f"There is no verdict, as there is no {ranking.metric.title}: {ranking.target.unscorable}."
+        remedy = (
+            "Use fewer, larger folds" if ranking.metric.within_folds else "Choose another with `--metric`"
+        )
+        return (
+            f"There is no verdict, as there is no {ranking.metric.title}: "
+            f"{ranking.target.unscorable}. {remedy}."
+        )
     if ranking.shows_artefact:
         return (
             "There is no verdict. These scores cannot be told from an artefact of leave-one-out, which takes "

@@ -75,7 +75,7 @@ def targets_plot(across: AcrossTargets, models: Collection[str] = ()) -> Figure 
     by_metric: dict[Metric, list[list[_Line]]] = {}
     for ranking in across.rankings:
         rows = sorted(best_runs(ranking, models), key=ranking.rows.index)
-        band = _band(ranking.target_name, ranking, rows)
+        band = _band(across.name_of(ranking), ranking, rows)
         remarks = [
             p_clause(across.discoveries[row].q, "q") if row in across.discoveries else "" for row in rows
         ]

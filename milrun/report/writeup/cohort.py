@@ -61,12 +61,15 @@ def counts_table(scored: ScoredSweep) -> Table:
 def cohort_tables(scored: ScoredSweep) -> list[Table]:
     """Describe each data set. Of many targets, the one with the most bags stands for all."""
     by_size = sorted(scored.rankings, key=lambda ranking: len(ranking.data.ids))
-    largest = {ranking.source: ranking for ranking in by_size}
+    largest = {
+        ranking.data.spec.get("path") if scored.across_targets else ranking.source: ranking
+        for ranking in by_size
+    }
     targets = {ranking.target_name for ranking in scored.rankings}
     return [
-        _cohort_table(r, targets, by_class=not scored.sweep.by_target)
+        _cohort_table(r, targets, by_class=not scored.across_targets)
         for r in scored.rankings
-        if largest[r.source] is r
+        if r in largest.values()
     ]
 
 
