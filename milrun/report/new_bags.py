@@ -13,7 +13,7 @@ from milrun.core.prediction import COVERAGE, Prediction
 from milrun.data.dataset import Dataset
 from milrun.report.render.escaping import one_line
 from milrun.report.render.formats import render, render_all, to_json
-from milrun.report.render.table import Table
+from milrun.report.render.table import Table, words_of
 from milrun.store.model_card import ModelCard
 
 Record = dict[str, Any]
@@ -184,8 +184,8 @@ def _record(reason: Evidence, position: int, train: Dataset | None, new: Dataset
 
 
 def _headline(row: Record) -> str:
-    label = f", labelled {row['label']}" if "label" in row else ""
-    return f"Bag {row['bag']}: predicted {row['predicted']}, score {row['score']:.3g}{label}"
+    label = f", labelled {words_of(row['label'])}" if "label" in row else ""
+    return f"Bag {row['bag']}: predicted {words_of(row['predicted'])}, score {row['score']:.3g}{label}"
 
 
 def _table(title: str, records: list[Record]) -> Table:
