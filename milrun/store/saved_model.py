@@ -113,6 +113,7 @@ def unpack_model(content: dict[str, Any], arrays: Arrays, version: int = 1) -> S
     method_class(content["model"])
     if content["model"] == "auto":  # It may have been trained by an earlier release.
         import_module("milrun.compat.old_auto")
+        import_module("milrun.compat.auto_0_2")
     saved_model = decode(migrated(content["state"], version), arrays)
     if not isinstance(saved_model, SavedModel):
         raise ValueError("it holds no model")
