@@ -55,11 +55,8 @@ def command(data: tuple[str, ...], fmt: str, jobs: int, scheduler: str | None, *
         return
     tally = run_study(plan, resources, scheduler)
     if tally.sweep.runs:
-        print_sweep(
-            tally.sweep,
-            fmt,
-            announced=[*plan.findings, *(f for n in plan.about.values() for f in n.findings)],
-        )
+        announced = [*plan.findings, *(f for notes in plan.about.values() for f in notes.findings)]
+        print_sweep(tally.sweep, fmt, announced)
     if saved := tally.config.path:
         note(f"The config is saved; edit it and rerun with: milrun sweep {shell_word(saved.as_posix())}")
     refuse_failures(tally)

@@ -53,6 +53,8 @@ def _setting(ranking: Ranking) -> Setting:
 
 def _read_again(ranking: Ranking, workspace: Workspace, limits: Limits) -> Bags:
     data, spec = ranking.data, spec_from_json(ranking.data.spec)
+    if ranking.validation.kind == "locked":
+        raise NoMap(data, "it was read as a saved model's training data was.")
     too_large = len(data.ids) > limits.bags or sum(data.sizes) ** 2 * data.features > limits.products
     try:
         too_large = (
@@ -64,9 +66,11 @@ def _read_again(ranking: Ranking, workspace: Workspace, limits: Limits) -> Bags:
         raise NoMap(data, f"it can no longer be read. {error}") from error
     if dataset is None:
         raise NoMap(data, f"it is too large to draw quickly. {limits.remedy}")
-    bags = dataset.source.packed()
-    if data.digest in (dataset.source.digest, bags.digest):  # Older runs know a folder by the second.
-        return bags
+    position_of = {bag: position for position, bag in enumerate(dataset.ids)}
+    if all(bag in position_of for bag in data.ids):  # The study may have left out or reordered some.
+        source = dataset.take(np.array([position_of[bag] for bag in data.ids])).source
+        if data.digest in (source.digest, (bags := source.packed()).digest):  # Format 1 has the second.
+            return bags
     if ranking.validation.kind == "test-set" and len(dataset.ids) < len(data.ids):
         raise NoMap(data, "its test bags came from another file.")
     raise NoMap(data, f"{spec.path} has changed since the sweep ran.")

@@ -13,7 +13,6 @@ from milrun.core.findings import Finding
 from milrun.core.progress import note
 from milrun.core.shell import shell_word
 from milrun.core.workspace import Workspace
-from milrun.report.options import AS_STORED, Options
 from milrun.report.render.formats import show
 from milrun.report.views import sweep_document, sweep_page
 from milrun.store.records import Sweep
@@ -30,10 +29,10 @@ def print_sweep(sweep: Sweep, fmt: str, announced: Collection[Finding] = ()) -> 
     Text and CSV do not repeat the findings that were `announced` before it ran. The other formats are
     documents to keep, and hold them all.
     """
-    if fmt in ("text", "csv"):
-        click.echo(sweep_document(_without(announced, sweep), fmt), nl=False)
-    else:
-        click.echo(render_comparison(sweep, fmt), nl=False)
+    shown = _without(announced, sweep) if fmt in ("text", "csv") else sweep
+    click.echo(
+        _page(Workspace(), sweep, quick=False) if fmt == "html" else sweep_document(shown, fmt), nl=False
+    )
     if fmt == "text" and (count := len({finding for finding in announced if finding.level == "warning"})):
         click.echo(
             f"\nMind the {'warning' if count == 1 else f'{count} warnings'} shown before the study ran. "
@@ -48,30 +47,16 @@ def print_preview(plan: Plan, resources: Resources, scheduler: str | None, fmt: 
     show(preview(plan, resources, on_cluster=scheduler is not None), fmt)
 
 
-def render_comparison(
-    sweep: Sweep,
-    fmt: str,
-    *,
-    details: bool = False,
-    workspace: Workspace | None = None,
-    options: Options = AS_STORED,
-) -> str:
-    """HTML gives the page, which always has the details."""
-    if fmt != "html":
-        return sweep_document(sweep, fmt, options, details=details)
-    return _page(workspace or Workspace(), sweep, options, quick=False)
-
-
 def write_sweep_page(workspace: Workspace, sweep: Sweep) -> None:
     """Every comparison writes this, so it is kept quick."""
-    if path := store_page(workspace, sweep, _page(workspace, sweep, AS_STORED, quick=True)):
+    if path := store_page(workspace, sweep, _page(workspace, sweep, quick=True)):
         note(f"\nThe full report is {path}")
 
 
-def _page(workspace: Workspace, sweep: Sweep, options: Options, *, quick: bool) -> str:
+def _page(workspace: Workspace, sweep: Sweep, *, quick: bool) -> str:
     from milrun.cli.map_distances import FOR_A_PAGE, map_distances
 
-    return sweep_page(sweep, options, partial(map_distances, workspace, FOR_A_PAGE), quick=quick)
+    return sweep_page(sweep, distances_for=partial(map_distances, workspace, FOR_A_PAGE), quick=quick)
 
 
 def _without(findings: Collection[Finding], sweep: Sweep) -> Sweep:

@@ -123,7 +123,7 @@ class DataNotes:
     findings: list[Finding] = field(default_factory=list)  # Of reading, the splits and the audit.
     columns: dict[str, list[str]] = field(default_factory=dict)  # A cell for each bag; "" is a gap.
     source: str = ""  # The data set's name without the target's, which tells several targets apart.
-    same_bags_as: str = ""  # The name of an earlier data set that describes these bags by other features.
+    same_bags_as: str = ""  # Of feature sets of the same bags: the name of the first, also on itself.
     target_name: str = ""
     group_column: str = ""
     pool_column: str = ""
@@ -131,14 +131,6 @@ class DataNotes:
     covariates: dict[str, list[Any]] = field(default_factory=dict)  # Numbers or text; None is a gap.
     left_out: dict[str, int] = field(default_factory=dict)  # How many bags were excluded, by reason.
     schema: dict[str, Any] | None = None  # What reading decided. Formats 1 and 2 did not store it.
-
-    @property
-    def notes(self) -> list[str]:
-        return texts(self.findings, "note")
-
-    @property
-    def warnings(self) -> list[str]:
-        return texts(self.findings, "warning")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,98 @@
+"""From what a config names to problems: one for each target, split, and named apart from the others."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from milrun.core.arrays import Ints
+from milrun.core.findings import Finding
+from milrun.data.catalogue.entries import CATALOGUE
+from milrun.data.dataset import Dataset
+from milrun.data.spec import DataSpec
+from milrun.evaluation.splitting import CrossValidation
+from milrun.evaluation.splitting.drawn import joint_strata
+from milrun.experiments.feature_sets import FeatureSets
+from milrun.experiments.problems import Problem
+from milrun.experiments.sources import Origin, Sources
+from milrun.training.covariates import categories_new_in_tests
+
+
+class ProblemMaker:
+    """Asked twice for the same data and splits, it gives the same object, so that their runs share work."""
+
+    def __init__(self, sources: Sources, findings: Mapping[Origin, Sequence[Finding]]) -> None:
+        """`findings` join those of reading and splitting."""
+        self._sources, self._findings = sources, findings
+        self._feature_sets = FeatureSets()
+        self._names: dict[object, str] = {}
+        self._families: dict[Problem, object] = {}  # Equal for problems with the same bags and targets.
+        self.by_target, self.as_classes, self.problem = (
+            cache(_by_target),
+            cache(_as_classes),
+            cache(self._problem),
+        )
+
+    def family_of(self, problem: Problem) -> object:
+        """A value that is equal for feature sets of the same bags."""
+        return self._families[problem]
+
+    def same_bags_as(self) -> dict[str, str]:
+        """For each feature set's name, that of the first with its bags."""
+        names: dict[object, dict[str, None]] = defaultdict(dict)
+        for problem, family in self._families.items():
+            names[family][problem.name] = None
+        return {name: next(iter(family)) for family in names.values() if len(family) > 1 for name in family}
+
+    def _problem(self, origin: Origin, data: Dataset, cv: CrossValidation) -> Problem:
+        """`data` is the origin's data set, for one of its targets."""
+        whole, aligned = self._sources.dataset(origin, cv.test), self._feature_sets.aligned(data)
+        parts = self._sources.split(aligned.data, cv, self._shared_strata(whole, aligned.data))
+        findings = [*_of_reading(data), *aligned.findings, *parts.findings, *self._findings.get(origin, ())]
+        if covariates := parts.data.source.bag_data:
+            sides = [parts.splits.train_and_test(*fold) for fold in parts.splits.folds]
+            findings += categories_new_in_tests(covariates, sides)
+        source = self._unique_name(origin, data, cv)
+        name = f"{source}: {data.target_name}" if whole.target_names else source
+        problem = Problem(
+            name, source, parts.data, parts.splits, tuple(findings), parts.unused, cv.test is not None
+        )
+        # A split can add bags or leave some out, so feature sets must still agree after it.
+        self._families[problem] = aligned.first, tuple(parts.data.ids), parts.data.target.as_y().tobytes()
+        return problem
+
+    def _shared_strata(self, whole: Dataset, data: Dataset) -> Ints | None:
+        """Targets that the same bags have get the same folds, which are stratified by all of them."""
+        if not whole.target_names:
+            return None
+        others = (self._feature_sets.aligned(other).data for other in self.by_target(whole).values())
+        return joint_strata([other.target for other in others if other.ids == data.ids])
+
+    def _unique_name(self, origin: Origin, data: Dataset, cv: CrossValidation) -> str:
+        identity = (
+            origin.without(["keep_empty"]) if isinstance(origin, DataSpec) else origin,
+            data.spec.task,
+            cv
+            if data.spec.covariates
+            else None,  # They are stored by name, and other splits may use other bags.
+        )
+        if identity not in self._names:
+            numbered = (data.name if n == 1 else f"{data.name} ({n})" for n in range(1, len(self._names) + 2))
+            self._names[identity] = next(name for name in numbered if name not in self._names.values())
+        return self._names[identity]
+
+
+def _by_target(whole: Dataset) -> dict[str, Dataset]:
+    """The data set for each target that `targets` named; or, under the name "", for its only one."""
+    return {name: whole.for_target(name) for name in whole.target_names} or {"": whole}
+
+
+def _as_classes(data: Dataset) -> Dataset:
+    """Labels that only look like a number stay classes for a model that takes no other target."""
+    return replace(data.as_classes(), spec=replace(data.spec, task="classes"))
+
+
+def _of_reading(data: Dataset) -> list[Finding]:
+    """The notes on a catalogue's data set are dropped, unless its user's options changed how it is read."""
+    is_as_shipped = data.spec.path in CATALOGUE and not data.spec.without(["keep_empty"]).given
+    return [finding for finding in data.findings if finding.level == "warning" or not is_as_shipped]
