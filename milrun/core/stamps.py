@@ -14,7 +14,7 @@ class Stamp(NamedTuple):
     size: int
     modified: int
     changed: int  # A program can restore the modification time, but not this one.
-    inode: int
+    inode: int = 0  # A stamp in a pickle of release 0.2 has none.
 
     @classmethod
     def of(cls, path: Path) -> Stamp:

@@ -82,8 +82,8 @@ def _default_name(origins: Sequence[Origin]) -> str:
 def _splits(options: StudyOptions, first: Origin) -> CrossValidation:
     if not any(getattr(options, name) for name in FIXED_SPLITS):
         given = {name: getattr(options, name) for name in DRAWN_BY_DEFAULT}
-        drawn: dict[str, Any] = {name: int(value) for name, value in given.items() if value is not None}
-        return CrossValidation(**DRAWN_BY_DEFAULT | drawn)
+        drawn = DRAWN_BY_DEFAULT | {name: int(value) for name, value in given.items() if value is not None}
+        return CrossValidation(drawn["folds"], drawn["repeats"], drawn["seed"])
     if options.test:
         spec = first.spec if isinstance(first, Dataset) else first
         return CrossValidation(test=replace(spec, path=locate_data(options.test, Path())))

@@ -87,8 +87,8 @@ def _may_agree_by_chance(first: Dataset, data: Dataset) -> bool:
     share_labels = bool(set(first.spec.label_tables) & set(data.spec.label_tables))
     sizes = [each.source.sizes for each in (first, data)]
     # The same instances under another encoder keep their number; a fingerprint is one instance a bag.
-    sizes_fit = np.array_equal(*sizes) != any((size == 1).all() for size in sizes)
-    return in_blocks and not share_labels and not sizes_fit
+    sizes_fit = np.array_equal(sizes[0], sizes[1]) != any((size == 1).all() for size in sizes)
+    return bool(in_blocks) and not share_labels and not sizes_fit
 
 
 def _not_quite(first: Dataset, data: Dataset) -> Finding:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from milrun.core.errors import UserError
+from milrun.core.tasks import ALL_METRIC_NAMES
 from milrun.core.workspace import Workspace
 from milrun.distances.scaling import Scale
 from milrun.evaluation.subsets import counts_groups
@@ -46,6 +47,11 @@ class PlannedRun:
     def tuned(self) -> bool:
         """Whether there is anything to choose among."""
         return self.row.tuned and len(self.row.candidates) > 1
+
+    @property
+    def has_users_metric(self) -> bool:
+        """Whether its metric was registered by the user, and so is known to this process alone."""
+        return self.metric not in ALL_METRIC_NAMES
 
     @cached_property
     def scales(self) -> list[Scale | None]:
@@ -103,7 +109,8 @@ class PlannedRun:
             scales=[scale.key if scale else None for scale in self.scales],
             tuned=self.row.tuned,  # As it was asked for, even with one candidate, as format 1 has it.
             subsets=(self.group_sizes, self.row.group_samples) if self.group_sizes else None,
-            metric=self.metric,
+            # Nothing shows whether a user's metric has been redefined, so its runs are never reused.
+            metric=f"{self.metric} {self.problem.token}" if self.has_users_metric else self.metric,
             covariates=None if inputs == "instances" else covariates,
             permutations=self.row.permutations,
         )

@@ -1,6 +1,7 @@
 """A data set with its splits. What needs the instances is left until it is asked for."""
 
-from dataclasses import asdict, dataclass, replace
+import uuid
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +34,7 @@ class Problem:
     findings: tuple[Finding, ...] = ()  # Of reading, splitting and planning; not the audit's.
     unused: int = 0  # How many bags were read, but are in no split.
     has_test_set: bool = False  # The test bags came from another file.
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # No other plan's problem has it.
 
     @property
     def bags(self) -> BagSource:

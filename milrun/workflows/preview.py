@@ -62,7 +62,8 @@ def preview(plan: Plan, resources: Resources, *, on_cluster: bool) -> Table:
         notes += [f"{subject}: {text}" for text in texts(findings, "note")]
         warnings += [f"{subject}: {text}" for text in texts(findings, "warning")]
     warnings += texts(plan.left_out, "warning")
-    warnings += [leak for leaky in (*scanned, *plan.runs) for leak in leaky.leaks]
+    warnings += [leak for problem in scanned for leak in problem.leaks]
+    warnings += [leak for run in plan.runs for leak in run.leaks]
     return Table(f"Dry run of {plan.config.name}", _HEADER, rows, notes, list(dict.fromkeys(warnings)))
 
 

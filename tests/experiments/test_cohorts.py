@@ -137,7 +137,7 @@ def test_default_models_suit_the_task_and_the_size(cli, monkeypatch):
     cli(*COMPARE, "--label", "burden", "--task", "number", "--folds", 2, "--repeats", 1)
     stored = read_sweep(Workspace(), "compare-slides")
     assert [(run.model, run.metric) for run in stored.runs] == [("mean-linear", "rmse")]
-    unable, too_large = (f.text for f in stored.about["slides"].findings if f.code == "models-left-out")
+    too_large, unable = (f.text for f in stored.about["slides"].findings if f.code == "models-left-out")
     assert "gbc, as they do not predict a number" in unable
     assert "citation-knn (30.1 MB)" in too_large
 

@@ -46,7 +46,7 @@ def read_cv_key(node: YamlNode, data: DataSpec) -> CrossValidation:
         return CrossValidation(test_where=tuple(item.text() for item in keys["test_where"].axis()))
     if "folds_by" in keys:
         return CrossValidation(folds_by=keys["folds_by"].text())
-    given = {name: read_study_option(name, value) for name, value in keys.items()}
+    given: dict[str, Any] = {name: read_study_option(name, value) for name, value in keys.items()}
     return CrossValidation(given.pop("folds", DRAWN_BY_DEFAULT["folds"]), **given)
 
 

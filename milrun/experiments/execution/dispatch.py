@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from milrun.core.bags import BagSource
 from milrun.core.cache import Cache
 from milrun.core.resources import Resources, memory_budget
-from milrun.core.tasks import ALL_METRIC_NAMES
 from milrun.distances.view import Pool
 from milrun.experiments.execution.batches import Batch
 from milrun.experiments.execution.executors import Processes
@@ -79,8 +78,8 @@ def _runs_here(batch: Batch, resources: Resources, cluster: Cluster | None) -> b
     method = batch.runs[0].methods[0]
     if method.pairwise and len(blocks_of(batch.problem.bags)) > 1:
         return True  # Its matrices are shared out in parts from here, so that no two workers compute one.
-    if any(run.metric not in ALL_METRIC_NAMES for run in batch.runs):
-        return True  # Only this process knows a metric that its user has registered.
+    if any(run.has_users_metric for run in batch.runs):
+        return True
     return cluster is None and (
         _processes(batch, resources) == 1 or batch.light or uses_gpu(method, resources)
     )
