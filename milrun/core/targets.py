@@ -104,7 +104,7 @@ class Classes(Target):
     n_classes: int
 
     task = "classes"
-    kind = "classes"
+    kind: ClassVar[Kind] = "classes"
     noun = TASK_NOUNS["classes"]
     unscorable = "the tested bags are of one class"
     ordered: ClassVar[bool] = False

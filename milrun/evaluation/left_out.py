@@ -133,7 +133,7 @@ def _c_index(block: Predictions, units: Ints, count: int) -> Floats:
     as_earlier = np.array(pairs_as_earlier(target, risks, folds))  # A row of credit, and a row of pairs.
     involved = as_earlier + pairs_as_later(target, risks, folds)
     if np.bincount(units).max() > 1:  # A pair inside one unit was counted at both of its ends.
-        involved -= pairs_as_earlier(target, risks, folds * count + units)
+        involved = involved - pairs_as_earlier(target, risks, folds * count + units)
     credit, pairs = as_earlier.sum(axis=1, keepdims=True) - [
         np.bincount(units, row, count) for row in involved
     ]

@@ -25,7 +25,7 @@ def maximise(likelihood: LogLikelihood, size: int) -> Maximum:
     coefficients = np.zeros(size)
     value, gradient, information = likelihood(coefficients)
     for _ in range(_MOST_STEPS):
-        step = np.linalg.pinv(information, rtol=1e-12, hermitian=True) @ gradient
+        step = _inverse(information) @ gradient
         if step @ gradient < 1e-8:
             break
         for _ in range(_MOST_HALVINGS):
@@ -35,7 +35,12 @@ def maximise(likelihood: LogLikelihood, size: int) -> Maximum:
                 coefficients, (value, gradient, information) = coefficients + step, trial
                 break
             step /= 2
-    covariance = np.linalg.pinv(information, rtol=1e-12, hermitian=True)
+    covariance = _inverse(information)
     step = covariance @ gradient
     identified = np.abs(np.diag(covariance @ information) - 1) < 1e-3
     return Maximum(coefficients + step, covariance, identified & (np.abs(step) < 1e-3))
+
+
+def _inverse(information: Floats) -> Floats:
+    """Invert the matrix, leaving out any direction that the data says nothing about."""
+    return np.asarray(np.linalg.pinv(information, rtol=1e-12, hermitian=True), dtype=np.float64)
