@@ -25,20 +25,20 @@ class Output:
 
     @classmethod
     def from_votes(cls, votes: Floats | Ints) -> Output:
-        """The largest vote wins, and the first class takes a tie."""
+        """Predict the class with the largest vote. The first class takes a tie."""
         totals = votes.sum(axis=1, keepdims=True)
         shares = np.divide(votes, totals, out=np.full(votes.shape, 1 / votes.shape[1]), where=totals > 0)
         return cls(votes.argmax(axis=1), shares)
 
     @classmethod
     def from_margins(cls, margins: Floats) -> Output:
-        """Two classes, positive above zero. The squashing is slow, so that large margins stay ordered."""
+        """Predict the positive class above zero. Shares approach 1 slowly, so large margins stay ordered."""
         positive = 0.5 + np.arctan(margins) / np.pi
         return cls((margins > 0).astype(np.intp), np.column_stack([1 - positive, positive]))
 
     @classmethod
     def from_values(cls, values: Floats) -> Output:
-        """Numbers, or risks: the higher a risk, the earlier the event."""
+        """Predict numbers, or risks. The higher a risk, the earlier the event."""
         return cls(values, values[:, None])
 
     @classmethod
@@ -54,7 +54,7 @@ class Output:
 
     @property
     def score(self) -> Floats:
-        """One for each bag: the positive class's, the number, the risk, or of many the predicted class's."""
+        """Each bag's number, risk or positive share. Of many classes, it is the predicted one's share."""
         if self.scores.shape[1] <= 2:
             return self.scores[:, -1]
         return self.scores[np.arange(len(self)), self.predicted]
@@ -70,16 +70,3 @@ class Evidence:
     train_bag: int | None = None
     train_instance: int | None = None  # Within that training bag.
     values: Mapping[str, float | str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """All that a kept model says of new bags. The lists are empty unless they were asked for."""
-
-    output: Output
-    probabilities: Floats | None  # Calibrated, of the positive class.
-    median_risk: float | None  # The training bags', for survival.
-    evidence: list[list[Evidence]]
-    description: list[str]
-    instance_scores: list[Floats]
-    warnings: list[str]

@@ -63,16 +63,19 @@ class Target(ABC):
         """Return an entry for each bag, as scikit-learn and scikit-survival take it."""
 
     @abstractmethod
-    def to_json(self) -> dict[str, Any]:
-        """Return the plain values from which `Target.from_json` makes this target again."""
+    def record(self) -> dict[str, Any]:
+        """Return the fields in which a stored result holds this target, as plain values."""
 
     @staticmethod
-    def from_json(record: Mapping[str, Any]) -> Target:
-        return KINDS[record["kind"]]._from_record(record)
+    def from_record(record: Mapping[str, Any]) -> Target:
+        """Make a target again from its `record` and the names in "classes". Other fields are ignored."""
+        candidates = (kind._from_record(record) for kind in reversed(KINDS.values()))
+        return next(target for target in candidates if target is not None)
 
     @classmethod
     @abstractmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Self: ...
+    def _from_record(cls, record: Mapping[str, Any]) -> Self | None:
+        """Return None for another kind's record. The later of `KINDS` are asked first."""
 
     @abstractmethod
     def columns(self, classes: Sequence[str] = ()) -> dict[str, list[Any]]:
@@ -135,12 +138,14 @@ class Classes(Target):
     def as_y(self) -> Ints:
         return self.codes
 
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "codes": self.codes.tolist(), "n_classes": self.n_classes}
+    def record(self) -> dict[str, Any]:
+        return {"labels": self.codes.tolist(), "ordered": self.ordered}
 
     @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(np.array(record["codes"], dtype=np.intp), record["n_classes"])
+    def _from_record(cls, record: Mapping[str, Any]) -> Self | None:
+        if record["ordered"] != cls.ordered:
+            return None
+        return cls(np.array(record["labels"], dtype=np.intp), len(record["classes"]))
 
     def columns(self, classes: Sequence[str] = ()) -> dict[str, list[Any]]:
         names = self._names(classes)
@@ -229,12 +234,12 @@ class Numbers(Target):
     def as_y(self) -> Floats:
         return self.values
 
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "values": self.values.tolist()}
+    def record(self) -> dict[str, Any]:
+        return {"labels": [], "values": self.values.tolist()}
 
     @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(np.array(record["values"], dtype=np.float64))
+    def _from_record(cls, record: Mapping[str, Any]) -> Self | None:
+        return None if record.get("values") is None else cls(np.array(record["values"], dtype=np.float64))
 
     def columns(self, classes: Sequence[str] = ()) -> dict[str, list[Any]]:
         return {"label": self.values.tolist()}
@@ -314,12 +319,14 @@ class Survival(Target):
         y["event"], y["time"] = self.events, self.times
         return y
 
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "times": self.times.tolist(), "events": self.events.tolist()}
+    def record(self) -> dict[str, Any]:
+        return {"labels": [], "values": self.times.tolist(), "events": self.events.tolist()}
 
     @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(np.array(record["times"], dtype=np.float64), np.array(record["events"], dtype=bool))
+    def _from_record(cls, record: Mapping[str, Any]) -> Self | None:
+        if record.get("events") is None:
+            return None
+        return cls(np.array(record["values"], dtype=np.float64), np.array(record["events"], dtype=bool))
 
     def columns(self, classes: Sequence[str] = ()) -> dict[str, list[Any]]:
         return {"time": self.times.tolist(), "event": self.events.astype(int).tolist()}

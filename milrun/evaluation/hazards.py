@@ -10,22 +10,18 @@ from numpy.typing import ArrayLike
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.targets import Survival
-from milrun.evaluation.intervals import symmetric_limits
+from milrun.evaluation.intervals import Estimate, symmetric_limits
 from milrun.evaluation.limits import LEVEL, two_sided_p
 from milrun.evaluation.newton import maximise
 from milrun.evaluation.predictions import Predictions
-from milrun.evaluation.procedures import COX_REGRESSION, LIN_WEI, Procedure
+from milrun.evaluation.procedures import COX_REGRESSION, LIN_WEI
 
 
 @dataclass(frozen=True)
-class HazardRatio:
+class HazardRatio(Estimate):
     """The ratio for one standard deviation of the risk, with Wald's 95% interval and p."""
 
-    value: float
-    low: float
-    high: float
     p: float
-    procedure: Procedure
 
 
 def hazard_ratio(
@@ -47,7 +43,7 @@ def hazard_ratio(
     error = math.sqrt(variance * predictions.variance_factor)
     low, high = np.exp(symmetric_limits(coefficient, error, math.inf, LEVEL)).tolist()
     procedure = predictions.corrected(COX_REGRESSION.with_correction(LIN_WEI) if robust else COX_REGRESSION)
-    return HazardRatio(math.exp(coefficient), low, high, two_sided_p(coefficient / error), procedure)
+    return HazardRatio(math.exp(coefficient), low, high, procedure, two_sided_p(coefficient / error))
 
 
 def _risk_coefficient(repeat: Predictions, adjusters: list[Any], robust: bool) -> tuple[float, float] | None:

@@ -1,4 +1,4 @@
-"""Instance scores against the instances' true labels, from a bounded number of stored scores."""
+"""The AUC of instance scores against the instances' true labels, from a bounded number of stored scores."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,20 +11,22 @@ Sketch = tuple[int, Sequence[float]]  # A number of scores, and their evenly spa
 
 
 def sketch(scores: Floats) -> tuple[int, list[float]]:
-    """All the scores, or if there are too many, the middle one of each of `MOST_STORED` equal runs."""
+    """Keep all the scores, or if there are too many, the middle one of each of `MOST_STORED` equal runs."""
     kept = min(len(scores), MOST_STORED)
     middles = (2 * np.arange(kept) + 1) * len(scores) // max(2 * kept, 1)
     return len(scores), np.sort(scores)[middles].tolist()
 
 
 def instance_auc(negatives: Iterable[Sketch], positives: Iterable[Sketch]) -> float:
-    """The AUC of the instances of several folds together; NaN if they lack one of the labels."""
+    """Return the AUC of several folds' instances together, or NaN if they lack one of the labels."""
     (low, low_weights), (high, high_weights) = _weighted(negatives), _weighted(positives)
     if not len(low) or not len(high):
         return np.nan
     order = np.argsort(low)
     below = np.concatenate([[0], np.cumsum(low_weights[order])])
-    beaten = sum(below[np.searchsorted(low[order], high, side=side)] for side in ("left", "right")) / 2  # type: ignore[call-overload]
+    beaten = (
+        below[np.searchsorted(low[order], high)] + below[np.searchsorted(low[order], high, "right")]
+    ) / 2
     return float(high_weights @ beaten / (high_weights.sum() * below[-1]))
 
 

@@ -14,7 +14,12 @@ from milrun.evaluation import procedures
 from milrun.evaluation.limits import LEVEL, Interval, Limits, mover, quantile
 from milrun.evaluation.predictions import Predictions, remembered
 from milrun.evaluation.procedures import Procedure, jackknife_procedure
-from milrun.evaluation.proportions import effective_sample_size, newcombe_interval, wilson_interval
+from milrun.evaluation.proportions import (
+    allowance_for_few,
+    effective_sample_size,
+    newcombe_interval,
+    wilson_interval,
+)
 from milrun.evaluation.resampling import Percentiles, jackknife, resampled_values, sample_sizes
 
 ROUNDING = 1e-12  # A standard error below this part of a score is rounding error.
@@ -60,11 +65,6 @@ def estimate(
         return None
     low, high = np.clip(found.limits(level), *metric.bounds).tolist()
     return Estimate(value_of(predictions, metric), low, high, predictions.corrected(found.interval))
-
-
-def interval(predictions: Predictions, metric: Metric) -> Interval | None:
-    found = estimate(predictions, metric)
-    return found.bounds if found else None
 
 
 def rates(predictions: Predictions, bootstrap: bool = False) -> dict[str, Estimate]:
@@ -137,14 +137,28 @@ def _by_delong(predictions: Predictions, metric: Metric) -> Uncertainty:
     limits = partial(symmetric_limits, auc, error, math.inf if exact else spread.freedom)
     low, high = limits(LEVEL)
     if not (error > ROUNDING and low > 0 and high < 1):
-        rarest, *others = sorted(sample_sizes(predictions, metric))
-        limits = partial(newcombe_interval, auc, rarest, sum(others), factor)
-        return Uncertainty(limits, procedures.NEWCOMBE_INTERVAL, procedures.NEWCOMBE_TEST)
+        return _by_newcombe(predictions, metric)
     if exact:
         return Uncertainty(limits, procedures.DELONG_INTERVAL, procedures.DELONG_TEST)
     return Uncertainty(
         limits, *(jackknife_procedure(what, predictions.grouped) for what in ("interval", "test"))
     )
+
+
+def _by_newcombe(predictions: Predictions, metric: Metric) -> Uncertainty:
+    """Grouped bags count as their groups, or as more where the jackknife shows that they vary apart."""
+    sizes, by_group = np.array(sample_sizes(predictions, metric)), jackknife(predictions, metric)
+    if predictions.grouped and by_group.error > ROUNDING:
+        ungrouped = replace(predictions, groups=None)
+        n_bags = np.array(sample_sizes(ungrouped, metric))
+        ratio = jackknife(ungrouped, metric).error / by_group.error
+        sizes = np.clip(n_bags * ratio**2 * allowance_for_few(by_group.freedom), sizes, n_bags)
+    rarest, *others = sorted(sizes.tolist())
+    limits = partial(
+        newcombe_interval, value_of(predictions, metric), rarest, sum(others), predictions.variance_factor
+    )
+    found = Uncertainty(limits, procedures.NEWCOMBE_INTERVAL, procedures.NEWCOMBE_TEST)
+    return found.with_correction(procedures.KORN_GRAUBARD) if predictions.grouped else found
 
 
 def symmetric_limits(value: float, error: float, freedom: float, level: float) -> Interval:

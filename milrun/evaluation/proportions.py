@@ -51,11 +51,16 @@ def effective_count(units: Ints, weights: Floats | None = None) -> float:
     return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
+def allowance_for_few(freedom: float) -> float:
+    """Return Korn and Graubard's factor on a sample size whose variance rests on few units."""
+    return (quantile(LEVEL) / quantile(LEVEL, freedom)) ** 2
+
+
 def effective_sample_size(hits: Floats, weights: Floats, bags: Ints, units: Ints) -> float:
     """Return the number of independent bags that would give a weighted share its precision.
 
-    This is Korn and Graubard's, with their allowance for few units. It is never more than there are bags,
-    and never less than there are units, which is what bags are worth if they agree within each unit.
+    This is Korn and Graubard's. It is never more than there are bags, and never less than there are units,
+    which is what bags are worth if they agree within each unit.
     """
     least, most = effective_count(units, weights), effective_count(bags, weights)
     share = np.average(hits, weights=weights)
@@ -63,8 +68,7 @@ def effective_sample_size(hits: Floats, weights: Floats, bags: Ints, units: Ints
     spread, n_units = float(residuals @ residuals), len(np.unique(units))
     if least == most or n_units < 2 or spread < 1e-20:
         return least
-    allowance = (quantile(LEVEL) / quantile(LEVEL, max(least - 1, 1))) ** 2
-    size = allowance * share * (1 - share) / (spread * n_units / (n_units - 1))
+    size = allowance_for_few(max(least - 1, 1)) * share * (1 - share) / (spread * n_units / (n_units - 1))
     return float(np.clip(size, least, most))
 
 

@@ -39,10 +39,6 @@ class Paired:
     procedure: Procedure
     lead: float  # The difference, signed so that it is positive if the first is better.
 
-    @property
-    def test(self) -> str:
-        return self.procedure.name
-
 
 class _Result(NamedTuple):
     bounds: Interval
@@ -75,12 +71,6 @@ def paired_test(
                 untested, low=low, high=high, p=result.p, procedure=first.corrected(result.procedure)
             )
     return untested
-
-
-def p_against_chance(predictions: Predictions, metric: Metric, bootstrap: bool = False) -> float:
-    """Return the p of a model's lead over the best constant. With no lead it is 1, which is no discovery."""
-    result = paired_test(predictions, predictions.baseline(metric), metric, bootstrap)
-    return result.p if result.lead > 0 else 1.0
 
 
 def _against_fixed_level(

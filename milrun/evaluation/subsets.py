@@ -28,7 +28,7 @@ def counts_groups(method: Method) -> bool:
 def count_group_errors(
     model: Scaled, test: BagView, labels: Ints, sizes: Iterable[int], samples: int, seed: int
 ) -> list[GroupCount]:
-    """A count for each size and each class with that many test samples. Each bag of `test` is one sample.
+    """Count errors for each size and each class with that many samples. Each bag of `test` is one sample.
 
     Where an exact count is out of reach, `samples` subsets are drawn: the same for every model.
     """
@@ -37,37 +37,43 @@ def count_group_errors(
     summands = pooled.summands(test.under(model.scale).bags.instances)
     by_class = {label: summands[labels == label] for label in np.unique(labels).tolist()}
     return [
-        _count(pooled, own, label, size, samples, seed)
+        _count(pooled, of_class, label, size, samples, seed)
         for size in sizes
-        for label, own in by_class.items()
-        if size <= len(own)
+        for label, of_class in by_class.items()
+        if size <= len(of_class)
     ]
 
 
-def _count(model: PooledModel, own: Floats, label: int, size: int, samples: int, seed: int) -> GroupCount:
-    total = comb(len(own), size)
+def _count(
+    model: PooledModel, summands: Floats, label: int, size: int, samples: int, seed: int
+) -> GroupCount:
+    total = comb(len(summands), size)
     if size == 1 or total <= samples:
-        everything = subsets_at_most_zero(np.zeros(len(own)), size, total)
+        everything = subsets_at_most_zero(np.zeros(len(summands)), size, total)
         assert everything is not None
-        return GroupCount(label, size, total, int((_classify(model, own, everything) != label).sum()), True)
-    if total <= _MAX_COUNTED and (errors := _bounded_errors(model, own, label, size)) is not None:
+        return GroupCount(
+            label, size, total, int((_classify(model, summands, everything) != label).sum()), True
+        )
+    if total <= _MAX_COUNTED and (errors := _bounded_errors(model, summands, label, size)) is not None:
         return GroupCount(label, size, total, errors, True)
-    drawn = random_subsets(len(own), size, samples, np.random.default_rng([seed, label, size]))
-    errors = sum(int((_classify(model, own, subsets) != label).sum()) for subsets in drawn)
+    drawn = random_subsets(len(summands), size, samples, np.random.default_rng([seed, label, size]))
+    errors = sum(int((_classify(model, summands, subsets) != label).sum()) for subsets in drawn)
     return GroupCount(label, size, samples, errors, False)
 
 
-def _bounded_errors(model: PooledModel, own: Floats, label: int, size: int) -> int | None:
-    """None if the model has no bound, or too many subsets pass it."""
+def _bounded_errors(model: PooledModel, summands: Floats, label: int, size: int) -> int | None:
+    """Count the errors exactly. Return None if the model has no bound, or too many subsets pass it."""
     suspects, room = {}, MAX_LISTED // size
     for rival in model.classes.tolist():
         if rival != label:
-            leads = model.leads(own, size, label, rival) if label in model.classes else None
+            leads = model.leads(summands, size, label, rival) if label in model.classes else None
             if leads is None or (subsets := subsets_at_most_zero(leads, size, room)) is None:
                 return None
             suspects[rival], room = subsets, room - len(subsets)
     # A subset that several rivals could take counts once, under the one that does.
-    return sum(int((_classify(model, own, subsets) == rival).sum()) for rival, subsets in suspects.items())
+    return sum(
+        int((_classify(model, summands, subsets) == rival).sum()) for rival, subsets in suspects.items()
+    )
 
 
 def _classify(model: PooledModel, summands: Floats, subsets: Ints) -> Ints:
@@ -81,7 +87,7 @@ def _classify(model: PooledModel, summands: Floats, subsets: Ints) -> Ints:
 
 
 def subsets_at_most_zero(values: Floats, size: int, limit: int) -> Ints | None:
-    """Every subset of positions whose values sum to 0 or less, a row each; None if there are over `limit`."""
+    """List the subsets of positions whose values sum to 0 or less, or return None if there are too many."""
     order = np.argsort(values, kind="stable")
     ascending = values[order]
     sums, last = np.zeros(1), np.full(1, -1)
@@ -105,7 +111,7 @@ def subsets_at_most_zero(values: Floats, size: int, limit: int) -> Ints | None:
 
 
 def random_subsets(n: int, size: int, count: int, rng: np.random.Generator) -> Iterator[Ints]:
-    """`count` independent, uniform subsets of range(n), in batches of rows."""
+    """Draw `count` independent, uniform subsets of range(n), in batches of rows."""
     step = max(1, _BATCH_VALUES // size)
     for start in range(0, count, step):
         rows = min(step, count - start)

@@ -254,3 +254,14 @@ def test_sites_keep_their_own_scales_and_one_without_a_score_is_left_out(predict
     assert plain == shifted
     aucs = [whole.subset(sites == site).value(METRICS["auc"]) for site in range(3)]
     assert plain.value == pytest.approx(np.mean(aucs))
+
+
+def test_a_near_perfect_auc_on_six_large_groups_is_clear_unless_their_bags_are_copies(predictions_from):
+    labels, groups = np.arange(204) % 2, np.arange(204) // 34
+    margins = 3.2 * labels + np.random.default_rng(0).normal(size=204)
+    made = predictions_from(Classes(labels, 2), Output.from_margins(margins), groups % 5, groups)
+    found = estimate(made, METRICS["auc"])
+    assert found.procedure.name.startswith("Newcombe's") and 0.8 < found.low < found.value < 1
+    copied = np.repeat([0.0, 1, 2, 3, 1.5, 5], 34)
+    made = predictions_from(Classes(groups // 3, 2), Output.from_margins(copied), None, groups)
+    assert estimate(made, METRICS["auc"]).low < 0.5

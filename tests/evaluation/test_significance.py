@@ -14,7 +14,6 @@ from milrun.evaluation.intervals import estimate
 from milrun.evaluation.significance import (
     benjamini_hochberg,
     holm,
-    p_against_chance,
     paired_test,
     permutation_p,
     rank_test,
@@ -179,20 +178,13 @@ def test_five_folds_show_that_34_of_45_beats_a_third(predictions_from):
     labels = np.arange(45) % 3
     output = Output.from_votes(np.eye(3)[(labels + (np.arange(45) >= 34)) % 3])
     made = predictions_from(Classes(labels, 3), output, np.arange(45) % 5)
-    assert p_against_chance(made, METRICS["accuracy"]) < 0.001
-
-
-def test_a_model_that_is_surely_worse_than_chance_is_no_discovery(predictions_from):
-    labels = np.arange(40) % 2
-    made = predictions_from(Classes(labels, 2), Output.from_margins(0.5 - labels))
-    assert paired_test(made, made.baseline(), METRICS["auc"]).p < 0.001
-    assert p_against_chance(made, METRICS["auc"]) == 1
+    assert paired_test(made, made.baseline(), METRICS["accuracy"]).p < 0.001
 
 
 def test_three_lucky_positives_do_not_show_a_balanced_accuracy(predictions_from):
     labels, calls_most_positive = (np.arange(500) < 3).astype(int), 399.5 - np.arange(500)
     made = predictions_from(Classes(labels, 2), Output.from_margins(calls_most_positive))
-    assert p_against_chance(made, METRICS["balanced-accuracy"]) > 0.2
+    assert paired_test(made, made.baseline(), METRICS["balanced-accuracy"]).p > 0.2
 
 
 def test_the_unit_of_the_target_does_not_change_p(tied):

@@ -16,16 +16,16 @@ from milrun.core.tasks import ALL_METRIC_NAMES
 from milrun.evaluation import resampling
 
 CODES, VALUES = np.array([1, 0, 1, 2]), np.array([0.5, 2.5, 1.5, 9.5])
-TARGETS = [Classes(CODES, 4), Grades(CODES, 3), Numbers(VALUES), Survival(VALUES, CODES == 1)]
+TARGETS = [Classes(CODES, 3), Grades(CODES, 3), Numbers(VALUES), Survival(VALUES, CODES == 1)]
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=KINDS)
 def test_a_target_keeps_its_kind_when_it_is_stored_split_or_joined(target):
     halves = target.subset(np.arange(2)), target.subset(np.arange(4) >= 2)
-    recorded = Target.from_json(json.loads(json.dumps(target.to_json())))
+    recorded = Target.from_record(json.loads(json.dumps(target.record())) | {"classes": ["a", "b", "c"]})
     for copy in (recorded, decode(*encode(target)), halves[0].followed_by(halves[1])):
         assert type(copy) is type(target) is KINDS[target.kind]
-        assert copy.to_json() == target.to_json() and copy.as_y().dtype == target.as_y().dtype
+        assert copy.record() == target.record() and copy.as_y().dtype == target.as_y().dtype
     assert tuple(target.columns()) == target.roles
 
 
@@ -49,7 +49,7 @@ def test_a_declared_chance_level_is_what_the_baseline_scores(target):
 
 
 def test_a_callers_y_is_checked():
-    assert Survival.from_y(TARGETS[3].as_y()).to_json() == TARGETS[3].to_json()
+    assert Survival.from_y(TARGETS[3].as_y()).record() == TARGETS[3].record()
     with pytest.raises(UserError, match=r"y\[1\] is nan"):
         Numbers.from_y([1, np.nan])
     with pytest.raises(UserError, match="structured array"):
