@@ -13,6 +13,7 @@ from benchmarks import (
     audit,
     cohort,
     commands,
+    default_compare,
     featurizing,
     growth,
     instances,
@@ -39,6 +40,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "audit": ("False warnings", audit.main),
     "featurizing": ("Making bags", featurizing.main),
     "uncertainty": ("How sure a saved model is", uncertainty.main),
+    "defaults": ("A default comparison", default_compare.main),
     "neural": ("The attention network", neural.main),
     "statistics": ("Intervals and tests", statistics.main),
 }

@@ -28,6 +28,8 @@ html_show_copyright = False
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", _complete_page)
+    # scikit-learn adds these methods to every estimator, with links into its own manual.
+    app.connect("autodoc-skip-member", lambda _app, _kind, name, *_: name.endswith("_request") or None)
 
 
 def _complete_page(_: Sphinx, page: str, source: list[str]) -> None:
