@@ -90,8 +90,8 @@ def _ranking_section(
     ]
     figures: list[list[Block]] = [[curves]] if curves else []
     if subgroups := scored.subgroups.get(ranking):
-        table, name = subgroup_table(subgroups), f"The scores of each {subgroups.column}"
-        beside = table if scored.options.by else Folded(name, [table])
+        table, name = subgroup_table(subgroups), f"Scores by {subgroups.column}"
+        beside = table if scored.options.by else Folded(f"{name}, as a table", [table])
         figures.insert(0, [*_picture(name, subgroups_plot([subgroups])), beside])
     # Those figures say more than a plot of a lone score, which is then left out.
     if len(ranking.rows) > 1 or not (figures and (subgroups or ranking.leader.run.locked)):

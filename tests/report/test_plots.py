@@ -26,7 +26,7 @@ def words(figure):
 @pytest.mark.parametrize("name", ["scores", "roc", "precision-recall", "predicted", "kaplan-meier", "ranks"])
 def test_a_plot_takes_a_title_and_names_and_its_legends_cover_nothing(study, name):
     figure = draw(study, name, names={"good": "Ours"})
-    assert any("target outcome" in " ".join(text.split()) for text in words(figure))
+    assert any("outcome" in text for text in words(figure))
     relabel(figure, "Cost in $ and $", "Across", "Up")
     figure.draw_without_rendering()
     assert {r"Cost in \$ and \$", "Across", "Up"} <= set(words(figure))

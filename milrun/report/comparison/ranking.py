@@ -174,14 +174,22 @@ class Ranking:
         rows = [row for row in self.places if row.run.inputs == "both"]
         return dict(zip(rows, self._contrasts([(row, alone) for row in rows], len(rows)), strict=True))
 
+    def is_adjusted(self, row: ScoredRun) -> bool:
+        """Say whether a row's hazard ratio is adjusted for the covariates.
+
+        Their own row's is not. Nor is that of a saved model which holds them, as it is judged as a whole.
+        """
+        holds_them = row.run.inputs == "covariates" or (row.run.inputs == "both" and row.run.locked is not None)
+        return bool(self.about.covariates) and not holds_them
+
     @cached_property
     def hazard_ratios(self) -> dict[ScoredRun, HazardRatio]:
-        """For survival, each row's hazard ratio. It is adjusted for any covariates, but in their own row."""
+        """For survival, each row's hazard ratio. A row whose risk has no finite one is absent."""
         if not isinstance(self.target, Survival):
             return {}
         covariates = {name: _with_gaps(cells) for name, cells in self.about.covariates.items()}
         ratios = {
-            row: hazard_ratio(row.predictions, {} if row.run.inputs == "covariates" else covariates)
+            row: hazard_ratio(row.predictions, covariates if self.is_adjusted(row) else {})
             for row in self.rows
         }
         return {row: found for row, found in ratios.items() if found}

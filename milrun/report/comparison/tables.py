@@ -220,6 +220,6 @@ def _methods_note(ranking: Ranking) -> str:
             f"The shuffled p compares {shuffled[0].metric} with that of {refits} on shuffled targets."
         )
     if ranking.hazard_ratios:
-        adjusted = ", adjusted for the covariates except in their own row" if ranking.about.covariates else ""
+        adjusted = ", adjusted for the covariates except in their own row" if any(map(ranking.is_adjusted, ranking.rows)) else ""
         sentences.append(f"A hazard ratio is for one standard deviation of the held-out risk{adjusted}.")
     return " ".join(sentences)

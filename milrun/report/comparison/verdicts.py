@@ -29,9 +29,7 @@ def verdict(ranking: Ranking, held_out: Subgroups | None) -> str:
         )
     if leader.below_chance:
         return f"{_headline(ranking)} That is far below chance, so there is no verdict."
-    sentences = _what_instances_add(ranking) if ranking.additions else []
-    if len(ranking.additions) != 1:  # With one model beside the covariates, that has said it all.
-        sentences += _who_leads(ranking)
+    sentences = _what_instances_add(ranking) if ranking.additions else _who_leads(ranking)
     sentences += _shuffles(ranking) + _hazard(ranking)
     if held_out:
         sentences += _spread(held_out)
@@ -166,6 +164,9 @@ def _what_instances_add(ranking: Ranking) -> list[str]:
     ]
     if instances := ranking.best_with("instances"):
         sentences.append(f"On the instances alone, {instances.name} has {_score_text(ranking, instances)}.")
+    rivals = [row for row in tests if ranking.places[row] > 1]
+    if rivals and ranking.leader in tests:
+        sentences += [f"The best combination is {ranking.leader.name}.", *_leads(ranking, rivals)]
     return sentences
 
 
@@ -174,7 +175,7 @@ def _hazard(ranking: Ranking) -> list[str]:
     row = ranking.best_with("instances") or ranking.best_with("both")
     if row is None or (found := ranking.hazard_ratios.get(row)) is None:
         return []
-    adjusted = f", adjusted for {listed(list(ranking.about.covariates))}" if ranking.about.covariates else ""
+    adjusted = f", adjusted for {listed(list(ranking.about.covariates))}" if ranking.is_adjusted(row) else ""
     return [
         f"One standard deviation of the held-out risk from {row.name} has a hazard ratio of "
         f"{ratio(found.value).text} (95% CI {span_text(ratio, (found.low, found.high))}, "

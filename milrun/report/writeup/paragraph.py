@@ -224,7 +224,7 @@ class MethodsParagraph:
     def _survival(self, ranking: Ranking) -> Iterator[str]:
         if ranking.hazard_ratios:
             regression = self._cite(found.procedure for found in ranking.hazard_ratios.values())
-            adjusted = ", adjusted for the covariates," if ranking.about.covariates else ""
+            adjusted = ", adjusted for the covariates," if any(map(ranking.is_adjusted, ranking.rows)) else ""
             yield (
                 f"Hazard ratios for one standard deviation of the held-out risk{adjusted} came from "
                 f"{regression}."
