@@ -113,7 +113,10 @@ def sweep_methods(sweep: Sweep, fmt: str, options: Options) -> str:
     from milrun.report.writeup.document import methods_document
 
     models = {
-        name: Procedure(entry.summary[0].lower() + entry.summary[1:], (Reference(*entry.source),) if entry.source else ()) for name, entry in METHODS.items()
+        name: Procedure(
+            entry.summary[0].lower() + entry.summary[1:], (Reference(*entry.source),) if entry.source else ()
+        )
+        for name, entry in METHODS.items()
     }
     return methods_document(ScoredSweep(sweep, options), fmt, models)
 

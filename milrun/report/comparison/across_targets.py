@@ -164,8 +164,7 @@ def targets_tables(across: AcrossTargets, title: str | None = None) -> list[Tabl
     notes = [
         "Each target is studied on the bags that have it, and its scores rise with its positive class, if "
         f"it has one. 95% CI: {either(methods) or 'none'}.",
-        "p is against chance, and is 1 for a row that is no better: "
-        f"{either(tests) or 'none'}. q corrects "
+        f"p is against chance, and is 1 for a row that is no better: {either(tests) or 'none'}. q corrects "
         f"it for all {counted(len(across.discoveries), 'row')} by Benjamini and Hochberg's method.",
     ]
     if any(ranking.additions for ranking in across.rankings):

@@ -87,28 +87,22 @@ def locked_table(row: ScoredRun, scores: LockedScores, title: str) -> Table:
     for name, (right, wrong) in counts.items():
         rate = scores.rates.get(name)
         value, bounds = (rate.value, rate.bounds) if rate else (None, None)
-        rows.append(
-            [
-                f"{RATES[name]}, %",
-                percent(value),
-                *(Shown(None, text) for text in (span_text(percent, bounds), f"{right}/{right + wrong}")),
-            ]
-        )
+        interval, bags = Shown(None, span_text(percent, bounds)), Shown(right, f"{right}/{right + wrong}")
+        rows.append([f"{RATES[name]}, %", percent(value), interval, bags])
     methods = either(rate.procedure.name for rate in scores.rates.values())
     notes = [
-        f"PPV and NPV are the positive and negative predictive values, and hold at these bags' share of "
+        "PPV and NPV are the positive and negative predictive values, and hold at these bags' share of "
         f"positives, {percent(scores.positive.mean()).text}%. Intervals: {methods}."
     ]
     if scores.brier is not None:
-        rows.append(["Brier score", fraction(scores.brier), "", ""])
         rows += [
+            ["Brier score", fraction(scores.brier), "", ""],
             ["calibration slope", ratio(scores.line.slope), "", ""],
             ["calibration intercept", ratio(scores.line.intercept), "", ""],
         ]
         notes.append(
-            "A slope below 1 means that the probabilities are too extreme, and an intercept below "
-            "0 that they "
-            "are too high."
+            "A slope below 1 means that the probabilities are too extreme, and an intercept below 0 that "
+            "they are too high."
         )
     return Table(
         f"{title}: at {threshold_text(scores.model)}", ["measure", "value", "95% CI", "bags"], rows, notes

@@ -179,7 +179,9 @@ class Ranking:
 
         Their own row's is not. Nor is that of a saved model which holds them, as it is judged as a whole.
         """
-        holds_them = row.run.inputs == "covariates" or (row.run.inputs == "both" and row.run.locked is not None)
+        holds_them = row.run.inputs == "covariates" or (
+            row.run.inputs == "both" and row.run.locked is not None
+        )
         return bool(self.about.covariates) and not holds_them
 
     @cached_property

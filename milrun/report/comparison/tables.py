@@ -52,9 +52,8 @@ def additions_table(ranking: Ranking) -> Table:
     ]
     methods = either(test.paired.procedure.name for test in ranking.additions.values())
     note = (
-        f"The covariates are {listed(list(ranking.about.covariates), 12)}. A model adds its "
-        f"{metric.title} with "
-        f"both inputs, less that of the covariates alone: {methods}."
+        f"The covariates are {listed(list(ranking.about.covariates), 12)}. A model adds its {metric.title} "
+        f"with both inputs, less that of the covariates alone: {methods}."
     )
     if not metric.greater_is_better:
         note += " A gain is negative."
@@ -220,6 +219,10 @@ def _methods_note(ranking: Ranking) -> str:
             f"The shuffled p compares {shuffled[0].metric} with that of {refits} on shuffled targets."
         )
     if ranking.hazard_ratios:
-        adjusted = ", adjusted for the covariates except in their own row" if any(map(ranking.is_adjusted, ranking.rows)) else ""
+        adjusted = (
+            ", adjusted for the covariates except in their own row"
+            if any(map(ranking.is_adjusted, ranking.rows))
+            else ""
+        )
         sentences.append(f"A hazard ratio is for one standard deviation of the held-out risk{adjusted}.")
     return " ".join(sentences)

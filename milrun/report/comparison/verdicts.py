@@ -157,9 +157,8 @@ def _what_instances_add(ranking: Ranking) -> list[str]:
     assert alone is not None
     sentences = [
         f"{answer}.",
-        f"The {metric.title}{_for_target(ranking)} is {_score_text(ranking, alone)} with the "
-        "covariates alone, "
-        f"and {in_words(metric, row.scores.value)} with {row.name}: a change of {change} "
+        f"The {metric.title}{_for_target(ranking)} is {_score_text(ranking, alone)} with the covariates "
+        f"alone, and {in_words(metric, row.scores.value)} with {row.name}: a change of {change} "
         f"({interval}{_corrected_p(test)}).",
     ]
     if instances := ranking.best_with("instances"):

@@ -170,11 +170,9 @@ def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) ->
         columns |= _with_bounds("adds", in_unit, added) | {"adds_p": added.paired.p if added else None}
     if scores.events is not None:
         hazard = ranking.hazard_ratios.get(row)
-        columns |= _with_bounds(
-            "hazard_ratio",
-            ratio,
-            hazard and Estimate(hazard.value, hazard.low, hazard.high, hazard.procedure),
-        ) | {"hazard_ratio_p": hazard.p if hazard else None}
+        estimated = Estimate(hazard.value, hazard.low, hazard.high, hazard.procedure) if hazard else None
+        columns |= _with_bounds("hazard_ratio", ratio, estimated)
+        columns["hazard_ratio_p"] = hazard.p if hazard else None
     if row in ranking.timed_aucs:
         columns |= _with_bounds("auc_at", fraction, ranking.timed_aucs[row])
     if row.run.permuted:  # The shuffles were scored on all bags, so they say nothing of a subgroup.

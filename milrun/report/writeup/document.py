@@ -9,7 +9,7 @@ from milrun.report.render.formats import render_all
 from milrun.report.render.table import Table
 from milrun.report.views import with_findings
 from milrun.report.writeup.cohort import cohort_tables, counts_table
-from milrun.report.writeup.paragraph import MethodsParagraph
+from milrun.report.writeup.paragraph import methods_paragraph
 
 
 def methods_document(scored: ScoredSweep, fmt: str, models: Mapping[str, Procedure]) -> str:
@@ -17,7 +17,11 @@ def methods_document(scored: ScoredSweep, fmt: str, models: Mapping[str, Procedu
 
     CSV has a row for each cell of the counts and the cohort's table, and sends the rest to standard error.
     """
-    paragraph, counts, cohorts = MethodsParagraph(scored, models), counts_table(scored), cohort_tables(scored)
+    paragraph, counts, cohorts = (
+        methods_paragraph(scored, models),
+        counts_table(scored),
+        cohort_tables(scored),
+    )
     title = f"Methods of {scored.sweep.name}" if scored.options.title is None else scored.options.title
     if fmt == "json":
         parts = {"methods": paragraph.text, "references": paragraph.references, "counts": counts.records()}

@@ -1,9 +1,12 @@
 """A paragraph of methods that says what a sweep really did, with the references that it cites."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from milrun.evaluation import procedures
 from milrun.evaluation.procedures import Procedure, Reference
+from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.locked import locked_scores, threshold_text
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_sweep import ScoredSweep
@@ -35,236 +38,248 @@ _STACKING = Procedure(
 )
 
 
-class MethodsParagraph:
-    """The methods of a sweep. `models` describes each model that milrun knows, and gives its source."""
+class Paragraph(NamedTuple):
+    text: str
+    references: list[str]
 
-    def __init__(self, scored: ScoredSweep, models: Mapping[str, Procedure]) -> None:
-        self._scored, self._models = scored, models
-        self._citations: dict[str, list[Reference]] = {}  # By the words that cite them.
-        topics: list[Callable[[Ranking], Iterator[str]]] = [
-            self._data, self._models_used, self._covariates, self._splits, self._scoring, self._tests,
-            self._survival, self._locked,
-        ]  # fmt: skip
-        # Rankings that were treated alike give the same sentence. It is said once, and so is each citation.
-        sentences = [
-            sentence for topic in topics for ranking in scored.rankings for sentence in topic(ranking)
-        ]
-        self.text = " ".join(dict.fromkeys([*sentences, *self._whole_sweep()]))
-        for citation in self._citations:
-            before, first, after = self.text.partition(citation)
-            self.text = before + first + after.replace(citation, "")
-        cited = [sources for citation, sources in self._citations.items() if citation in self.text]
-        self.references = sorted({source.full for sources in cited for source in sources})
 
-    def _cite(self, used: Procedure | Iterable[Procedure]) -> str:
-        """Name one procedure or several, with their sources, and remember those for the references."""
+class _Citations:
+    """The sources that a text has cited so far."""
+
+    def __init__(self) -> None:
+        self._sources: dict[str, list[Reference]] = {}  # By the words that cite them.
+
+    def __call__(self, used: Procedure | Iterable[Procedure]) -> str:
+        """Name one procedure or several, followed by their sources."""
         each = [used] if isinstance(used, Procedure) else list(used)
-        sources = dict.fromkeys(reference for procedure in each for reference in procedure.references)
         names = either(procedure.name for procedure in each)
+        sources = list(dict.fromkeys(source for procedure in each for source in procedure.references))
         if not sources:
             return names
         citation = f" ({'; '.join(source.short for source in sources)})"
-        self._citations[citation] = list(sources)
+        self._sources[citation] = sources
         return names + citation
 
-    def _data(self, ranking: Ranking) -> Iterator[str]:
-        data, about = ranking.data, ranking.about
-        if self._scored.across_targets:
-            targets = [each.target_name for each in self._scored.rankings]
-            bags = {bag for each in self._scored.rankings for bag in each.data.ids}
-            groups = {group for each in self._scored.rankings for group in each.data.groups or ()}
-            yield f"The data ({ranking.source}) had {bags_text(data, about, len(bags), len(groups))}."
+    def finish(self, text: str) -> Paragraph:
+        """Keep each citation at its first mention only, and list the references of those in the text."""
+        cited = [citation for citation in self._sources if citation in text]
+        for citation in cited:
+            before, first, after = text.partition(citation)
+            text = before + first + after.replace(citation, "")
+        return Paragraph(
+            text, sorted({source.full for citation in cited for source in self._sources[citation]})
+        )
+
+
+def methods_paragraph(scored: ScoredSweep, models: Mapping[str, Procedure]) -> Paragraph:
+    """Describe a sweep. `models` describes each model that milrun knows, and gives its source."""
+    cite, targets = _Citations(), scored.across_targets
+    sentences = (
+        [*_targets(targets)] if targets else [text for each in scored.rankings for text in _data(each)]
+    )
+    topics: list[Callable[[Ranking], Iterator[str]]] = [
+        _preparation,
+        partial(_models, cite=cite, models=models),
+        partial(_covariates, cite=cite),
+        _splits,
+        *(partial(topic, cite=cite) for topic in (_scoring, _tests, _survival, _locked)),
+    ]
+    # Rankings that were treated alike give the same sentence, which is said once.
+    sentences += dict.fromkeys(text for topic in topics for each in scored.rankings for text in topic(each))
+    return cite.finish(" ".join([*sentences, *_whole_sweep(scored, cite)]))
+
+
+def _data(ranking: Ranking) -> Iterator[str]:
+    data, about = ranking.data, ranking.about
+    bags = bags_text(data, about, len(data.ids), len(set(data.groups or ())))
+    counting = f", counted by {about.group_column or 'group'}" if data.groups else ""
+    positive = f", and '{data.classes[1]}' was the positive class" if len(data.classes) == 2 else ""
+    target = f"{ranking.target_text}: {describe_targets(ranking)}{counting}{positive}"
+    yield f"The data ({ranking.source}) had {bags}. The target was {target}."
+    if exclusions := exclusions_text(about.left_out):
+        yield f"Further bags were left out: {exclusions}."
+    if about.pool_column and about.unpooled_bags:
+        yield f"The instances of {about.unpooled_bags:,} bags were pooled by {about.pool_column}."
+    for name, features in {run.data.name: run.data for run in ranking.runs}.items():
+        holder = f"In {ranking.sources[name]}, the bags" if len(ranking.sources) > 1 else "The bags"
+        instances = counted(sum(features.sizes), "instance")
+        yield f"{holder} held {instances} of {counted(features.features, 'feature')}."
+
+
+def _targets(targets: AcrossTargets) -> Iterator[str]:
+    first, rankings = targets.rankings[0], targets.rankings
+    bags = {bag for ranking in rankings for bag in ranking.data.ids}
+    groups = {group for ranking in rankings for group in ranking.data.groups or ()}
+    names = listed(list(dict.fromkeys(ranking.target_name for ranking in rankings)), _ALL)
+    yield f"The data ({first.source}) had {bags_text(first.data, first.about, len(bags), len(groups))}."
+    yield f"The targets were {names}, each studied on the bags that had it."
+
+
+def _preparation(ranking: Ranking) -> Iterator[str]:
+    for option, sentence in _PREPARATIONS.items():
+        if value := ranking.data.spec.get(option):
+            yield sentence.format(listed(value, _ALL) if isinstance(value, list) else value)
+    for run in ranking.runs:
+        if filling := run.settings[0].params.get("impute"):
+            yield f"A feature's missing values were filled with its {filling} in the training bags."
+
+
+def _models(ranking: Ranking, cite: _Citations, models: Mapping[str, Procedure]) -> Iterator[str]:
+    rows = [row for row in ranking.rows if row.run.inputs != "covariates"]
+    names = {row.run.model: row.model for row in rows}
+    described = [
+        f"{name}, {cite(models[model])}" if model in models else name for model, name in names.items()
+    ]
+    if described:
+        yield f"The {'models were' if described[1:] else 'model was'} {'; '.join(described)}."
+    for row in rows:
+        if was_tuned(row.run):
+            varied = listed(differing([values_of(setting) for setting in row.run.settings]), _ALL)
             yield (
-                f"Each of {listed(list(dict.fromkeys(targets)), _ALL)} was a target, studied on the bags "
-                "that had it."
+                f"For {row.model}, {varied} {'were' if ' and ' in varied else 'was'} chosen among "
+                f"{len(row.run.settings)} settings by {row.run.metric}, in a cross-validation within each "
+                "training set."
             )
+    if leaks := leaks_of(ranking.runs):
+        yield from leaks
+    elif not ranking.leader.run.locked:
+        yield ("All that was learnt, including any scaling and threshold, came from the training bags alone.")
+    if any(row.optimistic for row in rows):
+        yield OPTIMISTIC.partition(". ")[0] + "."
+
+
+def _covariates(ranking: Ranking, cite: _Citations) -> Iterator[str]:
+    if not ranking.about.covariates:
+        return
+    yield (
+        f"The covariates were {listed(list(ranking.about.covariates), _ALL)}. Within each training set, "
+        "their numbers were standardised, with a gap filled by the mean and marked, their categories were "
+        "one-hot encoded, and a ridge-penalised regression was fitted to them."
+    )
+    if any(run.inputs == "both" for run in ranking.runs):
+        yield (
+            "That regression was combined with each model's inner cross-validated scores by "
+            f"{cite(_STACKING)}."
+        )
+
+
+def _splits(ranking: Ranking) -> Iterator[str]:
+    validation, about, tested = ranking.validation, ranking.about, ranking.baseline.scores
+    repeated = f", repeated {validation.repeats} times" if validation.repeats > 1 else ""
+    test_set = bags_text(ranking.data, about, tested.bags, tested.patients)
+    if locked := ranking.leader.run.locked:
+        groups = f" in {counted(locked.groups, 'group')}" if locked.groups else ""
+        source = f" (the data set {locked.trained_on})" if locked.trained_on else ""
+        yield (
+            f"It had been trained on {counted(locked.bags, 'bag')}{groups}{source}, and was "
+            "applied unchanged."
+        )
+        return
+    yield {
+        "k-fold": (
+            f"Models were assessed by stratified {validation.folds}-fold cross-validation{repeated}, "
+            f"with seed {validation.seed}."
+        ),
+        "file": f"Models were assessed on {counted(validation.folds, 'supplied fold')}{repeated}.",
+        "leave-one-out": (
+            f"Models were assessed by leaving out one {'group' if validation.grouped else 'bag'} at a time."
+        ),
+        "by-column": (f"Each of the {validation.folds} values of {validation.column} was held out in turn."),
+        "test-set": f"Models were assessed on a fixed test set of {test_set}, and trained on the others.",
+    }[validation.kind]
+    if ranking.data.groups:
+        yield (
+            f"The bags of one {about.group_column or 'group'} were never in both a training and a test set."
+        )
+    if len(ranking.sources) > 1:
+        yield "The feature sets had the same bags and splits, and were compared pair by pair."
+
+
+def _scoring(ranking: Ranking, cite: _Citations) -> Iterator[str]:
+    metric, validation = ranking.metric, ranking.validation
+    name = cite(procedures.METRIC_SOURCES.get(metric.name, Procedure(f"the {metric.title}", ())))
+    if validation.column:
+        name += f", as the mean over the values of {validation.column} that had one"
+    elif ranking.baseline.predictions.cross_validated:
+        name += (
+            ", on pairs within a fold" if metric.within_folds else ", pooled over the held-out predictions"
+        )
+        name += ", and averaged over the repeats" if validation.repeats > 1 else ""
+    yield f"The main score was {name}."
+    if estimates := [row.scores.estimate for row in ranking.rows if row.scores.estimate]:
+        unit = (
+            f", with each {ranking.about.group_column or 'group'} as one unit" if ranking.data.groups else ""
+        )
+        yield (
+            f"The 95% interval of the {metric.title} was "
+            f"{cite(found.procedure for found in estimates)}{unit}."
+        )
+
+
+def _tests(ranking: Ranking, cite: _Citations) -> Iterator[str]:
+    if ranking.tests:
+        tests = cite(test.paired.procedure for test in ranking.tests.values())
+        if ranking.n_pairs == 1:
+            yield f"The model was compared with a constant answer by {tests}, two-sided at the 5% level."
         else:
-            bags_had = bags_text(data, about, len(data.ids), len(set(data.groups or ())))
-            positive = f", and '{data.classes[1]}' was the positive class" if len(data.classes) == 2 else ""
-            counting = f", counted by {about.group_column or 'group'}" if data.groups else ""
-            yield f"The data ({ranking.source}) had {bags_had}."
-            yield f"The target was {ranking.target_text}: {describe_targets(ranking)}{counting}{positive}."
-            if exclusions := exclusions_text(about.left_out):
-                yield f"Further bags were left out: {exclusions}."
-            if about.pool_column and about.unpooled_bags:
-                yield f"The instances of {about.unpooled_bags:,} bags were pooled by {about.pool_column}."
-            for name, features in {run.data.name: run.data for run in ranking.runs}.items():
-                holder = f"In {ranking.sources[name]}, the bags" if len(ranking.sources) > 1 else "The bags"
-                yield (
-                    f"{holder} held {counted(sum(features.sizes), 'instance')} of "
-                    f"{counted(features.features, 'feature')}."
-                )
-        for option, sentence in _PREPARATIONS.items():
-            if value := data.spec.get(option):
-                yield sentence.format(listed(value, _ALL) if isinstance(value, list) else value)
-
-    def _models_used(self, ranking: Ranking) -> Iterator[str]:
-        rows = [row for row in ranking.rows if row.run.inputs != "covariates"]
-        names = {row.run.model: row.model for row in rows}
-        described = [
-            f"{name}, {self._cite(self._models[model])}" if model in self._models else name
-            for model, name in names.items()
-        ]
-        if described:
-            yield f"The {'models were' if described[1:] else 'model was'} {'; '.join(described)}."
-        for row in rows:
-            if was_tuned(row.run):
-                varied = listed(differing([values_of(setting) for setting in row.run.settings]), _ALL)
-                yield (
-                    f"For {row.model}, {varied} {'were' if ' and ' in varied else 'was'} chosen among "
-                    f"{len(row.run.settings)} settings by {row.run.metric}, in a cross-validation "
-                    "within each "
-                    "training set."
-                )
-        if leaks := leaks_of(ranking.runs):
-            yield from leaks
-        elif not ranking.leader.run.locked:
             yield (
-                "All that was learnt, including any scaling and threshold, came from the training bags alone."
+                f"The best model was compared with every other and with a constant answer by {tests}, "
+                f"two-sided at the 5% level, after {cite(procedures.HOLM)} for all "
+                f"{ranking.n_pairs:,} pairs."
             )
-        if any(row.optimistic for row in rows):
-            yield OPTIMISTIC.partition(". ")[0] + "."
-
-    def _covariates(self, ranking: Ranking) -> Iterator[str]:
-        if not ranking.about.covariates:
-            return
+    if ranking.additions:
+        tests = cite(test.paired.procedure for test in ranking.additions.values())
+        holm = f", and {cite(procedures.HOLM)} for the {len(ranking.additions)} combinations"
         yield (
-            f"The covariates were {listed(list(ranking.about.covariates), _ALL)}. Within each training set, "
-            "their numbers were standardised, with a gap filled by the mean and marked, their "
-            "categories were "
-            "one-hot encoded, and a ridge-penalised regression was fitted to them."
+            "What the instances add was the score of the combination less that of the covariates alone, "
+            f"tested by {tests}{holm if len(ranking.additions) > 1 else ''}."
         )
-        if any(run.inputs == "both" for run in ranking.runs):
-            yield (
-                "That regression was combined with each model's inner cross-validated scores by "
-                f"{self._cite(_STACKING)}."
-            )
-
-    def _splits(self, ranking: Ranking) -> Iterator[str]:
-        validation, about, tested = ranking.validation, ranking.about, ranking.baseline.scores
-        repeated = f", repeated {validation.repeats} times" if validation.repeats > 1 else ""
-        test_set = bags_text(ranking.data, about, tested.bags, tested.patients)
-        if locked := ranking.leader.run.locked:
-            groups = f" in {counted(locked.groups, 'group')}" if locked.groups else ""
-            source = f" (the data set {locked.trained_on})" if locked.trained_on else ""
-            yield (
-                f"It had been trained on {counted(locked.bags, 'bag')}{groups}{source}, and was "
-                "applied unchanged."
-            )
-            return
-        yield {
-            "k-fold": (
-                f"Models were assessed by stratified {validation.folds}-fold cross-validation{repeated}, "
-                f"with seed {validation.seed}."
-            ),
-            "file": f"Models were assessed on {counted(validation.folds, 'supplied fold')}{repeated}.",
-            "leave-one-out": (
-                "Models were assessed by leaving out one "
-                f"{'group' if validation.grouped else 'bag'} at a time."
-            ),
-            "by-column": (
-                f"Each of the {validation.folds} values of {validation.column} was held out in turn."
-            ),
-            "test-set": f"Models were assessed on a fixed test set of {test_set}, and trained on the others.",
-        }[validation.kind]
-        if ranking.data.groups:
-            yield (
-                f"The bags of one {about.group_column or 'group'} were never in both a training "
-                "and a test set."
-            )
-        if len(ranking.sources) > 1:
-            yield "The feature sets had the same bags and splits, and were compared pair by pair."
-
-    def _scoring(self, ranking: Ranking) -> Iterator[str]:
-        metric, validation = ranking.metric, ranking.validation
-        name = self._cite(procedures.METRIC_SOURCES.get(metric.name, Procedure(f"the {metric.title}", ())))
-        if validation.column:
-            name += f", as the mean over the values of {validation.column} that had one"
-        elif ranking.baseline.predictions.cross_validated:
-            name += (
-                ", on pairs within a fold"
-                if metric.within_folds
-                else ", pooled over the held-out predictions"
-            )
-            name += ", and averaged over the repeats" if validation.repeats > 1 else ""
-        yield f"The main score was {name}."
-        if estimates := [row.scores.estimate for row in ranking.rows if row.scores.estimate]:
-            unit = (
-                f", with each {ranking.about.group_column or 'group'} as one unit"
-                if ranking.data.groups
-                else ""
-            )
-            yield f"Its 95% interval was {self._cite(found.procedure for found in estimates)}{unit}."
-
-    def _tests(self, ranking: Ranking) -> Iterator[str]:
-        if ranking.tests and not self._scored.across_targets:
-            tests = self._cite(test.paired.procedure for test in ranking.tests.values())
-            if ranking.n_pairs == 1:
-                yield f"The model was compared with a constant answer by {tests}, two-sided at the 5% level."
-            else:
-                yield (
-                    f"The best model was compared with every other and with a constant answer by {tests}, "
-                    f"two-sided at the 5% level, after {self._cite(procedures.HOLM)} for all "
-                    f"{ranking.n_pairs:,} pairs."
-                )
-        if ranking.additions:
-            tests = self._cite(test.paired.procedure for test in ranking.additions.values())
-            holm = f", and {self._cite(procedures.HOLM)} for the {len(ranking.additions)} combinations"
-            yield (
-                "What the instances add was the score of the combination less that of the covariates alone, "
-                f"tested by {tests}{holm if len(ranking.additions) > 1 else ''}."
-            )
-        if shuffles := max(len(run.permuted) for run in ranking.runs):
-            between = f" between groups ({ranking.about.group_column})" if ranking.data.groups else ""
-            yield (
-                f"For a {self._cite(procedures.PERMUTATION)}, the whole procedure was repeated {shuffles:,} "
-                f"times on targets shuffled{between}."
-            )
-
-    def _survival(self, ranking: Ranking) -> Iterator[str]:
-        if ranking.hazard_ratios:
-            regression = self._cite(found.procedure for found in ranking.hazard_ratios.values())
-            adjusted = ", adjusted for the covariates," if any(map(ranking.is_adjusted, ranking.rows)) else ""
-            yield (
-                f"Hazard ratios for one standard deviation of the held-out risk{adjusted} came from "
-                f"{regression}."
-            )
-            yield (
-                "Risk groups were cut at the median risk of the training bags, drawn by "
-                f"{self._cite(procedures.KAPLAN_MEIER)} and compared by the "
-                f"{self._cite(procedures.LOG_RANK_TEST)}."
-            )
-        if any(ranking.timed_aucs.values()):
-            yield (
-                f"The AUC at time {ranking.options.at:g} was "
-                f"{self._cite(procedures.METRIC_SOURCES['auc-at'])}."
-            )
-
-    def _locked(self, ranking: Ranking) -> Iterator[str]:
-        if (locked := locked_scores(ranking.leader, ranking.options.bootstrap)) is None:
-            return
+    if shuffles := max(len(run.permuted) for run in ranking.runs):
+        between = f" between groups ({ranking.about.group_column})" if ranking.data.groups else ""
         yield (
-            f"Sensitivity, specificity and predictive values were taken at {threshold_text(locked.model)}, "
-            f"each with {self._cite(rate.procedure for rate in locked.rates.values())}."
+            f"For a {cite(procedures.PERMUTATION)}, the whole procedure was repeated {shuffles:,} "
+            f"times on targets shuffled{between}."
         )
-        if locked.probabilities is not None:
-            used = (procedures.BRIER, procedures.CALIBRATION_LINE, procedures.DECISION_CURVE)
-            yield f"Probabilities were assessed by {listed([self._cite(procedure) for procedure in used])}."
 
-    def _whole_sweep(self) -> Iterator[str]:
-        scored = self._scored
-        if targets := scored.across_targets:
-            tests = self._cite(found.procedure for found in targets.discoveries.values())
+
+def _survival(ranking: Ranking, cite: _Citations) -> Iterator[str]:
+    if ranking.hazard_ratios:
+        regression = cite(found.procedure for found in ranking.hazard_ratios.values())
+        adjusted = ", adjusted for the covariates," if any(map(ranking.is_adjusted, ranking.rows)) else ""
+        yield (
+            f"Hazard ratios for one standard deviation of the held-out risk{adjusted} came from {regression}."
+        )
+        yield (
+            "Risk groups were cut at the median risk of the training bags, drawn by "
+            f"{cite(procedures.KAPLAN_MEIER)} and compared by the {cite(procedures.LOG_RANK_TEST)}."
+        )
+    if any(ranking.timed_aucs.values()):
+        yield (f"The AUC at time {ranking.options.at:g} was {cite(procedures.METRIC_SOURCES['auc-at'])}.")
+
+
+def _locked(ranking: Ranking, cite: _Citations) -> Iterator[str]:
+    if (locked := locked_scores(ranking.leader, ranking.options.bootstrap)) is None:
+        return
+    yield (
+        f"Sensitivity, specificity and predictive values were taken at {threshold_text(locked.model)}, "
+        f"each with {cite(rate.procedure for rate in locked.rates.values())}."
+    )
+    if locked.probabilities is not None:
+        used = (procedures.BRIER, procedures.CALIBRATION_LINE, procedures.DECISION_CURVE)
+        yield f"Probabilities were assessed by {listed([cite(procedure) for procedure in used])}."
+
+
+def _whole_sweep(scored: ScoredSweep, cite: _Citations) -> Iterator[str]:
+    if targets := scored.across_targets:
+        tests = cite(found.procedure for found in targets.discoveries.values())
+        yield (
+            f"Each result was compared with chance by {tests}, and the {len(targets.discoveries):,} "
+            f"p-values were adjusted for {cite(procedures.BENJAMINI_HOCHBERG)}."
+        )
+        if targets.summaries:
             yield (
-                f"Each result was compared with chance by {tests}, and the "
-                f"{len(targets.discoveries):,} p-values "
-                f"were adjusted for {self._cite(procedures.BENJAMINI_HOCHBERG)}."
+                f"Taken as labels of one bag, the targets were scored by {cite(procedures.LABEL_RANKING)}."
             )
-            if targets.summaries:
-                yield (
-                    "Taken as labels of one bag, the targets were scored by "
-                    f"{self._cite(procedures.LABEL_RANKING)}."
-                )
-        if scored.across_data and (ranks := scored.across_data.ranks):
-            yield f"Across the data sets, the models' ranks were compared by {self._cite(ranks.procedure)}."
-        yield f"The analysis used {listed(versions_of(scored.sweep.runs), _ALL)}."
+    if scored.across_data and (ranks := scored.across_data.ranks):
+        yield f"Across the data sets, the models' ranks were compared by {cite(ranks.procedure)}."
+    yield f"The analysis used {listed(versions_of(scored.sweep.runs), _ALL)}."
