@@ -93,7 +93,7 @@ def sweep_scores(workspace: Workspace, sweep: Sweep, fmt: str, options: Options)
 
     if fmt != "html":
         return sweep_document(sweep, fmt, options, details=True)
-    from milrun.cli.map_distances import FOR_A_PAGE, map_distances
+    from milrun.workflows.map_distances import FOR_A_PAGE, map_distances
 
     return sweep_page(sweep, options, partial(map_distances, workspace, FOR_A_PAGE))
 
@@ -125,12 +125,12 @@ def sweep_plot(
     workspace: Workspace, sweep: Sweep, fmt: str, options: Options, plot: str | None, labels: Labels
 ) -> str | bytes:
     """Draw a plot. Errors by group size need no name, and can be had as numbers too."""
-    from milrun.cli.map_distances import ON_REQUEST, map_distances
     from milrun.report.comparison.scored_sweep import ScoredSweep
     from milrun.report.group_size.errors import group_datasets
     from milrun.report.group_size.table import group_dataset, group_table
     from milrun.report.plots.by_name import draw_plot
     from milrun.report.views import with_findings
+    from milrun.workflows.map_distances import ON_REQUEST, map_distances
 
     if fmt in FORMATS and plot != "group-size":
         raise UserError(f"--plot {plot} needs a file to go in. Add --out {plot}.pdf, or .png or .svg.")

@@ -54,7 +54,7 @@ def write_sweep_page(workspace: Workspace, sweep: Sweep) -> None:
 
 
 def _page(workspace: Workspace, sweep: Sweep, *, quick: bool) -> str:
-    from milrun.cli.map_distances import FOR_A_PAGE, map_distances
+    from milrun.workflows.map_distances import FOR_A_PAGE, map_distances
 
     return sweep_page(sweep, distances_for=partial(map_distances, workspace, FOR_A_PAGE), quick=quick)
 

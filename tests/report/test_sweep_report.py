@@ -13,8 +13,8 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from synthetic_bags import planted_bags, write_csv
 
-from milrun.cli import map_distances
 from milrun.report.plots import bag_map
+from milrun.workflows import map_distances
 
 MISLABELLED = ["<script>", "=1+1", "a_b%", "$x^$"]
 CONFIG = """

@@ -145,7 +145,7 @@ def _score_cells(row: Scored) -> Cells:
     if len(scores.classes) == 2:
         cells |= {"sens.": percent(scores.sensitivity), "spec.": percent(scores.specificity)}
     if scores.classes:
-        cells["F1"] = fraction(scores.f1)
+        cells.setdefault("F1", fraction(scores.f1))
     if scores.events is not None:
         cells["events"] = scores.events
     return cells
@@ -163,7 +163,7 @@ def _ranked_cells(ranking: Ranking, row: Scored) -> Cells:
     # A combined risk, adjusted for the covariates that it holds, says less than the instances' own.
     if ranking.hazard_ratios and row not in ranking.additions:
         found = ranking.hazard_ratios.get(row)
-        text = f"{ratio(found.value).text} ({span_text(ratio, (found.low, found.high))})" if found else "-"
+        text = f"{ratio(found.value).text} ({span_text(ratio, found.bounds)})" if found else "-"
         cells["hazard ratio"] = Shown(None, text)
     return cells | {
         "instance AUC": "" if row.instance_auc is None else fraction(row.instance_auc),

@@ -177,7 +177,7 @@ def _hazard(ranking: Ranking) -> list[str]:
     adjusted = f", adjusted for {listed(list(ranking.about.covariates))}" if ranking.is_adjusted(row) else ""
     return [
         f"One standard deviation of the held-out risk from {row.name} has a hazard ratio of "
-        f"{ratio(found.value).text} (95% CI {span_text(ratio, (found.low, found.high))}, "
+        f"{ratio(found.value).text} (95% CI {span_text(ratio, found.bounds)}, "
         f"{p_clause(found.p)}){adjusted}."
     ]
 

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple, Protocol
 
 from milrun.core.metrics import METRICS, metrics_of
-from milrun.evaluation.intervals import Estimate, estimate
+from milrun.evaluation.intervals import estimate
 from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.locked import RATES, LockedScores, locked_scores
 from milrun.report.comparison.ranking import Ranking
@@ -64,7 +64,7 @@ def score_rows(scored: ScoredSweep) -> Table:
     column = next(iter(scored.subgroups.values())).column if by else None
     heading = [subgroup_heading(column, [*settings[0], *names])] if column else []
     rows = [
-        [*setting.values(), *([row.subgroup] if by else []), *map((row.scores | row.answers).get, names)]
+        [*setting.values(), *([row.subgroup] if by else []), *map((row.answers | row.scores).get, names)]
         for run, setting in zip(sweep.runs, settings, strict=True)
         for row in by_run[id(run)]
     ]
@@ -102,7 +102,10 @@ def _scores(ranking: Ranking, row: ScoredRun) -> Record:
     columns[metric.column] = shown(metric, scores.value).value  # A score may have no interval.
     columns[f"baseline_{metric.column}"] = shown(metric, ranking.baseline.scores.value).value
     if scores.classes:
-        columns |= _class_scores(ranking, row)
+        # A metric from outside keeps its column, even if it is called as one of these is.
+        columns |= _class_scores(ranking, row) | {
+            name: x for name, x in columns.items() if name != "accuracy"
+        }
     if scores.events is not None:
         columns["events"] = scores.events
     if run.data.instance_labels or row.instance_auc is not None:
@@ -170,8 +173,7 @@ def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) ->
         columns |= _with_bounds("adds", in_unit, added) | {"adds_p": added.paired.p if added else None}
     if scores.events is not None:
         hazard = ranking.hazard_ratios.get(row)
-        estimated = Estimate(hazard.value, hazard.low, hazard.high, hazard.procedure) if hazard else None
-        columns |= _with_bounds("hazard_ratio", ratio, estimated)
+        columns |= _with_bounds("hazard_ratio", ratio, hazard)
         columns["hazard_ratio_p"] = hazard.p if hazard else None
     if row in ranking.timed_aucs:
         columns |= _with_bounds("auc_at", fraction, ranking.timed_aucs[row])

@@ -18,15 +18,17 @@ from milrun.store.records import DataInfo, Setting
 
 
 @dataclass(frozen=True)
-class Limits:
+class MapLimits:
+    """The largest data that a map is drawn of."""
+
     bags: int
     products: float  # Pairs of instances times features.
     file_bytes: float  # The files may hold far more than the bags that were used.
     remedy: str
 
 
-FOR_A_PAGE = Limits(1500, 2e10, 5e7, "`--plot map` allows more, and `milrun distances` writes its matrix.")
-ON_REQUEST = Limits(3000, 1e11, np.inf, "`milrun distances` writes its matrix.")
+FOR_A_PAGE = MapLimits(1500, 2e10, 5e7, "`--plot map` allows more, and `milrun distances` writes its matrix.")
+ON_REQUEST = MapLimits(3000, 1e11, np.inf, "`milrun distances` writes its matrix.")
 _DEFAULT = Setting("mean-min", "range", "train", {})
 
 
@@ -35,7 +37,8 @@ class NoMap(UserError):
         super().__init__(f"There is no map of {data.name}: {reason}")
 
 
-def map_distances(workspace: Workspace, limits: Limits, ranking: Ranking) -> BagDistances:
+def map_distances(workspace: Workspace, limits: MapLimits, ranking: Ranking) -> BagDistances:
+    """Read a ranking's bags again and measure their distances, or raise `NoMap` with the reason."""
     bags, setting = _read_again(ranking, workspace, limits), _setting(ranking)
     choice: dict[str, Any] = {"name": setting.distance, "scaling": setting.scaling}
     scale = fit_scale(bags, choice["scaling"], impute=setting.params.get("impute", "median"))
@@ -44,17 +47,17 @@ def map_distances(workspace: Workspace, limits: Limits, ranking: Ranking) -> Bag
 
 
 def _setting(ranking: Ranking) -> Setting:
-    """That of the best run with a distance; if it was tuned, its commonest choice."""
+    """Pick the setting of the best run that has a distance, or if it was tuned its commonest choice."""
     for row in ranking.ranked:
-        if row.run and row.run.settings[0].distance:
+        if row.run.settings[0].distance:
             return row.run.settings[np.bincount([fold.chosen or 0 for fold in row.run.folds]).argmax()]
     return _DEFAULT
 
 
-def _read_again(ranking: Ranking, workspace: Workspace, limits: Limits) -> Bags:
+def _read_again(ranking: Ranking, workspace: Workspace, limits: MapLimits) -> Bags:
     data, spec = ranking.data, spec_from_json(ranking.data.spec)
     if ranking.validation.kind == "locked":
-        raise NoMap(data, "it was read as a saved model's training data was.")
+        raise NoMap(data, "only the saved model knows how its bags were read.")
     too_large = len(data.ids) > limits.bags or sum(data.sizes) ** 2 * data.features > limits.products
     try:
         too_large = (
