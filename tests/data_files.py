@@ -44,3 +44,13 @@ def refusal(path, **options):
 
 def notes_of(data):
     return " ".join(data.notes)
+
+
+def codes_of(data, level=None):
+    """The codes of a data set's findings, or of those of one level."""
+    return {finding.code for finding in data.findings if level in (None, finding.level)}
+
+
+def said(data, code):
+    """The texts of a data set's findings with this code."""
+    return " ".join(finding.text for finding in data.findings if finding.code == code)

@@ -1,9 +1,18 @@
-from typing import Any
+"""`milrun describe`: what is read from some data, why, and what could mislead a model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from milrun.cli.options import data_options, format_option, spec_from
-from milrun.core.tasks import TASK_NOUNS
+
+if TYPE_CHECKING:
+    from milrun.data.dataset import Dataset
+
+_SPREAD = "{min:g} to {max:g}, median {median:g}, mean {mean:g}"
 
 
 @click.command("describe")
@@ -28,30 +37,34 @@ def command(data: str, fmt: str, **options: Any) -> None:
 
         show_card(data, fmt)
         return
+    from milrun.core.findings import texts
     from milrun.core.resources import core_count
     from milrun.core.workspace import Workspace
-    from milrun.data.audit import audit
-    from milrun.data.loading import read_dataset
+    from milrun.data.loading import read_dataset, with_audit
     from milrun.data.summary import summarise
-    from milrun.report.render.formats import Table, show, to_json
+    from milrun.report.render.formats import render_all, show, to_json
+    from milrun.report.render.table import Table
 
-    spec = spec_from(data, options)
-    dataset = read_dataset(spec, Workspace(), core_count(-1))
-    warnings = [*dataset.warnings, *audit(dataset, spec)]
-    summary = summarise(dataset) | {"warnings": warnings}
+    dataset = with_audit(read_dataset(spec_from(data, options), Workspace(), core_count(-1)))
+    summary = summarise(dataset)
+    remarks = texts(dataset.findings, "note"), texts(dataset.findings, "warning")
+    header, rows = ["property", "value"], _rows(dataset, summary)
     if fmt == "json":
         click.echo(to_json(summary), nl=False)
-        return
-    notes = [note for note in dict.fromkeys([*dataset.notes, *dataset.skipped]) if note not in warnings]
-    show(Table(dataset.name, ["property", "value"], _rows(summary), notes, warnings), fmt)
+    elif fmt == "csv":
+        show(Table(dataset.name, header, rows, *remarks), fmt)
+    else:
+        roles = Table("Columns", ["role", "columns", "reason"], _role_rows(dataset), *remarks)
+        click.echo(render_all([Table(dataset.name, header, rows), roles], fmt), nl=False)
 
 
-def _rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    rows = [("read as", summary["format"]), ("to predict", TASK_NOUNS[summary["task"]])]
+def _rows(dataset: Dataset, summary: dict[str, Any]) -> list[tuple[str, str]]:
+    noun = f"{len(dataset.target_names)} targets" if dataset.target_names else dataset.target.noun
+    rows = [("read as", summary["format"]), ("to predict", noun)]
     rows += [(f"{role.replace('_', ' ')} column", str(name)) for role, name in summary["columns"].items()]
     counts = ("bags", "pooled_from", "instances", "groups")
     rows += [(key.replace("_", " "), str(summary[key])) for key in counts if summary[key]]
-    rows += [("features", _counted(summary["feature_names"])), *_target_rows(summary)]
+    rows += [("features", _counted(summary["feature_names"])), *_target_rows(dataset, summary)]
     rows += [
         ("bag sizes", "{min} to {max}, median {median:g}, mean {mean:.1f}".format(**summary["bag_sizes"])),
         ("constant features", _counted(summary["constant_features"])),
@@ -60,37 +73,48 @@ def _rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     extras = [("positions", summary["coords"]), ("own labels", summary["instance_labels"])]
     occasional = {
         "duplicates whose labels differ": _sets(summary["conflicting_duplicates"]),
+        "covariates": ", ".join(f"{name} ({kind})" for name, kind in summary["covariates"].items()),
         "unused columns": summary["unused_columns"] and _counted(summary["unused_columns"]),
         "instances have": " and ".join(name for name, present in extras if present),
+        "transform": summary["transform"],
+        "encoder": summary["declared"].get("encoder"),
         "empty cells": summary["empty_cells"],
     }
     rows += [(name, str(value)) for name, value in occasional.items() if value]
     return [*rows, ("fingerprint", summary["fingerprint"][:16])]
 
 
-def _target_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+def _target_rows(dataset: Dataset, summary: dict[str, Any]) -> list[tuple[str, str]]:
     def share(count: int) -> str:
         return f"{count} ({count / summary['bags']:.1%})"
 
-    spread = "{min:g} to {max:g}, median {median:g}, mean {mean:g}"
-    if summary["task"] == "number":
-        return [("labels", spread.format(**summary["labels"]))]
-    if summary["task"] == "survival":
-        counts = [(key, share(summary[key])) for key in ("events", "censored")]
-        return [("times", spread.format(**summary["times"])), *counts]
-    return [
+    each = {name: dataset.for_target(name) for name in dataset.target_names}
+    rows = [(f"target {name}", one.target.describe(one.classes)) for name, one in each.items()]
+    rows += [(key, _SPREAD.format(**summary[key])) for key in ("labels", "times") if key in summary]
+    rows += [(key, share(summary[key])) for key in ("events", "censored") if key in summary]
+    return rows + [
         (f"class {label}", share(count) + (", positive" if label == summary["positive"] else ""))
         for label, count in summary["classes"].items()
     ]
 
 
+def _role_rows(dataset: Dataset) -> list[tuple[str, str, str]]:
+    """A row for all the columns that have one role for one reason."""
+    from milrun.data.read.reading import listed
+
+    names = defaultdict(list)
+    for column in sorted(dataset.schema.column_roles, key=lambda column: column.role == "ignored"):
+        names[column.role, column.reason].append(column.name)
+    return [(role.replace("_", " "), listed(columns, 4), reason) for (role, reason), columns in names.items()]
+
+
 def _counted(names: list[str]) -> str:
-    from milrun.data.tables.instances import listed
+    from milrun.data.read.reading import listed
 
     return f"{len(names)}: {listed(names)}" if names else "none"
 
 
 def _sets(sets: list[list[str]]) -> str:
-    from milrun.data.tables.instances import listed
+    from milrun.data.read.reading import listed
 
     return listed((f"({listed(ids, 4)})" for ids in sets), 4)

@@ -1,17 +1,12 @@
 """The flags that several commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from copy import copy
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from milrun.data.spec import OPTIONS, DataSpec, Option, flag, spec_from_json
-
-if TYPE_CHECKING:
-    from milrun.data.dataset import Dataset
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -79,29 +74,3 @@ def warn_of_repeated_flags(command: click.Command, arguments: list[str]) -> None
                 f"{', '.join(map(repr, ignored))}.",
                 err=True,
             )
-
-
-def read_with_notes(
-    spec: DataSpec, train: Dataset | None = None, *, may_lack_bags: bool = False, cores: int = 1
-) -> Dataset:
-    """Read labelled bags or, given `train`, bags to predict. Notes on how go to standard error."""
-    from milrun.core.workspace import Workspace
-    from milrun.data.loading import read_dataset, read_queries
-
-    if train is None:
-        dataset = read_dataset(spec, Workspace(), cores, may_lack_bags=may_lack_bags)
-    else:
-        dataset = read_queries(spec, Workspace(), train, cores)
-    return with_notes(dataset, spec)
-
-
-def with_notes(dataset: Dataset, spec: DataSpec) -> Dataset:
-    from milrun.core.progress import note
-
-    for remark in dataset.notes:
-        note(f"{spec.path}: {remark}")
-    for remark in dataset.skipped:
-        note(f"{spec.path}: {remark}")
-    for remark in dataset.warnings:
-        note(f"Warning: {spec.path}: {remark}")
-    return dataset

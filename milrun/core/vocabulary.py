@@ -51,7 +51,7 @@ SPLIT = Words("split|set|subset|partition")
 SPLIT_PART = Words("train|training|val|valid|validation|test|testing")
 
 # Headers of targets. LIKELY_LABEL is what a table's label is often called, and LABEL what no feature is.
-LIKELY_LABEL = Words("labels?|class|target|y|outcome|species|diagnosis|bag label")
+LIKELY_LABEL = Words("labels?|class|target|y|outcome|species|diagnosis|bag labels?")
 LABEL = Words(
     r"labels?( .*)?|.* labels?|y true|ground ?truth"
     r"|((inst|instance|bag|patch|tile|cell|slide|true) ?)?(label|class|target|outcome|diagnosis|truth)"

@@ -16,12 +16,12 @@ from milrun.core.class_order import as_number
 from milrun.core.findings import Finding, texts, uncoded, warned
 from milrun.core.targets import Classes, Grades, Numbers, Survival, Target
 from milrun.core.tasks import Task
+from milrun.data.bag_files import BagFiles
 from milrun.data.lazy_bags import LazyBags
 from milrun.data.schema import Columns, Schema
 from milrun.data.spec import DataSpec
 
 _MOST_BYTES_IN_A_LIST = 64 * 10**6
-NUMBER_GUESSED = "The labels look measured, so a number is predicted (--task classes changes that)."
 _SKIPPING = ("bags-left-out", "filtered")  # The codes of the findings that `skipped` repeats.
 
 
@@ -34,6 +34,14 @@ class BagTargets:
     measured: Numbers | Survival | None = None
     unguessed: tuple[tuple[str, ...], Ints] | None = None
 
+    def take(self, positions: Ints) -> BagTargets:
+        return BagTargets(
+            self.classes,
+            self.codes[positions] if len(self.codes) else self.codes,
+            self.measured and self.measured.subset(positions),
+            self.unguessed and (self.unguessed[0], self.unguessed[1][positions]),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class NamedTarget:
@@ -43,6 +51,21 @@ class NamedTarget:
     targets: BagTargets
     schema: Schema
     findings: tuple[Finding, ...]
+
+    def among(self, bags: Ints) -> NamedTarget:
+        """The same target in a data set that has only these of the bags."""
+        having = np.flatnonzero(np.isin(bags, self.positions))
+        return replace(
+            self, positions=having, targets=self.targets.take(np.searchsorted(self.positions, bags[having]))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """What is needed, besides its spec, to read a data set again with other options."""
+
+    in_memory: Mapping[str, Any]  # The DataFrames or AnnData that names in the spec stand for.
+    is_whole: bool = True  # Otherwise only some of the bags were taken.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,6 +128,8 @@ class Dataset:
         What each bag's own file declares, such as its tiles' size, by the bag's id before any pooling.
     named_targets : mapping, optional
         The targets that `targets` named. `for_target` is the simple way to them.
+    provenance : optional
+        How to read it again with other options, as `compare` does when it is given some.
 
     Examples
     --------
@@ -143,6 +168,7 @@ class Dataset:
     left_out: Mapping[str, int] = field(default_factory=dict)
     declared_by_file: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     named_targets: Mapping[str, NamedTarget] = field(default_factory=dict)
+    provenance: Provenance | None = None
 
     def __post_init__(self) -> None:
         """A data set that was built by hand, or pickled by an earlier release, gets what it lacks."""
@@ -160,6 +186,10 @@ class Dataset:
         )
         findings = self.findings or tuple(uncoded((*self.notes, *self.skipped), self.warnings))
         vars(self).update(schema=schema, spec=self.spec or DataSpec(self.name), findings=findings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The user's own DataFrame or AnnData is not pickled with the bags that were read from it."""
+        return vars(self) | ({"provenance": None} if self.provenance and self.provenance.in_memory else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An earlier release's pickle lacks the later fields, and these have no default on the class."""
@@ -192,16 +222,15 @@ class Dataset:
             rows = np.concatenate(chosen(np.split(rows, source.starts[1:])))
         return replace(
             self,
-            packed=source.take(positions) if isinstance(source, Bags) else source.subset(positions),
+            packed=_some_bags(source, positions),
             ids=chosen(self.ids),
-            codes=self.codes[positions] if len(self.codes) else self.codes,
-            measured=self.measured and self.measured.subset(positions),
-            unguessed=self.unguessed and (self.unguessed[0], self.unguessed[1][positions]),
+            **vars(BagTargets(self.classes, self.codes, self.measured, self.unguessed).take(positions)),
             groups=self.groups and chosen(self.groups),
             members=self.members and chosen(self.members),
             bag_columns={name: chosen(cells) for name, cells in self.bag_columns.items()},
             rows=rows,
-            named_targets={},
+            named_targets={name: target.among(positions) for name, target in self.named_targets.items()},
+            provenance=self.provenance and replace(self.provenance, is_whole=False),
         )
 
     def followed_by(self, other: Dataset) -> Dataset:
@@ -222,6 +251,7 @@ class Dataset:
             bag_columns=columns,
             rows=None,
             named_targets={},
+            provenance=None,
         )
 
     @property
@@ -241,13 +271,13 @@ class Dataset:
         if lacking:
             left_out[f"bags with no '{name}'"] = lacking
         return replace(
-            self.take(target.positions),
+            replace(self, named_targets={}).take(target.positions),
             **vars(target.targets),
             schema=target.schema,
             roles={**self.roles, "label": name},
             spec=replace(self.spec, label=name),
             left_out=left_out,
-            named_targets={},
+            provenance=self.provenance,
         ).with_findings((*self.findings, *target.findings))
 
     @property
@@ -337,3 +367,10 @@ class Dataset:
             f"{len(self.ids)} bags, {self.source.n_instances} instances, {self.source.n_features} features"
         )
         return f"<Dataset {self.name}: {counts}>"
+
+
+def _some_bags(source: BagSource, positions: Ints) -> BagSource:
+    if isinstance(source, BagFiles) and not source.is_scanned:  # A subset would scan the other files too.
+        files = [source.files[position] for position in positions.tolist()]
+        return replace(source, files=files).with_bag_data(source.bag_data_at(positions))
+    return source.take(positions) if isinstance(source, Bags) else source.subset(positions)

@@ -1,122 +1,65 @@
-"""Reading a data set by name or path: the same for every command, for configs and for Python."""
+"""Reading data by its name, its path or from memory: the same for every command, for configs and for Python.
 
+Data is read into raw tables. For training data, a schema is then inferred, and it holds every guess. New bags
+only apply the training data's schema.
+"""
+
+from __future__ import annotations
+
+import inspect
 import os
+import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from milrun.core.cache import Cache
-from milrun.core.errors import DataWarning, UserError
+from milrun.core.codes import formats, reading
+from milrun.core.errors import DataWarning, UserError, suggest
+from milrun.core.findings import noted, unsilenced
 from milrun.core.workspace import Workspace
-from milrun.data.audit import audit
+from milrun.data.apply.features import Remedies
+from milrun.data.apply.new_bags import apply_schema
+from milrun.data.audit import findings_of
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import store_on_first_use
-from milrun.data.dataset import Dataset
-from milrun.data.routing import names_bags_of, read
-from milrun.data.routing import source_files as source_files
-from milrun.data.routing import source_folders as source_folders
-from milrun.data.schema import Schema
-from milrun.data.spec import Column, DataSpec, spec_from_json
-from milrun.data.tables.instances import Request
-from milrun.data.text import open_text
+from milrun.data.dataset import Dataset, Provenance
+from milrun.data.files import names_bags_of, read_raw
+from milrun.data.files import source_files as source_files
+from milrun.data.files import source_folders as source_folders
+from milrun.data.headers import is_position, split_list
+from milrun.data.infer.training import Purpose, infer_dataset
+from milrun.data.raw_data import RawData
+from milrun.data.schema import BAG_ROLES, Schema
+from milrun.data.spec import OPTIONS, DataSpec, Option, flag, spec_from_json
 
-AnyPath = str | os.PathLike[str]
+_CHANGES = {*reading.CHANGES, *formats.CHANGES, "option-unused"}
 
 
-class Trained(Protocol):
+class Fitted(Protocol):
     """An estimator that remembers how its training data was read."""
 
-    def _template(self) -> Dataset: ...
+    @property
+    def schema_(self) -> Schema: ...
 
-    def _reading(self) -> dict[str, Any]: ...
 
+def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> Dataset:
+    """Read a catalogue data set, a file of instances, a folder with a file per bag, or a table in memory.
 
-def load(
-    path: AnyPath,
-    *,
-    bag: Column | None = None,
-    label: Column | None = None,
-    group: Column | None = None,
-    drop: Column | Sequence[Column] = (),
-    positive: object = None,
-    labels: AnyPath | Sequence[AnyPath] | None = None,
-    skip_unmatched: bool = False,
-    where: str | Sequence[str] = (),
-    pool: Column | None = None,
-    coords: str | Sequence[Column] = (),
-    instance_label: Column | None = None,
-    task: Literal["classes", "number"] | None = None,
-    time: Column | None = None,
-    event: Column | None = None,
-    censored: Column | None = None,
-    silence: str | Sequence[str] = (),
-    encoding: str | None = None,
-    sheet: str | None = None,
-    decimal: Literal["point", "comma"] | None = None,
-    header: bool | None = None,
-    keep_empty: bool = False,
-    features: Column | Sequence[Column] = (),
-    classes: str | Sequence[object] = (),
-    order: str | Sequence[object] = (),
-    targets: Column | Sequence[Column] = (),
-    covariates: Column | Sequence[Column] = (),
-    like: Dataset | Trained | None = None,
-) -> Dataset:
-    """Read a catalogue data set, a file of instances, or a cohort with a file for each bag.
-
-    Nothing is written. A *column* is one of the data file or of a label table, given by its header or its
-    position from 1, or else an array of an .npz, .mat or .h5 file.
+    Nothing is written. The options are the commands' reading flags. A *column* is one of the data or of a
+    label table, given by its header or its position from 1, or else an array of an .npz, .mat or .h5 file.
 
     Parameters
     ----------
-    path : str or path
-        A catalogue name, a file, a folder of bags, or a table that lists the bags' files.
-    bag, label : str or int, optional
-        The columns of the bags' names and labels, unless they are headed "bag" and "label".
-    group : str or int, optional
-        A column, such as the patient, whose bags must never be on both sides of a split.
-    drop : str, int or list, default=()
-        Columns that are no features.
-    positive : optional
-        The positive one of two classes. For survival, the value that means yes in the event's column.
-    labels : path or list of paths, optional
-        A table with a row for each bag. Several are joined on the column that they share.
-    skip_unmatched : bool, default=False
-        Use the bags that have both instances and a target, and list the others in `skipped`.
-    where : str or list of str, default=()
-        Keep the bags that meet these conditions: "site=A", "site=A,B" or "site!=C".
-    pool : str or int, optional
-        Bags that share this column's value, such as a patient's slides, become one.
-    coords : str or list, default=()
-        The two columns of the instances' positions, as "x,y". An array named "coords" is found unnamed.
-    instance_label : str or int, optional
-        The instances' own labels, which only judge instance scores. "instance_labels" is found unnamed.
-    task : {"classes", "number"}, optional
-        Without it, labels are a number if they are numbers, not all whole, with over 10 distinct values.
-    time, event : str or int, optional
-        For survival: the time to the event or the last visit, and whether the event happened.
-    censored : str or int, optional
-        In place of `event`: whether it did not happen.
-    silence : str or list of str, default=()
-        Warnings of the audit that you have judged, by the name that each gives.
-    encoding, sheet : str, optional
-        A text file's encoding, and a workbook's sheet, where milrun cannot tell.
-    decimal : {"point", "comma"}, optional
-        The decimal mark, where milrun cannot tell.
-    header : bool, optional
-        Whether the table has a header, where milrun cannot tell.
-    keep_empty : bool, default=False
-        Read empty cells as NaN, for an estimator with `impute`, instead of refusing them.
-    features, classes, order, targets, covariates : list, default=()
-        As the flags.
+    path : str, path, DataFrame or AnnData
+        A catalogue name, a file, a folder of bags, a table that lists the bags' files, or the instances.
+    {options}
     like : Dataset or estimator, optional
-        When reading bags to predict: the training data, or a model from `load_model`. Features are matched
-        to it, and targets are optional. A model also gives the columns and the `pool` that it was trained
-        with, where they are not given here.
+        When reading bags to predict: the training data, or a fitted model. They are then read by its schema,
+        so features are matched to it, its options are repeated, and targets are optional.
 
     Returns
     -------
@@ -136,178 +79,267 @@ def load(
 
     Examples
     --------
-    >>> import milrun, pathlib, tempfile
+    >>> import milrun, pandas as pd
     >>> milrun.load("musk1")
     <Dataset musk1: 92 bags, 476 instances, 166 features>
 
     Cells of three donors, with their diagnoses in another table:
 
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     cells, donors = pathlib.Path(folder, "cells.csv"), pathlib.Path(folder, "donors.csv")
-    ...     _ = cells.write_text("donor,size\\na,1.5\\na,2.5\\nb,0.5\\nc,4.0\\n")
-    ...     _ = donors.write_text("donor,ill\\nc,yes\\nb,no\\na,yes\\n")
-    ...     data = milrun.load(cells, labels=donors, bag="donor", label="ill")
+    >>> cells = pd.DataFrame({"donor": ["a", "a", "b", "c"], "size": [1.5, 2.5, 0.5, 4.0]})
+    >>> donors = pd.DataFrame({"donor": ["c", "b", "a"], "ill": ["yes", "no", "yes"]})
+    >>> data = milrun.load(cells, labels=donors, bag="donor", label="ill")
     >>> data.ids, data.labels.tolist(), data.bags[0].tolist()
     (['a', 'b', 'c'], ['yes', 'no', 'yes'], [[1.5], [2.5]])
     """
-    given = {name: value for name, value in locals().items() if name != "like"}
-    tables = [labels] if isinstance(labels, str | os.PathLike) else labels or ()
-    given |= {"path": os.fspath(path), "labels": [os.fspath(table) for table in tables]}
-    spec = spec_from_json(given | {"positive": None if positive is None else str(positive)})
-    if hasattr(like, "schema_"):
-        return read_like(like.schema_, spec, Workspace())
-    if like is not None and not isinstance(like, Dataset):
-        spec, like = _as_remembered(spec, like), like._template()
-    request = Request(spec, spec.path, like, labelled=skip_unmatched)
-    dataset = _read(request, Workspace())
-    if dataset.rows is None:
-        _ = dataset.source.summaries  # A broken cell is named now, and not in the middle of a fit.
-        dataset = replace(dataset, rows=_rows_in_files(dataset))
+    if like is None:
+        data = as_dataset(path, **options)
+    else:
+        is_data = isinstance(like, Dataset)
+        data = as_dataset(
+            path,
+            like=_schema_of(like),
+            labelled=bool(options.get("skip_unmatched")),
+            trained_on=like.name if isinstance(like, Dataset) else type(like).__name__,
+            saved=not is_data,
+            **options,
+        )
+    if data.rows is None:
+        _ = data.source.summaries  # A broken cell is named now, and not in the middle of a fit.
+        sizes = [size for parts in data.members for _, size in parts] if data.members else data.source.sizes
+        data = replace(data, rows=np.concatenate([np.arange(1, size + 1) for size in sizes]))
     # The catalogue's sets are the field's benchmarks, whose traits their users cannot mend.
-    findings = [] if like or spec.path in CATALOGUE else audit(dataset, spec)
-    for remark in (*request.cautions, *dataset.warnings, *findings):
-        warnings.warn(f"{spec.path}: {remark}", DataWarning, stacklevel=2)
-    return dataset
+    for finding in (data if like is not None or data.spec.path in CATALOGUE else with_audit(data)).findings:
+        if finding.level == "warning" or finding.code in _CHANGES:
+            warnings.warn(f"{data.spec.path}: {finding.text}", DataWarning, stacklevel=2)
+    return data
+
+
+def as_dataset(
+    data: Any,
+    workspace: Workspace | None = None,
+    cores: int = 1,
+    *,
+    like: Schema | None = None,
+    labelled: bool = False,
+    trained_on: str = "the training data",
+    saved: bool = True,
+    may_lack_bags: bool = False,
+    instance_columns: Sequence[str] = (),
+    **options: Any,
+) -> Dataset:
+    """Read a path, a DataFrame or an AnnData with the options of `load`, and with no audit and no warnings.
+
+    A Dataset is given back as it is if it will do, and is otherwise read again with the options added.
+    The other arguments are those of `read_dataset` or, given a schema to read `like`, of `read_like`.
+    """
+    spec, in_memory = _spec_of(data, options)
+    if isinstance(data, Dataset):
+        if not spec.given and not instance_columns and (like is None or _is_read_like(data, like)):
+            return data
+        spec, in_memory = _spec_for_rereading(data, spec, in_memory, like)
+    if like is None:
+        read = read_dataset(spec, workspace, cores, may_lack_bags=may_lack_bags, in_memory=in_memory)
+    else:
+        how = {"labelled": labelled, "trained_on": trained_on, "saved": saved}
+        read = read_like(
+            like, spec, workspace, cores, instance_columns=instance_columns, in_memory=in_memory, **how
+        )  # type: ignore[arg-type]
+    return _same_bags(read, data) if isinstance(data, Dataset) else read
 
 
 def read_dataset(
     spec: DataSpec,
-    workspace: Workspace,
+    workspace: Workspace | None,
     cores: int = 1,
     *,
     may_lack_bags: bool = False,
     tested: str | None = None,
+    in_memory: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Labelled bags. A shipped data set is put under data/ on first use.
+    """Read labelled bags, and infer their schema. With no workspace, nothing is written.
 
-    With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the flag is for new bags.
+    With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the option is for new bags.
     `tested` is the path of a test set, whose bags may have rows in the same label tables.
     """
-    request = replace(_request(spec, workspace, cores), optional=frozenset({"bag"} if may_lack_bags else ()))
+    is_tested = None
     if tested is not None and spec.labels:
-        request = replace(request, is_tested=names_bags_of(replace(spec, path=tested), workspace))
-    return _read_and_store(request, workspace)
+        is_tested = names_bags_of(replace(spec, path=tested), workspace or Workspace())
+    purpose = Purpose(optional=("bag",) if may_lack_bags else (), is_tested=is_tested)
+    return _infer(spec, workspace, cores, purpose, in_memory or {})
 
 
-def read_unlabelled(spec: DataSpec, workspace: Workspace, cores: int = 1) -> Dataset:
-    """Bags for work that needs no classes. Labels may be absent, incomplete or all alike."""
-    optional = frozenset({"label"} if spec.label is None else ())
-    return _read_and_store(
-        replace(_request(spec, workspace, cores), optional=optional, uses_labels=False), workspace
-    )
-
-
-def read_queries(
-    spec: DataSpec, workspace: Workspace, train: Dataset, cores: int = 1, *, labelled: bool = False
-) -> Dataset:
-    """Bags to predict, with the features of `train` and its classes first. Targets are optional.
-
-    With `labelled` they are a test set: a bag with a bad target, or none, is an error or is skipped.
-    """
-    return _read(replace(_request(spec, workspace, cores), like=train, labelled=labelled), workspace)
+def read_unlabelled(spec: DataSpec, workspace: Workspace | None, cores: int = 1) -> Dataset:
+    """Read bags for work that needs no target. Labels may be absent, incomplete or all alike."""
+    return _infer(spec, workspace, cores, Purpose(needs_target=False), {})
 
 
 def read_like(
     schema: Schema,
     spec: DataSpec,
-    workspace: Workspace,
+    workspace: Workspace | None,
     cores: int = 1,
     *,
     labelled: bool = False,
     trained_on: str = "the training data",
     saved: bool = True,
+    instance_columns: Sequence[str] = (),
+    in_memory: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Read new bags by applying a schema."""
-    from milrun.core.bags import Bags
-    from milrun.core.targets import Numbers, Survival
+    """Read new bags by the training data's schema. Their classes start with the training classes.
 
-    nothing = np.empty(0, np.intp)
-    measured = {"number": Numbers(np.empty(0)), "survival": Survival(np.empty(0), np.empty(0, bool))}
-    like = Dataset(
-        trained_on,
-        Bags.from_sizes(np.empty((0, len(schema.feature_names))), nothing),
-        [] if saved else ["bag"],
-        schema.classes,
-        nothing,
-        schema.feature_names,
-        None,
-        columns=schema.columns,
-        plain_samples=schema.plain_samples,
-        named_features=schema.named_features,
-        measured=measured.get(schema.task),  # type: ignore[arg-type]
-        roles={} if saved else schema.roles,
+    If they are `labelled`, a bag with a bad target or none is an error, or is skipped. Otherwise they keep
+    their targets only if all have one. `trained_on` is what messages call the training data, and `saved` says
+    that it is out of the user's reach. `instance_columns` are kept as annotations of text.
+    """
+    given = _for_catalogue(spec) if spec.path in CATALOGUE else spec
+    raw = _raw(schema.spec_for(given), workspace, cores, in_memory or {}, schema)
+    data = apply_schema(
+        schema, raw, given, Remedies(trained_on, saved), labelled=labelled, instance_columns=instance_columns
     )
-    return read_queries(schema.spec_for(spec), workspace, like, cores, labelled=labelled)
+    return replace(data, spec=spec, provenance=Provenance(in_memory or {}))
 
 
-def _read(request: Request, workspace: Workspace) -> Dataset:
-    from milrun.data.dataset import BagTargets, NamedTarget
-    from milrun.data.tables.columns import split_columns
+def with_audit(data: Dataset) -> Dataset:
+    """Add the audit's findings to those of reading. Of several targets, each is audited on its own bags."""
+    studies = [data.for_target(name) for name in data.target_names] or [data]
+    return data.with_findings(
+        finding for study in studies for finding in (*study.findings, *findings_of(study))
+    )
 
-    spec = request.spec
-    names = split_columns(spec.targets) if not request.like else []
-    label = spec.label or next(iter(names), None)
-    data = read(replace(request, spec=replace(spec, label=label)), workspace)
-    kept = ("bag", "label", "group", "drop", "pool", "coords", "instance_label", "time", "event", "censored")
-    options = {k: v for k, v in spec.given.items() if k in (*kept, "covariates", "keep_empty")}
-    if data.task == "survival" and spec.positive:
-        options["positive"] = spec.positive
-    if (order := tuple(split_columns(spec.order))) and not request.like:
-        data = replace(
-            data, classes=order, codes=np.array([order.index(c) for c in data.classes])[data.codes]
-        )
-    bag_data = {}
-    for name in split_columns(spec.covariates):
-        cells = data.bag_columns[name]
-        try:
-            bag_data[name] = np.array([float(cell or "nan") for cell in cells])
-        except ValueError:
-            bag_data[name] = np.array(cells)
-    schema = replace(data.schema, options=options, classes=data.classes, ordered=bool(order))
-    data = replace(data, spec=spec, schema=schema, packed=data.source.with_bag_data(bag_data))
-    if names and spec.label is None:
-        each = {
-            n: _read(replace(request, spec=replace(spec, label=n, skip_unmatched=True)), workspace)
-            for n in names
-        }
-        named = {
-            n: NamedTarget(
-                np.array([data.ids.index(bag) for bag in one.ids]),
-                BagTargets(one.classes, one.codes, one.measured, one.unguessed),
-                one.schema,
-                (),
+
+def _infer(
+    spec: DataSpec, workspace: Workspace | None, cores: int, purpose: Purpose, in_memory: Mapping[str, Any]
+) -> Dataset:
+    used = spec
+    if spec.path in CATALOGUE:
+        used, purpose = _for_catalogue(spec), replace(purpose, optional=("drop",))
+    data = infer_dataset(_raw(used, workspace, cores, in_memory), used, purpose)
+    if unused := [flag(name) for name, value in spec.given.items() if used.given.get(name) != value]:
+        finding = noted("option-unused", f"Not used for a catalogue data set: {', '.join(unused)}.")
+        data = data.with_findings(unsilenced([finding, *data.findings], spec.silence))
+    if spec.path in CATALOGUE and workspace is not None:
+        store_on_first_use(spec.path, workspace)
+    return replace(data, spec=spec, provenance=Provenance(in_memory))
+
+
+def _raw(
+    spec: DataSpec,
+    workspace: Workspace | None,
+    cores: int,
+    in_memory: Mapping[str, Any],
+    schema: Schema | None = None,
+) -> RawData:
+    raw = read_raw(spec, workspace or Workspace(), in_memory, schema)
+    return replace(raw, cache=None if workspace is None else Cache(workspace.cache), cores=cores)
+
+
+def _for_catalogue(spec: DataSpec) -> DataSpec:
+    """One command's options serve all its data, and those that name columns can only be meant for a file."""
+    named = tuple(column for column in spec.drop if not all(map(is_position, split_list([column]))))
+    return replace(spec.without(["bag", *BAG_ROLES, "instance_label", "labels", "coords"]), drop=named)
+
+
+def _schema_of(like: Dataset | Fitted) -> Schema:
+    if isinstance(like, Dataset):
+        return like.schema
+    if not hasattr(type(like), "schema_") and not hasattr(like, "schema_"):
+        raise UserError(f"like must be the training Dataset or a milrun model, not {type(like).__name__}.")
+    return like.schema_
+
+
+def _spec_of(data: Any, options: Mapping[str, Any]) -> tuple[DataSpec, dict[str, Any]]:
+    """The spec, in which each object in memory has a name, and those objects by their names."""
+    for name in options.keys() - OPTIONS.keys():
+        raise TypeError(f"There is no reading option '{name}'. {suggest(name, OPTIONS)}")
+    in_memory = {}
+
+    def name_of(given: Any, name: str) -> str:
+        if isinstance(given, str | os.PathLike):
+            return os.fspath(given)
+        if not (hasattr(given, "iloc") and hasattr(given, "columns")) and not (
+            given is data and hasattr(given, "obs")
+        ):
+            raise UserError(
+                f"{name[0].upper()}{name[1:]} must be a path or a DataFrame, not {type(given).__name__}."
             )
-            for n, one in each.items()
-        }
-        data = replace(data, **vars(BagTargets()), named_targets=named)
-    return data
+        in_memory[name] = given
+        return name
+
+    tables = options.get("labels")
+    tables = [] if tables is None else tables if isinstance(tables, list | tuple) else [tables]
+    labels = [
+        name_of(table, f"label table {k}" if len(tables) > 1 else "the label table")
+        for k, table in enumerate(tables, 1)
+    ]
+    path = data.spec.path if isinstance(data, Dataset) else name_of(data, "the data")
+    return spec_from_json({**options, "path": path, "labels": labels}), in_memory
 
 
-def read_text(path: Path) -> str:
-    with open_text(path, Request(DataSpec(str(path)), str(path))) as text:
-        return text.read()
+def _is_read_like(data: Dataset, schema: Schema) -> bool:
+    """Whether a data set has the features, classes and covariates that the schema would give it."""
+
+    def essence(some: Schema) -> tuple[object, ...]:
+        made = (some.options.get("transform"), some.instance_filters, some.pool is None, some.declared)
+        return some.feature_names, some.task, some.classes, some.ordered, some.merged, some.covariates, made
+
+    if data.provenance is None:  # It was built by hand, so only its shape can be checked.
+        named = data.named_features and schema.named_features
+        same_features = (
+            data.feature_names == schema.feature_names
+            if named
+            else data.source.n_features == len(schema.feature_names)
+        )
+        same_target = not len(data.target) or (data.task, data.classes) == (schema.task, schema.classes)
+        return same_features and same_target and schema.covariates.keys() <= data.source.bag_data.keys()
+    return essence(data.schema) == essence(schema) and not data.target_names
 
 
-def _as_remembered(spec: DataSpec, model: Trained) -> DataSpec:
-    if not hasattr(model, "_template"):
-        raise UserError(f"like must be the training Dataset or a milrun model, not {type(model).__name__}.")
-    given = {name: value for name, value in vars(spec).items() if value != getattr(DataSpec, name, None)}
-    if given.keys() & {"event", "censored"}:  # One replaces the other.
-        given |= {"event": spec.event, "censored": spec.censored}
-    return spec_from_json(model._reading() | given)
+def _spec_for_rereading(
+    data: Dataset, added: DataSpec, in_memory: Mapping[str, Any], like: Schema | None
+) -> tuple[DataSpec, dict[str, Any]]:
+    if data.provenance is None:
+        how = "with these options" if like is None else "as the model's training data was"
+        raise UserError(
+            f"{data.name} cannot be read again {how}. Give its file or its table in place of the Dataset."
+        )
+    spec = data.spec
+    if like is not None:  # The schema decides these.
+        spec = spec.without(
+            ["transform", "neighbours", "matrix", "compensate", *(["positive"] if like.classes else [])]
+        )
+    return replace(spec, **added.given), {**data.provenance.in_memory, **in_memory}
 
 
-def _request(spec: DataSpec, workspace: Workspace, cores: int) -> Request:
-    return Request(spec, spec.path, cache=Cache(workspace.cache), cores=cores)
+def _same_bags(read: Dataset, before: Dataset) -> Dataset:
+    """Of a data set that was read again, only the bags that had been taken from it."""
+    if before.provenance is None or before.provenance.is_whole:
+        return read
+    positions = {name: position for position, name in enumerate(read.ids)}
+    if not (kept := [positions[name] for name in before.ids if name in positions]):
+        raise UserError(
+            f"{before.name} is a part of its file, and read again it has other bags. Give the file itself."
+        )
+    return read.take(np.array(kept))
 
 
-def _read_and_store(request: Request, workspace: Workspace) -> Dataset:
-    dataset = _read(request, workspace)
-    if request.spec.path in CATALOGUE:
-        store_on_first_use(request.spec.path, workspace)
-    return dataset
+def _documented(option: Option) -> str:
+    kinds = {"COLUMN": "str or int", "FILE": "path, DataFrame or list", "K": "int", "": "bool"}
+    kind = kinds.get(option.metavar, "str or list" if option.takes_several else "str")
+    kind = "{" + ", ".join(f'"{choice}"' for choice in option.choices) + "}" if option.choices else kind
+    default = "optional" if option.default is None else f"default={option.default!r}"
+    return f"{option.name} : {kind}, {default}\n" + textwrap.fill(
+        option.help, 100, initial_indent="    ", subsequent_indent="    "
+    )
 
 
-def _rows_in_files(dataset: Dataset) -> np.ndarray:
-    sizes = [size for own in dataset.members for _, size in own] if dataset.members else dataset.source.sizes
-    return np.concatenate([np.arange(1, size + 1) for size in sizes])
+def _declare_options() -> None:
+    """Give `load` a parameter and a paragraph for each reading option, as editors and `help` show them."""
+    path, like, _ = inspect.signature(load).parameters.values()
+    options = [inspect.Parameter(name, like.kind, default=option.default) for name, option in OPTIONS.items()]
+    load.__signature__ = inspect.signature(load).replace(parameters=[path, *options, like])  # type: ignore[attr-defined]
+    load.__doc__ = inspect.cleandoc(load.__doc__ or "").replace(
+        "{options}", "\n".join(map(_documented, OPTIONS.values()))
+    )
+
+
+_declare_options()

@@ -14,6 +14,8 @@ from milrun.data.spec import OPTIONS, DataSpec, spec_from_json
 BAG_ROLES = ("label", "group", "pool", "time", "event", "censored")
 ROLES = ("bag", *BAG_ROLES, "instance_label", "x", "y")
 
+_FILE_OPTIONS = ("encoding", "sheet", "decimal", "header")  # Format 1 kept these among the other options.
+
 
 @saved
 @dataclass(frozen=True)
@@ -84,10 +86,10 @@ class Schema:
     roles: Mapping[str, str] = field(default_factory=dict)  # The header of the column that had each role.
     covariates: Mapping[str, Literal["number", "text"]] = field(default_factory=dict)
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of each one-hot encoded column.
+    instance_filters: tuple[str, ...] = ()  # The conditions of --where that chose instances, not bags.
     plain_samples: bool = False  # There was no bag column, so each row was a bag of one.
     columns: Columns | None = None  # If the instances came from one table.
-    # The reading options that hold for new bags too. `where` has only the conditions on instances.
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # Those given that hold for new bags too.
     settings: Mapping[str, Any] = field(default_factory=dict)  # The reader's, such as the decimal mark.
     declared: Mapping[str, Any] = field(
         default_factory=dict
@@ -99,6 +101,16 @@ class Schema:
         """The header of the label, or those of the time and the event. It is empty if there was none."""
         roles = ("time", "event", "censored") if self.task == "survival" else ("label",)
         return ", ".join(self.roles[role] for role in roles if role in self.roles)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that the training bags had: the classes, with any merged one taken apart again."""
+        return (*self.merged, self.classes[1]) if self.merged else self.classes
+
+    @property
+    def read_features(self) -> tuple[str, ...]:
+        """The names of the features that come from the file, without those that --neighbours adds."""
+        return self.feature_names[: len(self.feature_names) // (2 if self.options.get("neighbours") else 1)]
 
     @property
     def pool(self) -> str | None:
@@ -114,7 +126,8 @@ class Schema:
         remembered = dict(self.options)
         if given.event is not None or given.censored is not None:  # Each replaces the other.
             remembered |= {"event": None, "censored": None}
-        return spec_from_json(remembered | given.given | {"path": given.path})
+        settled = {"covariates": list(self.covariates), "targets": (), "path": given.path}
+        return spec_from_json(remembered | given.given | settled)
 
     def to_json(self) -> dict[str, Any]:
         """Plain dicts, lists, text and numbers."""
@@ -145,10 +158,11 @@ class Schema:
     ) -> Schema:
         """Make the schema of a saved model of format 1, or of a Dataset that was built without one."""
         options = dict(reading or {})
-        settings = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
+        settings = {name: options.pop(name) for name in _FILE_OPTIONS if name in options}
         headers = {role: str(options[role]) for role in ROLES if role in options}
         levels = {}
         if columns is not None:
+            settings.setdefault("header", columns.named)
             headers |= {role: columns.header(position) for role, position in columns.roles.items()}
             levels = {columns.header(position): values for position, values in columns.nominal.items()}
         return cls(
@@ -163,10 +177,6 @@ class Schema:
             options=options,
             settings=settings,
         )
-
-
-# These say how a file is written, so for new bags they only settle what their own file leaves in doubt.
-FILE_OPTIONS = ("encoding", "sheet", "decimal", "header")
 
 
 def _plain(value: Any) -> Any:

@@ -2,10 +2,12 @@
 
 # ruff: noqa: RUF009 - `_option` only calls dataclasses.field.
 
-import shlex
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+from milrun.core.shell import shell_word
 
 Column = str | int  # A header, or a position from 1; -1 is the last column.
 
@@ -80,6 +82,14 @@ class DataSpec:
         return {name: value for name in OPTIONS if (value := getattr(self, name)) != OPTIONS[name].default}
 
     @property
+    def columns_of_bags(self) -> list[str]:
+        """The columns that the options name for facts about whole bags, with each A,B also split."""
+        single = (self.label, self.group, self.pool, self.time, self.event, self.censored)
+        compared = (re.split(r"[<>!]?=" if "=" in text else "[<>]", text)[0] for text in self.where)
+        given = [str(c) for c in (*single, *self.targets, *self.covariates, *compared) if c is not None]
+        return list(dict.fromkeys(part.strip() for text in given for part in (text, *text.split(","))))
+
+    @property
     def label_tables(self) -> tuple[str, ...]:
         return (self.labels,) if isinstance(self.labels, str) else self.labels or ()
 
@@ -125,7 +135,7 @@ def spec_from_json(values: Mapping[str, Any]) -> DataSpec:
 
 def option(key: str, value: object) -> str:
     """How a message offers an option, to users of the command line, a config and Python alike."""
-    given = "" if value is True else f" {shlex.quote(str(value))}"
+    given = "" if value is True else f" {shell_word(value)}"
     return f"{flag(key)}{given} (`{key}` in a config or Python)"
 
 

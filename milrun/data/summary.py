@@ -1,79 +1,77 @@
 """What a data set holds, for a user to check before trusting a result."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools
 from milrun.core.bags import COORDS, INSTANCE_LABELS, BagSource
 from milrun.core.duplicates import duplicate_sets
-from milrun.core.targets import Numbers, Survival
+from milrun.core.findings import texts
+from milrun.core.targets import spread_of
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
-from milrun.data.tables.prefixes import NAME_PREFIX
+from milrun.data.name_columns import is_name_column
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
-    """Plain values, ready for JSON. Bags on disk are never held all at once."""
-    source, y = dataset.source, dataset.target.as_y()
-    counts = np.bincount(dataset.codes, minlength=len(dataset.classes))
+    """Describe the data in plain values, ready for JSON. Bags on disk are never held all at once."""
+    source, schema, y = dataset.source, dataset.schema, dataset.target.as_y()
     varies, empty_cells = _variation(source)
     duplicates = duplicate_sets(source)
     conflicting = [same for same in duplicates if len(y) and (y[same] != y[same[0]]).any()]
     roles = _roles(dataset)
-    used = {*roles.values(), *dataset.feature_names, NAME_PREFIX}
+    used = {*roles.values(), *dataset.feature_names, *schema.covariates, *dataset.target_names}
     return {
         "name": dataset.name,
         "format": dataset.format,
         "task": dataset.task,
+        "target": dataset.target_name or None,
         "columns": roles,
         "plain_samples": dataset.plain_samples,
         "bags": len(source),
         "instances": source.n_instances,
         "features": source.n_features,
-        "classes": dict(zip(dataset.classes, counts.tolist(), strict=True)),
-        "positive": dataset.positive,
-        **_measured(dataset.measured),
+        "classes": {},
+        "positive": None,
+        **(dataset.target.summary(dataset.classes) if len(y) else {}),
+        "ordered": schema.ordered,
+        "targets": {name: _of_target(dataset.for_target(name)) for name in dataset.target_names},
+        "covariates": dict(schema.covariates),
         "groups": None if dataset.groups is None else len(set(dataset.groups)),
         "pooled_from": None if dataset.members is None else sum(map(len, dataset.members)),
-        "bag_sizes": _spread(source.sizes),
+        "bag_sizes": spread_of(source.sizes),
         "feature_names": list(dataset.feature_names),
         "constant_features": [dataset.feature_names[k] for k in np.flatnonzero(~varies)],
-        "unused_columns": [name for name in dataset.bag_columns if name not in used],
+        "unused_columns": [n for n in dataset.bag_columns if n not in used and not is_name_column(n)],
+        "transform": schema.options.get("transform"),
+        "declared": dict(schema.declared),
         "coords": COORDS in source.annotation_names,
         "instance_labels": INSTANCE_LABELS in source.annotation_names,
         "empty_cells": empty_cells,
         "duplicate_bags": [[dataset.ids[k] for k in same] for same in duplicates],
         "conflicting_duplicates": [[dataset.ids[k] for k in same] for same in conflicting],
         "fingerprint": fingerprint(dataset),
+        "roles": list(map(asdict, schema.column_roles)),
         "skipped": list(dataset.skipped),
         "notes": list(dataset.notes),
+        "warnings": texts(dataset.findings, "warning"),
+        "findings": [finding.to_json() for finding in dataset.findings],
     }
 
 
 def _roles(dataset: Dataset) -> dict[str, str | int]:
-    """A column with no header goes by its position."""
-    columns = dataset.columns
-    own = {role: columns.names[p] or p + 1 for role, p in columns.roles.items()} if columns else {}
-    roles = {**dataset.roles, **own}
+    """By role, its column's header. A column with no header goes by its position."""
+    columns, roles = dataset.columns, dict[str, str | int](dataset.roles)
+    for role, position in columns.roles.items() if columns else ():
+        if columns and roles.get(role) in (None, columns.header(position)):
+            roles[role] = columns.names[position] or position + 1
     return {role: name for role, name in roles.items() if (role, dataset.task) != ("label", "survival")}
 
 
-def _measured(target: Numbers | Survival | None) -> dict[str, Any]:
-    if isinstance(target, Survival):
-        events = int(target.events.sum())
-        return {"times": _spread(target.times), "events": events, "censored": len(target) - events}
-    return {} if target is None else {"labels": _spread(target.values)}
-
-
-def _spread(values: NDArray[Any]) -> dict[str, float]:
-    return {
-        "min": values.min().item(),
-        "median": float(np.median(values)),
-        "mean": float(values.mean()),
-        "max": values.max().item(),
-    }
+def _of_target(dataset: Dataset) -> dict[str, Any]:
+    return {"task": dataset.task, "bags": len(dataset.ids), **dataset.target.summary(dataset.classes)}
 
 
 def _variation(source: BagSource) -> tuple[Bools, int]:

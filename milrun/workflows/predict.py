@@ -12,11 +12,11 @@ from milrun.core.findings import unsilenced
 from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
+from milrun.data.loading import as_dataset
 from milrun.data.spec import flag
 from milrun.experiments.applying import apply_model
 from milrun.report.new_bags import predictions_table
 from milrun.store.saved_model import SavedModel, read_model
-from milrun.workflows._interim import as_dataset
 from milrun.workflows.train import warn_of
 
 if TYPE_CHECKING:

@@ -20,6 +20,7 @@ from milrun.core.resources import Device, Resources, core_count, require_memory
 from milrun.core.workspace import Workspace
 from milrun.data.audit import findings_of
 from milrun.data.dataset import Dataset
+from milrun.data.loading import as_dataset
 from milrun.distances.scaling import Imputation
 from milrun.distances.view import Pool
 from milrun.experiments.assessment import assessed, require_two_classes
@@ -31,7 +32,6 @@ from milrun.methods.base import Training
 from milrun.methods.registry import require_task, takes
 from milrun.store.saved_model import SavedModel, require_savable
 from milrun.training import tuning
-from milrun.workflows._interim import as_dataset
 
 if TYPE_CHECKING:
     from milrun.estimators.base import BagEstimator

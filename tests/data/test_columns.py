@@ -10,9 +10,6 @@ from scipy.io import savemat
 
 from milrun.core.errors import DataWarning
 from milrun.data.loading import load
-from milrun.data.readers import frames
-from milrun.data.spec import DataSpec
-from milrun.data.tables.instances import Request
 
 FORMATS = ["csv", "arff", "npz", "mat"]
 OWNERS = np.repeat(np.arange(12), 2)
@@ -128,10 +125,8 @@ def test_a_clean_file_gives_no_warning_in_python():
 
 
 def test_a_column_that_shows_its_first_text_late_is_kept_whole():
-    blocks = [pd.DataFrame([["a", "0", np.nan, 1]], index=[2]), pd.DataFrame([["b", "1", "B", 2]], index=[3])]
-    like = load(saved("bag,label,site,u\na,0,,1\nb,1,B,2\n"))
-    request = Request(DataSpec("data.csv"), "data.csv")
-    assert frames.from_frames("CSV", blocks, like.columns, request).others["site"].tolist() == ["", "B"]
+    rows = (f"b{k},{k % 2},{'B' * (k == 299)},{k}.5\n" for k in range(300))
+    assert load(saved("bag,label,site,u\n" + "".join(rows))).bag_columns["site"][-2:] == ["", "B"]
 
 
 @pytest.mark.parametrize("classes", [["A", "a", "b"], ["NA", "EU"], ["1", "1.0", "2"]])

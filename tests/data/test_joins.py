@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from milrun.core.errors import DataWarning, UserError
 from milrun.core.workspace import Workspace
-from milrun.data.loading import load, read_dataset, read_queries, source_files
+from milrun.data.conditions import matching
+from milrun.data.loading import load, read_dataset, read_like, source_files
 from milrun.data.spec import DataSpec
-from milrun.data.tables.filters import matching
 
 CLINICAL = "PATIENT,msi,site,age\np1,high,A,61\np2,low,B,55.0\np3,low,C,61\n"
 SLIDES = "FILENAME,patient\ns1.svs,p1\ns2.svs,p2\ns3.svs,p1\ns4.svs,p3\n"
@@ -249,9 +249,9 @@ def test_new_bags_are_never_dropped_for_want_of_a_label_but_test_bags_are():
     spec = DataSpec(
         files("c", "d", "e", folder="new"), labels=str(saved("bag,label\nc,no\nd,\n")), skip_unmatched=True
     )
-    new = read_queries(spec, Workspace(), train)
+    new = read_like(train.schema, spec, Workspace())
     assert (new.ids, len(new.target)) == (["c", "d", "e"], 0)
-    assert content_of(read_queries(spec, Workspace(), train, labelled=True)) == {"c": ("no", [[1]])}
+    assert content_of(read_like(train.schema, spec, Workspace(), labelled=True)) == {"c": ("no", [[1]])}
 
 
 def test_new_bags_are_pooled_if_a_table_says_how():

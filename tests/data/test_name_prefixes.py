@@ -6,7 +6,7 @@ from data_files import saved
 
 from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
-from milrun.data.loading import read_dataset, read_queries
+from milrun.data.loading import read_dataset, read_like
 from milrun.data.spec import DataSpec
 from milrun.data.summary import summarise
 
@@ -74,4 +74,4 @@ def test_asking_for_it_where_names_have_none_is_refused(layout):
 def test_one_new_patients_slides_are_pooled_as_in_training():
     train = read(study("P{p}-S{s}"), pool="name_prefix")
     new = DataSpec(saved("bag,v\nP9-S0,1\nP9-S1,2\n", "new.csv"), pool="name_prefix")
-    assert read_queries(new, Workspace(), train).ids == ["P9"]
+    assert read_like(train.schema, new, Workspace()).ids == ["P9"]

@@ -21,7 +21,7 @@ from milrun.data.audit import (
 )
 from milrun.data.audit.audited import Audited
 from milrun.data.dataset import Dataset
-from milrun.data.tables.instances import listed, quoted
+from milrun.data.read.reading import listed, quoted
 
 _MOST_OF_ONE_KIND = 5
 _SUMMARIES = {

@@ -17,9 +17,8 @@ from milrun.core.summaries import Summaries
 from milrun.core.targets import Classes, Numbers, Survival
 from milrun.core.vocabulary import POSSIBLE_GAP, STRUCTURE
 from milrun.data.audit.chance import share_explained, spread_over
+from milrun.data.cells import encode, loose_number
 from milrun.data.dataset import Dataset
-from milrun.data.tables.cells import loose_number
-from milrun.data.tables.instances import encode
 
 _MOST_CLASSES_SCORED = 20
 _VALUES_AT_ONCE = 1 << 20

@@ -12,7 +12,7 @@ from milrun.core.findings import Finding, noted, warned
 from milrun.core.vocabulary import CLINICAL
 from milrun.data.audit.audited import Audited
 from milrun.data.audit.chance import correlations, ranks_beyond_chance, spread_over
-from milrun.data.tables.instances import listed, quoted
+from milrun.data.read.reading import listed, quoted
 
 _VALUES_READ = 200_000  # After so many, and two bags, no more are read.
 _MOST_BAGS_READ = 30

@@ -14,7 +14,7 @@ from milrun.core.vocabulary import CLINICAL, ORIGIN, OTHER_OUTCOME, STRUCTURE, T
 from milrun.data.audit.audited import Audited, BagColumn
 from milrun.data.audit.chance import explains_beyond_chance, share_explained
 from milrun.data.name_columns import is_name_column
-from milrun.data.tables.instances import listed, quoted
+from milrun.data.read.reading import listed, quoted
 
 # Shares of the target's variance. With two equal classes and two sites, 66%, 82% and 97% of bags are as
 # their site says.

@@ -11,7 +11,7 @@ from milrun.core.findings import Finding, warned
 from milrun.core.summaries import Summaries
 from milrun.data.audit.audited import Audited
 from milrun.data.audit.chance import spread_over
-from milrun.data.tables.instances import listed
+from milrun.data.read.reading import listed
 
 _BY_CHANCE = 0.02  # The expected number of equal pairs above which they prove nothing.
 _FEATURES_SEEN = 64

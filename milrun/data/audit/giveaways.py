@@ -24,7 +24,7 @@ from milrun.data.audit.chance import (
     spread_over,
 )
 from milrun.data.audit.leads import MEAN, Lead
-from milrun.data.tables.instances import quoted
+from milrun.data.read.reading import quoted
 
 # Any lead is strong enough if its feature is a code.
 _PERFECT = 0.98  # Enough for a feature that looks like a label in another way.

@@ -10,7 +10,7 @@ from milrun.core.findings import Finding, warned
 from milrun.data.audit.audited import Audited
 from milrun.data.audit.chance import explains_beyond_chance, share_explained
 from milrun.data.audit.patients import RISK
-from milrun.data.tables.instances import listed
+from milrun.data.read.reading import listed
 
 _MOST_BAGS = 1500  # All their pairs are compared, so that the time stays bounded.
 _LARGEST_SET = 10

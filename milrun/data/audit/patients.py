@@ -15,7 +15,7 @@ from milrun.core.vocabulary import ATTRIBUTE, LABEL, POSSIBLE_SOURCE, SOURCE, SO
 from milrun.data.audit.audited import Audited, BagColumn, caseless
 from milrun.data.audit.chance import correlations, explains_beyond_chance, share_explained, spread_over
 from milrun.data.name_columns import is_name_column
-from milrun.data.tables.instances import listed, quoted
+from milrun.data.read.reading import listed, quoted
 
 _SERIAL = re.compile(r"\D*[^\W\d_][\W_]?\d+|(?=.*[^\W\d_])(\D*\d){3}.*|\d{5,}")  # P7, TCGA-A1-0042, 104233.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d\d[01]\d[0-3]\d|\d\d?[ -]\w{3,9}[ -]\d{2,4}")

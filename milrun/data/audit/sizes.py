@@ -10,7 +10,7 @@ from milrun.core.pairs import mean_ranks
 from milrun.core.targets import Numbers, Survival
 from milrun.data.audit.audited import Audited
 from milrun.data.audit.chance import ranks_beyond_chance
-from milrun.data.tables.instances import quoted
+from milrun.data.read.reading import quoted
 
 _STRONG_AUC = 0.8
 _STRONG_CORRELATION = 0.5

@@ -12,7 +12,7 @@ from milrun.core.targets import Survival
 from milrun.core.vocabulary import HAPPENED, MARKS_EVENT, MARKS_NO_EVENT, NO, NOT_HAPPENED, UNREMARKABLE, YES
 from milrun.data.audit.audited import Audited, BagColumn
 from milrun.data.audit.chance import correlations, explains_beyond_chance, mean_recalls, share_explained
-from milrun.data.tables.instances import quoted
+from milrun.data.read.reading import quoted
 
 _AGAINST = 0.9  # The share of bags in which another column must say the opposite.
 _FEWEST_BAGS = 8

@@ -5,7 +5,7 @@ import numpy as np
 from milrun.core.findings import Finding, warned
 from milrun.core.outliers import wild_cells
 from milrun.data.audit.audited import Audited
-from milrun.data.tables.instances import listed, quoted
+from milrun.data.read.reading import listed, quoted
 
 
 def check(audited: Audited) -> list[Finding]:

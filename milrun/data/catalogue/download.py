@@ -9,9 +9,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from milrun.core.errors import UserError
-from milrun.data.limits import MAX_DOWNLOAD
-from milrun.data.spec import DataSpec
-from milrun.data.tables.instances import Request
+from milrun.data.read.limits import MAX_DOWNLOAD
+from milrun.data.read.reading import Reading
 
 _TIMEOUT_SECONDS = 30
 _BUSY = (408, 429, 500, 502, 503, 504)  # Answers that may be different in a moment.
@@ -24,13 +23,13 @@ _ENDING_OF_START = {b"PK\x03\x04": ".zip", b"\x1f\x9d": ".data.Z", b"\x1f\x8b": 
 class BoundedFile(io.FileIO):
     """A new file that refuses to grow past any catalogue data set's size."""
 
-    def __init__(self, path: Path, request: Request) -> None:
+    def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path, "w")
-        self._request = request
+        self._reading = reading
 
     def write(self, piece: Any, /) -> int:
         if self.tell() + len(piece) > MAX_DOWNLOAD:
-            raise self._request.error(
+            raise self._reading.error(
                 f"it comes to over {MAX_DOWNLOAD // 10**6} MB, the limit for a catalogue data set. "
                 "Check the source."
             )
@@ -42,7 +41,7 @@ def is_url(source: str) -> bool:
 
 
 def download(url: str, scratch: Path, alternative: str) -> Path:
-    """The downloaded file, with the ending of its address or, failing that, of its content."""
+    """Download a file, and give it the ending of its address or, failing that, of its content."""
     import pooch
     import requests
 
@@ -81,7 +80,7 @@ def _transfer_patiently(transfer: Any, url: str, file: Path) -> None:
 
     for wait in (*_WAITS_SECONDS, None):
         try:
-            with BoundedFile(file, Request(DataSpec(url), url)) as output:
+            with BoundedFile(file, Reading(url)) as output:
                 transfer(url, output, None)
             return
         except requests.HTTPError as error:

@@ -13,11 +13,11 @@ from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import builtin_copy, copy_of, copy_path, is_intact, store_copy
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
-from milrun.data.formats import read_table
-from milrun.data.readers.libraries import parsing
+from milrun.data.infer.training import dataset_of
+from milrun.data.raw_data import read_options
+from milrun.data.read.formats import read_table
+from milrun.data.read.reading import Reading, listed
 from milrun.data.spec import Column, DataSpec
-from milrun.data.tables.assembly import assemble
-from milrun.data.tables.instances import Request, listed
 
 # Bag and label columns to try in a table that does not say. The fingerprint makes a guess safe.
 _USUAL_LAYOUTS: tuple[tuple[Column | None, Column], ...] = ((2, 1), (1, -1), (1, 2), (None, -1))
@@ -42,42 +42,42 @@ def fetch(name: str, workspace: Workspace, *, source: DataSpec | None = None, up
             raise UserError(f"{name} is generated from a seed, so it has no upstream. Leave out --upstream.")
         source = DataSpec(entry.url)
     with tempfile.TemporaryDirectory(prefix="milrun-") as folder:
-        scratch, request = Path(folder), Request(source, source.path)
+        scratch, reading = Path(folder), Reading(source.path)
         if is_url(source.path):
             file = download(
                 source.path, scratch, f"`milrun fetch {name} --from FILE` takes a copy that you have."
             )
         else:
             file = workspace.root / source.path
-        dataset = _verified(name, _unpacked(file, entry.member, scratch, request), source)
+        dataset = _verified(name, _unpacked(file, entry.member, scratch, reading), source)
     return store_copy(name, copy_of(name, dataset), workspace)
 
 
-def _unpacked(file: Path, member: str | None, scratch: Path, request: Request) -> Path:
+def _unpacked(file: Path, member: str | None, scratch: Path, reading: Reading) -> Path:
     if file.suffix.lower() == ".zip" and file.is_file():
-        with parsing("a zip file", request), zipfile.ZipFile(file) as archive:
-            chosen = _member(archive.namelist(), member, request)
+        with reading.parsing("a zip file"), zipfile.ZipFile(file) as archive:
+            chosen = _member(archive.namelist(), member, reading)
             # Only the ending is kept, so that a member's name cannot lead out of the folder.
             file = scratch / f"member{''.join(PurePosixPath(chosen).suffixes[-2:])}"
-            with archive.open(chosen) as packed, BoundedFile(file, request) as unpacked:
+            with archive.open(chosen) as packed, BoundedFile(file, reading) as unpacked:
                 while piece := packed.read(1 << 20):
                     unpacked.write(piece)
     if file.suffix.lower() == ".z" and file.is_file():
         import ncompress
 
-        with parsing("a .Z file", request), file.open("rb") as packed:
+        with reading.parsing("a .Z file"), file.open("rb") as packed:
             file = scratch / f"unpacked{Path(file.stem).suffix}"
-            with BoundedFile(file, request) as unpacked:
+            with BoundedFile(file, reading) as unpacked:
                 ncompress.decompress(packed, unpacked)
     return file
 
 
-def _member(names: list[str], wanted: str | None, request: Request) -> str:
+def _member(names: list[str], wanted: str | None, reading: Reading) -> str:
     files = [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX/")]
     stem = wanted and wanted.removesuffix(".Z")
     found = [name for name in files if PurePosixPath(name).name.removesuffix(".Z") == stem]
     if not found and len(files) != 1:
-        raise request.error(
+        raise reading.error(
             f"it holds {listed(files) or 'nothing'}{f', but no {wanted}' if wanted else ''}. "
             "Unpack it, and give the data file to --from."
         )
@@ -86,20 +86,19 @@ def _member(names: list[str], wanted: str | None, request: Request) -> str:
 
 def _verified(name: str, file: Path, source: DataSpec) -> Dataset:
     entry = CATALOGUE[name]
-    readings: list[Dataset] = []
+    datasets: list[Dataset] = []
     errors: list[UserError] = []
     for spec in _layouts(source):
-        request = Request(spec, source.path)
         try:
-            readings.append(assemble(name, read_table(file, request), request))
+            datasets.append(dataset_of(name, read_table(file, read_options(spec), source.path), spec))
         except UserError as error:
             errors.append(error)
             continue
-        if fingerprint(readings[-1]) == entry.fingerprint:
-            return readings[-1]
-    if not readings:
+        if fingerprint(datasets[-1]) == entry.fingerprint:
+            return datasets[-1]
+    if not datasets:
         raise errors[0]
-    read = min(readings, key=lambda dataset: len(dataset.classes))
+    read = min(datasets, key=lambda dataset: len(dataset.classes))
     instances, features = read.source.n_instances, read.source.n_features
     raise UserError(
         f"{source.path} fails verification as {name}: its values, bags or labels differ, so nothing was "

@@ -15,10 +15,12 @@ from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.gaussians import SAMPLES_PER_CLASS, gaussian_samples
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
-from milrun.data.readers.arrays import read_npz
+from milrun.data.infer.training import dataset_of
+from milrun.data.raw_data import read_options
+from milrun.data.read.arrays import read_npz
+from milrun.data.read.reading import Reading, ReadOptions
+from milrun.data.read.table import RawTable
 from milrun.data.spec import DataSpec
-from milrun.data.tables.assembly import assemble
-from milrun.data.tables.instances import InstanceTable, Request
 
 
 def copy_path(name: str, workspace: Workspace) -> Path:
@@ -26,7 +28,7 @@ def copy_path(name: str, workspace: Workspace) -> Path:
 
 
 def builtin_copy(name: str) -> bytes:
-    """The .npz file of a data set that needs no download."""
+    """Give the .npz file of a data set that needs no download."""
     if CATALOGUE[name].origin == "shipped":
         return shipped(f"data/shipped/{name}.npz").read_bytes()
     labels = np.repeat(CATALOGUE[name].classes, SAMPLES_PER_CLASS)
@@ -34,7 +36,7 @@ def builtin_copy(name: str) -> bytes:
 
 
 def copy_of(name: str, verified: Dataset) -> bytes:
-    """What to store for a true copy. The published tables depend on the order of a shipped set's rows."""
+    """Give what to store for a true copy. The published tables depend on a shipped set's order of rows."""
     entry, packed = CATALOGUE[name], verified.source.packed()
     if entry.origin != "download":
         return builtin_copy(name)
@@ -45,19 +47,19 @@ def copy_of(name: str, verified: Dataset) -> bytes:
     )
 
 
-def read_copy(name: str, workspace: Workspace, request: Request) -> InstanceTable:
-    """The copy under data/ if there is one, else the built-in one. An altered copy is an error."""
-    path = copy_path(name, workspace)
+def read_copy(name: str, workspace: Workspace, options: ReadOptions) -> RawTable:
+    """Read the copy under data/ if there is one, else the built-in one. An altered copy is an error."""
+    path, reading = copy_path(name, workspace), Reading(name, options)
     if CATALOGUE[name].origin == "download":
-        content = _downloaded_copy(name, path, request)
+        content = _downloaded_copy(name, path, reading)
     elif path.exists() and not is_intact(name, path):
         raise _altered(name, path)
     else:
         content = builtin_copy(name)
-    return replace(read_npz(io.BytesIO(content), request), format="the verified catalogue copy")
+    return replace(read_npz(io.BytesIO(content), reading), format="the verified catalogue copy")
 
 
-def _downloaded_copy(name: str, path: Path, request: Request) -> bytes:
+def _downloaded_copy(name: str, path: Path, reading: Reading) -> bytes:
     if not path.exists():
         raise UserError(
             f"{name} is not shipped with milrun. Download it with `milrun fetch {name}`, "
@@ -70,7 +72,9 @@ def _downloaded_copy(name: str, path: Path, request: Request) -> bytes:
     if stored is None:
         raise _altered(name, path)
     if stored.packed.digest[:16] != CATALOGUE[name].order:
-        request.note("This copy is in another order than the original, so folds and ties may differ.")
+        reading.note(
+            "copy-reordered", "This copy is in another order than the original, so folds and ties may differ."
+        )
     return content
 
 
@@ -120,9 +124,9 @@ def _true_copy(name: str, content: bytes) -> Dataset | None:
 
 
 def _read(name: str, content: bytes) -> Dataset | None:
-    request = Request(DataSpec(name), name)
+    spec = DataSpec(name)
     try:
-        return assemble(name, read_npz(io.BytesIO(content), request), request)
+        return dataset_of(name, read_npz(io.BytesIO(content), Reading(name, read_options(spec))), spec)
     except UserError:
         return None
 

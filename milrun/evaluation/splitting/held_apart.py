@@ -8,10 +8,9 @@ import numpy as np
 from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
 from milrun.core.findings import Finding, noted, warned
+from milrun.core.vocabulary import GAP
+from milrun.data.conditions import Condition, bag_column, matching
 from milrun.data.dataset import Dataset
-from milrun.data.tables.cells import means_nothing
-from milrun.data.tables.filters import bag_column, matching, parse_condition
-from milrun.data.tables.names import find_name
 from milrun.evaluation.splitting.splits import NEVER_TESTED, SplitData, Splits, checked_splits, some_bags
 
 
@@ -50,9 +49,8 @@ def holding_out(data: Dataset, conditions: Sequence[str]) -> SplitData:
 
 def by_column(data: Dataset, name: str) -> SplitData:
     """Hold out each value of a column in turn. A bag with no value could be from any, so it is left out."""
-    cells = bag_column(data.bag_columns, name)
-    header = name
-    known = np.array([not means_nothing(cell) for cell in cells])
+    header, cells = bag_column(data, name)
+    known = np.array([cell not in GAP for cell in cells])
     findings = []
     if blank := [data.ids[bag] for bag in np.flatnonzero(~known)]:
         text = (
@@ -81,10 +79,10 @@ def _one_split(data: Dataset, tested: Bools) -> Splits:
 def _tested_though_blank(data: Dataset, conditions: Sequence[str], tested: Bools) -> list[Finding]:
     """A bag whose site is not known meets site!=A, and yet may be from A."""
     findings = []
-    for name, negated, _ in map(parse_condition, conditions):
-        if negated and find_name(name, list(data.bag_columns)):
-            cells = bag_column(data.bag_columns, name)
-            if blank := [bag for bag in np.flatnonzero(tested) if means_nothing(cells[bag])]:
+    for condition in map(Condition.parse, conditions):
+        if condition.negated:
+            name, cells = bag_column(data, condition.column)
+            if blank := [bag for bag in np.flatnonzero(tested) if cells[bag] in GAP]:
                 text = (
                     f"Tested, though column '{name}' has nothing for them: "
                     f"{some_bags([data.ids[bag] for bag in blank])}. Fill it in, or leave them out with "

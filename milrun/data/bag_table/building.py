@@ -1,0 +1,191 @@
+"""Making the table of bags: from a file's rows, or from a cohort's files, their names and their folders."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from milrun.core.arrays import Ints
+from milrun.core.vocabulary import ID, INDEX_LEVEL, OUTCOME
+from milrun.data.bag_table.selection import one_spelling
+from milrun.data.bag_table.table import PART, BagTable, Origin
+from milrun.data.cells import encode, same_cells, value_of_each
+from milrun.data.instances import Instances
+from milrun.data.journal import Journal
+from milrun.data.name_columns import name_columns
+from milrun.data.read.folders import Listing
+from milrun.data.read.numbers import as_texts
+from milrun.data.read.reading import quoted
+from milrun.data.read.table import RawColumn, RawTable
+from milrun.data.schema import Columns
+from milrun.data.spec import option
+
+FOLDER_COLUMNS = ("folder", "top_folder", "middle_folder")  # The first holds the file.
+
+_INSTANCE = " instance"  # The row of the data file that a row of the table of bags was taken from.
+_MOST_FEATURES_AS_COLUMNS = 30  # More are a fingerprint or an embedding, by which nobody sorts bags.
+_ROWS_SEEN = 200
+
+
+def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple[list[str], Ints]:
+    """The names of a file's bags, and each row's bag. With no bags' column, each row is a bag."""
+    if position is None:
+        return list(map(str, range(1, len(table) + 1))), np.arange(len(table))
+    names, owners = encode(role_text(table, position))
+    if "" in names:
+        raise table.error(
+            f"the bag is empty. Fill it in, or name another column with {option('bag', 'COLUMN')}.",
+            table.place(int((owners == names.index("")).argmax()), position),
+        )
+    names, merged = encode(one_spelling(names, "bag", journal))
+    return names, merged[owners]
+
+
+def role_text(table: RawTable, position: int) -> NDArray[Any]:
+    """A column of names or targets. A line break there means that a quotation mark has swallowed rows."""
+    cells = table.text(position)
+    if broken := next((cell for cell in pd.unique(cells) if "\n" in cell), None):
+        raise table.error(
+            f"{quoted(broken)} runs over several lines. Close its quotation mark, or remove it.",
+            table.place(int((cells == broken).argmax()), position),
+        )
+    return cells
+
+
+def table_of_rows(
+    instances: Instances, names: list[str], layout: Columns, wanted: Collection[int]
+) -> BagTable:
+    """The bags of one file, with the `wanted` columns and any other that has one value in each bag."""
+    table, owners, bag = instances.table, instances.owners, layout.bag
+    used = np.arange(len(table))
+    if instances.kept is not None:  # A bag with no instance left keeps its rows, so that it can be listed.
+        used = np.flatnonzero(instances.kept | (np.bincount(owners, instances.kept) == 0)[owners])
+    cells = {position: role_text(table, position) for position in sorted(wanted) if position != bag}
+    varying = {
+        p: column[used] for p, column in cells.items() if value_of_each(owners[used], column[used]) is None
+    }
+    rows = used[~pd.DataFrame({-1: owners[used]} | varying).duplicated().to_numpy()]
+    columns = {} if bag is None else {bag: np.array(names, dtype=object)[owners[rows]]}
+    columns |= {position: column[rows] for position, column in cells.items()}
+    steady = _steady_columns(instances, used, {*columns, *layout.roles.values()}, has_bags=bag is not None)
+    columns |= {position: of_bags[owners[rows]] for position, of_bags in steady.items()}
+    headers = {position: layout.header(position) for position in columns}
+    origins = {
+        headers[p]: Origin(
+            "data",
+            headers[p],
+            table.source,
+            _INSTANCE,
+            lambda row, p=p: table.place(row, p),  # type: ignore[misc]
+            p,
+            table.columns[p].levels,
+        )
+        for p in columns
+    }
+    bags = BagTable.of(names, owners[rows])
+    bags = replace(
+        bags, rows=bags.rows.assign(**{_INSTANCE: rows}), id_column=None if bag is None else headers[bag]
+    )
+    return bags.with_columns({headers[position]: column for position, column in columns.items()}, origins)
+
+
+def table_of_files(listing: Listing, journal: Journal) -> BagTable:
+    """A bag for each file, with its subfolders as columns."""
+    bags = BagTable.of(listing.ids, np.arange(len(listing.files)), listing.names)
+    paths = [PurePosixPath(name).parent.parts or ("",) for name in listing.names]
+    depth = 0 if listing.is_list or not any(path[0] for path in paths) else max(map(len, paths))
+    levels = [[path[-1], path[0], path[1] if len(path) > 1 else ""] for path in paths]
+    folders = {name: [level[k] for level in levels] for k, name in enumerate(FOLDER_COLUMNS[:depth])}
+    return _with_derived(bags, folders, journal)
+
+
+def with_name_columns(bags: BagTable, asked: Iterable[object], journal: Journal) -> BagTable:
+    """Add the columns that the bags' names make, such as the patient with which each starts."""
+    return _with_derived(bags, name_columns(bags.ids, asked), journal)
+
+
+def with_ids_as_column(bags: BagTable, journal: Journal) -> BagTable:
+    """Where no table has a column of them, the files' names are the column `bag`."""
+    return replace(_with_derived(bags, {"bag": bags.ids}, journal), id_column="bag")
+
+
+def with_file_columns(
+    bags: BagTable, instances: Instances, layout: Columns, wanted: Collection[int], journal: Journal
+) -> BagTable:
+    """Add the columns that have one value in each of a cohort's files, such as its patient."""
+    assert instances.files is not None
+    table, parts = instances.table, bags.cells(PART)
+    found = {position: value_of_each(instances.all_owners, instances.text(position)) for position in wanted}
+    if not instances.on_disk:
+        found |= _steady_columns(
+            instances, np.arange(len(table)), {*wanted, *layout.roles.values()}, has_bags=True
+        )
+    positions = {
+        table.columns[p].name: p for p, cells in found.items() if cells is not None and table.columns[p].name
+    }
+    columns = {name: found[position] for name, position in positions.items()}
+    constants = instances.files.constants
+    for name in dict.fromkeys(name for of_file in constants for name in of_file):
+        columns[name] = np.array([of_file.get(name, "") for of_file in constants], dtype=object)
+    headers = {name: f"{name} (in the files)" if bags.find(name) else name for name in columns}
+    origins = {
+        header: Origin("files", name, journal.source, position=positions.get(name), hidden=header != name)
+        for name, header in headers.items()
+    }
+    return bags.with_columns({headers[name]: cells[parts] for name, cells in columns.items()}, origins)  # type: ignore[index]
+
+
+def _with_derived(bags: BagTable, columns: Mapping[str, list[str]], journal: Journal) -> BagTable:
+    """A column of the same name that the data has comes first."""
+    new = {
+        name: np.array(cells, dtype=object)[bags.owners]
+        for name, cells in columns.items()
+        if not bags.find(name)
+    }
+    return (
+        bags.with_columns(new, {name: Origin("names", name, journal.source) for name in new}) if new else bags
+    )
+
+
+def _steady_columns(
+    instances: Instances, used: Ints, known: set[int], *, has_bags: bool
+) -> dict[int, NDArray[Any]]:
+    """Each part's text in the columns that have one value in every part, among the `used` rows.
+
+    A site may be coded as a number, so a few of the features count too.
+    """
+    table, owners = instances.table, instances.owners[used]
+    others = [c for c in table.columns if c.position not in known and c.hint not in ("x", "y")]
+    numeric = [
+        c.position for c in others if c.name and c.kind == "number" and not c.levels and c.hint != "feature"
+    ]
+    neighbours = used[np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN]]
+    following = used[np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN] + 1]
+    steady = same_cells(table.numbers(numeric, neighbours), table.numbers(numeric, following)).all(axis=0)
+    likely = [position for position, is_steady in zip(numeric, steady, strict=True) if is_steady]
+    if not has_bags or sum(not _describes(table.columns[p]) for p in likely) > _MOST_FEATURES_AS_COLUMNS:
+        likely = [position for position in likely if _describes(table.columns[position])]
+    columns = {}
+    for position in likely:
+        if (numbers := value_of_each(owners, table.numbers([position], used)[:, 0])) is not None:
+            is_text = position in table.cells
+            columns[position] = (
+                value_of_each(owners, table.text(position)[used]) if is_text else as_texts(numbers)
+            )
+    for column in others:
+        if (
+            column.kind == "text"
+            or column.levels
+            or (column.kind == "mixed" and column.position in table.cells)
+        ):
+            columns[column.position] = value_of_each(owners, table.text(column.position)[used])
+    return {p: cells for p, cells in sorted(columns.items()) if cells is not None and cells[owners].any()}
+
+
+def _describes(column: RawColumn) -> bool:
+    """Whether the format or the header sets a column apart from the measurements."""
+    return column.hint not in ("", "feature") or column.name in ID | OUTCOME | INDEX_LEVEL

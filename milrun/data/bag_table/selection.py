@@ -1,0 +1,172 @@
+"""Which bags are used, and which become one: --where, --skip-unmatched and --pool."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from milrun.core.arrays import Bools
+from milrun.core.errors import UserError
+from milrun.core.vocabulary import LIKELY_GAP, Words
+from milrun.data.bag_table.table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, PART_NAME, TITLE, BagTable
+from milrun.data.cells import encode
+from milrun.data.conditions import Condition
+from milrun.data.journal import Journal
+from milrun.data.read.names import appearance, id_key
+from milrun.data.read.reading import listed, quoted
+from milrun.data.spec import option
+
+SKIP = option("skip_unmatched", True)
+NO_TARGET = "Bags whose target is missing"
+_MOST_LISTED = 100
+
+
+def meeting(bags: BagTable, conditions: Sequence[Condition], journal: Journal) -> BagTable:
+    """Keep the rows that meet every condition. The table has each condition's column."""
+    if not conditions:
+        return bags
+    present = bags.cells(PART) != NO_INSTANCES
+    kept = np.ones(len(present), dtype=bool)
+    for condition in conditions:
+        cells = bags.cells(usable(bags, bags.find(condition.column)[0]))
+        met = checked(condition, cells, kept & present, journal)
+        # Nothing says whether a bag with no row meets it, so that bag must still be accounted for.
+        kept &= met | (present & (bags.cells(MISMATCH) != "") & (cells == ""))
+    before, after = (len(np.unique(bags.owners[rows])) for rows in (present, present & kept))
+    given = " ".join(f"--where {condition.text}" for condition in conditions)
+    journal.note("filtered", f"{given} keeps {after:,} of {before:,} bags.")
+    if after < before:
+        journal.left_out[f"bags that fail {given}"] += before - after
+    return bags.keep(kept)
+
+
+def checked(condition: Condition, cells: NDArray[Any], among: Bools, journal: Journal) -> Bools:
+    """Which cells meet a condition. It is an error if none of those that are still `among` the rows does."""
+    try:
+        met, unknown = condition.holds(cells), condition.unknown_values(cells)
+    except UserError as error:
+        raise journal.error(str(error), f"--where {condition.text}") from error
+    if not (met & among).any():
+        raise journal.error(unknown or "No bag meets all the conditions.", f"--where {condition.text}")
+    if unknown:
+        journal.note("value-unknown", unknown, condition.column)
+    return met
+
+
+def usable(bags: BagTable, header: str) -> str:
+    """Give the header back, unless two label tables disagree in its column."""
+    if flaw := bags.origins[header].flaw:
+        raise UserError(flaw)
+    return header
+
+
+def without(bags: BagTable, unwanted: Bools, why: str, titles: Sequence[str], journal: Journal) -> BagTable:
+    """Leave out the bags of these rows, and say so. `why` starts a sentence, as "Empty files" does."""
+    if not unwanted.any():
+        return bags
+    sentence = f"({len(titles):,}): {listed(titles, _MOST_LISTED)}."
+    if unwanted.all():
+        raise journal.error(f"no bag is left. {why} {sentence} {bags.join_hint}".strip())
+    reason = why[0].lower() + why[1:]
+    journal.note("bags-left-out", f"Left out: {reason} {sentence}")
+    journal.left_out[reason] += len(titles)
+    return bags.keep(~unwanted)
+
+
+def matched(bags: BagTable, skip: bool, journal: Journal) -> BagTable:
+    """Keep the bags that have both instances and a row. Others are an error, unless they may be skipped."""
+    kinds = _mismatches(bags)
+    if kinds and (not skip or sum(map(len, kinds.values())) == len(bags)):
+        raise journal.error(mismatch_problem(bags))
+    for kind, rows in kinds.items():
+        bags = without(bags, bags.rows[BAG].isin(rows[BAG]).to_numpy(), kind, rows[TITLE].tolist(), journal)
+    return bags
+
+
+def mismatch_problem(bags: BagTable) -> str:
+    """List the bags that lack a row, and the rows that lack a bag."""
+    kinds = _mismatches(bags)
+    sides = " ".join(f"{kind}: {listed(rows[TITLE], 10)}." for kind, rows in kinds.items())
+    some_match = sum(map(len, kinds.values())) < len(bags)
+    remedy = f" Add or remove them, or leave them out with {SKIP}." if some_match else ""
+    return f"the bags and the labels do not match. {sides}{remedy} {bags.join_hint}"
+
+
+def _mismatches(bags: BagTable) -> dict[str, pd.DataFrame]:
+    odd = bags.rows[bags.cells(MISMATCH) != ""].drop_duplicates(BAG)
+    return {str(kind): rows for kind, rows in odd.groupby(MISMATCH, sort=False)}
+
+
+def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal: Journal) -> BagTable:
+    """Keep the rows that have a target. `gaps` marks, for each of its columns, the rows that have none."""
+    lacking = np.logical_or.reduce([np.zeros(len(bags.rows), dtype=bool), *gaps.values()])
+    wholly = ~bags.any_row(~lacking)
+    for noun, (header, gap) in zip(
+        ("time", "event") if len(gaps) > 1 else ("label",), gaps.items(), strict=False
+    ):
+        # A bag with a target in only some of its instances looks like a slip, and is never skipped.
+        slips = gap & bags.any_row(~gap) & (bags.origins[header].kind == "data")
+        if (broken := slips if skip or slips.any() else gap).any():
+            what = "is empty" if not bags.cells(header)[broken.argmax()] else "is {cell}, which means missing"
+            count = f"such bags ({wholly[bags.firsts].sum():,})" if wholly[broken.argmax()] else "such rows"
+            remedy = ", as in the rest of its bag" if slips.any() else f", or leave out {count} with {SKIP}"
+            hint = journal.said("times-one-sided", "value-unknown")
+            raise bags.error(header, broken, f"the {noun} {what}. Fill it in{remedy}.{hint}")
+    if spare := int((lacking & ~wholly).sum()):
+        journal.note(
+            "rows-left-out", f"Rows with no target are not used, as their bags have others: {spare:,}."
+        )
+    titles = [quoted(name) for name, lacks in zip(bags.ids, wholly[bags.firsts], strict=True) if lacks]
+    return without(bags, lacking, NO_TARGET, titles, journal) if titles else bags.keep(~lacking)
+
+
+def pooled(bags: BagTable, header: str, names: Sequence[str], journal: Journal) -> BagTable:
+    """Make one bag of those that share a name. `names` has one for each bag, from the column `header`."""
+    ids, pools = encode(names)
+    rows = bags.rows
+    if len(ids) < len(names) or header != bags.set_column:  # Otherwise the column only renames the files.
+        rows = rows.assign(**{PART_NAME: rows[NAME]})
+        journal.note(
+            "pooled", f"{len(names):,} bags are pooled into {len(ids):,} by column '{header}'.", header
+        )
+    new_names = pd.Series(np.array(names, dtype=object)[bags.owners], dtype=object)
+    return replace(bags, rows=rows.assign(**{BAG: pools[bags.owners], NAME: new_names}), id_column=header)
+
+
+def names_in(bags: BagTable, header: str, role: str, journal: Journal) -> list[str]:
+    """Each bag's one value of a column of groups or pools, in which 100.0 is 100."""
+    texts, codes = encode(bags.cells(header))
+    names = [id_key(text) if text.isascii() else text for text in one_spelling(texts, role, journal)]
+    remedy = f"A bag has one {role}: mend the rows, or give different bags different names."
+    return bags.one_each(header, np.array(names, dtype=object)[codes], role, remedy).tolist()
+
+
+def require_names(bags: BagTable, header: str, role: str) -> None:
+    """Refuse an empty group or pool. NA would make one bag of strangers, but only joins them in a fold."""
+    if (blank := cells_in(bags, header, LIKELY_GAP) if role == "pool" else bags.cells(header) == "").any():
+        what = "{cell}, which means missing" if bags.cells(header)[blank.argmax()] else "empty"
+        noun = "name to pool by" if role == "pool" else role
+        remedy = f"Fill it in, or name another column with {option(role, 'COLUMN')}."
+        raise bags.error(header, blank, f"the {noun} is {what}. {remedy}")
+
+
+def cells_in(bags: BagTable, header: str, words: Words) -> Bools:
+    """Which rows hold one of these words in a column."""
+    texts, codes = encode(bags.cells(header))
+    return np.array([text in words for text in texts], dtype=bool)[codes]
+
+
+def one_spelling(names: list[str], role: str, journal: Journal) -> list[str]:
+    """Spell the names that look alike as the first of them."""
+    if all(map(str.isascii, names)):
+        return names
+    first: dict[str, str] = {}
+    merged = [first.setdefault(appearance(name), name) for name in names]
+    if merged != names:
+        journal.note(
+            "names-merged", f"Names of {role}s that differ only in unseen characters are read as one."
+        )
+    return merged

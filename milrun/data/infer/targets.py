@@ -1,0 +1,311 @@
+"""What is to be predicted: which kind of target, which classes, and which of them is positive."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from milrun.core.arrays import Bools
+from milrun.core.class_order import find_class, order_classes, plainly_positive
+from milrun.core.errors import UserError
+from milrun.core.vocabulary import (
+    GAP,
+    HAPPENED,
+    LIKELY_GAP,
+    MARKS_EVENT,
+    MARKS_NO_EVENT,
+    NOT_HAPPENED,
+    POSSIBLE_GAP,
+)
+from milrun.data.apply.targets import bag_targets, read_events, spelt_as, target_gaps, target_headers
+from milrun.data.bag_table.table import PART, BagTable
+from milrun.data.cells import encode, label_key, loose_number
+from milrun.data.dataset import BagTargets
+from milrun.data.headers import split_list
+from milrun.data.journal import Journal
+from milrun.data.read.numbers import is_number
+from milrun.data.read.reading import listed, quoted
+from milrun.data.schema import Schema
+from milrun.data.spec import DataSpec, option
+
+_MOST_CLASSES = 10  # Labels with more distinct values, not all whole, are a measured number.
+_FEWEST_ONE_SIDED = 3
+_SEVERAL = re.compile(r"\s*[;,|/+&]\s*")
+
+
+def check_target_options(spec: DataSpec, journal: Journal) -> None:
+    """Refuse options that ask for two kinds of target at once."""
+    outcomes = [role for role in ("event", "censored") if getattr(spec, role) is not None]
+    if spec.task not in (None, "classes", "number"):
+        raise journal.error(
+            f"task is {spec.task!r}, but must be 'classes' or 'number'. For survival, give `time`."
+        )
+    if len(outcomes) == 2:
+        raise journal.error("--event and --censored are opposite codings of one column. Give one of them.")
+    if bool(outcomes) != (spec.time is not None):
+        raise journal.error("survival needs both --time COLUMN and --event COLUMN (or --censored COLUMN).")
+    for first, others in (
+        ("--time", ("task", "classes", "order", "targets") if outcomes else ()),
+        ("--task number", ("classes", "order", "positive") if spec.task == "number" else ()),
+        ("--order", ("positive",) if spec.order else ()),
+    ):
+        for other in (other for other in others if other in spec.given):
+            raise journal.error(f"{first} and --{other} ask for different kinds of target. Leave one out.")
+
+
+def infer_gaps(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> dict[str, Bools]:
+    """For each of the target's columns, which rows have no value there. `schema` has the roles."""
+    if spec.time is not None:
+        gaps = target_gaps(replace(schema, task="survival"), bags, schema.roles, spec)
+        _warn_of_one_sided_times(bags, gaps, journal)
+        return gaps
+    header = schema.roles["label"]
+    texts, codes = encode(bags.cells(header))
+    if listed_classes := _listed_classes(spec, texts):
+        schema = replace(schema, classes=listed_classes, ordered=bool(spec.order))
+        held = set(spelt_as(schema, texts).values())
+        if absent := [quoted(name) for name in listed_classes if name not in held]:
+            text = f"No bag has the label {listed(absent)}. '{header}' holds {listed(map(quoted, texts))}."
+            journal.warn("value-unknown", text, header)
+        return target_gaps(schema, bags, schema.roles, spec)
+    if spec.task == "number":
+        return target_gaps(replace(schema, task="number"), bags, schema.roles, spec)
+    gaps_among = _missing_labels(texts, spec.skip_unmatched or bool(spec.targets)) - set(
+        bags.origins[header].levels
+    )
+    return {header: np.array([text in gaps_among for text in texts])[codes]}
+
+
+def infer_target(
+    schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal
+) -> tuple[Schema, BagTargets]:
+    """Add the target to a schema that has the roles, and apply it. The bags have no gap in their targets."""
+    if spec.time is not None:
+        return _survival(schema, bags, spec, journal)
+    header = schema.roles["label"]
+    told = spec.task or ("classes" if spec.classes or spec.order else None)
+    if told == "classes" or (told is None and not _looks_measured(bags, header)):
+        return _classes(schema, bags, spec, journal)
+    if spec.positive is not None:
+        raise journal.error(
+            "the labels look measured, and a number has no positive class. Leave out --positive, or add "
+            "--task classes."
+        )
+    numbers = replace(schema, task="number")
+    targets = bag_targets(numbers, bags, schema.roles, spec, journal)
+    if targets.measured is not None and targets.measured.defect:
+        problem = f"the bags {targets.measured.defect}, so there is nothing to learn. Check --label."
+        raise bags.error(header, np.ones(1, dtype=bool), problem)
+    if told is None:
+        text = (
+            f"The labels in '{header}' look measured, so a number is predicted (--task classes changes that)."
+        )
+        journal.note("number-guessed", text, header)
+        with suppress(UserError):
+            as_classes = _classes(schema, bags, spec, Journal(journal.source))[1]
+            targets = replace(targets, unguessed=(as_classes.classes, as_classes.codes))
+    return numbers, targets
+
+
+def _listed_classes(spec: DataSpec, texts: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(split_list(spec.order or spec.classes, texts)))
+
+
+def _missing_labels(texts: list[str], skipping: bool) -> set[str]:
+    """NA can name a class, but not beside numbers or only two others. "unknown" can, unless skipping."""
+    plain = {text.casefold() for text in texts if text not in POSSIBLE_GAP} - {"none"}
+    beside_numbers = len(plain) > 1 and all(loose_number(text) is not None for text in plain)
+    few = len({text.casefold() for text in texts if text not in LIKELY_GAP}) <= 2
+    gaps = {text for text in texts if text in (LIKELY_GAP if few else GAP)}
+    return (
+        gaps
+        | set(_doubtful(texts) if skipping or beside_numbers else ())
+        | ({"None"} if beside_numbers else set())
+    )
+
+
+def _doubtful(labels: list[str] | tuple[str, ...]) -> list[str]:
+    """Labels such as "unknown", beside at least two that are plainly classes. Beside +, - is one too."""
+    doubtful = [label for label in labels if label in POSSIBLE_GAP]
+    if any(label.startswith("+") and loose_number(label) is None for label in labels):
+        doubtful = [label for label in doubtful if label.strip("-")]
+    return doubtful if len(labels) - len(doubtful) >= 2 else []
+
+
+def _looks_measured(bags: BagTable, header: str) -> bool:
+    """A few texts among such numbers are slips, and must not turn every number into a class."""
+    texts = set(bags.cells(header))
+    numeric = list(filter(is_number, texts))
+    values = {value for value in map(loose_number, numeric) if value is not None}
+    many = len(values) > _MOST_CLASSES and 2 * len(numeric) > len(texts)
+    return many and not bags.origins[header].levels and any(value % 1 for value in values)
+
+
+def _classes(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> tuple[Schema, BagTargets]:
+    header = schema.roles["label"]
+    labels = _commonest_spellings(schema, bags, spec)
+    of_bags = labels[bags.firsts].tolist()
+    is_mixed = len(odd := bags.differing(labels)) > 0
+    classes, merged = order_classes(labels.tolist() if is_mixed else of_bags), ()
+    if spec.order:
+        classes = _listed_classes(spec, bags.cells(header).tolist())
+    elif spec.positive is not None and len(classes) > 1:
+        try:
+            positive = find_class(spec.positive, classes)
+        except UserError as error:
+            raise journal.error(str(error), "--positive") from error
+        rest = tuple(name for name in classes if name != positive)
+        classes, merged = (
+            ((rest[0], positive), ()) if len(rest) == 1 else ((f"not {positive}", positive), rest)
+        )
+    elif is_mixed and len(classes) == 2:
+        _refuse_mixed_bags_in_doubt(bags, header, classes, int(odd[0]))
+    schema = replace(schema, task="classes", classes=classes, ordered=bool(spec.order), merged=merged)
+    targets = bag_targets(schema, bags, schema.roles, spec, journal)
+    _check_balance(schema, targets, spec, journal)
+    if not (bags.origins[header].levels or spec.classes or spec.order):
+        _warn_of_odd_classes(schema.labels, header, journal)
+    return schema, targets
+
+
+def _commonest_spellings(schema: Schema, bags: BagTable, spec: DataSpec) -> np.ndarray:
+    """Each row's label. 1, 1.0 and +1 are one class, as are Yes and yes, unless they are listed apart."""
+    header = schema.roles["label"]
+    texts, codes = encode(bags.cells(header))
+    commonest = [texts[k] for k in np.argsort(-np.bincount(codes), kind="stable")]
+    known = {label_key(text): text for text in reversed(commonest)}
+    declared = [text for text in commonest if text in bags.origins[header].levels]
+    spellings = spelt_as(
+        replace(schema, classes=_listed_classes(spec, texts) or (*declared, *known.values())), texts
+    )
+    return np.array(list(spellings.values()), dtype=object)[codes]
+
+
+def _refuse_mixed_bags_in_doubt(bags: BagTable, header: str, classes: tuple[str, ...], row: int) -> None:
+    """A bag with one positive part is positive, which needs no doubt of which class that is."""
+    is_pooled = len(bags.differing(bags.cells(PART))) > 0
+    if is_pooled or (bags.origins[header].kind == "data" and not plainly_positive(*classes)):
+        remedy = (
+            "Mend the labels or, to count a bag as positive if any part of it is, name the positive class, "
+            f"as in {option('positive', classes[1])}."
+        )
+        raise bags.conflict(header, row, "label", remedy)
+
+
+def _check_balance(schema: Schema, targets: BagTargets, spec: DataSpec, journal: Journal) -> None:
+    classes, header, counts = schema.classes, schema.roles["label"], np.bincount(targets.codes)
+    if np.count_nonzero(counts) < 2:
+        causes = journal.said("filtered", "bags-left-out", "labels-merged")
+        other = f"Add bags of another class, or name the right column with {option('label', 'COLUMN')}."
+        raise journal.error(
+            f"every bag has the label {quoted(classes[targets.codes[0]])} in '{header}', and learning needs "
+            f"two classes or more. {f'Keep bags of another class too.{causes}' if causes else other}"
+        )
+    if len(classes) == 2:
+        rest = listed(map(quoted, schema.merged or classes[:1]))
+        said = f"The positive class is {quoted(classes[1])}, against {rest}"
+        if spec.positive is not None or spec.order:
+            journal.note("positive-class", f"{said}.", header)
+        elif plainly_positive(*classes):
+            journal.note("positive-class", f"{said} (--positive changes that).", header)
+        else:
+            why = "it is the rarer" if counts[1] < counts[0] else "it comes later in the alphabet"
+            text = f"{said}, only because {why}. Scores and sensitivity follow it. Say which is meant with"
+            journal.warn("positive-guessed", f"{text} {option('positive', classes[1])}.", header)
+    elif lone := [quoted(classes[code]) for code in np.flatnonzero(counts == 1)]:
+        text = f"Of {len(classes):,} classes, these have one bag only: {listed(lone)}. Check the labels."
+        journal.note("classes-many", text, header)
+    is_untold = not (spec.task or spec.classes or spec.order)
+    if len(classes) > _MOST_CLASSES and is_untold and None not in map(loose_number, classes):
+        text = f"The labels are {len(classes):,} classes. If they are a quantity, use --task number."
+        journal.note("classes-many", text, header)
+
+
+def _warn_of_odd_classes(classes: tuple[str, ...], header: str, journal: Journal) -> None:
+    if doubtful := _doubtful(classes):
+        journal.warn(
+            "labels-doubtful",
+            f"Used as a class, but may mean that the label is missing: {listed(map(quoted, doubtful))}. "
+            f"If so, leave those bags out with {option('skip_unmatched', True)}.",
+            header,
+        )
+    parts = {
+        name: frozenset(part.strip("'\"") for part in _SEVERAL.split(name.strip("[](){}")) if part)
+        for name in classes
+        if loose_number(name) is None
+    }
+    alone = {part for found in parts.values() if len(found) == 1 for part in found} | set(classes)
+    several = [name for name, found in parts.items() if len(found) > 1]
+    # The grades 3+4 and 4+3 differ, but a;b and b;a can only be the same two labels.
+    reordered = max(Counter(parts[name] for name in several if "+" not in name).values(), default=0) > 1
+    if reordered or any(parts[name] <= alone for name in several):
+        journal.warn(
+            "labels-doubtful",
+            "Some cells look like several labels, and each combination is used as a class of its own: "
+            f"{listed(map(quoted, several))}. Give each label a column, and name them with --targets.",
+            header,
+        )
+
+
+def _survival(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> tuple[Schema, BagTargets]:
+    if label := schema.roles.get("label"):
+        journal.note("labels-unused", f"Column '{label}' is not used, as survival is predicted.", label)
+    schema = replace(schema, task="survival")
+    targets = bag_targets(schema, bags, schema.roles, spec, journal)
+    _, (role, header) = target_headers("survival", schema.roles).items()
+    cells, opposite = bags.cells(header), "event" if role == "censored" else "censored"
+    marks = list(dict.fromkeys(cells[read_events(bags, header, role == "censored", spec.positive)]))
+    if marks:
+        journal.note(
+            "event-coding", f"In column '{header}', {listed(map(quoted, marks))} marks the event.", header
+        )
+    if spec.positive is None and _is_headed_oppositely(header, role, set(cells)):
+        text = (
+            f"Column '{header}' is read as marking the {'censored bags' if role == 'censored' else 'event'}."
+        )
+        remedy = f"If it marks the opposite, use {option(opposite, header)} in place of --{role}."
+        journal.warn("event-direction", f"{text} {remedy}", header)
+    elif denials := [quoted(mark) for mark in marks if mark.rpartition(":")[2] in NOT_HAPPENED]:
+        text = (
+            f"{listed(denials)} is read as the event, as --positive asks. Leave that out to read the words."
+        )
+        journal.warn("event-direction", text, header)
+    if targets.measured is not None and targets.measured.defect:
+        raise bags.error(
+            header,
+            np.ones(1, dtype=bool),
+            f"the bags {targets.measured.defect}, so there is nothing to learn. Check the column, and that "
+            f"it is not the opposite coding, which --{opposite} reads.{journal.said('times-one-sided')}",
+        )
+    return schema, targets
+
+
+def _is_headed_oppositely(header: str, role: str, texts: set[str]) -> bool:
+    """Cells such as Dead and Alive say what happened whatever their header, so only 1 and 0 are in doubt."""
+    if any(text.rpartition(":")[2] in HAPPENED | NOT_HAPPENED for text in texts):
+        return False
+    return (
+        header in MARKS_NO_EVENT
+        if role == "event"
+        else header in MARKS_EVENT and header not in MARKS_NO_EVENT
+    )
+
+
+def _warn_of_one_sided_times(bags: BagTable, gaps: dict[str, Bools], journal: Journal) -> None:
+    """Times are missing for one outcome when a table keeps deaths and last visits in two columns."""
+    (time, no_time), (event, no_event) = gaps.items()
+    rows = bags.firsts[~no_event[bags.firsts]]
+    outcomes, codes = encode(bags.cells(event)[rows])
+    for code, outcome in enumerate(outcomes):
+        lacking, others = no_time[rows[codes == code]], no_time[rows[codes != code]]
+        if lacking.sum() >= max(_FEWEST_ONE_SIDED, 0.8 * len(lacking)) and 2 * others.sum() < len(others):
+            journal.warn(
+                "times-one-sided",
+                f"Column '{time}' has no time for {lacking.sum():,} of the {len(lacking):,} bags with "
+                f"{quoted(outcome)} in '{event}', and leaving them out biases survival. If another column "
+                f"has their times, name both, as in {option('time', f'{time},OTHER')}.",
+                time,
+            )
+            return

@@ -1,0 +1,29 @@
+"""The record of one reading: what was decided or changed on the way, and which bags were left out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from milrun.core.errors import UserError
+from milrun.core.findings import Finding, noted, warned
+
+
+@dataclass(frozen=True)
+class Journal:
+    """Every step of reading writes here, and none decides anything by what another wrote."""
+
+    source: str  # What messages call the data.
+    findings: list[Finding] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)  # The number of bags, by reason.
+
+    def note(self, code: str, text: str, column: str = "") -> None:
+        self.findings.append(noted(code, text, column))
+
+    def warn(self, code: str, text: str, column: str = "") -> None:
+        self.findings.append(warned(code, text, column))
+
+    def error(self, problem: str, place: str = "") -> UserError:
+        return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
+
+    def said(self, *codes: str) -> str:
+        """The findings with these codes, to follow an error that they may have caused."""
+        return "".join(f" {finding.text}" for finding in self.findings if finding.code in codes)

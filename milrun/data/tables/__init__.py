@@ -1,1 +1,0 @@
-"""Columns and their roles, joins and filters: the same for every format."""
