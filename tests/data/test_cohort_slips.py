@@ -12,8 +12,8 @@ from milrun.core.workspace import Workspace
 from milrun.data.loading import load, source_folders
 from milrun.data.spec import DataSpec
 from milrun.evaluation.splitting.supplied import supplied_splits
-from milrun.evaluation.splitting.test_sets import holding_out
-from milrun.store.inputs import Inputs, changes_since
+from milrun.evaluation.splitting.held_apart import holding_out
+from milrun.store.inputs import WatchedFiles, changes_since
 
 pytestmark = pytest.mark.filterwarnings("ignore::milrun.DataWarning")
 
@@ -163,7 +163,7 @@ def test_a_table_of_splits_may_list_the_groups():
 
 @pytest.mark.parametrize(("names", "added"), [(["a"], "b"), (["x/a"], "x/b"), (["x/a"], "y/b")])
 def test_a_bag_that_is_added_to_a_folder_is_a_change(names, added):
-    inputs = Inputs()
+    inputs = WatchedFiles()
     inputs.watch_folders(source_folders(DataSpec(bags(*names)), Workspace()))
     record = inputs.record([], Workspace(), 1)
     saved("", "f/notes.md")
