@@ -214,7 +214,8 @@ def _infer(
     if spec.path in CATALOGUE:
         used, purpose = _for_catalogue(spec), replace(purpose, optional=("drop",))
     data = infer_dataset(_raw(used, workspace, cores, in_memory), used, purpose)
-    if unused := [flag(name) for name, value in spec.given.items() if used.given.get(name) != value]:
+    unused = [flag(name) for name in spec.given if name not in used.given and name != "drop"]
+    if unused := unused + [f"--drop {column}" for column in spec.drop if column not in used.drop]:
         finding = noted("option-unused", f"Not used for a catalogue data set: {', '.join(unused)}.")
         data = data.with_findings(unsilenced([finding, *data.findings], spec.silence))
     if spec.path in CATALOGUE and workspace is not None:

@@ -11,8 +11,8 @@ from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
 from milrun.data.loading import load, source_folders
 from milrun.data.spec import DataSpec
-from milrun.evaluation.splitting.supplied import supplied_splits
 from milrun.evaluation.splitting.held_apart import holding_out
+from milrun.evaluation.splitting.supplied import supplied_splits
 from milrun.store.inputs import WatchedFiles, changes_since
 
 pytestmark = pytest.mark.filterwarnings("ignore::milrun.DataWarning")
