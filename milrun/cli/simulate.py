@@ -15,7 +15,7 @@ def command(folder: Path, slides: int, patches: int, features: int, seed: int) -
     """Write a made-up cohort of slides to try milrun on.
 
     FOLDER gets slides/, with each slide's patch features, positions and true tumour patches, and
-    clinical.csv, with each slide's patient, label, site, tumour burden and survival.
+    clinical.csv, with each slide's patient, label, site, tumour burden, survival, age and stage.
 
     \b
     Examples:

@@ -42,6 +42,7 @@ def write_cohort(
             if len(rows) == slides:
                 break
             patient = _patient(f"P{seed}-{number:03}", rng)
+            patient |= _clinical_variables(patient["burden"], np.random.default_rng([seed, number]))
             shift = biology.sites[_SITES.index(patient["site"])] + rng.normal(0, 0.2, _TRAITS)
             kind = int(rng.integers(len(biology.tumours)))
             for letter in "ab"[: min(int(rng.integers(1, 3)), slides - len(rows))]:
@@ -67,6 +68,13 @@ def _patient(case: str, rng: np.random.Generator) -> dict[str, Any]:
         "months": round(min(death, last_visit) + 0.1, 1),
         "event": int(death < last_visit),
     }
+
+
+def _clinical_variables(burden: float, rng: np.random.Generator) -> dict[str, Any]:
+    """The age tells nothing, and the stage is a noisy sign of the tumour's burden."""
+    age = round(rng.normal(62, 10))
+    stage = np.digitize(np.log1p(burden) + rng.normal(0, 0.8), [0.5, 1.5])
+    return {"age": age, "stage": ("I", "II", "III")[int(stage)]}
 
 
 class _Biology:
