@@ -15,7 +15,7 @@ PATCHES, FEATURES = 10_000, 1024
 SLIDE_BYTES = 2 * PATCHES * FEATURES
 # The four summaries of a slide as doubles, and some eight copies of them in each of three processes.
 SUMMARY_BYTES = 4 * 8 * FEATURES * 8 * 3
-COMPARE = ("compare", "--group", "case_id", "--models", "mean-linear,bag-summary", "--folds", "5")
+COMPARE = ("compare", "--group", "case_id", "--folds", "5")
 
 
 def main(bench: Bench) -> None:
@@ -25,10 +25,12 @@ def main(bench: Bench) -> None:
     plain = _plain_pass(bench, cohort)
     folder = bench.empty_folder()
     cold, again = _compare(bench, cohort, folder), _compare(bench, cohort, folder)
+    auto = _compare(bench, cohort, models="auto")
     shutil.rmtree(cohort)
     print_checks(
         [
-            *_against_targets("200 slides", cold, plain),
+            *_against_targets("A first `compare`, 200 slides", cold, plain, 6),
+            *_against_targets("A first `compare` of `auto`, 200 slides", auto, plain, 15),
             Check(
                 "The same again",
                 "plain passes",
@@ -56,7 +58,7 @@ def main_large(bench: Bench) -> None:
             Check(
                 "`--dry-run`, 1,000 slides", "seconds", dry.seconds, format_seconds(dry.seconds), at_most=15
             ),
-            *_against_targets("1,000 slides", cold, plain),
+            *_against_targets("A first `compare`, 1,000 slides", cold, plain, 6),
             _growth(few, 20, cold, 1000),
         ]
     )
@@ -85,17 +87,22 @@ def _plain_pass(bench: Bench, cohort: Path) -> float:
     return min(timed(), timed())
 
 
-def _compare(bench: Bench, cohort: Path, folder: Path | None = None, *flags: str) -> Usage:
-    data = [str(cohort / "slides"), "--labels", str(cohort / "clinical.csv")]
+def _compare(
+    bench: Bench,
+    cohort: Path,
+    folder: Path | None = None,
+    *flags: str,
+    models: str = "mean-linear,bag-summary",
+) -> Usage:
+    data = [str(cohort / "slides"), "--labels", str(cohort / "clinical.csv"), "--models", models]
     return bench.run(
         [*MILRUN, *COMPARE, *data, "--repeats", "1", "--jobs", "2", *flags], folder, watch_memory=True
     )
 
 
-def _against_targets(size: str, cold: Usage, plain: float) -> list[Check]:
-    work = f"A first `compare`, {size}"
+def _against_targets(work: str, cold: Usage, plain: float, passes: int) -> list[Check]:
     return [
-        Check(work, "plain passes", cold.seconds / plain, times(cold.seconds, plain), at_most=6),
+        Check(work, "plain passes", cold.seconds / plain, times(cold.seconds, plain), at_most=passes),
         Check(work, "peak GB", cold.peak_bytes / 1e9, "workers included", at_most=1.5),
     ]
 

@@ -30,13 +30,10 @@ def main(bench: Bench) -> None:
     if not find_spec("torch"):
         print("PyTorch is not installed.")
         return
-    import torch
-
-    torch.set_num_threads(1)
-    torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports for seconds.
+    prepare_torch()
     learners: dict[str, Learner] = {"`abmil`": _ours}
     if find_spec("torchmil"):
-        learners["torchmil"] = _theirs
+        learners["torchmil"] = torchmil_margins
     folder = bench.empty_folder()
     write_cohort(folder, _SLIDES, _PATCHES, _FEATURES, seed=0)
     cohort = milrun.load(folder / "slides", labels=folder / "clinical.csv", label="label", group="case_id")
@@ -50,6 +47,13 @@ def main(bench: Bench) -> None:
     )
     print("" if "torchmil" in learners else "torchmil is not installed.\n")
     print_table(["Bags", "Model", "AUC", "Accuracy", "Time"], rows)
+
+
+def prepare_torch() -> None:
+    import torch
+
+    torch.set_num_threads(1)
+    torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports for seconds.
 
 
 def _cross_validate(data: Any, learner: Learner) -> list[str]:
@@ -69,7 +73,7 @@ def _ours(bags: list[Floats], codes: Ints, groups: Ints, test: list[Floats]) -> 
     return milrun.ABMIL(device="cpu").fit(bags, codes, groups).predict_proba(test)[:, 1] - 0.5
 
 
-def _theirs(bags: list[Floats], codes: Ints, groups: Ints, test: list[Floats]) -> Floats:
+def torchmil_margins(bags: list[Floats], codes: Ints, groups: Ints, test: list[Floats]) -> Floats:
     import torch
     from torch import nn
     from torchmil.models import ABMIL as Peer

@@ -30,7 +30,14 @@ from milrun.methods.witness.responses import Responses, output_from
 from milrun.methods.witness.spaces import for_each_bag, sample_instances
 from milrun.methods.witness.voting import share_lines, vote_shares
 
-QUICK = Effort(ranked_values=0, placed_values=2_000_000, clustered=6000, first_look=2000, evaluations=30)
+QUICK = Effort(
+    ranked_values=0,
+    placed_values=2_000_000,
+    fewest_axes=64,
+    clustered=6000,
+    looks=(1_500_000, 6_000_000),
+    evaluations=30,
+)
 _KERNEL_PRIOR = 0.5  # The kernels are several and alike, and must not outnumber the others.
 _BAGS_TO_STACK = 100  # With so many, stacking gets half of what it would with plenty.
 

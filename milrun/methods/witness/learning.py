@@ -27,8 +27,9 @@ class Effort:
 
     ranked_values: int  # Data with at most so many values is also learnt on its features' ranks.
     placed_values: int  # Instances times principal axes, which decides how many axes are kept.
+    fewest_axes: int
     clustered: int  # The most instances that the prototypes are learnt from.
-    first_look: int  # The most instances of one bag that its first sample is drawn from.
+    looks: tuple[int, int]  # The most values of one bag that its first and its second sample are drawn from.
     evaluations: int  # Of the loss, in the descent.
 
 
@@ -45,6 +46,7 @@ def learn_scorers(
     complete = limit >= view.sizes.max()
     novelty = None if complete else Novelty.learn(space.apply(sample), rng)
     seed = int(rng.integers(2**31))
+    first_look, second_look = (max(limit, values // view.n_features) for values in effort.looks)
 
     def drawn(bag: int, points: Points, smooth: list[Scorers]) -> tuple[Points, Floats]:
         if novelty is None or len(points) <= limit:
@@ -53,7 +55,7 @@ def learn_scorers(
         return draw(points, importance, limit, np.random.default_rng([seed, bag, len(smooth)]))
 
     def first_sample(bag: int) -> tuple[Points, Floats]:
-        return drawn(bag, read_points(view, bag, [space], max(limit, effort.first_look))[0], [])
+        return drawn(bag, read_points(view, bag, [space], first_look)[0], [])
 
     bags = WorkingSet.of(for_each_bag(view, first_sample))
     some = evenly(len(bags.points), effort.clustered)
@@ -72,8 +74,8 @@ def learn_scorers(
     else:
 
         def reread(bag: int) -> tuple[tuple[Points, Floats], list[Floats]]:
-            """Every instance is scored, and the sample is drawn again to hold those rated highly."""
-            (points,) = read_points(view, bag, [space])
+            """Score the bag's instances, and draw its sample again to hold those rated highly."""
+            (points,) = read_points(view, bag, [space], second_look)
             masses = [mixture.apply(points).mean(axis=0, dtype=np.float64) for mixture in mixtures]
             return drawn(bag, points, smooth), masses
 

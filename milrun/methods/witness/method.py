@@ -39,11 +39,12 @@ from milrun.methods.witness.voting import share_lines, shares_by_error, vote_sha
 THOROUGH = Effort(
     ranked_values=6_000_000,
     placed_values=6_000_000,
+    fewest_axes=128,
     clustered=sys.maxsize,
-    first_look=sys.maxsize,
+    looks=(sys.maxsize, sys.maxsize),
     evaluations=40,
 )
-_FEWEST_AXES, _MOST_AXES = 128, 512
+_MOST_AXES = 512
 _STACKED = 0.4
 _INSTANCE_SHARPNESS = 4  # Lower than for bags, whose labels say little of how well instances are ranked.
 _POLISHED_ON = 4000  # Instances.
@@ -134,7 +135,7 @@ def _held(bags: BagSource) -> int:
 
 
 def _most_axes(n_instances: int, effort: Effort) -> int:
-    return int(np.clip(effort.placed_values // n_instances, _FEWEST_AXES, _MOST_AXES))
+    return int(np.clip(effort.placed_values // n_instances, effort.fewest_axes, _MOST_AXES))
 
 
 @saved

@@ -1,0 +1,82 @@
+"""auto's time and score on real data, beside those of 0.2.0's auto and of torchmil's ABMIL."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from shutil import unpack_archive
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import held_out
+from benchmarks.accuracy import cohort_study, estimator_name, molecules_study
+from benchmarks.held_out import SECONDS, Study
+from benchmarks.neural import prepare_torch, torchmil_margins
+from benchmarks.tables import Check, format_seconds, print_checks, print_table, times
+from benchmarks.timing import Bench
+
+RELEASE = "498e519"
+REPOSITORY = Path(__file__).parents[1]
+DATA = REPOSITORY.parent / "shared" / "data"
+_SPLITS = 3  # Of each cohort.
+
+
+def main(bench: Bench) -> None:
+    if not DATA.is_dir():
+        print(f"Not measured: the cohorts and molecules are not shipped, and are looked for in {DATA}.")
+        return
+    released, checks, rows = _unpacked_release(bench), [], []
+    studies = [cohort_study(DATA / "cohorts" / name) for name in ("tcga_brca_subtype", "tcga_kirc_survival")]
+    studies += [molecules_study(DATA / "raw" / "molecules" / "CHEMBL2047_EC50.csv")]
+    for study in studies:
+        study["splits"] = study["splits"][:_SPLITS]
+        figures = {"`auto`": _auto(bench, study, REPOSITORY), "0.2.0's `auto`": _auto(bench, study, released)}
+        today, before = (found[SECONDS] for found in figures.values())
+        work = f"`auto` on `{study['name']}`"
+        checks.append(
+            Check(work, "share of 0.2.0's time", today / before, times(today, before), at_most=0.33)
+        )
+        if study["task"] == "classes" and find_spec("torchmil"):
+            figures["torchmil's ABMIL"] = _torchmil(study)
+        for model, found in figures.items():
+            score, value = next(iter(found.items()))
+            rows.append([study["name"], model, f"{score} {value:.3f}", format_seconds(found[SECONDS])])
+    print(f"Means over at most {_SPLITS} of the published splits. CPU time is of one fit and prediction.\n")
+    print_table(["Bags", "Model", "Score", "Time"], rows)
+    print()
+    print_checks(checks)
+
+
+def _unpacked_release(bench: Bench) -> Path:
+    folder = bench.empty_folder()
+    subprocess.run(
+        ["git", "archive", "-o", folder / "code.zip", RELEASE, "milrun"], cwd=REPOSITORY, check=True
+    )
+    unpack_archive(folder / "code.zip", folder)
+    return folder
+
+
+def _auto(bench: Bench, study: Study, code: Path) -> dict[str, float]:
+    """Measure in a process of its own, which imports milrun from `code`."""
+    file = bench.empty_folder() / "study.pickle"
+    file.write_bytes(pickle.dumps((estimator_name("auto", study), study)))
+    # With -P, the modules beside the script do not hide Python's own.
+    command, environment = (
+        [sys.executable, "-P", held_out.__file__, file],
+        os.environ | {"PYTHONPATH": str(code)},
+    )
+    return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def _torchmil(study: Study) -> dict[str, float]:
+    prepare_torch()
+    bags, y, areas, started = study["bags"], study["y"], [], time.process_time()
+    for train, test in study["splits"]:
+        known, new = [bags[k] for k in train], [bags[k] for k in test]
+        areas.append(roc_auc_score(y[test], torchmil_margins(known, y[train], study["groups"][train], new)))
+    return {"AUC": float(np.mean(areas)), SECONDS: (time.process_time() - started) / len(areas)}
