@@ -77,7 +77,7 @@ def logged_fits():
 
 def study(*paths, workspace=None, **given):
     """The sweep of a comparison, with no report. It has two folds of a quick model unless told otherwise."""
-    drawn = {} if given.keys() & set(FIXED_SPLITS) else {"folds": 2, "repeats": 1}
+    drawn = {} if any(map(given.get, FIXED_SPLITS)) else {"folds": 2, "repeats": 1}
     asked = (
         {"models": ("own_models:Centroid",)} | drawn | {k: v for k, v in given.items() if k in STUDY_OPTIONS}
     )

@@ -109,9 +109,11 @@ def _candidates(model: str, options: StudyOptions) -> list[Candidate]:
 
 
 def _with_positive(spec: DataSpec, data: Dataset) -> DataSpec:
-    """Name the positive class in the config, so that relabelling a bag cannot swap the classes."""
-    is_settled = spec.positive or spec.order or spec.path in CATALOGUE
-    return spec if is_settled else replace(spec, positive=data.positive)
+    """Record the positive class in the config, unless it was guessed: a rerun must warn of that again."""
+    is_guessed = any(finding.code == "positive-guessed" for finding in data.findings)
+    if spec.positive or spec.order or spec.path in CATALOGUE or is_guessed:
+        return spec
+    return replace(spec, positive=data.positive)
 
 
 def _text(models: Mapping[DataSpec, Sequence[str]], cv: CrossValidation, options: StudyOptions) -> str:

@@ -17,7 +17,6 @@ from milrun.data.bag_files import BagFiles
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
 from milrun.evaluation.splitting import NEVER_TESTED, Splits
-from milrun.store.arrays import target_fields
 from milrun.store.envelope import digest_json
 from milrun.store.keys import problem_key
 from milrun.store.records import DataInfo
@@ -64,7 +63,7 @@ class Problem:
             groups=data.groups,
             plain_samples=data.plain_samples,
             instance_labels=self._instance_labels_digest(),
-            **target_fields(data.target),
+            **data.target.record(),
         )
 
     @cached_property

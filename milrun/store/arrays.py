@@ -1,33 +1,19 @@
 """Between stored records, which are plain values, and the arrays that they are scored from."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from milrun.core.arrays import Ints
 from milrun.core.outputs import Output
-from milrun.core.targets import Classes, Grades, Numbers, Survival, Target
+from milrun.core.targets import Target
 from milrun.core.validation import SplitKind
 from milrun.evaluation.predictions import Predictions
 from milrun.store.records import DataInfo, FoldResult, Run
 
 
-def target_fields(target: Target) -> dict[str, Any]:
-    """The fields of `DataInfo` that hold the target."""
-    if isinstance(target, Survival):
-        return {"labels": [], "values": target.times.tolist(), "events": target.events.tolist()}
-    if isinstance(target, Numbers):
-        return {"labels": [], "values": target.values.tolist()}
-    return {"labels": target.as_y().tolist(), "ordered": isinstance(target, Grades)}
-
-
 def target_of(data: DataInfo) -> Target:
-    if data.events is not None:
-        return Survival(np.array(data.values), np.array(data.events, dtype=bool))
-    if data.values is not None:
-        return Numbers(np.array(data.values))
-    return (Grades if data.ordered else Classes)(np.array(data.labels), len(data.classes))
+    return Target.from_record(vars(data))
 
 
 def predictions_of(run: Run) -> Predictions:

@@ -1,0 +1,201 @@
+"""`milrun.compare`: a tuned, paired comparison of models."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
+
+from milrun.core.errors import DataWarning, UserError, suggest
+from milrun.core.findings import Finding, texts
+from milrun.core.resources import Device, Resources, core_count
+from milrun.core.workspace import Workspace
+from milrun.data.dataset import Dataset
+from milrun.data.loading import as_dataset
+from milrun.data.spec import OPTIONS, spec_from_json
+from milrun.experiments.comparing import plan_comparison
+from milrun.experiments.options import STUDY_OPTIONS, StudyOptions
+from milrun.experiments.sources import Origin, Sources
+from milrun.store.results import failure_lines
+from milrun.workflows.results import StudyResult
+from milrun.workflows.running import run_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from anndata import AnnData
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = "Dataset | AnyPath | pd.DataFrame | AnnData"
+
+
+def compare(
+    data: Data | Sequence[Data],
+    *,
+    models: str | Sequence[str] | None = None,
+    metric: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    seed: int | None = None,
+    leave_one_out: bool = False,
+    folds_from: AnyPath | None = None,
+    folds_by: str | None = None,
+    test: Data | None = None,
+    test_where: str | Sequence[str] = (),
+    permutations: int | None = None,
+    impute: Literal["mean", "median"] | None = None,
+    name: str | None = None,
+    jobs: int = 1,
+    device: Device = "auto",
+    scheduler: str | None = None,
+    **reading: Any,
+) -> StudyResult:
+    """Find which model is better on some data, and whether the difference is noise.
+
+    Each model's settings are chosen inside each training fold, and all models are tested on the same folds.
+    The result is that of the command `milrun compare`. Nothing is written unless `name` is given.
+
+    Parameters
+    ----------
+    data : Dataset, str, path, DataFrame or AnnData, or a list of them
+        What `load` gives, or takes. Data sets with the same bags and targets get one paired ranking.
+    models : str or list of str, optional
+        Names from `milrun list`, or "package.module:Class". By default, those that suit the task and the
+        data's size.
+    metric : str, optional
+        What to tune, rank and test by, such as "auc". By default accuracy, kappa, RMSE or the C-index.
+    folds : int, default=10
+        The number of stratified folds in each repeat. The bags of one group stay in one fold.
+    repeats : int, default=3
+        How many times the folds are drawn.
+    seed : int, default=0
+        The seed of the folds, and of any permutations.
+    leave_one_out : bool, default=False
+        In place of folds, test one bag, or one group, at a time.
+    folds_from : str or path, optional
+        A table of folds, or of train, val and test bags; or a folder of such tables.
+    folds_by : str, optional
+        A column, such as the site, each of whose values is held out in turn.
+    test : Dataset, str, path, DataFrame or AnnData, optional
+        Labelled bags to test on, after training on all of `data`. They are read as `data` was.
+    test_where : str or list of str, default=()
+        Test on the bags that meet these conditions, such as "site=C", and train on the rest.
+    permutations : int, optional
+        Also run the study this many times on targets shuffled between groups, for `p_permutation`.
+    impute : {"mean", "median"}, optional
+        Fill empty cells with this statistic of the training bags.
+    name : str, optional
+        Store the study under this name in the current folder, as the command does, reusing stored runs.
+    jobs : int, default=1
+        How many cores to use; -1 for all. The results do not depend on it.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where a network learns.
+    scheduler : str, optional
+        The address of a Dask scheduler to run on.
+    **reading
+        Options of `load`, such as `label`, `group`, `covariates`, `order` and `targets`.
+
+    Returns
+    -------
+    StudyResult
+        With `scores`, `predictions` and `findings`.
+
+    Raises
+    ------
+    UserError
+        If the data or an option is faulty, or if every model fails.
+
+    Warns
+    -----
+    DataWarning
+        Of what threatens the result, before the first fit; and of models that failed.
+
+    See Also
+    --------
+    train : Keep a model for new bags.
+
+    Examples
+    --------
+    >>> import milrun
+    >>> result = milrun.compare("musk1", models=["mean-linear", "bag-summary"], folds=3, repeats=1)
+    >>> result.scores[["model", "total"]].values.tolist()
+    [['mean-linear', 92], ['bag-summary', 92]]
+    """
+    if unknown := [key for key in reading if key not in OPTIONS]:
+        hint = suggest(unknown[0], [*STUDY_OPTIONS, *OPTIONS, "jobs", "device", "scheduler"])
+        raise TypeError(f"compare() has no argument '{unknown[0]}'. {hint}")
+    options = StudyOptions(
+        models=_names(models),
+        metric=metric,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+        leave_one_out=leave_one_out,
+        folds_from=folds_from and os.fspath(folds_from),
+        folds_by=folds_by,
+        test=None if test is None else os.fspath(test) if _is_path(test) else "a test set in memory",
+        test_where=_names(test_where),
+        permutations=permutations,
+        impute=impute,
+        name=name,
+    )
+    sources = Sources(None if name is None else Workspace(), core_count(jobs))
+    given = list(data) if isinstance(data, list | tuple) else [data]
+    if not given:
+        raise UserError("There is no data to compare models on. Give a path, or what `load` returns.")
+    origins = [_origin(each, reading, impute, sources) for each in given]
+    test_set = None
+    if test is not None and not (_is_path(test) and _is_path(given[0]) and _are_paths(reading.get("labels"))):
+        train = sources.dataset(origins[0])
+        labels = {"labels": reading["labels"]} if "labels" in reading else {}
+        test_set = as_dataset(
+            test,
+            sources.workspace,
+            sources.cores,
+            like=train.schema,
+            labelled=True,
+            trained_on=train.name,
+            saved=False,
+            **labels,
+        )
+    plan = plan_comparison(origins, options, sources, test_set)
+
+    tally = run_study(plan, Resources(sources.cores, device), scheduler, _warn)
+    failed = failure_lines([(title, failure.reason) for title, failure in tally.failures])
+    if not tally.sweep.runs:
+        raise UserError(" ".join(failed))
+    for line in failed:
+        warnings.warn(line, DataWarning, stacklevel=2)
+    return StudyResult(tally.sweep)
+
+
+def _origin(data: Data, reading: dict[str, Any], impute: str | None, sources: Sources) -> Origin:
+    """Files are left for the plan to read, which watches them and can name them in a config."""
+    if impute and not isinstance(data, Dataset):
+        reading = reading | {"keep_empty": True}
+    labels = reading.get("labels")
+    if _is_path(data) and _are_paths(labels):
+        tables = [os.fspath(table) for table in ([labels] if _is_path(labels) else labels or ())]
+        return spec_from_json(reading | {"path": os.fspath(data), "labels": tables})
+    return as_dataset(data, sources.workspace, sources.cores, **reading)
+
+
+def _is_path(value: object) -> TypeGuard[AnyPath]:
+    return isinstance(value, str | os.PathLike)
+
+
+def _are_paths(value: object) -> bool:
+    return value is None or all(map(_is_path, value if isinstance(value, list | tuple) else [value]))
+
+
+def _names(value: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = (value,) if isinstance(value, str) else tuple(value or ())
+    if wrong := [name for name in names if not isinstance(name, str)]:
+        raise UserError(f"Give {wrong[0]!r} by its name, as text. `milrun list` shows the models' names.")
+    return names
+
+
+def _warn(findings: Iterable[Finding], subject: str) -> None:
+    for text in texts(findings, "warning"):
+        # Level 4 is the caller of `compare`.
+        warnings.warn(f"{subject}: {text}" if subject else text, DataWarning, stacklevel=4)

@@ -1,0 +1,96 @@
+"""`milrun.compare`, as a notebook calls it."""
+
+import inspect
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from clinic import clinical_table, instance_table, write_clinic
+from sweeping import stored_runs
+
+import milrun
+from milrun.experiments.options import STUDY_OPTIONS
+
+QUICK = {"models": ["naive-bayes"], "folds": 2, "repeats": 1}
+
+
+@pytest.fixture
+def data():
+    table = clinical_table()
+    return milrun.load(instance_table(table), labels=table, group="patient")
+
+
+def test_every_study_option_is_an_argument_and_is_documented():
+    arguments = inspect.signature(milrun.compare).parameters
+    assert [name for name in STUDY_OPTIONS if f"\n    {name} : " not in milrun.compare.__doc__] == []
+    assert STUDY_OPTIONS.keys() <= arguments.keys()
+
+
+@pytest.mark.parametrize("path", ["musk1", "slides"])
+def test_nothing_is_written_or_printed_without_a_name(path, capsys):
+    write_clinic()
+    before, labels = sorted(Path().rglob("*")), {"labels": "clinical.csv"} if path == "slides" else {}
+    result = milrun.compare(path, **QUICK | {"models": "nearest-neighbour"}, **labels)
+    assert "nearest-neighbour" in result._repr_html_()
+    assert "nearest-neighbour" in repr(result)
+    assert (sorted(Path().rglob("*")), *capsys.readouterr()) == (before, "", "")
+
+
+def test_a_name_stores_the_study_and_data_in_memory_has_no_config(cli, data):
+    result = milrun.compare(data, name="mine", **QUICK)
+    assert (result.name, len(stored_runs("mine")), Path("configs").exists()) == ("mine", 1, False)
+    assert "naive-bayes" in cli("report", "--sweep", "mine").stdout
+    milrun.compare(data, name="mine", seed=1, **QUICK)
+    assert [stored_runs(name)[0].validation.seed for name in ("mine", "mine-earlier")] == [1, 0]
+
+
+def test_reading_options_apply_to_data_that_is_loaded_already(data):
+    assert set(milrun.compare(data, covariates=["age"], **QUICK).scores["inputs"]) == {
+        "covariates",
+        "instances",
+        "both",
+    }
+
+
+def test_two_frames_of_the_same_bags_are_feature_sets():
+    table = clinical_table()
+    frames = [instance_table(table, seed) for seed in (0, 1)]
+    predictions = milrun.compare(frames, labels=table, **QUICK).predictions
+    first, second = (rows[["bag", "fold"]].to_numpy() for _, rows in predictions.groupby("dataset"))
+    assert np.array_equal(first, second)
+
+
+def test_a_test_set_may_be_in_memory():
+    table = clinical_table()
+    rows = instance_table(table).merge(table[["bag", "label", "site"]])
+    train, test = (rows[side].drop(columns="site") for side in (rows.site != "C", rows.site == "C"))
+    expected = milrun.compare(rows, test_where="site=C", models="naive-bayes").predictions[["bag", "score"]]
+    for given in ((train, test), (milrun.load(train), milrun.load(test[test.columns[::-1]]))):
+        predictions = milrun.compare(given[0], test=given[1], models="naive-bayes").predictions
+        assert predictions[["bag", "score"]].equals(expected)
+
+
+def test_a_warning_is_a_finding_and_is_raised_once():
+    table = clinical_table()
+    with warnings.catch_warnings(record=True, action="always") as raised:
+        result = milrun.compare(instance_table(table), labels=table, **QUICK)
+    (text,) = (finding.text for finding in result.findings if finding.code == "groups")
+    assert [warning.filename for warning in raised if text in str(warning.message)] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"fold": 3}, TypeError, "Did you mean 'folds'"),
+        ({"folds": 1}, milrun.UserError, "folds: expected a whole number from 2"),
+        ({"folds": 2.5}, milrun.UserError, "whole number"),
+        ({"impute": "mode"}, milrun.UserError, "mean or median"),
+        ({"models": [object()]}, milrun.UserError, "as text"),
+        ({"folds": 3, "leave_one_out": True}, milrun.UserError, "different splits"),
+        ({"folds_from": "absent.csv"}, milrun.UserError, "no file or folder"),
+    ],
+)
+def test_a_faulty_argument_is_named(data, options, error, message):
+    with pytest.raises(error, match=message):
+        milrun.compare(data, **options)
