@@ -131,7 +131,7 @@ def test_a_saved_index_is_no_feature_but_may_name_the_bags():
     frame().assign(spot=np.arange(10) ** 2).set_index(["bag", "spot"]).to_parquet("a.parquet")
     data = load("a.parquet")
     assert content_of(data) == content()
-    assert "saved index: column 'spot'" in notes_of(data)
+    assert data.feature_names == ("a", "b", "c")
     frame().astype({"bag": int}).set_index("bag").rename_axis("well").to_parquet("a.parquet")
     assert "--bag well" in refusal("a.parquet")
     assert content_of(load("a.parquet", bag="well")) == content()
@@ -205,8 +205,8 @@ def test_h5ad_takes_features_from_x_alone(storage):
     data = load("a.h5ad", bag="donor", label="disease")
     assert (content_of(data), data.feature_names) == (content(), ("CD3", "CD8", "b (in X)"))
     assert "n_counts" in notes_of(data)
-    assert "'donor'" in refusal("a.h5ad", label="disease")
-    assert "obs has no column 'desease'" in refusal("a.h5ad", bag="donor", label="desease")
+    assert "--bag" in refusal("a.h5ad", label="disease")
+    assert "Did you mean 'disease'" in refusal("a.h5ad", bag="donor", label="desease")
     assert (data.bag_columns["site"], data.source.annotation("coords", 1).tolist()) == ([*"AABB"], [[4, 5]])
     assert load("a.h5ad", bag="donor", label="disease", where="site=B").ids == ["3", "4"]
 

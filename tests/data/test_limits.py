@@ -7,7 +7,7 @@ import pytest
 from data_files import CLEAN, refusal, saved
 from scipy.io import savemat
 
-from milrun.data import limits
+from milrun.data.read import limits
 
 
 def test_a_file_over_the_size_limit(monkeypatch):

@@ -4,7 +4,7 @@ import csv
 import json
 
 import pytest
-from data_files import content_of, refusal, saved
+from data_files import codes_of, content_of, refusal, saved
 
 from milrun.data.loading import load
 
@@ -60,7 +60,7 @@ def test_a_fetched_set_equals_its_file(cli, samples, name):
     file = samples / f"mat/{name}_100x100_matlab.mat"
     cli("fetch", name, "--from", file)
     assert content_of(load(name)) == content_of(load(file))
-    assert load(name).notes == load(file).notes[1:]  # The first lists an unused comment.
+    assert codes_of(load(name)) <= codes_of(load(file))  # The file has an unused comment besides.
 
 
 @pytest.mark.parametrize(

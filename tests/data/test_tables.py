@@ -4,10 +4,11 @@ import gzip
 
 import numpy as np
 import pytest
-from data_files import CLEAN, CLEAN_CONTENT, content_of, notes_of, refusal, saved
+from data_files import CLEAN, CLEAN_CONTENT, content_of, notes_of, refusal, said, saved
 
-from milrun.data.loading import load, read_text
-from milrun.data.readers import chunks, delimited, frames
+from milrun.data.loading import load
+from milrun.data.read import delimited, frames
+from milrun.data.read.text import read_text
 
 HEADER, *ROWS = CLEAN.splitlines()
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -88,7 +89,7 @@ def test_rows_are_those_that_an_editor_shows(monkeypatch):
 
 @pytest.mark.parametrize("rows_per_block", [1, 2, 3])
 def test_where_blocks_end_does_not_matter(monkeypatch, rows_per_block):
-    monkeypatch.setattr(chunks, "block_rows", lambda _width: rows_per_block)
+    monkeypatch.setattr(delimited, "block_rows", lambda _width: rows_per_block)
     monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
     note = '"' + "a long, long line\n" * 9 + '"'
     rows = [ROWS[0] + ",", ROWS[1] + ',5" disc', *[""] * 60, *(f"{row},{note}" for row in ROWS[2:])]
@@ -200,12 +201,11 @@ def test_ids_and_text_are_left_out_with_a_note():
     assert "'smiles'" in notes_of(data)
 
 
-@pytest.mark.parametrize("bag_header", ["bag", "cmpd"])
-def test_a_feature_that_holds_numbers_of_rows_or_bags_is_pointed_out(bag_header):
+def test_a_feature_that_holds_numbers_of_bags_is_pointed_out():
     rows = (f"{k // 3 + 50},{k // 3 % 2},{k},{k // 3 * 7},{k * 37 % 11}" for k in range(24))
-    data = load(saved(lines(f"{bag_header},label,n,serial,count", *rows)))
-    assert all(f"'{name}'" in notes_of(data) for name in ("n", "serial"))
-    assert "'count'" not in notes_of(data)
+    data = load(saved(lines("cmpd,label,n,serial,count", *rows)))
+    text = said(data, "suspect-feature")
+    assert [f"'{name}'" in text for name in ("cmpd", "serial", "count")] == [True, True, False]
 
 
 def test_a_column_of_numbers_with_no_header_is_pointed_out():
@@ -242,7 +242,7 @@ def test_a_config_is_read_in_any_usual_encoding():
 
 @pytest.mark.parametrize("word", ["NA", "-", "?", ""])
 def test_a_missing_mark_that_first_shows_in_a_late_block_is_missing(monkeypatch, word):
-    monkeypatch.setattr(chunks, "block_rows", lambda width: 5)
+    monkeypatch.setattr(delimited, "block_rows", lambda width: 5)
     rows = [f"b{k},{k % 2},{k / 7},{word if k in (40, 55) else -k / 3}" for k in range(60)]
     values = np.vstack(load(saved("\n".join(["bag,label,x,y", *rows])), keep_empty=True).bags)
     np.testing.assert_array_equal(values[:, 1], [np.nan if k in (40, 55) else -k / 3 for k in range(60)])

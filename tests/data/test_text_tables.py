@@ -6,9 +6,8 @@ import pytest
 from data_files import CLEAN, CLEAN_CONTENT, content_of, refusal, saved
 
 from milrun.core.errors import UserError
-from milrun.data import text
 from milrun.data.loading import load
-from milrun.data.readers import chunks
+from milrun.data.read import delimited, text
 
 
 def outcome(rows, separator):
@@ -63,7 +62,7 @@ def test_blank_and_short_rows_anywhere():
 
 @pytest.mark.parametrize("surplus", [",9", ",,9", ',"a\nb",9'])
 def test_a_surplus_cell_is_seen_at_the_start_of_a_chunk(monkeypatch, surplus):
-    monkeypatch.setattr(chunks, "block_rows", lambda _width: 50)
+    monkeypatch.setattr(delimited, "block_rows", lambda _width: 50)
     rows = [f"b{k},{k % 2},{k}.5{surplus * (k == 150)}" for k in range(160)]
     assert "row 152: it has more cells" in refusal(saved("\n".join(["bag,label,x", *rows])))
 
