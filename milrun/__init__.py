@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from milrun.estimators import *  # noqa: F403
     from milrun.estimators.files import load_model as load_model
     from milrun.estimators.files import save_model as save_model
+    from milrun.workflows.compare import compare as compare
     from milrun.workflows.evaluate import evaluate as evaluate
     from milrun.workflows.predict import predict as predict
     from milrun.workflows.results import StudyResult as StudyResult
@@ -38,6 +39,7 @@ _HOMES = {
     "StudyResult": "workflows.results",
     "UserError": "core.errors",
     "bag_distances": "distances.public",
+    "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "load": "data.loading",
     "load_model": "estimators.files",

@@ -94,7 +94,7 @@ def _held_out(
         return of_instances, {}
     of_covariates = predict_held_out(partial(fit, CovariateRegression()), training, splits)
     parts = {"instances": of_instances, "covariates": of_covariates}
-    return cross_stacked(list(parts.values())), parts
+    return cross_stacked(list(parts.values()), training.metric), parts
 
 
 def _predictions(held_out: HeldOut, learn_rule: RuleLearner | None, splits: list[InnerSplit]) -> Predictions:
@@ -190,8 +190,7 @@ def _with_probabilities(saved: SavedModel, target: Classes, held_out: HeldOut, j
         return _lacking(saved, runner_up, f"{held_out.units} of one class", "probability")
     saved = _if_rough(saved, min(counts), f"{held_out.units} of one class", "probability")
     if target.n_classes > 2:
-        unordered = Classes(target.codes, target.n_classes)  # A stack of grades gives no probabilities.
-        return replace(saved, calibration=Stack.learn([held_out.output], unordered))
+        return replace(saved, calibration=Stack.learn([held_out.output], target))
 
     positive = target.codes == 1
     calibration, chances = Calibration.learn(held_out.output.score, positive), _cross_calibrated(judged)

@@ -13,7 +13,8 @@ from milrun.methods.base import Method, Model, Training
 from milrun.methods.registry import METHODS
 from milrun.methods.scaled import Scaled
 from milrun.training.covariates import CovariateRegression
-from milrun.training.wrappers import GradeSteps, OneAgainstRest, RoundedGrades
+from milrun.training.grades import GradeSteps, RoundedGrades, Rounding
+from milrun.training.wrappers import OneAgainstRest
 
 
 def scale_for(method: Method, view: BagView) -> Scale:
@@ -55,8 +56,9 @@ def _learn(method: Method, training: Training) -> Model:
         if target.n_classes == 2:
             return learn_two(target.codes == 1)
         if _predicts_numbers(method):
-            positions = replace(training, target=Numbers(target.codes.astype(np.float64)), metric_name=None)
-            return RoundedGrades(method.learn(positions), target.n_classes)
+            model = method.learn(replace(training, target=Numbers(target.codes * 1.0), metric_name=None))
+            positions = model.predict(training.view).predicted
+            return RoundedGrades(model, Rounding.learn(positions, target, training.metric))
         steps = [learn_two(target.codes >= grade) for grade in present[1:]]
         return GradeSteps(steps, present, target.n_classes)
     if target.n_classes > 2 and method.two_classes_only:

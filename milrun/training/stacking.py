@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from milrun.core.arrays import Floats
+from milrun.core.metrics import Metric
 from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.core.targets import Grades, Numbers, Target
@@ -20,8 +21,9 @@ from milrun.methods.base import Model, Training
 from milrun.methods.losses import Link
 from milrun.training.covariates import CovariateModel, likelihood_output
 from milrun.training.fitting import median_risk
+from milrun.training.grades import Rounding, expected_grades
 from milrun.training.held_out import HeldOut
-from milrun.training.wrappers import Wrapper, graded
+from milrun.training.wrappers import Wrapper
 
 _SCORE_FLOOR = 0.01  # Added to each class's score, so that a class with no vote is unlikely, not impossible.
 _RIDGE_PENALTY = 0.5  # On the weights of standardised margins. It keeps them finite if no bag is wrong.
@@ -36,16 +38,12 @@ class Stack:
     link: Link
     weights: Floats  # (parts,)
     intercepts: Floats  # (margins,)
-    n_grades: int = 0  # Grades are stacked as their positions, and then rounded.
 
     @classmethod
     def learn(cls, outputs: Sequence[Output], target: Target) -> Stack:
         """`outputs` holds each part's held-out predictions of the bags whose target this is."""
         from scipy.optimize import minimize
 
-        if isinstance(target, Grades) and target.n_classes > 2:
-            positions = Numbers(target.codes.astype(np.float64))
-            return replace(cls.learn(_expected_grades(outputs), positions), n_grades=target.n_classes)
         link, n_parts = Link.of(target), len(outputs)
         loss, margins = link.loss(target, balanced=False), _margins(link, outputs)
         centres = margins.mean(axis=1, keepdims=True)
@@ -64,9 +62,33 @@ class Stack:
         return cls(link, weights, best[n_parts:] - weights @ centres[:, 0])
 
     def __call__(self, outputs: Sequence[Output]) -> Output:
-        parts = _margins(self.link, _expected_grades(outputs) if self.n_grades else outputs)
-        stacked = likelihood_output(self.link, np.tensordot(self.weights, parts, 1) + self.intercepts)
-        return graded(stacked.predicted, self.n_grades) if self.n_grades else stacked
+        margins = np.tensordot(self.weights, _margins(self.link, outputs), 1) + self.intercepts
+        return likelihood_output(self.link, margins)
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class GradeStack:
+    """Stacks the parts' positions on the scale of the grades, and rounds the result."""
+
+    positions: Stack
+    rounding: Rounding
+
+    @property
+    def weights(self) -> Floats:
+        return self.positions.weights
+
+    def __call__(self, outputs: Sequence[Output]) -> Output:
+        return self.rounding(self.positions(list(map(expected_grades, outputs))).predicted)
+
+
+def learn_stack(outputs: Sequence[Output], target: Target, metric: Metric) -> Stack | GradeStack:
+    """Learn the kind of stack that suits the target from its parts' held-out predictions."""
+    if not isinstance(target, Grades) or target.n_classes == 2:
+        return Stack.learn(outputs, target)
+    parts = list(map(expected_grades, outputs))
+    stack = Stack.learn(parts, Numbers(target.codes * 1.0))
+    return GradeStack(stack, Rounding.learn(stack(parts).predicted, target, metric))
 
 
 @saved
@@ -75,7 +97,7 @@ class WithCovariates(Wrapper):
     """A model of the instances and a regression on the covariates, stacked in that order."""
 
     covariates: Model
-    stack: Stack
+    stack: Stack | GradeStack
 
     @property
     def regression(self) -> CovariateModel:
@@ -118,20 +140,17 @@ def centring(learn: Callable[[Training], Model]) -> Callable[[Training], Model]:
     return lambda training: centred(learn(training), training)
 
 
-def cross_stacked(parts: Sequence[HeldOut]) -> HeldOut:
+def cross_stacked(parts: Sequence[HeldOut], metric: Metric) -> HeldOut:
     """Stack these held-out predictions of the same bags, each fold with weights learnt from the others."""
 
     def stacked(fold: int) -> Output:
         held = parts[0].folds == fold
         others = held if held.all() else ~held
-        stack = Stack.learn([part.output.subset(others) for part in parts], parts[0].target.subset(others))
+        outputs = [part.output.subset(others) for part in parts]
+        stack = learn_stack(outputs, parts[0].target.subset(others), metric)
         return stack([part.output.subset(held) for part in parts])
 
     return replace(parts[0], output=Output.join(map(stacked, np.unique(parts[0].folds))))
-
-
-def _expected_grades(outputs: Sequence[Output]) -> list[Output]:
-    return [Output.from_values(output.scores @ np.arange(output.scores.shape[1])) for output in outputs]
 
 
 def _margins(link: Link, outputs: Sequence[Output]) -> Floats:

@@ -13,7 +13,7 @@ from milrun.methods.scaled import Scaled
 from milrun.training.covariates import CovariateRegression
 from milrun.training.fitting import fit, scale_for
 from milrun.training.held_out import inner_splits, predict_held_out
-from milrun.training.stacking import Stack, WithCovariates, centred, centring
+from milrun.training.stacking import WithCovariates, centred, centring, learn_stack
 from milrun.training.thresholds import Decided, Rule, rule_learner
 
 
@@ -81,7 +81,7 @@ def add_covariates(trained: Trained, training: Training) -> Trained:
         predict_held_out(partial(fit, CovariateRegression()), training, splits),
     ]
     outputs = [part.output for part in parts]
-    stack = Stack.learn(outputs, parts[0].target)
+    stack = learn_stack(outputs, parts[0].target, training.metric)
     of_instances = centred(trained.scaled.model, training.under(scale))
     both = WithCovariates(of_instances, fit(CovariateRegression(), training).model, stack)
     learn_rule = rule_learner(training.metric)
