@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import milrun.compat.auto_0_2  # noqa: F401
 from milrun.core.arrays import Floats
 from milrun.core.bags import Bags
 from milrun.core.outputs import Evidence, Output

@@ -26,7 +26,7 @@ class Resources:
 
 
 def core_count(n_jobs: int | None) -> int:
-    """As in scikit-learn: None is one core, -1 all of them, -2 all but one."""
+    """Count the cores to use, as scikit-learn does: None is one core, -1 all of them, -2 all but one."""
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
@@ -39,7 +39,7 @@ def core_count(n_jobs: int | None) -> int:
 
 
 def memory_budget() -> int:
-    """Bytes: MILRUN_MEMORY, such as 4GB or 512MiB, or else half of the machine's or container's memory."""
+    """Give the bytes that work may use: MILRUN_MEMORY, or half of the machine's or container's memory."""
     text = os.environ.get("MILRUN_MEMORY", "").strip()
     if not text:
         return installed_memory() // 2

@@ -31,7 +31,7 @@ def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], n_jobs: int
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so of overlapping callers the first sets it and the last lifts it."""
+    """Hold BLAS to one thread. Of overlapping callers, the first sets the limit and the last lifts it."""
     global _holders
     with _lock:
         if _holders == 0:

@@ -12,7 +12,7 @@ _SMALLEST_SAFE = 1e-145  # Below this, squares of differences lose digits.
 
 
 def paired_distances(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
-    """From `left[left_rows[i]]` to `right[right_rows[i]]`, for each i."""
+    """Measure from `left[left_rows[i]]` to `right[right_rows[i]]`, for each i."""
     squares = np.empty(len(left_rows))
     step = max(16, _CACHED_VALUES // left.shape[1])
     with np.errstate(over="ignore", under="ignore"):
@@ -33,7 +33,7 @@ def paired_distances(left: Floats, left_rows: Ints, right: Floats, right_rows: I
 
 
 def all_distances(left: Floats, right: Floats) -> Floats:
-    """From each row of `left` to each row of `right`, with the bits that `paired_distances` gives."""
+    """Measure from each row of `left` to each of `right`, with the bits that `paired_distances` gives."""
     squares = np.zeros((len(left), len(right)))
     step = max(1, _CACHED_VALUES // len(right))
     columns = np.ascontiguousarray(right.T)

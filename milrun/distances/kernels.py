@@ -177,7 +177,7 @@ def migraph_weights(block: Block) -> Floats:
 
 
 def _normalised(sums: Floats, left_diagonal: Floats, right_diagonal: Floats) -> Floats:
-    """In place, a few rows at a time, so that no second matrix is held."""
+    """Normalise in place, a few rows at a time, so that no second matrix is held."""
     for first in range(0, sums.shape[1], 64):
         rows = slice(first, first + 64)
         sums[:, rows] /= np.sqrt(left_diagonal[:, rows, None] * right_diagonal[:, None])

@@ -33,7 +33,7 @@ class Measure(Protocol):
 @saved
 @dataclass(frozen=True)
 class Distance:
-    """The bits of a distance depend on its two bags alone."""
+    """A distance between bags. Its bits depend on the two bags alone."""
 
     name: DistanceName = "min-hausdorff"
     rank: int | None = None
@@ -73,7 +73,7 @@ class Distance:
         return distance_matrices(bags, None, self._reduction, n_jobs)[0]
 
     def between(self, left: Bags, right: Bags, n_jobs: int = 1) -> tuple[Floats, Floats]:
-        """Of a symmetric distance, the second matrix is a transposed view of the first."""
+        """Measure there and back. If the distance is symmetric, the second matrix is a view of the first."""
         return distance_matrices(left, right, self._reduction, n_jobs)
 
     def witness(self, left: Floats, right: Floats) -> tuple[int, int]:

@@ -40,8 +40,9 @@ _USUAL_NEIGHBOURS = 10
 
 @saved
 class BagView:
-    """Where two views meet, both are under this one's scale, and positions count within each view.
+    """Some bags of a pool, under one scale.
 
+    Where two views meet, both are under this one's scale, and positions count within each view.
     A view remembers its answers, and shares them with the views that `under` makes of it.
     """
 
@@ -56,7 +57,7 @@ class BagView:
         return len(self.positions)
 
     def to_state(self) -> dict[str, Any]:
-        """These bags alone, and none of the pool's others."""
+        """Save these bags alone, and none of the pool's others."""
         packed = self.source.packed()
         return {"bags": Bags(packed.instances, packed.offsets), "scale": self.scale}
 
@@ -74,7 +75,7 @@ class BagView:
 
     @property
     def n_features(self) -> int:
-        """Those that the scale keeps."""
+        """The number of features that the scale keeps."""
         return len(self.scale.kept)
 
     @cached_property
@@ -93,7 +94,7 @@ class BagView:
 
     @cached_property
     def summaries(self) -> Summaries:
-        """Of the scaled bags. No instance is read for it again, unless it has empty cells to fill."""
+        """The scaled bags' summaries. No instance is read again, unless it has empty cells to fill."""
         unscaled = self.pool.source.summaries.take(self.positions)
         if self.scale.fill is not None and np.isnan(unscaled.lows).any():
             return Summaries.join(Summaries.of_stack(self.read(bag)[None]) for bag in range(len(self)))
@@ -155,7 +156,7 @@ class BagView:
         return np.unpackbits(packed, axis=1, count=len(self)).view(bool)
 
     def _find_nearest(self, distance: Distance, k: int, query: BagView | None) -> Ints:
-        """At least k columns: more are found where that is as cheap, for later calls."""
+        """Find at least k neighbours, and more for later calls where that is as cheap."""
         queries = None if query is None else query.positions
         with suppress(MatrixIsCheaper):
             if k < len(self) - 1 and (
@@ -201,7 +202,7 @@ class BagView:
         return measure.between(self.bags, other.under(self.scale).bags, self.pool.n_jobs)
 
     def _to_other_pool(self, distance: Distance, query: BagView) -> tuple[Floats, Floats]:
-        """To the query's bags, and back. The query remembers the answer, so that a model does not grow."""
+        """Measure to the query's bags and back. The query keeps the answer, so no model grows."""
         key = (self.pool, self.positions.tobytes(), self.scale.key, distance)
         last = query._answers.get("other pool")
         if last is None or last[0] != key:
@@ -231,7 +232,7 @@ class Pool:
 
     @cached_property
     def bags(self) -> Bags:
-        """All of them in memory. A method that streams never asks for this."""
+        """All the bags in memory. A method that streams never asks for this."""
         return self.source.packed()
 
     @property
@@ -243,7 +244,7 @@ class Pool:
         return BagView(self, np.arange(len(self.source)) if positions is None else positions, self._unscaled)
 
     def matrix(self, scale: Scale, measure: Measure) -> Floats:
-        """Shared with other callers, and so read-only."""
+        """Give the whole pool's matrix. It is shared with other callers, and so is read-only."""
         return self.held(scale, measure).matrix
 
     def held(self, scale: Scale, measure: Measure) -> KeptMatrix:

@@ -1,4 +1,4 @@
-"""What every method takes and gives."""
+"""The interface of every learner: a `Method` holds settings, and learns a `Model` from a `Training`."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Training:
         return Training(self.view.subset(positions), self.target.subset(positions), groups, self.metric_name)
 
     def inner_folds(self, n_folds: int, repeats: int = 1, seed: int = 0) -> Iterator[tuple[Ints, Ints]]:
-        """Stratified (train, validation) positions with groups kept whole.
+        """Yield stratified training and validation positions, with groups kept whole.
 
         A split that leaves nothing to learn, such as one class, is left out, so tiny data can give none.
         """
@@ -98,7 +98,7 @@ class Model(ABC):
     def predict(self, query: BagView) -> Output: ...
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """An array for each bag, comparable across bags. Its method says `scores_instances = True`.
+        """Score each bag's instances, comparably across bags, if the method says `scores_instances`.
 
         A score rises with the evidence for the positive class, the larger number or the earlier event;
         with more classes, for the bag's predicted one.
@@ -114,7 +114,7 @@ class Model(ABC):
         return [scores[:, None] for scores in self.score_instances(query)]
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """The reasons for each bag's prediction. By default, the instance with the highest score."""
+        """Give the reasons for each bag's prediction: by default, the instance with the highest score."""
         try:
             by_bag = self.score_instances(query)
         except NoInstanceScoresError:
@@ -125,11 +125,11 @@ class Model(ABC):
         ]
 
     def decided_by_order(self, query: BagView) -> int:
-        """How many of these predictions the training bags' order decided: `share_ties` would change them."""
+        """Count the predictions that the training bags' order decided, which `share_ties` would change."""
         return 0
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
-        """Lines that show what was learnt, in the data's own units. `features` names the original ones."""
+        """Describe what was learnt, in the data's units. `features` names the original features."""
         return []
 
 
@@ -177,29 +177,34 @@ class Method(ABC):
         """Raise UserError, before anything runs, if learning needs an extra that is not installed."""
 
     def leaks(self) -> list[str]:
-        """How these settings let test bags' labels in, a sentence each."""
+        """Give a sentence for each way in which these settings let test bags' labels in."""
         return []
 
-    def seeing(self, all_targets: Target) -> Method:
-        """What a sweep fits. Only settings whose `leaks()` say so keep the test bags' targets."""
+    def with_test_targets(self, all_targets: Target) -> Method:
+        """Give the method every bag's target. Only settings that reproduce a published leak use them."""
         return self
+
+    def seeing(self, all_targets: Target) -> Method:
+        return self.with_test_targets(all_targets)
 
     @property
     def reads_one_bag_at_a_time(self) -> bool:
-        """The values that fill empty cells are learnt from all the instances at once."""
+        """Whether a fit streams. Values that fill empty cells are learnt from all the instances at once."""
         return self.streams and self.impute is None
 
     def workload(self, bags: BagSource) -> float:
-        """What a fit's time is roughly in proportion to, once any matrix is at hand."""
+        """Give a number that a fit's time is roughly in proportion to, once any matrix is at hand."""
         return len(bags) if self.pairwise else bags.n_instances
 
     def own_memory(self, bags: BagSource) -> int:
-        """Rough peak bytes of a fit, beyond the bags and the matrix of a pairwise method."""
+        """Estimate a fit's peak bytes, beyond the bags and the matrix of a pairwise method."""
         return 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DistanceMethod(Method):
+    """A method that compares bags by one of the bag distances."""
+
     distance: DistanceName = "min-hausdorff"
     rank: Count | None = None  # Of ranked-hausdorff.
 

@@ -14,9 +14,9 @@ _CELLS_AT_ONCE = 1 << 20
 
 
 def by_instance(bags: Bags, width: int, score: Callable[[Bags], Floats]) -> list[Floats]:
-    """For each bag, what `score` gives for its instances as bags of one.
+    """Score each bag's instances as bags of one.
 
-    It gets a batch at a time, so that a table of `width` numbers for each instance stays small.
+    `score` gets a batch at a time, so that a table of `width` numbers for each instance stays small.
     """
     step = max(1, _CELLS_AT_ONCE // max(1, width))
     batches = np.split(bags.instances, range(step, len(bags.instances), step))
@@ -24,7 +24,7 @@ def by_instance(bags: Bags, width: int, score: Callable[[Bags], Floats]) -> list
 
 
 def from_gaps(query: BagView, train: BagView, score: Callable[[Floats], Floats]) -> list[Floats]:
-    """`score` gets instances' distances to each training bag's nearest instance: (instances, bags)."""
+    """Score instances by `score` of their distances to each training bag, shape (instances, bags)."""
     cores = query.resources.cores
     return by_instance(
         query.bags, len(train), lambda alone: score(Distance().between(alone, train.bags, cores)[0])
@@ -32,13 +32,13 @@ def from_gaps(query: BagView, train: BagView, score: Callable[[Floats], Floats])
 
 
 def leaning(gaps: Floats, side: Bools, count: int) -> Floats:
-    """From -1 to 1: how much nearer each row is to its `count` nearest columns on this side than off it."""
+    """Say, from -1 to 1, how much nearer a row is to its nearest columns on this side than off it."""
     ours, theirs = (_sum_of_smallest(gaps[:, columns], count) for columns in (side, ~side))
     return np.divide(theirs - ours, theirs + ours, out=np.zeros(len(gaps)), where=theirs != ours)
 
 
 def nearby_mean(gaps: Floats, values: Floats, count: int) -> Floats:
-    """The mean of the columns' values. The `count` nearest weigh 1, and others less by the squared gap."""
+    """Average the columns' values. The `count` nearest weigh 1, and others less by the squared gap."""
     reach = np.partition(gaps, count - 1, axis=1)[:, count - 1, None]
     weights = np.divide(reach, gaps, out=np.ones(gaps.shape), where=gaps > reach) ** 2
     return weights @ values / weights.sum(axis=1)

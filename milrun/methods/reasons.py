@@ -36,7 +36,7 @@ def about_training_bag(
     values: dict[str, float],
     instances: tuple[int, int] | tuple[None, None] = (None, None),
 ) -> Evidence:
-    """With that bag's class or number. `instances` has one of the query's, then one of that bag's."""
+    """Cite a training bag with its target. `instances` has one of the query's, then one of that bag's."""
     if isinstance(target, Classes):
         return Evidence(role, int(target.codes[bag]), instances[0], bag, instances[1], values)
     return Evidence(

@@ -138,7 +138,8 @@ def test_test_bags_in_the_same_pool_change_nothing(learner, settings, distance):
 
     everyone = view(bags)
     pooled = fit(
-        method.seeing(Classes(labels, 2)), Training(everyone.subset(np.arange(30)), Classes(labels[:30], 2))
+        method.with_test_targets(Classes(labels, 2)),
+        Training(everyone.subset(np.arange(30)), Classes(labels[:30], 2)),
     )
     alone = fit(method, Training(view(bags[:30]), Classes(labels[:30], 2)))
     np.testing.assert_array_equal(

@@ -33,7 +33,7 @@ class Lattice:
         return Placement(self.corner, 1 / self.step)
 
     def distances(self, squares: Reals) -> Floats:
-        """With the bits that `paired_distances` gives."""
+        """Turn squared steps into distances, with the bits that `paired_distances` gives."""
         if self.by_count is not None:
             return self.by_count.take(np.rint(squares).astype(np.intp))
         return np.sqrt(squares, dtype=np.float64) * self.step

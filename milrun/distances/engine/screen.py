@@ -25,7 +25,7 @@ class Placement:
 
     @classmethod
     def around(cls, *collections: Bags) -> Placement:
-        """A power of two rounds nothing. This one keeps squares from overflowing or vanishing."""
+        """Centre the instances, and scale them by a power of two so that no square overflows or vanishes."""
         centre = central_point(*collections)
         reach = max(max(bags.instances.max(), -bags.instances.min()) for bags in collections)
         return cls(centre, 2.0 ** min(40 - int(np.frexp(reach)[1]), 1000))

@@ -30,7 +30,7 @@ from milrun.methods.witness.responses import Responses, output_from
 from milrun.methods.witness.spaces import for_each_bag, sample_instances
 from milrun.methods.witness.voting import share_lines, vote_shares
 
-QUICK = Effort(
+_QUICK = Effort(
     ranked_values=0,
     placed_values=2_000_000,
     fewest_axes=64,
@@ -60,7 +60,7 @@ class Auto(Method):
     def learn(self, training: Training) -> Model:
         view, rng = training.view, np.random.default_rng(self.seed)
         responses, (sample, owners) = Responses.of(training, rng), sample_instances(view, rng)
-        witnesses, by_scorers = learn_witnesses(training, responses, sample, owners, QUICK, rng)
+        witnesses, by_scorers = learn_witnesses(training, responses, sample, owners, _QUICK, rng)
         counts = _are_counts(view, sample)
         kernels = kernel_members(view, responses, Profiler.learn(view, sample, owners, counts, rng), rng)
         kinds = [kernels, mean_member(view, responses)]
@@ -83,9 +83,8 @@ class Auto(Method):
 
     def workload(self, bags: BagSource) -> float:
         """The scorers do a third of their work in `witness`, and the kernels' grows with the landmarks."""
-        return (
-            Witness().workload(bags) / 3 + len(bags) * landmark_count(len(bags), bags.n_features) ** 2 / 2000
-        )
+        landmarks = landmark_count(len(bags), bags.n_features)
+        return Witness().workload(bags) / 3 + len(bags) * landmarks**2 / 2000
 
     def own_memory(self, bags: BagSource) -> int:
         """Add each bag's profiles and one kernel's tables to what the scorers need."""

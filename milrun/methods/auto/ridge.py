@@ -50,7 +50,8 @@ def _groups_by_size(groups: Ints | None) -> list[Ints]:
     """List the rows of the groups that have several, as an array of shape (groups, rows) for each size."""
     if groups is None:
         return []
-    rows, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)[groups]
+    _, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    rows, sizes = np.argsort(codes, kind="stable"), counts[codes]
     return [rows[sizes[rows] == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
 
 

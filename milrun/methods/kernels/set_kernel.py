@@ -64,7 +64,7 @@ class SupportBags(Model):
     machine: Machine
 
     def similarities(self, query: BagView) -> Floats:
-        """To every training bag, with 0 for those that were not kept."""
+        """Give each query's similarity to every training bag, with 0 for those that were not kept."""
         table = np.zeros((len(query), len(self.target)))
         table[:, self.machine.coefficients != 0] = query.pairwise(self.kernel, self.support)[0]
         return table

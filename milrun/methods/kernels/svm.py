@@ -20,12 +20,12 @@ class Machine:
     intercept: float
 
     def margins(self, similarities: Floats) -> Floats:
-        """From shape (queries, training bags): above zero for the positive class, or else the number."""
+        """Give each query's number, or a margin that is above zero for the positive class."""
         return similarities @ self.coefficients + self.intercept
 
 
 def fit_svm(gram: Floats, target: Classes | Numbers, cost: float) -> Machine:
-    """Two classes weigh alike, however rare one is."""
+    """Fit the machine to a kernel matrix. Two classes weigh alike, however rare one is."""
     from sklearn import config_context
     from sklearn.svm import SVC, SVR
 
@@ -47,7 +47,7 @@ def mean_number(target: Classes | Numbers) -> float | None:
 
 
 def as_output(margins: Floats, mean: float | None) -> Output:
-    """`mean` is that of the training numbers, or None for two classes."""
+    """Turn margins into predictions. `mean` is that of the training numbers, or None for two classes."""
     return Output.from_margins(margins) if mean is None else Output.from_values(margins)
 
 

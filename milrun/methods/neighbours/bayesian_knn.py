@@ -67,7 +67,7 @@ class BayesianKNN(LazyMethod):
         )
         return empty.filled()
 
-    def seeing(self, all_targets: Target) -> Method:
+    def with_test_targets(self, all_targets: Target) -> Method:
         if self.neighbours_from == "train":
             return self
         return _SeeingTestLabels(**vars(self), all_targets=all_targets)
@@ -96,7 +96,7 @@ class NeighbourPatterns(LazyModel):
     saw_test_bags: bool = False
 
     def filled(self) -> Self:
-        """With the patterns that the training bags have among themselves."""
+        """Copy the model, with the patterns that the training bags have among themselves."""
         return replace(self, patterns=self.tally(self.nearest(self.k, None), len(self.train)))
 
     def sharing_ties(self) -> Self:

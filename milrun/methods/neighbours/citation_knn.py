@@ -57,7 +57,7 @@ class CitationKNN(LazyMethod):
 
     def memorise(self, training: Training) -> Model:
         require_bags("references", self.references, len(training.view))
-        return Citations(*self.memory(training), self.references, self.citers)
+        return Citations(*self.model_fields(training), self.references, self.citers)
 
 
 @saved_as("Citations")
@@ -67,7 +67,7 @@ class Citations(LazyModel):
     citers: int
 
     def citing(self, query: BagView) -> Neighbours:
-        """A tie counts in the query's favour, so the training bags' order never decides who cites it."""
+        """Find each query's citers. A tie counts in its favour, so the bags' order never decides."""
         queries, bags = np.nonzero(self.train.citers(self.measure, self.citers, query))
         return Neighbours(queries, bags, np.ones(len(bags)))
 

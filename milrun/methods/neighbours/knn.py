@@ -31,7 +31,7 @@ class KNN(LazyMethod):
 
     def memorise(self, training: Training) -> Model:
         require_bags("k", self.k, len(training.view))
-        return NearestBags(*self.memory(training), self.k)
+        return NearestBags(*self.model_fields(training), self.k)
 
 
 @saved_as("NearestBags")

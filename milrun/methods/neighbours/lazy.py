@@ -54,10 +54,11 @@ class LazyMethod(DistanceMethod):
         return learn_pruned(self.memorise, training) if self.prune else self.memorise(training)
 
     @abstractmethod
-    def memorise(self, training: Training) -> Model: ...
+    def memorise(self, training: Training) -> Model:
+        """Make the model from bags whose features and instances have been refined."""
 
-    def memory(self, training: Training) -> tuple[BagView, Classes | Numbers, Distance, bool]:
-        """The fields that every `LazyModel` starts with."""
+    def model_fields(self, training: Training) -> tuple[BagView, Classes | Numbers, Distance, bool]:
+        """Give the fields that every `LazyModel` starts with."""
         assert isinstance(training.target, Classes | Numbers)
         return training.view, training.target, self.measure, bool(self.share_ties)
 
@@ -70,7 +71,7 @@ class LazyModel(ClasswiseModel):
     share_ties: bool
 
     def nearest(self, k: int, query: BagView | None) -> Neighbours:
-        """With no query, of each training bag among the others."""
+        """Find each query's `k` neighbours or, with no query, each training bag's among the others."""
         if self.share_ties:
             return nearest_sharing_ties(self.train, self.measure, k, query)
         return Neighbours.whole(self.train.nearest(self.measure, k, query))
@@ -134,7 +135,7 @@ class LazyModel(ClasswiseModel):
 
 
 def _leanings(target: Classes, gaps: Floats) -> Floats:
-    """A column for each class. One that has no training bag gets the lowest score."""
+    """Score instances for each class. A class that has no training bag gets the lowest score."""
     table = np.full((len(gaps), target.n_classes), -1.0)
     for code in np.unique(target.codes).tolist():
         side = target.codes == code

@@ -41,7 +41,7 @@ def relevance(bags: Bags, target: Target) -> Floats:
 
 
 def _correlations(columns: Floats, values: Floats) -> Floats:
-    """Without their signs; 0 for a constant column."""
+    """Give the size of each column's correlation with the values, or 0 for a constant column."""
     columns, values = columns - columns.mean(axis=0), values - values.mean()
     lengths = np.linalg.norm(columns, axis=0) * np.linalg.norm(values)
     return np.divide(np.abs(values @ columns), lengths, out=np.zeros(len(lengths)), where=lengths > 0)

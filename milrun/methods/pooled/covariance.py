@@ -43,7 +43,7 @@ def whiten(samples: Floats, columns: Ints) -> Floats:
 
 
 def invertible(deviations: Floats, freedom: int) -> Covariance:
-    """Their covariance. If it is singular, it gains as many samples of unit covariance as it has features."""
+    """Estimate the covariance. A singular one gains a sample of unit covariance for each feature."""
     scatter, n_features = deviations.T @ deviations, deviations.shape[1]
     if freedom >= n_features:
         variances = np.linalg.eigvalsh(scatter / freedom)

@@ -73,11 +73,11 @@ class _Test(PooledModel):
 
     @abstractmethod
     def statistics(self, sums: Floats, sizes: Ints) -> Floats:
-        """Shape (groups, classes). A larger one is less like the class."""
+        """Give each group's statistic for each class. A larger one is less like the class."""
 
     @abstractmethod
     def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
-        """Of each statistic's upper tail."""
+        """Give the log-odds of each statistic's upper tail."""
 
     def points(self, samples: Floats) -> Floats:
         return samples - self.origin if self.whitener is None else (samples - self.origin) @ self.whitener

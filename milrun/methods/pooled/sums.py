@@ -78,7 +78,7 @@ class PooledModel(ClasswiseModel):
         return int(np.searchsorted(self.classes, label))
 
     def verdicts(self, predicted: Ints, scores: Floats) -> Output:
-        """With a score of 0 for the classes that had no training sample."""
+        """Make the output, with a score of 0 for the classes that had no training sample."""
         widened = np.zeros((len(scores), self.n_classes))
         widened[:, self.classes] = scores
         return Output(predicted, widened)
@@ -95,7 +95,7 @@ class PooledModel(ClasswiseModel):
 
 
 def sum_groups(summands: Floats, rows: Ints, offsets: Ints) -> Floats:
-    """Group i is `rows[offsets[i]:offsets[i + 1]]`, added in that order."""
+    """Sum each group's summands in order. Group i is `rows[offsets[i]:offsets[i + 1]]`."""
     from scipy.sparse import csr_array
 
     members = csr_array((np.ones(len(rows)), rows, offsets), shape=(len(offsets) - 1, len(summands)))

@@ -90,7 +90,7 @@ class Forest:
 
     @classmethod
     def of_trees(cls, trees: Sequence[Any], low: Floats, width: Floats, n_outputs: int) -> Forest:
-        """From scikit-learn's fitted trees."""
+        """Copy scikit-learn's fitted trees into plain arrays."""
         nodes = [tree.tree_ for tree in trees]
         counts = np.array([tree.node_count for tree in nodes])
         roots = np.cumsum(counts) - counts
@@ -152,5 +152,5 @@ class Forest:
 
 
 def _narrowed(table: Floats, low: Floats, width: Floats) -> NDArray[np.float32]:
-    """The trees take float32, which would lose differences in small units or on a large offset."""
+    """Rescale the table for the trees, whose float32 would lose small units or a large offset."""
     return np.clip((table - low) / width, -1, 2).astype(np.float32, order="C")

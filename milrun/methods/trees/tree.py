@@ -154,7 +154,7 @@ class Tree(Model):
 
     @property
     def positive_shares(self) -> Floats:
-        """Of each node, with the correction that the scores have."""
+        """Each node's share of positive cases, with Laplace's correction."""
         weights = np.array([node.weights for node in self.nodes]) + 1
         return weights[:, 1] / weights.sum(axis=1)
 

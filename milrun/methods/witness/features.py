@@ -95,7 +95,9 @@ class Mixture:
     ) -> Mixture:
         """Find the prototypes by k-means, then expectation-maximisation, for `steps` steps each.
 
-        The `weights` set only the shares, so rare kinds that the points over-represent get prototypes.
+        scikit-learn's mixtures take no weights, and give each prototype a width of its own, under which
+        one shrinks onto repeated instances. The `weights` set only the shares, so rare kinds that the points
+        over-represent still get prototypes.
         """
         centres = _far_apart(points, min(size, max(2, len(points) // _POINTS_PER_PROTOTYPE)), rng)
         for _ in range(steps):

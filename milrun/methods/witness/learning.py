@@ -80,10 +80,8 @@ def learn_scorers(
             return drawn(bag, points, smooth), masses
 
         samples, by_bag = zip(*for_each_bag(view, reread), strict=True)
-        bags, shares = (
-            WorkingSet.of(samples),
-            [np.column_stack(masses) for masses in zip(*by_bag, strict=True)],
-        )
+        bags = WorkingSet.of(samples)
+        shares = [np.column_stack(masses) for masses in zip(*by_bag, strict=True)]
         smooth = [improved(scorers, bags, responses, effort.evaluations // 2) for scorers in smooth]
 
     half_an_instance = 0.5 / float(np.median(view.sizes))

@@ -35,9 +35,8 @@ from milrun.methods.witness.spaces import (
 )
 from milrun.methods.witness.voting import share_lines, shares_by_error, vote_shares
 
-# Ranking more values than these would take longer than all the rest.
-THOROUGH = Effort(
-    ranked_values=6_000_000,
+_THOROUGH = Effort(
+    ranked_values=6_000_000,  # Ranking more would take longer than all the rest.
     placed_values=6_000_000,
     fewest_axes=128,
     clustered=sys.maxsize,
@@ -45,7 +44,7 @@ THOROUGH = Effort(
     evaluations=40,
 )
 _MOST_AXES = 512
-_STACKED = 0.4
+_STACKED = 0.4  # The part of the vote that is left to stacking.
 _INSTANCE_SHARPNESS = 4  # Lower than for bags, whose labels say little of how well instances are ranked.
 _POLISHED_ON = 4000  # Instances.
 _POLISH_PENALTY = 0.3  # For each instance, on axes with a typical variance of 1.
@@ -69,15 +68,15 @@ class Witness(Method):
     def learn(self, training: Training) -> Model:
         rng = np.random.default_rng(self.seed)
         responses, (sample, owners) = Responses.of(training, rng), sample_instances(training.view, rng)
-        return learn_witnesses(training, responses, sample, owners, THOROUGH, rng)[0]
+        return learn_witnesses(training, responses, sample, owners, _THOROUGH, rng)[0]
 
     def workload(self, bags: BagSource) -> float:
         """An instance of the working set is gone over many times, and any other is read twice."""
         return 10 * _held(bags) + bags.n_instances * (1 + bags.n_features / 1000) + 200 * len(bags)
 
     def own_memory(self, bags: BagSource) -> int:
-        """The working set in a few forms, the sample's copies, and one bag with its features."""
-        width = min(bags.n_features, _most_axes(bags.n_instances, THOROUGH))
+        """Count the working set in a few forms, the sample's copies, and one bag with its features."""
+        width = min(bags.n_features, _most_axes(bags.n_instances, _THOROUGH))
         one_bag = int(bags.sizes.max()) * (4 * bags.n_features + 3000)
         return _held(bags) * (16 * width + 2000) + min(5 * bags.packed_bytes, 350_000_000) + one_bag
 
@@ -131,6 +130,7 @@ def polishing_weights(placed: list[Points], scores: Floats, in_class: Floats) ->
 
 
 def _held(bags: BagSource) -> int:
+    """Count the instances in the working set."""
     return min(bags.n_instances, max(WORKING_INSTANCES, LEAST_PER_BAG * len(bags)))
 
 
@@ -141,7 +141,7 @@ def _most_axes(n_instances: int, effort: Effort) -> int:
 @saved
 @dataclass(frozen=True, eq=False)
 class Witnesses(ClasswiseModel):
-    """Each bag is judged on its own and by all its instances."""
+    """The fitted scorers and their vote. Each bag is judged alone, by all its instances."""
 
     link: Link
     spaces: list[Space]
