@@ -1,5 +1,6 @@
 """How often intervals cover the truth, and how often tests find a difference, in simulated studies."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from milrun.evaluation.curves import risk_groups, roc
 from milrun.evaluation.hazards import hazard_ratio
 from milrun.evaluation.intervals import estimate
 from milrun.evaluation.limits import LEVEL
+from milrun.evaluation.scores import score
 from milrun.evaluation.significance import paired_test
 
 MOST_FALSE_ALARMS = 0.07  # The only aim. Coverage and power are reported as they fall.
@@ -157,6 +159,14 @@ def survival_alarms(tries: int) -> np.ndarray:
     return np.mean(found, axis=0)
 
 
+def scoring_seconds(n_bags: int) -> float:
+    """Return the CPU time that a survival test set's C-index and its interval take."""
+    [made] = fixed_models(np.random.default_rng(0), Study("survival", n_bags), "test set", [1])
+    start = time.process_time()
+    score(made)
+    return time.process_time() - start
+
+
 def main(_: Bench) -> None:
     answers = [answer for cell in cells() for answer in simulate(cell, _TRIES)]
     print(
@@ -182,3 +192,5 @@ def main(_: Bench) -> None:
     print(f"\nThe ROC curve's band covers {bands}.")
     print(f"Risk groups of noise differ in {plain:.1%} by the log-rank test, and {corrected:.1%} corrected.")
     print(f"The hazard ratio of noise differs from 1 in {by_cox:.1%}.")
+    few, many = scoring_seconds(5_000), scoring_seconds(50_000)
+    print(f"Scoring 50,000 survival bags takes {many:.2f} s: {many / few:.0f} times as long as 5,000.")

@@ -41,7 +41,10 @@ def hazard_ratio(
         return None
     coefficient, variance = np.mean(np.array(fits), axis=0).tolist()
     error = math.sqrt(variance * predictions.variance_factor)
-    low, high = np.exp(symmetric_limits(coefficient, error, math.inf, LEVEL)).tolist()
+    with np.errstate(over="ignore"):
+        low, high = np.exp(symmetric_limits(coefficient, error, math.inf, LEVEL)).tolist()
+    if math.isinf(high):
+        return None
     procedure = predictions.corrected(COX_REGRESSION.with_correction(LIN_WEI) if robust else COX_REGRESSION)
     return HazardRatio(math.exp(coefficient), low, high, procedure, two_sided_p(coefficient / error))
 

@@ -1,5 +1,7 @@
 """The 95% interval of a score, by the published method that its metric names."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ from milrun.core.metrics import METRICS, Metric
 from milrun.evaluation import procedures
 from milrun.evaluation.limits import LEVEL, Interval, Limits, mover, quantile
 from milrun.evaluation.predictions import Predictions, remembered
-from milrun.evaluation.procedures import Procedure, jackknife_procedure
+from milrun.evaluation.procedures import Procedure, jackknife_interval, jackknife_test
 from milrun.evaluation.proportions import (
     allowance_for_few,
     effective_sample_size,
@@ -47,7 +49,7 @@ class Uncertainty(NamedTuple):
     interval: Procedure
     test: Procedure
 
-    def with_correction(self, correction: Procedure) -> "Uncertainty":
+    def with_correction(self, correction: Procedure) -> Uncertainty:
         return Uncertainty(
             self.limits, self.interval.with_correction(correction), self.test.with_correction(correction)
         )
@@ -68,7 +70,7 @@ def estimate(
 
 
 def rates(predictions: Predictions, bootstrap: bool = False) -> dict[str, Estimate]:
-    """Return the sensitivity, specificity, ppv and npv of two classes, but for any that no bag defines."""
+    """Return the sensitivity, specificity, ppv and npv of two classes. One with no bags is left out."""
     pooled = replace(predictions, by_fold=False, repeats=np.zeros_like(predictions.repeats))
     positive, called = pooled.labels == 1, pooled.predicted == 1
     among = {"sensitivity": positive, "specificity": ~positive, "ppv": called, "npv": ~called}
@@ -85,7 +87,7 @@ def value_of(predictions: Predictions, metric: Metric) -> float:
 
 @remembered
 def uncertainty(predictions: Predictions, metric: Metric) -> Uncertainty | None:
-    """Find a score's limits. They include the factor for cross-validation, which their names do not yet."""
+    """Find a score's limits. They allow for cross-validation, which the caller must add to their names."""
     if math.isnan(value_of(predictions, metric)):
         return None
     return _BY_INFERENCE[metric.inference](predictions, metric) or _by_counting(predictions, metric)
@@ -105,6 +107,7 @@ def weighted_cells(predictions: Predictions, metric: Metric) -> tuple[Ints, Floa
 
 
 def _by_proportions(predictions: Predictions, metric: Metric) -> Uncertainty:
+    """Give each cell Wilson's interval, and combine them."""
     cells, weights = weighted_cells(predictions, metric)
     right, terms = predictions.right.astype(float), []
     for cell in np.unique(cells):
@@ -128,21 +131,16 @@ def is_delong(predictions: Predictions, metric: Metric) -> bool:
 
 def _by_delong(predictions: Predictions, metric: Metric) -> Uncertainty:
     """DeLong's interval is symmetric, and fails near 0 or 1. Where it reaches either, use Newcombe's."""
-    auc, spread, factor = (
-        value_of(predictions, metric),
-        jackknife(predictions, metric),
-        predictions.variance_factor,
-    )
-    error, exact = spread.error * math.sqrt(factor), is_delong(predictions, metric)
-    limits = partial(symmetric_limits, auc, error, math.inf if exact else spread.freedom)
+    spread, plain = jackknife(predictions, metric), is_delong(predictions, metric)
+    error = spread.error * math.sqrt(predictions.variance_factor)
+    freedom = math.inf if plain else spread.freedom
+    limits = partial(symmetric_limits, value_of(predictions, metric), error, freedom)
     low, high = limits(LEVEL)
     if not (error > ROUNDING and low > 0 and high < 1):
         return _by_newcombe(predictions, metric)
-    if exact:
+    if plain:
         return Uncertainty(limits, procedures.DELONG_INTERVAL, procedures.DELONG_TEST)
-    return Uncertainty(
-        limits, *(jackknife_procedure(what, predictions.grouped) for what in ("interval", "test"))
-    )
+    return Uncertainty(limits, jackknife_interval(predictions.grouped), jackknife_test(predictions.grouped))
 
 
 def _by_newcombe(predictions: Predictions, metric: Metric) -> Uncertainty:
@@ -168,11 +166,8 @@ def symmetric_limits(value: float, error: float, freedom: float, level: float) -
 
 def _by_jackknife(predictions: Predictions, metric: Metric) -> Uncertainty | None:
     """The interval is symmetric on a scale that has no bounds, so it stays within the metric's."""
-    value, spread, (least, most) = (
-        value_of(predictions, metric),
-        jackknife(predictions, metric),
-        metric.bounds,
-    )
+    value, spread = value_of(predictions, metric), jackknife(predictions, metric)
+    (least, most), grouped = metric.bounds, predictions.grouped
     error = spread.error * math.sqrt(predictions.variance_factor)
     if not (error > ROUNDING * abs(value) and least < value < most):
         return None
@@ -182,8 +177,7 @@ def _by_jackknife(predictions: Predictions, metric: Metric) -> Uncertainty | Non
         reach = quantile(level, spread.freedom) * error
         return transform(value, -reach), transform(value, reach)
 
-    names = (jackknife_procedure(what, predictions.grouped, scale) for what in ("interval", "test"))
-    return Uncertainty(limits, *names)
+    return Uncertainty(limits, jackknife_interval(grouped, scale), jackknife_test(grouped, scale))
 
 
 def _scale_for(least: float, most: float) -> tuple[str, Callable[[float, float], float]]:

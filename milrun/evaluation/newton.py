@@ -31,7 +31,7 @@ def maximise(likelihood: LogLikelihood, size: int) -> Maximum:
         for _ in range(_MOST_HALVINGS):
             with np.errstate(all="ignore"):
                 trial = likelihood(coefficients + step)
-            if trial[0] >= value and np.isfinite(trial[2]).all():
+            if trial[0] >= value and all(np.isfinite(part).all() for part in trial):
                 coefficients, (value, gradient, information) = coefficients + step, trial
                 break
             step /= 2

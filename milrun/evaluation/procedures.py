@@ -124,8 +124,15 @@ BOOTSTRAP_INTERVAL = Procedure("percentile bootstrap interval", (_EFRON_TIBSHIRA
 BOOTSTRAP_TEST = Procedure("percentile bootstrap test", (_EFRON_TIBSHIRANI,))
 
 
-def jackknife_procedure(what: str, grouped: bool, scale: str = "") -> Procedure:
-    """Name the jackknife's "interval" or "test", which leaves out whole groups if there are any."""
+def jackknife_interval(grouped: bool, scale: str = "") -> Procedure:
+    return _jackknife("interval", grouped, scale)
+
+
+def jackknife_test(grouped: bool, scale: str = "") -> Procedure:
+    return _jackknife("test", grouped, scale)
+
+
+def _jackknife(what: str, grouped: bool, scale: str) -> Procedure:
     name = f"Tukey's {'cluster ' if grouped else ''}jackknife {what}"
     return Procedure(f"{name} on the {scale} scale" if scale else name, (_TUKEY, _MILLER))
 

@@ -20,6 +20,7 @@ from milrun.evaluation.proportions import effective_count
 
 MOST_LOTS = 200  # Where leaving out a unit is costly, more units than this leave in so many random lots.
 RESAMPLES = 2000
+_FEWEST_TO_RESAMPLE = 6  # Fewer units all favour one model by chance in more than 5% of studies.
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,8 @@ def _freedom(predictions: Predictions, metric: Metric) -> float:
 @remembered
 def resampled_values(predictions: Predictions, metric: Metric) -> Floats:
     """Score each bootstrap sample of the units. Runs with the same splits get the same samples."""
+    if predictions.n_units < _FEWEST_TO_RESAMPLE:
+        return np.full(RESAMPLES, np.nan)
     rng, units = np.random.default_rng(0), predictions.units
     strata = _strata(predictions, units)
     by_stratum, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)

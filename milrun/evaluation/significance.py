@@ -21,11 +21,11 @@ from milrun.evaluation.intervals import (
 )
 from milrun.evaluation.limits import LEVEL, Interval, mover, p_of, two_sided_p
 from milrun.evaluation.predictions import Predictions
-from milrun.evaluation.procedures import Procedure, jackknife_procedure
+from milrun.evaluation.procedures import Procedure, jackknife_test
 from milrun.evaluation.proportions import effective_pair_count, tango_interval
 from milrun.evaluation.resampling import Percentiles, jackknife, resampled_values
 
-NO_TEST = Procedure("none: too few bags", ())
+_NO_TEST = Procedure("none: too few bags", ())
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,10 @@ def paired_test(
     metric = metric or metric_for(first.target)
     difference = value_of(first, metric) - value_of(second, metric)
     if math.isnan(difference):
-        return Paired(0.0, None, None, 1.0, NO_TEST, 0.0)
-    tests = [_against_fixed_level, _BY_INFERENCE[metric.inference], _by_both_intervals]
-    if bootstrap or metric.inference == "bootstrap":
-        tests = [_by_bootstrap, *(test for test in tests if test is not _by_bootstrap)]
-    untested = Paired(difference, None, None, 1.0, NO_TEST, metric.merit(difference))
+        return Paired(0.0, None, None, 1.0, _NO_TEST, 0.0)
+    tests: list[_Test] = [_by_bootstrap] if bootstrap or metric.inference == "bootstrap" else []
+    tests += [_against_fixed_level, _BY_INFERENCE[metric.inference], _by_both_intervals]
+    untested = Paired(difference, None, None, 1.0, _NO_TEST, metric.merit(difference))
     for test in tests:
         if result := test(first, second, metric, difference):
             span = metric.bounds[1] - metric.bounds[0]
@@ -83,9 +82,9 @@ def _against_fixed_level(
     if first.is_baseline == second.is_baseline or metric.unit == "target":
         return None
     model, baseline = (second, first) if first.is_baseline else (first, second)
-    if (found := uncertainty(model, metric)) is None:
+    found, chance = uncertainty(model, metric), value_of(baseline, metric)
+    if found is None or chance in metric.bounds:  # No interval reaches the 100% that one class gives.
         return None
-    chance = value_of(baseline, metric)
     low, high = (limit - chance for limit in found.limits(LEVEL))
     p = p_of(found.limits, chance) if difference else 1.0
     return _Result((-high, -low) if first.is_baseline else (low, high), p, found.test)
@@ -114,7 +113,7 @@ def _by_jackknife(
     if is_delong(first, metric):
         freedom, procedure = math.inf, procedures.DELONG_TEST
     else:
-        freedom, procedure = ours.freedom, jackknife_procedure("test", first.grouped)
+        freedom, procedure = ours.freedom, jackknife_test(first.grouped)
     bounds = symmetric_limits(difference, error, freedom, LEVEL)
     return _Result(bounds, two_sided_p(difference / error, freedom), procedure)
 

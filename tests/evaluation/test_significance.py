@@ -237,3 +237,12 @@ def test_wilcoxons_test_with_tied_differences_equals_enumeration():
     sums = np.array(list(product([-1, 1], repeat=8))) @ ranks
     result = rank_test(np.column_stack([0.2 + differences, np.full(8, 0.2)]))
     assert result.p == pytest.approx(np.mean(abs(sums) >= abs(ranks.sum())))
+
+
+def test_a_handful_of_bags_show_nothing_even_by_the_bootstrap(predictions_from):
+    values = np.array([0.5, 1.5, 2.5])
+    made = predictions_from(Numbers(values), Output.from_values(values + np.array([0.1, 0.2, 0.4])))
+    worse = replace(made, output=Output.from_values(values + np.array([0.2, 0.9, 3])))
+    assert paired_test(made, worse, METRICS["mae"], bootstrap=True).p > 0.05
+    missed = predictions_from(Classes(np.ones(1, dtype=int), 2), Output.from_margins(-np.ones(1)))
+    assert paired_test(missed, missed.baseline()).p > 0.05
