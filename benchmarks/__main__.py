@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import (
     audit,
+    auto,
     cohort,
     commands,
     default_compare,
@@ -41,6 +42,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Bench], object]]] = {
     "featurizing": ("Making bags", featurizing.main),
     "uncertainty": ("How sure a saved model is", uncertainty.main),
     "defaults": ("A default comparison", default_compare.main),
+    "auto": ("auto against 0.2.0 and torchmil", auto.main),
     "neural": ("The attention network", neural.main),
     "statistics": ("Intervals and tests", statistics.main),
 }

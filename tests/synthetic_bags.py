@@ -4,7 +4,7 @@ import numpy as np
 
 from milrun.core.bags import Bags
 from milrun.core.targets import Classes
-from milrun.distances.pool import Pool
+from milrun.distances.view import Pool
 from milrun.methods.base import Training
 from milrun.training.fitting import fit
 

@@ -20,7 +20,7 @@ COMMANDS = (
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if Path(__file__).with_name(f"{name}.py").exists()]
+        return [*COMMANDS]  # Not list(): here that name is the module of the command.
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:

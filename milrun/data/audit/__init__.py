@@ -42,10 +42,6 @@ def findings_of(dataset: Dataset, folds: Ints | None = None) -> list[Finding]:
     return [_with_silencer(finding) if finding.level == "warning" else finding for finding in shown]
 
 
-def audit(dataset: Dataset, spec: object, folds: Ints | None = None) -> list[str]:
-    return [finding.text for finding in findings_of(dataset, folds) if finding.level == "warning"]
-
-
 def _run_checks(audited: Audited) -> list[Finding]:
     ties = patients.tying_columns(audited)
     findings = wild.check(audited) + patients.check(audited, ties)
