@@ -179,6 +179,7 @@ def _scores_note(ranking: Ranking) -> str:
     tested = bags_text(data, ranking.about, scores.bags, scores.patients)
     if validation.column:
         sentences = [f"The test has {tested}. Each score is the mean over the values of {validation.column}."]
+        sentences += ["Only sensitivity, specificity, F1 and counts are pooled."] if data.classes else []
     elif not ranking.baseline.predictions.cross_validated:
         sentences = [f"The test has {tested}."]
     elif metric.within_folds:
