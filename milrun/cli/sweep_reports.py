@@ -33,11 +33,9 @@ def print_sweep(sweep: Sweep, fmt: str, announced: Collection[Finding] = ()) -> 
     click.echo(
         _page(Workspace(), sweep, quick=False) if fmt == "html" else sweep_document(shown, fmt), nl=False
     )
-    if fmt == "text" and (count := len({finding for finding in announced if finding.level == "warning"})):
-        click.echo(
-            f"\nMind the {'warning' if count == 1 else f'{count} warnings'} shown before the study ran. "
-            f"To see {'it' if count == 1 else 'them'} again: milrun report --sweep {shell_word(sweep.name)}"
-        )
+    if fmt == "text" and any(finding.level == "warning" for finding in announced):
+        command = f"milrun report --sweep {shell_word(sweep.name)}"
+        click.echo(f"\nRead these results with the warnings above, which `{command}` repeats.")
     write_sweep_page(Workspace(), sweep)
 
 

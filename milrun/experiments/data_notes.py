@@ -42,14 +42,15 @@ def notes_on(problems: Sequence[Problem], more: Iterable[Finding] = (), same_bag
 
 
 def findings_by_subject(about: Mapping[str, DataNotes]) -> dict[str, list[Finding]]:
-    """Name each finding's subject. One that several targets of a data set share is given once."""
-    subjects: dict[tuple[str, Finding], str] = {}
+    """Give each finding once, under the name of its data set, or the names of all that share it."""
+    names = defaultdict(list)
     for name, notes in about.items():
         for finding in notes.findings:
-            subjects[notes.source, finding] = notes.source if (notes.source, finding) in subjects else name
+            names[finding].append(name)
     by_subject = defaultdict(list)
-    for (_, finding), subject in subjects.items():
-        by_subject[subject].append(finding)
+    for finding, sharing in names.items():
+        sources = dict.fromkeys(about[name].source for name in sharing)
+        by_subject[sharing[0] if len(sharing) == 1 else ", ".join(sources)].append(finding)
     return by_subject
 
 
