@@ -92,7 +92,7 @@ class FoldRunner:
         if recipe.fit_key not in self._last_fit:
             self._last_fit, started = {}, time.perf_counter()
             trained = train(
-                [method.seeing(self.target) for method in recipe.methods], training, recipe.scales
+                [method.with_test_targets(self.target) for method in recipe.methods], training, recipe.scales
             )
             self._last_fit[recipe.fit_key] = trained, time.perf_counter() - started
         trained, seconds = self._last_fit[recipe.fit_key]
