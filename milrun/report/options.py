@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from milrun.core.errors import UserError, suggest
 from milrun.core.metrics import Metric, metric_named, metrics_of
-from milrun.core.targets import Survival, Target
+from milrun.core.targets import Survival
 from milrun.report.wording import listed, model_name
 from milrun.store.arrays import target_of
 from milrun.store.records import Run, Sweep
@@ -25,9 +25,9 @@ class Options:
     columns: tuple[str, ...] = ()  # If there are any, the cohort's table describes only these.
     silence: tuple[str, ...] = ()  # The codes of findings to leave out.
 
-    def metric_of(self, run: Run, target: Target) -> Metric:
+    def metric_of(self, run: Run) -> Metric:
         """Pick the metric that ranks a run: the one asked for, else its own, else its target's default."""
-        suitable = {metric.name: metric for metric in metrics_of(target)}
+        suitable = {metric.name: metric for metric in metrics_of(target_of(run.data))}
         wanted = [metric_named(self.metric).name, run.metric] if self.metric else [run.metric]
         return next(suitable[name] for name in (*wanted, *suitable) if name in suitable)
 

@@ -18,7 +18,6 @@ from milrun.evaluation.significance import Paired, holm, paired_test
 from milrun.report.comparison.scored_run import Scored, ScoredRun, score_baseline, score_entrant
 from milrun.report.options import AS_STORED, Options
 from milrun.report.wording import listed, notes_on, splits_text, target_name
-from milrun.store.arrays import target_of
 from milrun.store.records import DataInfo, DataNotes, Inputs, Run, Sweep
 
 _MOST_FOR_ALL_PAIRS = 40
@@ -214,13 +213,10 @@ class Ranking:
 
 def rankings_of(sweep: Sweep, options: Options = AS_STORED) -> list[Ranking]:
     """Group a sweep's runs into rankings. Feature sets on the same bags and splits share one."""
-    targets = {
-        name: target_of(data) for name, data in {run.data.name: run.data for run in sweep.runs}.items()
-    }
     comparable = defaultdict(list)
     for run in sweep.runs:
-        bags = notes_on(sweep, run.data).same_bags_as or run.data.name
-        comparable[bags, run.validation.digest, options.metric_of(run, targets[run.data.name])].append(run)
+        bags = notes_on(sweep, run.data).same_bags_as or (run.data.name, run.data.digest)
+        comparable[bags, run.validation.digest, options.metric_of(run)].append(run)
     return [_rank(sweep, runs, metric, options) for (_, _, metric), runs in comparable.items()]
 
 

@@ -24,8 +24,8 @@ from milrun.store.records import Run, Sweep
 
 def prediction_rows(sweep: Sweep, options: Options = AS_STORED, *, brief: bool = False) -> Table:
     """Tabulate a sweep's predictions. `brief` is for people, and leaves out columns that say nothing new."""
-    targets = {run.data.name: target_of(run.data) for run in sweep.runs}
-    names = _names(sweep.runs, list(targets.values()), brief)
+    targets = [target_of(run.data) for run in sweep.runs]
+    names = _names(sweep.runs, targets, brief)
     studies = [study_columns(sweep, run) for run in sweep.runs]
     last = [
         name for name in header_of(studies) if not brief or len({study.get(name) for study in studies}) > 1
@@ -35,13 +35,13 @@ def prediction_rows(sweep: Sweep, options: Options = AS_STORED, *, brief: bool =
     settings = brief_columns(sweep, options) if brief else setting_columns(sweep, options, [*names, *last])
     rows: list[list[Cell]] = []
     by = []
-    for run, setting, study in zip(sweep.runs, settings, studies, strict=True):
+    for run, target, setting, study in zip(sweep.runs, targets, settings, studies, strict=True):
         about, cells = notes_on(sweep, run.data), []
         if options.by:
             column, _ = column_and_rule(about, options.by)
             by = [subgroup_heading(column, [*setting, *names, *last])]
             cells = [about.columns[find_column(about, column)]]
-        for bag, columns in _predictions(run, targets[run.data.name]):
+        for bag, columns in _predictions(run, target):
             subgroup = (values[bag] for values in cells)
             rows.append(
                 [*setting.values(), *map(columns.get, names), *subgroup, *map((columns | study).get, last)]
@@ -49,8 +49,8 @@ def prediction_rows(sweep: Sweep, options: Options = AS_STORED, *, brief: bool =
     title = f"Predictions of {sweep.name}" if options.title is None else options.title
     directions = dict.fromkeys(
         f"For {target_name(run.data, notes_on(sweep, run.data))}, the score rises with "
-        f"{targets[run.data.name].rises_with(run.data.classes)}."
-        for run in sweep.runs
+        f"{target.rises_with(run.data.classes)}."
+        for run, target in zip(sweep.runs, targets, strict=True)
     )
     return Table(title, [*settings[0], *names, *by, *last], rows, list(directions))
 
