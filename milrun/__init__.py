@@ -53,11 +53,15 @@ __all__ = [*_HOMES, *ESTIMATORS]
 old_modules.install()
 
 
-def __getattr__(name: str) -> Any:
-    # On first use, so that the command line starts without NumPy and scikit-learn.
+def _on_first_use(name: str) -> Any:
+    """Import a public name late, so that the command line starts without NumPy and scikit-learn."""
     if name not in __all__:
         raise AttributeError(f"module 'milrun' has no attribute '{name}'")
     return getattr(import_module(f"milrun.{_HOMES.get(name, 'estimators')}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one that this finds.
+    __getattr__ = _on_first_use
 
 
 def __dir__() -> list[str]:

@@ -76,16 +76,17 @@ def command(
     from milrun.core.findings import show
     from milrun.core.resources import Resources, format_bytes
     from milrun.core.workspace import Workspace
+    from milrun.data.loading import with_audit
     from milrun.report.card import print_card
     from milrun.store.saved_model import is_model_file, require_savable, write_model
-    from milrun.workflows.train import audited, read_training_data, train_model
+    from milrun.workflows.train import read_training_data, train_model
 
     if not is_model_file(out):
         raise click.UsageError(f"--out {out} must end in .milrun.")
     candidates, workspace = candidates_from(model, options), Workspace()
     require_savable(candidates.model)
     require_writable(out)
-    bags = audited(read_training_data(data, candidates, workspace, jobs, spec_from(data, options).given))
+    bags = with_audit(read_training_data(data, candidates, workspace, jobs, spec_from(data, options).given))
     show(bags.findings, data)
     saved = train_model(
         bags,

@@ -26,6 +26,7 @@ from milrun.data.dataset import Dataset
 from milrun.data.schema import Schema
 from milrun.distances.view import BagView, Pool
 from milrun.estimators.inputs import as_sequence, as_source, column_names, one_per_bag
+from milrun.experiments.applying import read_as_trained
 from milrun.experiments.assessment import assessed, require_two_classes
 from milrun.experiments.keeping import card_of, keep, with_references
 from milrun.methods.base import Method, Model, Training
@@ -39,7 +40,7 @@ from milrun.training.tuning import train
 class BagEstimator(BaseEstimator):
     """The base of milrun's estimators. Each holds a method, built from its arguments when it is fitted.
 
-    The methods that predict also take a `Dataset` from `load(..., like=model)`, which brings any covariates.
+    The methods that predict also take a `Dataset`, which brings any covariates.
     """
 
     model_name: ClassVar[str]
@@ -220,7 +221,7 @@ class BagEstimator(BaseEstimator):
         check_is_fitted(self)
         saved = self._saved
         if isinstance(X, Dataset):
-            self._require_same_features(X)
+            X = read_as_trained(saved, X, trained_on=type(self).__name__)
         bags = X.bags if isinstance(X, Dataset) else as_sequence(X)
         source = self._source(bags, allow_nan=saved.scaled.scale.fill is not None)
         if (found := source.n_features) != self.n_features_in_:
@@ -234,14 +235,6 @@ class BagEstimator(BaseEstimator):
         for warning in texts(findings, "warning"):
             warnings.warn(warning, DataWarning, stacklevel=4)
         return query
-
-    def _require_same_features(self, data: Dataset) -> None:
-        schema = self._saved.schema
-        if schema.named_features and data.named_features and data.feature_names != schema.feature_names:
-            raise UserError(
-                f"The features of {data.name} are not the model's, in its order. Read it with "
-                "milrun.load(..., like=model)."
-            )
 
     def _output(self, X: Any) -> Output:
         query = self._query(X)

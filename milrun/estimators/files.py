@@ -12,10 +12,9 @@ from milrun.core.class_order import order_classes
 from milrun.core.errors import UserError
 from milrun.core.metrics import metric_for
 from milrun.data.dataset import Dataset
-from milrun.data.schema import Schema
 from milrun.distances.view import Pool
 from milrun.estimators.base import BagEstimator
-from milrun.experiments.keeping import with_origin, with_references
+from milrun.experiments.keeping import schema_with, with_origin, with_references
 from milrun.methods.base import Training
 from milrun.methods.registry import ESTIMATORS
 from milrun.store.saved_model import WHY_NOT_SAVED, SavedModel, blaming, read_model, write_model
@@ -106,7 +105,7 @@ def estimator_of(saved: SavedModel) -> BagEstimator:
 
 def _with_data(saved: SavedModel, data: Dataset) -> SavedModel:
     """Add what a Dataset knows to a model that was fitted on its arrays."""
-    schema = _schema_with(saved.schema, data)
+    schema = schema_with(saved.schema, data)
     if "fingerprint" in saved.card.data:  # `train` made it, from a Dataset.
         return saved
     saved = replace(saved, schema=schema)
@@ -116,23 +115,3 @@ def _with_data(saved: SavedModel, data: Dataset) -> SavedModel:
     if saved.training_marks is None and schema.feature_names == data.feature_names and len(data.target):
         saved = with_references(saved, Training(Pool(data.source).view(), data.target, data.group_codes))
     return with_origin(saved, data)
-
-
-def _schema_with(fitted: Schema, data: Dataset) -> Schema:
-    """The data's schema, with the estimator's own classes, and its own features' order if it knows names."""
-    names_differ = data.named_features and set(fitted.feature_names) != set(data.feature_names)
-    if len(fitted.feature_names) != data.source.n_features or (fitted.named_features and names_differ):
-        raise UserError(f"{data.name} has other features than the estimator was fitted on.")
-    features = fitted if fitted.named_features else data.schema
-    unused = ("covariates", "keep_empty")
-    options = {name: value for name, value in data.schema.options.items() if name not in unused}
-    return replace(
-        data.schema,
-        feature_names=features.feature_names,
-        named_features=features.named_features,
-        task=fitted.task,
-        classes=fitted.classes,
-        ordered=fitted.ordered,
-        covariates={},
-        options=options | dict(fitted.options),
-    )

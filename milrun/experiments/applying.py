@@ -1,6 +1,8 @@
-"""Applying a model to new bags, a few at a time, so that a folder of any size can stay on disk."""
+"""Reading new bags for a model, and predicting them a few at a time, so that a folder can stay on disk."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -15,15 +17,28 @@ from milrun.core.patients import refuse_shared_patients, seen_in_training, share
 from milrun.core.prediction import Prediction
 from milrun.core.progress import progress
 from milrun.core.resources import Resources
+from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
+from milrun.data.loading import as_dataset
 from milrun.distances.view import Pool
-from milrun.experiments.keeping import pooled_ids
+from milrun.experiments.keeping import pooled_ids, schema_with
 from milrun.store.results import MOST_DECIDED_BY_ORDER
 from milrun.store.saved_model import SavedModel
 
 _BYTES_AT_ONCE = 128 * 10**6
 _MOST_NAMED = 5
 _REPEATED_FROM_THE_CARD = ("no-better-than-chance", "no-held-out-scores")
+
+
+def read_as_trained(
+    saved: SavedModel, data: Any, workspace: Workspace | None = None, cores: int = 1, **options: Any
+) -> Dataset:
+    """Read new bags by the model's schema. The options are those of `as_dataset`."""
+    schema = saved.schema
+    if isinstance(data, Dataset) and "name" not in saved.card.data and not schema.column_roles:
+        schema = schema_with(schema, data)  # Arrays did not say how they were read, so the data's way holds.
+    new = as_dataset(data, workspace, cores, like=schema, **options)
+    return replace(new, schema=schema).with_findings(unsilenced(new.findings, new.spec.silence))
 
 
 def apply_model(

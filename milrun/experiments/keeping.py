@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from milrun.core.duplicates import bag_marks, rounded_marks
+from milrun.core.errors import UserError
 from milrun.core.findings import noted
 from milrun.core.patients import patient_marks
 from milrun.core.version import library_versions
@@ -76,6 +77,26 @@ def with_origin(saved: SavedModel, data: Dataset) -> SavedModel:
     card = replace(saved.card, data=origin | saved.card.data, findings=[*data.findings, *saved.card.findings])
     group_marks = patient_marks(data.groups, pooled_ids(data)) if data.patients else None
     return replace(saved, card=card, id_marks=patient_marks(data.ids), group_marks=group_marks)
+
+
+def schema_with(fitted: Schema, data: Dataset) -> Schema:
+    """The schema of a model that was fitted on this data's arrays. Its classes and any names stay its own."""
+    names_differ = data.named_features and set(fitted.feature_names) != set(data.feature_names)
+    if len(fitted.feature_names) != data.source.n_features or (fitted.named_features and names_differ):
+        raise UserError(f"{data.name} has other features than the estimator was fitted on.")
+    features = fitted if fitted.named_features else data.schema
+    unused = ("covariates", "keep_empty")
+    options = {name: value for name, value in data.schema.options.items() if name not in unused}
+    return replace(
+        data.schema,
+        feature_names=features.feature_names,
+        named_features=features.named_features,
+        task=fitted.task,
+        classes=fitted.classes,
+        ordered=fitted.ordered,
+        covariates={},
+        options=options | dict(fitted.options),
+    )
 
 
 def pooled_ids(data: Dataset) -> list[str] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from milrun.core.findings import Finding, texts, warned
 from milrun.core.prediction import COVERAGE
-from milrun.core.tasks import TASK_NOUNS
+from milrun.core.targets import KINDS
 from milrun.data.schema import Schema
 from milrun.report.render.formats import render_all, show, to_json
 from milrun.report.render.table import Cell, Shown, Table
@@ -83,7 +83,7 @@ def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
         ("model", card.model),
         ("settings", settings_text(card.settings)),
         ("target", schema.target_name),
-        ("predicts", "ordered grades, lowest first" if schema.ordered else TASK_NOUNS[card.task]),
+        ("predicts", KINDS["grades" if schema.ordered else card.task].noun),
         ("score rises with", _rises_with(schema)),
         ("covariates", ", ".join(card.covariates)),
         ("metric", card.metric),

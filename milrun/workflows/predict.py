@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from milrun.core.errors import UserError
-from milrun.core.findings import unsilenced
 from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
-from milrun.data.loading import as_dataset
 from milrun.data.spec import flag
-from milrun.experiments.applying import apply_model
+from milrun.experiments.applying import apply_model, read_as_trained
 from milrun.report.new_bags import predictions_table
 from milrun.store.saved_model import SavedModel, read_model
 from milrun.workflows.train import warn_of
@@ -47,9 +45,9 @@ class OpenModel(NamedTuple):
         name = self.file or "the model"
         if settled := next((option for option in _SETTLED if reading.get(option)), None):
             raise UserError(f"{flag(settled)} is for training, and {name} is trained already. Leave it out.")
-        schema = self.saved.schema
-        new = as_dataset(data, workspace, cores, like=schema, labelled=labelled, trained_on=name, **reading)
-        return new.with_findings(unsilenced(new.findings, new.spec.silence))
+        return read_as_trained(
+            self.saved, data, workspace, cores, labelled=labelled, trained_on=name, **reading
+        )
 
 
 def open_model(model: BagEstimator | str | os.PathLike[str]) -> OpenModel:

@@ -18,9 +18,8 @@ from milrun.core.findings import Finding, texts, unsilenced
 from milrun.core.metrics import metric_for
 from milrun.core.resources import Device, Resources, core_count, require_memory
 from milrun.core.workspace import Workspace
-from milrun.data.audit import findings_of
 from milrun.data.dataset import Dataset
-from milrun.data.loading import as_dataset
+from milrun.data.loading import as_dataset, with_audit
 from milrun.distances.scaling import Imputation
 from milrun.distances.view import Pool
 from milrun.experiments.assessment import assessed, require_two_classes
@@ -100,7 +99,7 @@ def train(
     candidates = candidates_of(model, params, shorthands, tune=tune)
     require_savable(candidates.model)
     resources = Resources(core_count(jobs), device)
-    bags = audited(read_training_data(data, candidates, None, resources.cores, reading))
+    bags = with_audit(read_training_data(data, candidates, None, resources.cores, reading))
     saved = train_model(bags, candidates, resources, metric=metric, assess=True, sensitivity=sensitivity)
     warn_of(saved.card.findings, unless_known_to=data)
     return estimator_of(saved)
@@ -134,11 +133,6 @@ def read_beside(known: Dataset, path: str, workspace: Workspace, cores: int) -> 
     reading = known.spec.without(["where"]).given
     new = as_dataset(path, workspace, cores, like=known.schema, trained_on=known.name, saved=False, **reading)
     return new.with_findings(unsilenced(new.findings, new.spec.silence))
-
-
-def audited(data: Dataset) -> Dataset:
-    """The same bags, with the audit's findings beside those of reading."""
-    return data.with_findings([*data.findings, *findings_of(data)])
 
 
 def train_model(

@@ -98,7 +98,7 @@ def codes(result):
             "drop": st.just("b"),
             "transform": st.just("log1p"),
             "impute": st.just("median"),
-            "where": st.sampled_from(["ward=A", "a>7.5"]),
+            "where": st.sampled_from(["age<75", "a>7.5"]),
         },
     ),
 )
