@@ -5,6 +5,8 @@ import math
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -104,3 +106,25 @@ def test_links_lead_somewhere_and_every_page_is_linked():
                 broken.append(f"{page.name}: {link}")
     assert not broken
     assert set(PAGES) <= linked
+
+
+def test_the_worked_extensions_work_in_a_copy_of_the_code():
+    shutil.copytree(ROOT / "milrun", "milrun")
+    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
+    program = ["from milrun.cli import main"]
+    for _, language, text in BLOCK.findall((ROOT / "docs" / "extending.md").read_text(encoding="utf-8")):
+        first, *lines = text.splitlines(keepends=True)
+        if language == "diff":
+            path, context, added = Path(first.split()[1]), lines[0][1:], [line[1:] for line in lines[1:]]
+            source = path.read_text(encoding="utf-8")
+            assert source.count(context) == 1, context
+            path.write_text(source.replace(context, context + "".join(added)), encoding="utf-8")
+        elif first.startswith("# milrun/"):
+            Path(first.split()[1]).write_text(text, encoding="utf-8")
+        elif language == "python":
+            program.append(text)
+        elif language == "sh":
+            program += [f"main({shlex.split(line)[1:]}, standalone_mode=False)" for line in text.splitlines()]
+    done = subprocess.run([sys.executable, "-c", "\n".join(program)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(program) == 7

@@ -421,6 +421,16 @@ def test_a_clock_or_a_number_for_the_whole_bag(task):
             assert (names(data), notes(data)) == (expected, [] if expected else ["bookkeeping"])
 
 
+def test_positions_under_any_header():
+    outcome = outcomes(60)
+    data = study(outcome, sizes=80)
+    data.source.instances[:, 2:] = np.random.default_rng(0).uniform(0, 1000, (60 * 80, 2))
+    assert findings_of(data) == []
+    data = replace(data, packed=Bags(data.source.instances, data.source.offsets))
+    data.source.instances[:, 3] += np.repeat(300 * (outcome + outcomes(60, seed=2)), 80)
+    assert names(data) == ["bookkeeping:last"]
+
+
 def test_a_wild_bag_or_value_is_named():
     for change, column in ((np.s_[:], ""), (np.s_[-1:], ":last")):
         data = study(np.arange(30) % 2)

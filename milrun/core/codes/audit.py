@@ -6,8 +6,7 @@ CODES: dict[str, str] = {
     "size": "The number of instances in a bag predicts the target.",
     "column": "A column, or a part of the bags' names, predicts the target and shows in the features.",
     "duplicates": "Some bags are copies of one another.",
-    "bookkeeping": "A feature counts up through each bag, or is one number for the whole bag, as a clock "
-    "or a plate's column is.",
+    "bookkeeping": "A feature behaves as a clock, a row number, a plate's column or a position does.",
     "wild": "A few bags hold values far outside the range of all the others.",
     "contradiction": "Another column says that the event or the positive class is the other way round.",
     "covariate-is-target": "A covariate seems to be the target in another form.",

@@ -42,7 +42,9 @@ class BagColumn:
 
     @classmethod
     def of(cls, name: str, cells: list[str], is_feature: bool) -> BagColumn:
-        texts, codes = encode(cells)
+        """Make a column in which cells that differ only in case count as one value."""
+        _, codes = encode(caseless(name, cells))
+        texts = [cells[first] for first in np.unique(codes, return_index=True)[1]]
         blank = np.array([text.strip() in POSSIBLE_GAP for text in texts])
         codes = np.where(blank[codes], len(texts) + np.arange(len(codes)), codes)
         values = [text for text, is_blank in zip(texts, blank, strict=True) if not is_blank]
@@ -130,9 +132,9 @@ class Audited:
         taken, features = set(self.dataset.roles.values()), set(self.dataset.feature_names)
         free = ((name, cells) for name, cells in self.dataset.bag_columns.items() if name not in taken)
         return [
-            BagColumn.of(name, keys, name in features)
+            BagColumn.of(name, cells, name in features)
             for name, cells in free
-            if 1 < len(set(keys := caseless(name, cells))) < len(cells)
+            if 1 < len(set(caseless(name, cells))) < len(cells)
         ]
 
     @cached_property

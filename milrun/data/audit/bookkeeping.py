@@ -1,7 +1,8 @@
-"""Features that record how the data was taken, as a clock, a row number or a plate's column does.
+"""Features that record how the data was taken, as a clock, a plate's column or a cell's position does.
 
-Whatever its header, such a feature rises down each bag, or has one value in each bag while measurements
-vary. Samples are seldom taken in random order, so it can predict the target where nothing real does.
+Whatever its header, such a feature rises down each bag, has one value in each bag while measurements vary,
+or is one of a pair that fills each bag's range evenly.
+Samples are seldom taken in random order, so it can predict the target where nothing real does.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from milrun.core.arrays import Bools, Floats
 from milrun.core.bags import BagSource
 from milrun.core.findings import Finding, noted, warned
-from milrun.core.vocabulary import CLINICAL
+from milrun.core.vocabulary import CLINICAL, X_AXIS, Y_AXIS
 from milrun.data.audit.audited import Audited
 from milrun.data.audit.chance import correlations, ranks_beyond_chance, spread_over
 from milrun.data.read.reading import listed, quoted
@@ -19,8 +20,15 @@ _MOST_BAGS_READ = 30
 _FEWEST_RISES = 12  # A measurement rises so often in a row at most once in 4,000 times.
 _MOST_FALLS = 0.02  # For each rise, as a clock may jitter.
 _PREDICTIVE = 0.3  # A rank correlation with the target.
-_RISING, _CONSTANT = "rises down each bag", "has one value in each bag"
-_LIKENESS = {_RISING: "a clock or a row number", _CONSTANT: "a plate's column or a file's number"}
+_EVEN = (
+    0.235,
+    0.32,
+)  # The standard deviation over the range: 0.29 across a rectangle, and 0.25 across a disc.
+_FEWEST_FOR_A_SHAPE = 50  # Instances. In so many, a bell-shaped measurement has 0.22 or less.
+
+_RISING = "rises down each bag, as a clock or a row number does"
+_CONSTANT = "has one value in each bag, as a plate's column or a file's number does"
+_POSITION = "looks like a position"
 
 
 def check(audited: Audited, explained: set[str]) -> list[Finding]:
@@ -32,7 +40,7 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
     constant &= (summaries.sizes > 1).sum() >= _FEWEST_RISES and 0 < constant.sum() <= 2 * varies_within.sum()
     constant &= ~_is_mostly_one_value(summaries.means, constant)
     rising = dataset.source.remembered("rising features", lambda: _rising(dataset.source))
-    suspects = {_RISING: rising, _CONSTANT: constant}
+    suspects = {_RISING: rising, _CONSTANT: constant, _POSITION: _positions(audited) & ~rising & ~constant}
     tries, findings = sum(int(marked.sum()) for marked in suspects.values()), []
     for sign, marked in suspects.items():
         harmless = []
@@ -44,16 +52,13 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
                 harmless.append(quoted(name))
                 continue
             text = (
-                f"Feature {quoted(name)} {sign}, as {_LIKENESS[sign]} does, and predicts {audited.noun}. A "
-                "model can score well by that alone. If it records how the data was taken, leave it out "
+                f"Feature {quoted(name)} {sign}, and predicts {audited.noun}. A model can score well by that "
+                "alone. If it records how the data was taken, leave it out "
                 f"with --drop {audited.drop_value(feature)}."
             )
             findings.append(warned("bookkeeping", text, name))
-        if harmless:
-            text = (
-                f"Used as a feature, but {sign}, as {_LIKENESS[sign]} does: {listed(harmless)}. If it is no "
-                "measurement, leave it out with --drop."
-            )
+        if harmless and sign != _POSITION:  # Reading has noted those that are headed as positions.
+            text = f"Used as a feature, but {sign}: {listed(harmless)}. If it is no measurement, use --drop."
             findings.append(noted("bookkeeping", text))
     return findings
 
@@ -64,6 +69,22 @@ def _is_mostly_one_value(means: Floats, marked: Bools) -> Bools:
     mostly = np.zeros_like(marked)
     mostly[marked] = (ascending[tenth] == ascending[-1]) | (ascending[0] == ascending[-1 - tenth])
     return mostly
+
+
+def _positions(audited: Audited) -> Bools:
+    """Mark pairs of features side by side that are headed as x and y, or that alone are evenly spread."""
+    summaries, names = audited.filled.summaries, audited.dataset.feature_names
+    bags = spread_over(np.flatnonzero(summaries.sizes >= _FEWEST_FOR_A_SHAPE), _MOST_BAGS_READ)
+    even = np.zeros(len(names), dtype=bool)
+    if len(bags):
+        with np.errstate(all="ignore"):
+            shapes = np.median(
+                np.sqrt(summaries.variances[bags]) / (summaries.highs - summaries.lows)[bags], 0
+            )
+        even = (shapes > _EVEN[0]) & (shapes < _EVEN[1])
+    firsts = even[:-1] & even[1:] & (even.sum() <= min(4, len(names) - 1))
+    firsts[[k for k, name in enumerate(names[:-1]) if name in X_AXIS and names[k + 1] in Y_AXIS]] = True
+    return np.append(firsts, False) | np.insert(firsts, 0, False)
 
 
 def _rising(source: BagSource) -> Bools:

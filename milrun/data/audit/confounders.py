@@ -160,7 +160,7 @@ def _text(audited: Audited, column: BagColumn, is_visible: bool) -> str:
         strength = f"it explains {share_explained(column.codes, audited.scores):.0%} of the variance in ranks"
     subject = f"Column {quoted(column.name)}"
     if is_name_column(column.name):
-        subject = f"A part of the bags' names, {quoted(column.name)} ({listed(column.values, 3).upper()}),"
+        subject = f"A part of the bags' names, {quoted(column.name)} ({listed(column.values, 3)}),"
     seen = " The features give it away." if is_visible else ""
     drop = f"Leave it out of the features with --drop {flag}. " if column.is_feature else ""
     return (
