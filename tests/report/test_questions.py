@@ -293,6 +293,18 @@ def test_the_methods_cite_what_was_used_and_nothing_else(run):
     assert all(author in resampled["methods"] for author in authors[1])
 
 
+def test_studies_that_differ_are_described_apart(run):
+    leaky = run(AGE, folds=np.arange(N) % 3, leaks=["It peeked."])
+    fair, peeking, both = methods(sweep_of(run(AGE), leaky))["methods"].splitlines()
+    assert ("training bags alone" in fair, "5-fold" in fair, "It peeked." in fair) == (True, True, False)
+    assert ("training bags alone" in peeking, "3-fold" in peeking, "It peeked." in peeking) == (
+        False,
+        True,
+        True,
+    )
+    assert "The model was knn" in both
+
+
 @pytest.mark.parametrize("fmt", FORMATS)
 def test_the_methods_come_in_every_format(run, fmt, capsys):
     text = str(methods(with_covariates(run, SIGNAL, AGE + SIGNAL), fmt))

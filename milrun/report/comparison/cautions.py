@@ -31,11 +31,12 @@ def score_findings(ranking: Ranking, held_out: Subgroups | None) -> list[Finding
 
 
 def _leaks(ranking: Ranking) -> Iterator[Finding]:
+    """Name the rows that have each leak, or their entrant if all its rows have it."""
     for leak in leaks_of(ranking.runs):
-        names = [row.name for row in ranking.ranked if leak in row.run.leaks]
-        yield warned(
-            "leaky-setting", leak if len(names) == len(ranking.rows) else f"{listed(names, 3)}: {leak}"
-        )
+        partly_fair = {row.entrant for row in ranking.rows if leak not in row.run.leaks}
+        leaky = [row for row in ranking.ranked if leak in row.run.leaks]
+        names = dict.fromkeys(row.name if row.entrant in partly_fair else row.entrant for row in leaky)
+        yield warned("leaky-setting", f"{listed(list(names), 4)}: {leak}")
 
 
 def _leave_one_out(ranking: Ranking) -> Iterator[Finding]:

@@ -137,8 +137,14 @@ def _described_columns(ranking: Ranking, targets: set[str]) -> list[str]:
         name
         for name in dict.fromkeys([*about.covariates, *about.columns])
         if name in about.covariates
-        or not (name in used or is_name_column(name) or _is_split(name) or len(set(about.columns[name])) == 1)
+        or not (name in used or is_name_column(name) or _is_split(name) or _says_nothing(about.columns[name]))
     ]
+
+
+def _says_nothing(cells: list[str]) -> bool:
+    """Say whether a column is constant, or is text that names each bag."""
+    distinct = len(set(cells))
+    return distinct == 1 or (distinct == len(cells) and as_numbers(cells) is None)
 
 
 def _is_split(header: str) -> bool:

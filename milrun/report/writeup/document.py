@@ -9,7 +9,7 @@ from milrun.report.render.formats import render_all
 from milrun.report.render.table import Table
 from milrun.report.views import with_findings
 from milrun.report.writeup.cohort import cohort_tables, counts_table
-from milrun.report.writeup.paragraph import methods_paragraph
+from milrun.report.writeup.paragraph import describe_methods
 
 
 def methods_document(scored: ScoredSweep, fmt: str, models: Mapping[str, Procedure]) -> str:
@@ -17,14 +17,14 @@ def methods_document(scored: ScoredSweep, fmt: str, models: Mapping[str, Procedu
 
     CSV has a row for each cell of the counts and the cohort's table, and sends the rest to standard error.
     """
-    paragraph, counts, cohorts = (
-        methods_paragraph(scored, models),
+    methods, counts, cohorts = (
+        describe_methods(scored, models),
         counts_table(scored),
         cohort_tables(scored),
     )
     title = f"Methods of {scored.sweep.name}" if scored.options.title is None else scored.options.title
     if fmt == "json":
-        parts = {"methods": paragraph.text, "references": paragraph.references, "counts": counts.records()}
+        parts = {"methods": methods.text, "references": methods.references, "counts": counts.records()}
         return with_findings(_cohort_cells(title, cohorts), scored.findings, fmt, **parts)
     if fmt == "csv":
         cells = _cohort_cells(title, cohorts)
@@ -34,9 +34,11 @@ def methods_document(scored: ScoredSweep, fmt: str, models: Mapping[str, Procedu
             for name, value in row.items()
             if name not in ("data", "target")
         ]
-        table = Table(title, cells.header, [*counted, *cells.rows], [paragraph.text, *paragraph.references])
+        table = Table(
+            title, cells.header, [*counted, *cells.rows], [*methods.text.split("\n"), *methods.references]
+        )
         return with_findings(table, scored.findings, fmt)
-    tables = [Table(title, [], [], [paragraph.text]), Table("References", [], [], paragraph.references)]
+    tables = [Table(title, [], [], methods.text.split("\n")), Table("References", [], [], methods.references)]
     tables += [counts, *cohorts]
     if scored.findings:
         tables.append(

@@ -1,7 +1,6 @@
 """A paragraph of methods that says what a sweep really did, with the references that it cites."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from milrun.evaluation import procedures
@@ -38,8 +37,8 @@ _STACKING = Procedure(
 )
 
 
-class Paragraph(NamedTuple):
-    text: str
+class MethodsText(NamedTuple):
+    text: str  # A line for each paragraph.
     references: list[str]
 
 
@@ -60,33 +59,48 @@ class _Citations:
         self._sources[citation] = sources
         return names + citation
 
-    def finish(self, text: str) -> Paragraph:
+    def finish(self, text: str) -> MethodsText:
         """Keep each citation at its first mention only, and list the references of those in the text."""
         cited = [citation for citation in self._sources if citation in text]
         for citation in cited:
             before, first, after = text.partition(citation)
             text = before + first + after.replace(citation, "")
-        return Paragraph(
+        return MethodsText(
             text, sorted({source.full for citation in cited for source in self._sources[citation]})
         )
 
 
-def methods_paragraph(scored: ScoredSweep, models: Mapping[str, Procedure]) -> Paragraph:
-    """Describe a sweep. `models` describes each model that milrun knows, and gives its source."""
+def describe_methods(scored: ScoredSweep, models: Mapping[str, Procedure]) -> MethodsText:
+    """Describe a sweep in a paragraph. Several studies each get one, before that of what they all share.
+
+    `models` describes each model that milrun knows, and gives its source.
+    """
     cite, targets = _Citations(), scored.across_targets
-    sentences = (
-        [*_targets(targets)] if targets else [text for each in scored.rankings for text in _data(each)]
-    )
-    topics: list[Callable[[Ranking], Iterator[str]]] = [
-        _preparation,
-        partial(_models, cite=cite, models=models),
-        partial(_covariates, cite=cite),
-        _splits,
-        *(partial(topic, cite=cite) for topic in (_scoring, _tests, _survival, _locked)),
-    ]
-    # Rankings that were treated alike give the same sentence, which is said once.
-    sentences += dict.fromkeys(text for topic in topics for each in scored.rankings for text in topic(each))
-    return cite.finish(" ".join([*sentences, *_whole_sweep(scored, cite)]))
+    studies = [list(dict.fromkeys(_procedure(ranking, cite, models))) for ranking in scored.rankings]
+    shared = [sentence for sentence in studies[0] if all(sentence in study for study in studies)]
+    ending = list(_whole_sweep(scored, cite))
+    if targets:  # Targets differ at most in their metric and its methods, which each sentence names.
+        every = dict.fromkeys(sentence for study in studies for sentence in study)
+        paragraphs = [[*_targets(targets), *every, *ending]]
+    elif len(studies) == 1:
+        paragraphs = [[*_data(scored.rankings[0]), *shared, *ending]]
+    else:
+        paragraphs = [
+            [*_data(ranking), *(sentence for sentence in study if sentence not in shared)]
+            for ranking, study in zip(scored.rankings, studies, strict=True)
+        ]
+        paragraphs.append(["What follows holds for all these studies.", *shared, *ending])
+    return cite.finish("\n".join(" ".join(sentences) for sentences in paragraphs))
+
+
+def _procedure(ranking: Ranking, cite: _Citations, models: Mapping[str, Procedure]) -> Iterator[str]:
+    """Yield the sentences on what was done with one ranking's data."""
+    yield from _preparation(ranking)
+    yield from _models(ranking, cite, models)
+    yield from _covariates(ranking, cite)
+    yield from _splits(ranking)
+    for topic in (_scoring, _tests, _survival, _locked):
+        yield from topic(ranking, cite)
 
 
 def _data(ranking: Ranking) -> Iterator[str]:
