@@ -101,5 +101,5 @@ def test_every_format_carries_the_flags_and_the_baseline(run, fmt, capsys):
     sweep = Sweep("toy", "", runs, [warned("stale", "Stale.")])
     text = sweep_page(sweep) if fmt == "html" else sweep_document(sweep, fmt)
     text = " ".join((capsys.readouterr().err if fmt == "csv" else text).split())
-    for words in ("Peeked.", "Stale.", "untuned grid is optimistic", "always answering"):
+    for words in ("knn (k=3): Peeked.", "Stale.", "untuned grid is optimistic", "always answering"):
         assert words in text

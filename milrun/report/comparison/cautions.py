@@ -7,7 +7,15 @@ from milrun.core.findings import Finding, noted, unsilenced, warned
 from milrun.core.targets import Classes, Survival
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.subgroups import Subgroups
-from milrun.report.wording import counted, leaks_of, listed
+from milrun.report.wording import (
+    counted,
+    differing,
+    leaks_of,
+    listed,
+    run_values,
+    settings_text,
+    varied_settings,
+)
 
 _FEW_BAGS = 10
 _FEW_GROUPS = 10
@@ -31,12 +39,17 @@ def score_findings(ranking: Ranking, held_out: Subgroups | None) -> list[Finding
 
 
 def _leaks(ranking: Ranking) -> Iterator[Finding]:
-    """Name the rows that have each leak, or their entrant if all its rows have it."""
+    """Name the entrants that have each leak, with the settings that bring it if not all their runs do."""
     for leak in leaks_of(ranking.runs):
-        partly_fair = {row.entrant for row in ranking.rows if leak not in row.run.leaks}
-        leaky = [row for row in ranking.ranked if leak in row.run.leaks]
-        names = dict.fromkeys(row.name if row.entrant in partly_fair else row.entrant for row in leaky)
-        yield warned("leaky-setting", f"{listed(list(names), 4)}: {leak}")
+        names = []
+        for entrant in dict.fromkeys(row.entrant for row in ranking.rows if leak in row.run.leaks):
+            runs = [row.run for row in ranking.rows if row.entrant == entrant]
+            leaky = [run_values(run) for run in runs if leak in run.leaks]
+            telling = [
+                name for name in varied_settings(list(map(run_values, runs))) if name not in differing(leaky)
+            ]
+            names.append(f"{entrant} ({settings_text(leaky[0], telling)})" if telling else entrant)
+        yield warned("leaky-setting", f"{listed(names, 4)}: {leak}")
 
 
 def _leave_one_out(ranking: Ranking) -> Iterator[Finding]:
