@@ -130,11 +130,14 @@ def _content(fmt: str, out: Path | None, flags: dict[str, Any]) -> str | bytes:
     from milrun.cli import report_requests
     from milrun.core.workspace import Workspace
 
-    workspace, labels = Workspace(), report_requests.Labels(flags["title"], flags["xlabel"], flags["ylabel"])
+    workspace, words = (
+        Workspace(),
+        report_requests.FigureWords(flags["title"], flags["xlabel"], flags["ylabel"]),
+    )
     if flags["table"]:
         return report_requests.paper_table(workspace, int(flags["table"]), flags["protocol"], fmt)
     if flags["figure"]:
-        return report_requests.paper_figure(workspace, int(flags["figure"]), fmt, labels)
+        return report_requests.paper_figure(workspace, int(flags["figure"]), fmt, words)
     if flags["claims"]:
         return report_requests.paper_claims(workspace, fmt)
     sweep, options = report_requests.find_sweep(workspace, flags["sweep"], flags["dataset"]), _options(flags)
@@ -145,7 +148,7 @@ def _content(fmt: str, out: Path | None, flags: dict[str, Any]) -> str | bytes:
     if flags["methods"]:
         return report_requests.sweep_methods(sweep, fmt, options)
     if flags["plot"] or fmt in _IMAGES:
-        return report_requests.sweep_plot(workspace, sweep, fmt, options, flags["plot"], labels)
+        return report_requests.sweep_plot(workspace, sweep, fmt, options, flags["plot"], words)
     return report_requests.sweep_scores(workspace, sweep, fmt, options)
 
 
@@ -173,7 +176,7 @@ def _check_flags(fmt: str) -> None:
 def _options(flags: dict[str, Any]) -> Options:
     from milrun.report.options import Options
 
-    def listed(flag: str) -> tuple[str, ...]:
+    def names_in(flag: str) -> tuple[str, ...]:
         return tuple(name.strip() for given in flags[flag] for name in given.split(",") if name.strip())
 
     names = {}
@@ -186,8 +189,8 @@ def _options(flags: dict[str, Any]) -> Options:
         **{name: flags[name] for name in ("metric", "by", "at", "title", "silence")},
         bootstrap=flags["intervals"] == "bootstrap",
         names=names,
-        models=listed("models"),
-        columns=listed("columns"),
+        models=names_in("models"),
+        columns=names_in("columns"),
     )
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from milrun.report.options import Options
 
 
-class Labels(NamedTuple):
+class FigureWords(NamedTuple):
     """The user's words for a figure. None keeps milrun's own, and "" leaves none."""
 
     title: str | None
@@ -43,14 +43,14 @@ def paper_table(workspace: Workspace, number: int, protocol: str, fmt: str) -> s
     return table.render(fmt)
 
 
-def paper_figure(workspace: Workspace, number: int, fmt: str, labels: Labels) -> str | bytes:
+def paper_figure(workspace: Workspace, number: int, fmt: str, words: FigureWords) -> str | bytes:
     from milrun.papers.samsudin_bradley.figures import SWEEP, draw_figure, figure_table
 
     sweep = read_sweep(workspace, SWEEP)
     table = figure_table(sweep, number)
     if fmt not in FORMATS:
         note_remarks(replace(table, notes=[]))
-        return _image(draw_figure(sweep, number), fmt, labels)
+        return _image(draw_figure(sweep, number), fmt, words)
     if fmt == "text":
         note(f"These are the plotted numbers. For the picture, add --out figure-{number}.png")
     return _rendered(table, fmt)
@@ -122,7 +122,7 @@ def sweep_methods(sweep: Sweep, fmt: str, options: Options) -> str:
 
 
 def sweep_plot(
-    workspace: Workspace, sweep: Sweep, fmt: str, options: Options, plot: str | None, labels: Labels
+    workspace: Workspace, sweep: Sweep, fmt: str, options: Options, plot: str | None, words: FigureWords
 ) -> str | bytes:
     """Draw a plot. Errors by group size need no name, and can be had as numbers too."""
     from milrun.report.comparison.scored_sweep import ScoredSweep
@@ -141,14 +141,14 @@ def sweep_plot(
         return with_findings(group_table(sweep, group_dataset(sweep), options.title), scored.findings, fmt)
     figure = draw_plot(scored, plot or "group-size", partial(map_distances, workspace, ON_REQUEST))
     show(scored.findings)
-    return _image(figure, fmt, labels)
+    return _image(figure, fmt, words)
 
 
-def _image(figure: Figure, kind: str, labels: Labels) -> bytes:
+def _image(figure: Figure, kind: str, words: FigureWords) -> bytes:
     from milrun.report.plots.style import relabel
     from milrun.report.render.images import image_bytes
 
-    relabel(figure, *labels)
+    relabel(figure, *words)
     return image_bytes(figure, kind)
 
 

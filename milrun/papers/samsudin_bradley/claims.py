@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from milrun.papers.samsudin_bradley.figures import FIGURES, SUBJECTS, SWEEP
-from milrun.report.group_size.errors import BASELINES, Curve, Point, curves_of, error_text
+from milrun.report.group_size.errors import BASELINES, Curve, GroupError, curves_of, error_text
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import leaks_of
 from milrun.store.records import Sweep
@@ -73,11 +73,11 @@ def _is_lower(ours: float, theirs: float) -> str:
     return UNDECIDED if math.isclose(ours, theirs) else HOLDS if ours < theirs else FAILS
 
 
-def _words(point: Point) -> str:
+def _words(point: GroupError) -> str:
     return error_text(point.error) + ("" if point.exact else " (sampled)")
 
 
-def _against(ours: Point, size: int, rivals: dict[str, Point]) -> Judgement:
+def _against(ours: GroupError, size: int, rivals: dict[str, GroupError]) -> Judgement:
     others = ", ".join(f"{name} {_words(point)}" for name, point in rivals.items())
     least = min(point.error for point in rivals.values())
     return _is_lower(ours.error, least), f"GBC {_words(ours)} at size {size}; {others}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from milrun.papers.wang_zucker import published
-from milrun.papers.wang_zucker.layout import Pair, PaperTable, Row
+from milrun.papers.wang_zucker.layout import Pair, PaperRow, PaperTable
 from milrun.papers.wang_zucker.series import (
     Series,
     gap_notes,
@@ -20,7 +20,7 @@ from milrun.store.records import DataInfo, Run, Sweep
 def table_1(sweep: Sweep) -> PaperTable:
     (series,) = shown = _series(sweep, ["musk1"])
     rows = [
-        Row(stub, [positive, negative, _sum(positive, negative)])
+        PaperRow(stub, [positive, negative, _sum(positive, negative)])
         for k in (1, 2, 3)
         for stub, positive, negative in _patterns("musk1", series, k)
     ]
@@ -32,7 +32,7 @@ def table_8(sweep: Sweep) -> PaperTable:
     left, right = shown = _series(sweep, list(published.DATA_SETS))
     sizes = sorted({*published.NEIGHBOURS["musk1"], *(k for series in shown if series for k in series.runs)})
     rows = [
-        Row(first[0], [first[1], first[2], second[1], second[2]])
+        PaperRow(first[0], [first[1], first[2], second[1], second[2]])
         for k in sizes
         for first, second in zip(_patterns("musk1", left, k), _patterns("musk2", right, k), strict=True)
     ]
@@ -53,7 +53,7 @@ def _series(sweep: Sweep, datasets: Sequence[str]) -> list[Series | None]:
 def _neighbour_table(
     title: str,
     columns: list[str],
-    rows: list[Row],
+    rows: list[PaperRow],
     sweep: Sweep,
     shown: list[Series | None],
     panel_width: int | None = None,
@@ -100,7 +100,9 @@ def table_4(sweep: Sweep) -> PaperTable:
     stored = {run.data.name: run.data for run in sweep.runs}
     measured = [_characteristics(stored[name]) if name in stored else {} for name in published.DATA_SETS]
     rows = [
-        Row([name], [Pair(facts.get(name), value) for facts, value in zip(measured, values, strict=True)])
+        PaperRow(
+            [name], [Pair(facts.get(name), value) for facts, value in zip(measured, values, strict=True)]
+        )
         for name, values in published.CHARACTERISTICS.items()
     ]
     notes = [f"Counted in the data as the sweep '{sweep.name}' read it. Instances per bag are means."]

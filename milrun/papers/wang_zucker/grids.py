@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from milrun.papers.wang_zucker import published
-from milrun.papers.wang_zucker.layout import Pair, PaperTable, Row
+from milrun.papers.wang_zucker.layout import Pair, PaperRow, PaperTable
 from milrun.papers.wang_zucker.series import (
     Series,
     gap_notes,
@@ -62,7 +62,7 @@ def grid_table(grid: Grid, sweep: Sweep) -> PaperTable:
         again = f" #{seen[dataset, distance]}" if seen[dataset, distance] > 1 else ""
         stub = [published.DATA_SETS.get(dataset, dataset), distance + again]
         runs = series.runs if series else {}
-        rows.append(Row(stub, [Pair.accuracy(runs.get(at), printed.get(at)) for at in positions]))
+        rows.append(PaperRow(stub, [Pair.accuracy(runs.get(at), printed.get(at)) for at in positions]))
         named += [(" ".join(stub), series)] if series else []
     unmeasured = any(p.measured is None and p.published is not None for row in rows for p in row.pairs)
     return PaperTable(
@@ -75,7 +75,7 @@ def grid_table(grid: Grid, sweep: Sweep) -> PaperTable:
     )
 
 
-def _with_best_marked(row: Row, rows: list[Row]) -> Row:
+def _with_best_marked(row: PaperRow, rows: list[PaperRow]) -> PaperRow:
     rivals = [p.measured for r in rows if r.stub[0] == row.stub[0] for p in r.pairs if p.measured is not None]
     if len(rivals) < 2:
         return row

@@ -47,7 +47,7 @@ def _figure(value: float | None) -> str:
 
 
 @dataclass(frozen=True)
-class Row:
+class PaperRow:
     stub: Sequence[str]  # The cells on the left, which name the row.
     pairs: Sequence[Pair]
     remarks: Sequence[str] = ()
@@ -59,7 +59,7 @@ class PaperTable:
     title: str
     stub_header: Sequence[str]
     columns: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[PaperRow]
     notes: Sequence[str]
     warnings: Sequence[str]
     remark_header: Sequence[str] = ()

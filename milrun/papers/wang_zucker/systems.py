@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from milrun.papers.wang_zucker import published
 from milrun.papers.wang_zucker.grids import BAYESIAN, CITATION, Grid
-from milrun.papers.wang_zucker.layout import Pair, PaperTable, Row
+from milrun.papers.wang_zucker.layout import Pair, PaperRow, PaperTable
 from milrun.papers.wang_zucker.series import paper_series, series_of
 from milrun.report.wording import leaks_of, listed, run_values, settings_text, splits_text
 from milrun.store.records import Run, Sweep, in_use
@@ -28,8 +28,8 @@ SystemRuns = list[tuple[Run | None, bool]]
 
 def table_7(sweeps: Mapping[str, Sweep], sources: Mapping[str, str]) -> PaperTable:
     """Make the table from the stored `sweeps`. `sources` names the sweep behind each lazy learner's row."""
-    rows: list[tuple[Row, SystemRuns]] = []
-    same_folds: list[tuple[Row, SystemRuns]] = []
+    rows: list[tuple[PaperRow, SystemRuns]] = []
+    same_folds: list[tuple[PaperRow, SystemRuns]] = []
     to_run = []
     for model in published.SYSTEMS:
         cells = _best_runs(sweeps.get(BASELINES), model)
@@ -79,17 +79,17 @@ def _best_runs(sweep: Sweep | None, model: str) -> SystemRuns:
     return cells
 
 
-def _row(model: str, cells: SystemRuns) -> Row:
+def _row(model: str, cells: SystemRuns) -> PaperRow:
     system = published.SYSTEMS[model]
     pairs = [
         Pair.accuracy(run, value, best) for (run, best), value in zip(cells, system.accuracies, strict=True)
     ]
     protocols = dict.fromkeys(splits_text(run.validation, seed=False) for run, _ in cells if run)
     name = _TITLES[model] if protocols else system.name
-    return Row([name], pairs, [" / ".join(protocols) or "none: quoted", system.protocol])
+    return PaperRow([name], pairs, [" / ".join(protocols) or "none: quoted", system.protocol])
 
 
-def _notes(rows: list[tuple[Row, SystemRuns]], to_run: list[str]) -> list[str]:
+def _notes(rows: list[tuple[PaperRow, SystemRuns]], to_run: list[str]) -> list[str]:
     notes = [
         "Figures from different protocols do not compare exactly. The other five systems' published "
         "protocols are as usually reported, not checked against the original papers."

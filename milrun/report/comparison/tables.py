@@ -10,10 +10,10 @@ from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.scales import fraction, interval_text, percent, probability, ratio, shown, span_text
 from milrun.report.wording import OPTIMISTIC, TUNED, bags_text, counted, either, listed
 
-Cells = dict[str, Cell]  # A row, by its columns' headings.
+HeadedRow = dict[str, Cell]  # A row, by its columns' headings.
 
 
-def filled_table(title: str, rows: list[Cells], notes: Sequence[str]) -> Table:
+def filled_table(title: str, rows: list[HeadedRow], notes: Sequence[str]) -> Table:
     """Make a table of the columns that some row fills, in the order of the fullest row."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     header = [name for name in names if any(row.get(name, "") != "" for row in rows)]
@@ -41,7 +41,7 @@ def additions_table(ranking: Ranking) -> Table:
     """Tabulate what each model's use of the instances adds to the covariates."""
     metric, alone = ranking.metric, ranking.best_with("covariates")
     assert alone is not None
-    rows: list[Cells] = [
+    rows: list[HeadedRow] = [
         {
             "model": row.name,
             "covariates alone": shown(metric, alone.scores.value),
@@ -88,7 +88,7 @@ def subgroup_table(subgroups: Subgroups) -> Table:
     return filled_table(f"{whole.title}: {whole.metric.title} by {column}", rows, notes)
 
 
-def name_cells(ranking: Ranking, row: ScoredRun) -> Cells:
+def name_cells(ranking: Ranking, row: ScoredRun) -> HeadedRow:
     """Give the cells that tell a row from the others of its ranking."""
     has_features = len(ranking.sources) > 1 and row.run.inputs != "covariates"
     return {
@@ -103,11 +103,11 @@ def _all_tuned(ranking: Ranking) -> bool:
     return {row.setting for row in ranking.rows if row.run.inputs != "covariates"} == {TUNED}
 
 
-def count_cells(row: Scored) -> Cells:
+def count_cells(row: Scored) -> HeadedRow:
     return {"bags": row.scores.bags, "groups": "" if row.predictions.groups is None else row.scores.patients}
 
 
-def addition_cells(ranking: Ranking, row: ScoredRun) -> Cells:
+def addition_cells(ranking: Ranking, row: ScoredRun) -> HeadedRow:
     if row not in ranking.additions:
         return {"adds": "", "its 95% CI": "", "its p": ""}
     test = ranking.additions[row]
@@ -128,10 +128,10 @@ def flags(row: ScoredRun) -> str:
     return ", ".join(flag for flag, applies in raised.items() if applies)
 
 
-def _score_cells(row: Scored) -> Cells:
+def _score_cells(row: Scored) -> HeadedRow:
     """Give the chosen metric with its interval, and then the target's other scores."""
     scores, chosen = row.scores, row.scores.metric
-    cells: Cells = {}
+    cells: HeadedRow = {}
     if chosen.name == "accuracy":
         cells["correct"] = Shown(scores.correct, f"{scores.correct}/{scores.total}")
     cells[chosen.heading] = shown(chosen, scores.value)
@@ -151,7 +151,7 @@ def _score_cells(row: Scored) -> Cells:
     return cells
 
 
-def _ranked_cells(ranking: Ranking, row: Scored) -> Cells:
+def _ranked_cells(ranking: Ranking, row: Scored) -> HeadedRow:
     p = probability(ranking.tests[row].adjusted) if row in ranking.tests else ""
     if not isinstance(row, ScoredRun):
         return {"model": row.name, **_score_cells(row), "p": p}

@@ -14,7 +14,7 @@ PAPERS_OWN = ("gbc", *BASELINES)
 
 
 @dataclass(frozen=True)
-class Point:
+class GroupError:
     """A method's error on groups of one size."""
 
     error: float  # The mean over folds.
@@ -35,7 +35,7 @@ class Curve:
 
     method: str  # Unique within a data set.
     title: str
-    points: dict[int, Point]  # By group size, ascending.
+    points: dict[int, GroupError]  # By group size, ascending.
     run: Run
 
 
@@ -98,13 +98,13 @@ def _traits(run: Run) -> list[str]:
     return [trait for trait, applies in traits.items() if applies]
 
 
-def _point(run: Run, size: int) -> Point:
+def _point(run: Run, size: int) -> GroupError:
     return _summarise(
         run, [[count for count in fold.group_counts if count.size == size] for fold in run.folds]
     )
 
 
-def _single_samples(run: Run) -> Point:
+def _single_samples(run: Run) -> GroupError:
     def counts(fold: FoldResult) -> list[GroupCount]:
         labels = [run.data.labels[bag] for bag in fold.bags]
         wrong = Counter(label for label, given in zip(labels, fold.predicted, strict=True) if label != given)
@@ -113,7 +113,7 @@ def _single_samples(run: Run) -> Point:
     return _summarise(run, [counts(fold) for fold in run.folds])
 
 
-def _summarise(run: Run, counts_by_fold: list[list[GroupCount]]) -> Point:
+def _summarise(run: Run, counts_by_fold: list[list[GroupCount]]) -> GroupError:
     """Average the folds' errors.
 
     A class weighs as its share of the fold's samples. Its share of the subsets would drown a rarer class.
@@ -131,7 +131,7 @@ def _summarise(run: Run, counts_by_fold: list[list[GroupCount]]) -> Point:
     # Repeats reuse the same samples, so they steady the standard error but do not shrink it.
     spreads = [variance(folds) / len(folds) for folds in repeats.values() if len(folds) > 1]
     sampled = [(weight / len(errors), count) for weight, count in weighted if not count.exact]
-    return Point(
+    return GroupError(
         error=fmean(errors),
         standard_error=math.sqrt(fmean(spreads)) if spreads else None,
         groups=sum(count.groups for _, count in weighted),

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.typing import LineStyleType
 
-from milrun.report.group_size.errors import BASELINES, PAPERS_OWN, Curve, Point
+from milrun.report.group_size.errors import BASELINES, PAPERS_OWN, Curve, GroupError
 
 Style = tuple[str, str, LineStyleType]
 
@@ -38,7 +38,7 @@ class _ErrorAxis:
     top: float
 
     @classmethod
-    def around(cls, points: list[Point]) -> "_ErrorAxis":
+    def around(cls, points: list[GroupError]) -> "_ErrorAxis":
         errors = [point.error for point in points if point.error > 0] or [0.01]
         errors += [limit for point in points if (limit := _upper_limit(point))]
         highest = max(*errors, *(point.error + (point.standard_error or 0) for point in points))
@@ -53,7 +53,7 @@ class _ErrorAxis:
         """Place an error on the axis. One that is below the scale stops at its foot."""
         return self.bottom - self.gap if error <= 0 else max(math.log10(100 * error), self.bottom)
 
-    def span(self, point: Point) -> tuple[float, float]:
+    def span(self, point: GroupError) -> tuple[float, float]:
         spread = point.standard_error or 0
         # With errors in one fold only, the mean and its standard error are equal but for rounding.
         low = 0 if math.isclose(point.error, spread) else point.error - spread
@@ -156,7 +156,9 @@ def _draw_panel(
     return handles
 
 
-def _draw_point(axes: Axes, place: float, point: Point, colour: str, marker: str, scale: _ErrorAxis) -> None:
+def _draw_point(
+    axes: Axes, place: float, point: GroupError, colour: str, marker: str, scale: _ErrorAxis
+) -> None:
     limit = _upper_limit(point)
     height = scale.height(limit or point.error)
     low, high = (height - scale.gap * 0.6, height) if limit else scale.span(point)
@@ -167,7 +169,7 @@ def _draw_point(axes: Axes, place: float, point: Point, colour: str, marker: str
     )  # fmt: skip
 
 
-def _upper_limit(point: Point) -> float | None:
+def _upper_limit(point: GroupError) -> float | None:
     """Give the limit to draw for a sample with no error, which does not show that the true error is 0."""
     return point.interval[1] if point.interval and not point.errors else None
 

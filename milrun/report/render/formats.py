@@ -23,7 +23,6 @@ from milrun.report.render.table import (
     words_of,
     wrapped,
 )
-from milrun.report.render.table import Value as Value
 
 ENDINGS = {
     "text": ".txt",

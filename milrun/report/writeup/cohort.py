@@ -11,7 +11,7 @@ from milrun.data.name_columns import is_name_column
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.comparison.subgroups import as_numbers, find_column, in_order, is_measurement
-from milrun.report.comparison.tables import Cells, filled_table
+from milrun.report.comparison.tables import HeadedRow, filled_table
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import column_named, listed
 from milrun.store.arrays import target_of
@@ -36,11 +36,11 @@ def exclusions_text(left_out: dict[str, int]) -> str:
 
 def counts_table(scored: ScoredSweep) -> Table:
     """Count what each study used and left out."""
-    rows: list[Cells] = []
+    rows: list[HeadedRow] = []
     for ranking in scored.rankings:
         data, about, tested = ranking.data, ranking.about, ranking.baseline.scores
         has_training_set = tested.bags < len(data.ids)
-        row: Cells = {
+        row: HeadedRow = {
             "data": ranking.source,
             "target": ranking.target_name,
             "groups": len(set(data.groups)) if data.groups else "",
