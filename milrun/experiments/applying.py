@@ -106,7 +106,7 @@ def require_survival_curves(saved: SavedModel, at: float | None) -> None:
 
 
 def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
-    """Refuse to score a model on bags or groups that trained it, and say if the groups cannot be checked."""
+    """Refuse to score a model on bags or groups that trained it, and say what cannot be checked."""
     if saved.group_marks is not None:
         refuse_shared_patients(saved.group_marks, new.groups, pooled_ids(new))
     copies = _copies_of_training_bags(saved, new)
@@ -116,12 +116,23 @@ def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
         copies &= seen_in_training(saved.id_marks, len(new.ids), new.ids)
     if copies.any():
         raise UserError(f"{_copies_text(new, copies)} Leave them out, for example with --where.")
-    if "groups" not in saved.card.data or (saved.group_marks is not None and new.patients):
-        return []
-    reason = (
-        "These bags name no groups" if saved.group_marks is not None else "The model kept no groups' names"
-    )
-    return [warned("groups-unchecked", f"{reason}, so check yourself that none of their groups trained it.")]
+    return list(_doubts_about_overlap(saved, new))
+
+
+def _doubts_about_overlap(saved: SavedModel, new: Dataset) -> Iterator[Finding]:
+    """Say what cannot be ruled out: bags with the training bags' ids, and groups that are not named."""
+    if saved.group_marks is not None and new.patients:
+        return
+    if "groups" in saved.card.data or saved.group_marks is not None:
+        lack = "The model kept no groups' names" if saved.group_marks is None else "These bags name no groups"
+        yield warned("overlap-unchecked", f"{lack}, so check yourself that none of their groups trained it.")
+    elif saved.id_marks is not None and (
+        count := seen_in_training(saved.id_marks, len(new.ids), new.ids).sum()
+    ):
+        text = f"{count:,} of these bags have a training bag's id, though other instances."
+        yield noted(
+            "overlap-unchecked", f"{text} If they are from the same source, they are no test of the model."
+        )
 
 
 def _batches(bags: BagSource) -> Iterator[BagSource]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.errors import UserError
@@ -116,6 +115,8 @@ class CovariateModel(Model):
 
 def likelihood_output(link: Link, margins: Floats) -> Output:
     """The predictions from these margins, with the probabilities that they imply as the classes' scores."""
+    from scipy.special import softmax
+
     if link.task == "classes" and link.width == 1:
         return Output.from_votes(softmax(np.column_stack([np.zeros(len(margins)), margins]), axis=1))
     return link.output(margins)

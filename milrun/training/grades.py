@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from milrun.core.arrays import Floats
 from milrun.core.metrics import Metric
@@ -95,4 +94,6 @@ def expected_grades(output: Output) -> Output:
 
 def _shares(positions: Floats, n_grades: int) -> Floats:
     """Share each bag's score among the grades, by their nearness to its position."""
+    from scipy.special import softmax
+
     return softmax(-(((positions[:, None] - np.arange(n_grades)) / _SPREAD) ** 2) / 2, axis=1)

@@ -177,6 +177,9 @@ def _present(view: BagView) -> Floats:
 
 def _main_axes(rows: Floats, fewest: int = 0) -> tuple[Floats, Floats]:
     """The directions in which the rows reach furthest from zero, and their mean squares along those."""
-    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
-    count = min(_MOST_AXES, max(fewest, len(rows) // 8))
-    return axes[:count].copy(), lengths[:count] ** 2 / len(rows)
+    # The smaller of the two products has the same leading eigenvalues, at a fraction of an SVD's cost.
+    wide = rows.shape[1] > len(rows)
+    squares, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    main = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1][: min(_MOST_AXES, max(fewest, len(rows) // 8))]
+    axes = (rows.T @ vectors[:, main] / np.sqrt(squares[main])) if wide else vectors[:, main]
+    return np.ascontiguousarray(axes.T), squares[main] / len(rows)

@@ -15,6 +15,7 @@ from milrun.core.metrics import metric_for
 from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
+from milrun.data.schema import Schema
 from milrun.experiments.applying import apply_model, refuse_training_bags
 from milrun.experiments.config.grid import Candidate
 from milrun.experiments.locked import locked_sweep
@@ -26,10 +27,11 @@ from milrun.workflows.train import warn_of
 
 if TYPE_CHECKING:
     from milrun.estimators.base import BagEstimator
+    from milrun.workflows.compare import Data
 
 
 def evaluate(
-    data: Any,
+    data: Data,
     model: BagEstimator | str | os.PathLike[str],
     *,
     metric: str | None = None,
@@ -57,7 +59,7 @@ def evaluate(
         Cores to use, or -1 for all.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where a network runs.
-    reading : keyword arguments
+    **reading
         Any options of `load` that differ from the training data's, such as `labels` and `where`.
 
     Returns
@@ -97,7 +99,7 @@ def evaluate_model(
     if not isinstance(data, Dataset) or reading or not len(data.target):
         reading = {**reading, "skip_unmatched": True}
     bags = opened.read(data, workspace, resources.cores, reading, labelled=True)
-    _require_known_classes(bags, saved.schema.classes)
+    _require_targets(bags, saved.schema)
     chosen = metric_for(bags.target, metric or card.metric)
     unchecked = unsilenced(refuse_training_bags(saved, bags), bags.spec.silence)
     method = build_method(card.model, card.settings)
@@ -129,7 +131,14 @@ def evaluate_model(
     )
 
 
-def _require_known_classes(bags: Dataset, classes: tuple[str, ...]) -> None:
+def _require_targets(bags: Dataset, schema: Schema) -> None:
+    """Refuse bags that have no targets at all, or a class that the model has never seen."""
+    if not len(bags.target):
+        raise UserError(
+            f"The bags of {bags.name} have no {schema.target_name or 'labels'} to score the model against. "
+            "Give their table with --labels, or use `milrun predict`, which needs none."
+        )
+    classes = schema.classes
     if len(strangers := np.flatnonzero(bags.codes >= len(classes))):
         bag, label = bags.ids[strangers[0]], bags.classes[bags.codes[strangers[0]]]
         raise UserError(

@@ -11,6 +11,7 @@ from milrun.core.errors import UserError
 from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
+from milrun.data.schema import Schema
 from milrun.data.spec import flag
 from milrun.experiments.applying import apply_model, read_as_trained
 from milrun.report.new_bags import predictions_table
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from milrun.estimators.base import BagEstimator
-
-# These options say what a model learns, so its schema has settled them.
-_SETTLED = ("positive", "task", "order", "targets", "features", "transform", "neighbours")
+    from milrun.workflows.compare import Data
 
 
 class OpenModel(NamedTuple):
@@ -43,10 +42,15 @@ class OpenModel(NamedTuple):
     ) -> Dataset:
         """Read new bags as the training data was read. `reading` holds the options that the user gave."""
         name = self.file or "the model"
-        if settled := next((option for option in _SETTLED if reading.get(option)), None):
-            raise UserError(f"{flag(settled)} is for training, and {name} is trained already. Leave it out.")
+        settled = _settled_options(self.saved.schema)
+        for option in sorted(settled.keys() & reading.keys()):
+            if _values(reading[option]) not in ([], _values(settled[option])):
+                raise UserError(
+                    f"{flag(option)} is for training, and {name} is trained already. Leave it out."
+                )
+        others = {option: value for option, value in reading.items() if option not in settled}
         return read_as_trained(
-            self.saved, data, workspace, cores, labelled=labelled, trained_on=name, **reading
+            self.saved, data, workspace, cores, labelled=labelled, trained_on=name, **others
         )
 
 
@@ -60,7 +64,7 @@ def open_model(model: BagEstimator | str | os.PathLike[str]) -> OpenModel:
 
 
 def predict(
-    data: Any,
+    data: Data,
     model: BagEstimator | str | os.PathLike[str],
     *,
     at: float | None = None,
@@ -82,7 +86,7 @@ def predict(
         Cores to use, or -1 for all.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where a network runs.
-    reading : keyword arguments
+    **reading
         Any options of `load` that differ from the training data's, such as `labels`.
 
     Returns
@@ -102,3 +106,20 @@ def predict(
     prediction = apply_model(opened.saved, new, resources, at=at)
     warn_of([*new.findings, *prediction.findings], unless_known_to=data)
     return predictions_table(opened.saved.card, prediction, new).frame()
+
+
+def _settled_options(schema: Schema) -> dict[str, Any]:
+    """The reading options that say what a model learns. New bags may repeat them, but not change them."""
+    return {
+        "task": schema.task,
+        "positive": schema.classes[1] if len(schema.classes) == 2 else schema.options.get("positive"),
+        "order": schema.classes if schema.ordered else None,
+        "covariates": tuple(schema.covariates),
+        **{name: schema.options.get(name) for name in ("targets", "features", "transform", "neighbours")},
+    }
+
+
+def _values(given: Any) -> list[str]:
+    """An option's values as texts, whether it was given one, a list, or "A,B"."""
+    several = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return [part.strip() for value in several for part in str(value).split(",")]

@@ -34,10 +34,11 @@ from milrun.training import tuning
 
 if TYPE_CHECKING:
     from milrun.estimators.base import BagEstimator
+    from milrun.workflows.compare import Data
 
 
 def train(
-    data: Any,
+    data: Data,
     model: str = "auto",
     *,
     params: Mapping[str, Any] | Sequence[str] = (),
@@ -78,7 +79,7 @@ def train(
         Cores to use, or -1 for all. The result does not depend on it.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where a network learns.
-    reading : keyword arguments
+    **reading
         Any options of `load`, such as `label`, `group` and `covariates`.
 
     Returns
@@ -164,9 +165,8 @@ def train_model(
     if cache is not None:
         cache.trim()
     saved = with_origin(saved, data)
-    return replace(
-        saved, card=replace(saved.card, findings=unsilenced(saved.card.findings, data.spec.silence))
-    )
+    findings = unsilenced(saved.card.findings, data.spec.silence)
+    return replace(saved, card=replace(saved.card, findings=findings))
 
 
 def warn_of(findings: Iterable[Finding], unless_known_to: Any) -> None:

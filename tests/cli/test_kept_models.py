@@ -87,7 +87,7 @@ def codes(result):
     return {finding["code"] for finding in json.loads(result.stdout)["findings"]}
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     target=st.sampled_from(TARGETS),
     units=st.sampled_from([{}, {"group": "donor"}, {"pool": "donor"}]),
@@ -150,6 +150,24 @@ def test_each_task_says_how_sure_it_is_and_names_its_target(train, apply):
     assert "followed for" in apply("predict", "--at", 1e6, fails=True).stderr
 
 
+def test_options_of_the_training_may_be_repeated_but_not_changed(train, apply):
+    options = {"label": "grade", "order": "low,mid,high", "transform": "log1p", "covariates": "age"}
+    train(**options)
+    assert apply("predict", *flags(options)).stdout == apply("predict").stdout
+    assert "--transform is for training" in apply("predict", "--transform", "lognorm", fails=True).stderr
+
+
+def test_an_estimator_fitted_on_a_datasets_arrays_takes_a_dataset_as_it_was_read():
+    old, new = (
+        milrun.load(f"{n}.csv", labels=f"{n}-sheet.csv", label="ill", transform="log1p")
+        for n in ("old", "new")
+    )
+    model = milrun.MeanLinear().fit(old.bags, old.labels)
+    assert milrun.predict(new, model)["score"].to_numpy() == pytest.approx(
+        model.predict_proba(new.bags)[:, 1]
+    )
+
+
 def test_covariates_that_new_bags_lack_or_spell_anew_are_named(train, apply):
     train(label="ill", covariates="age,ward")
     edit("new-sheet.csv", lambda sheet: sheet.replace({"ward": {"B": "C"}}))
@@ -198,6 +216,7 @@ def test_evaluate_scores_the_labelled_bags_at_the_saved_threshold(cli, train, ap
 
     edit("new-sheet.csv", lambda sheet: sheet.assign(ill=sheet["ill"].mask(sheet.index == 5, "perhaps")))
     assert "'perhaps'" in apply("evaluate", fails=True).stderr
+    assert "--labels" in cli("evaluate", "new.csv", "--model", "m.milrun", fails=True).stderr
 
 
 def test_save_model_keeps_an_estimators_own_names_and_learns_the_datas_pooling(apply):

@@ -12,7 +12,7 @@ CODES: dict[str, str] = {
     "no-range-check": "The model cannot tell whether a new bag is unusual.",
     "unusual-bags": "Some new bags lie outside what the model has seen.",
     "copies-of-training-bags": "Some new bags have the same instances as a training bag.",
-    "groups-unchecked": "The new bags name no groups, so nobody can tell whether those trained the model.",
+    "overlap-unchecked": "milrun cannot tell whether the sources of the new bags also trained the model.",
     "predictions-by-order": "The order of the training bags decided many predictions, as neighbours tie.",
     "covariate-new-category": "A bag to predict has a category of a covariate that no training bag had.",
 }
