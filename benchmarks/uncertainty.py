@@ -14,7 +14,7 @@ from milrun.core.bags import Bags
 from milrun.distances.view import Pool
 from milrun.training.novelty import TrainingRange
 
-_STUDIES, _NEW_BAGS, _INSTANCES, _FEATURES = 10, 1000, 8, 6
+_STUDIES, _NEW_BAGS, _INSTANCES, _FEATURES = 8, 1000, 8, 6
 _SIZES = (60, 240)
 _MODELS = ("MeanLinear", "Auto")
 _TIME = 1.0  # About half the bags have had their event by then.
@@ -28,6 +28,7 @@ def main(_: Bench) -> None:
         ("Numbers inside their 90% interval", "90%", _coverage),
         ("Calibration error, two classes", "0%", lambda *study: _calibration_error(*study, n_classes=2)),
         ("Calibration error, four classes", "0%", lambda *study: _calibration_error(*study, n_classes=4)),
+        ("Calibration error, three grades", "0%", _grades_error),
         ("Calibration error of survival", "0%", _survival_error),
     ]
     with warnings.catch_warnings(action="ignore", category=milrun.DataWarning):
@@ -55,8 +56,8 @@ def _bags(rng: np.random.Generator, n_training: int) -> tuple[Floats, Floats]:
     return bags, causes
 
 
-def _fitted(name: str, bags: Floats, y: Any, n_training: int) -> Any:
-    return getattr(milrun, name)().fit_calibrated(bags[:n_training], y[:n_training])
+def _fitted(name: str, bags: Floats, y: Any, n_training: int, **arguments: Any) -> Any:
+    return getattr(milrun, name)(**arguments).fit_calibrated(bags[:n_training], y[:n_training])
 
 
 def _coverage(model: str, rng: np.random.Generator, size: int) -> float:
@@ -73,6 +74,13 @@ def _calibration_error(model: str, rng: np.random.Generator, size: int, n_classe
     if n_classes == 2:
         return _gap(chances, labels[size:] == 1)
     return float(np.mean([_gap(chances[:, code], labels[size:] == code) for code in range(n_classes)]))
+
+
+def _grades_error(model: str, rng: np.random.Generator, size: int) -> float:
+    bags, causes = _bags(rng, size)
+    grades = np.digitize(causes[:, 0] + rng.normal(0, 0.5, len(bags)), [0, 1])
+    chances = _fitted(model, bags, grades, size, order=[0, 1, 2]).predict_calibrated(bags[size:])
+    return float(np.mean([_gap(chances[:, grade], grades[size:] == grade) for grade in range(3)]))
 
 
 def _survival_error(model: str, rng: np.random.Generator, size: int) -> float:

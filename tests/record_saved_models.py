@@ -35,10 +35,17 @@ def commands():
         yield f"number-{model}", ["number.csv", "--model", model, *SMALL.get(model, [])]
     for model in ("auto", "mean-linear"):
         yield f"survival-{model}", ["number.csv", "--model", model, "--time", "label", "--event", "patient"]
+    for model in ("mean-linear", "naive-bayes"):
+        yield f"grades-{model}", ["three.csv", "--model", model, "--order", "0,1,2"]
+    with_covariate = ["--model", "knn", "--covariates", "patient"]
+    yield "covariates-classes", ["three-and-covariate.csv", *with_covariate]
+    yield "covariates-grades", ["three-and-covariate.csv", *with_covariate, "--order", "0,1,2"]
 
 
 def answers(path, new):
     """What the command line and Python say of the new bags."""
+    if Path(path).name.startswith("covariates"):
+        new = Path(new).with_suffix(".csv")
     result = CliRunner().invoke(
         main, ["predict", str(new), "--model", str(path), "--format", "json", "-j", "1"]
     )
@@ -50,12 +57,16 @@ def answers(path, new):
 def record(archive, folder):
     bags, labels, _ = planted_bags(0, 14, 2, 3)
     write_csv(folder / "classes.csv", bags, np.where(labels, "active", "inactive"))
-    write_csv(folder / "three.csv", bags, labels * (1 + np.arange(14) % 4 // 2))
+    three = labels * (1 + np.arange(14) % 4 // 2)
+    write_csv(folder / "three.csv", bags, three)
+    write_csv(folder / "three-and-covariate.csv", bags, three, np.where(np.arange(14) % 3, "A", "B"))
     number = write_csv(folder / "number.csv", bags, labels + np.arange(14) / 20 + 0.01, np.arange(14) % 5 > 0)
     number.write_text(number.read_text().replace("pTrue", "yes").replace("pFalse", "no"))
     new = folder / "new.npy"
     np.save(new, planted_bags(1, 4, 2, 3)[0])
     archive.write(new, new.name)
+    table = write_csv(folder / "new.csv", np.load(new), [0, 1, 0, 1], ["A", "B", "A", "B"])
+    archive.write(table, table.name)
     expected = {}
     for name, (data, *options) in commands():
         path = folder / f"{name}.milrun"

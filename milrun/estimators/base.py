@@ -231,7 +231,8 @@ class BagEstimator(BaseEstimator):
         query = self._view(source.with_bag_data(X.source.bag_data) if isinstance(X, Dataset) else source)
         novelty, regression = saved.novelty(query), saved.covariate_model
         findings = novelty.findings([f"bags[{k}]" for k in range(len(query))]) if novelty else []
-        findings += regression.findings(query.source.bag_data) if regression else []
+        if regression and (covariates := query.source.bag_data):
+            findings += regression.findings(covariates)
         for warning in texts(findings, "warning"):
             warnings.warn(warning, DataWarning, stacklevel=4)
         return query

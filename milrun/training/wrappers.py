@@ -13,13 +13,10 @@ from milrun.methods.base import ClasswiseModel, Model
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapper(Model):
+class Wrapper(ClasswiseModel):
     """A model that changes another's predictions, and passes on its instance scores and reasons."""
 
     model: Model
-
-    def score_instances(self, query: BagView) -> list[Floats]:
-        return self.model.score_instances(query)
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
         return self.model.score_instances_by_class(query)
