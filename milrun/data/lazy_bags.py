@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from milrun.core.bags import BagSource
-from milrun.core.sources import Joined
+from milrun.core.bags import BagSource, Joined
 
 
 class LazyBags(Sequence[Any]):

@@ -1,14 +1,13 @@
 """The formats that milrun reads, with one record for each, and the functions that read any of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from milrun.core.errors import suggest
-from milrun.data.catalogue.entries import CATALOGUE
+from milrun.core.errors import UserError, suggest
 from milrun.data.read import other_formats
 from milrun.data.read.array_files import ArrayFile
 from milrun.data.read.limits import check_file_size
@@ -63,10 +62,17 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def read_table(path: Path, options: ReadOptions | None = None, source: str | None = None) -> RawTable:
-    """Read a file of any format, or a folder of Parquet parts. `source` is what messages call it."""
+def read_table(
+    path: Path, options: ReadOptions | None = None, source: str | None = None, data_sets: Iterable[str] = ()
+) -> RawTable:
+    """Read a file of any format, or a folder of Parquet parts. `source` is what messages call it.
+
+    If there is no such file, the nearest name is suggested, of the files beside it and these `data_sets`.
+    """
     known = PARQUET if path.is_dir() else FORMAT_OF.get(ending(path), TEXT_TABLE)
     reading = _reading(source or str(path), options, known.extra)
+    if not path.exists():
+        raise _not_found(path, data_sets, reading)
     _check_file(path, known, reading)
     if reading.options.as_text and not known.is_table:
         raise reading.error("this must be a table: CSV, TSV, xlsx or Parquet.")
@@ -131,12 +137,14 @@ def _reading(source: str, options: ReadOptions | None, extra: str = "") -> Readi
     return reading
 
 
+def _not_found(path: Path, data_sets: Iterable[str], reading: Reading) -> UserError:
+    beside = [str(Path(reading.source).with_name(other.name)) for other in path.parent.glob("[!.]*")]
+    hint = suggest(reading.source, [*data_sets, *beside])
+    remedy = hint if hint.startswith("Did") else "Give a path, or a name that `milrun list` shows."
+    return reading.error(f"there is no such file, folder or data set. {remedy}")
+
+
 def _check_file(path: Path, known: Format, reading: Reading) -> None:
-    if not path.exists():
-        beside = [str(Path(reading.source).with_name(p.name)) for p in path.parent.glob("[!.]*")]
-        hint = suggest(reading.source, [*CATALOGUE, *beside])
-        remedy = hint if hint.startswith("Did") else "Give a path, or a name that `milrun list` shows."
-        raise reading.error(f"there is no such file, folder or data set. {remedy}")
     if path.is_dir() and _function("parquet.parts_of")(path):
         return
     if not path.is_file():
