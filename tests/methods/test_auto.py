@@ -10,7 +10,7 @@ from milrun.core.metrics import area_under_roc
 from milrun.core.state import decode, encode
 from milrun.core.targets import Classes, Numbers
 from milrun.methods.auto import kernels, voters
-from milrun.methods.auto.method import Auto, stacked_part
+from milrun.methods.auto.method import Auto, cautious_shares
 from milrun.methods.auto.ridge import PENALTIES, fit_ridge
 from milrun.methods.base import Training
 from milrun.methods.losses import Link
@@ -94,16 +94,15 @@ def test_the_vote_goes_to_the_learners_that_suit_the_data():
     assert (model.predict(view_of(bags[60:])).predicted == labels[60:]).mean() > 0.9
 
 
-def test_stacking_counts_for_little_with_a_weak_target_or_few_bags():
-    rng = np.random.default_rng(0)
+def test_a_lead_in_held_out_error_counts_for_less_with_a_weak_target_or_few_bags():
+    def leaders_share(n_bags, noise):
+        values, errors = np.random.default_rng(0).normal(size=(2, 1, n_bags))
+        held_out = values[:, None] + noise * np.array([[1], [1.1]]) * errors
+        return cautious_shares(held_out, responses_of(values), np.ones(2))[0, 0]
 
-    def part(n_bags, noise):
-        values = rng.normal(size=(1, n_bags))
-        return stacked_part(values[:, None] + noise * rng.normal(size=(1, 3, n_bags)), responses_of(values))
-
-    assert part(1000, 0.1) > 0.85
-    assert part(30, 0.1) < 0.25
-    assert part(1000, 1.0) < 0.1
+    assert leaders_share(1000, 0.3) > 0.95
+    assert 0.5 < leaders_share(1000, 1.0) < 0.85
+    assert 0.5 < leaders_share(30, 0.3) < 0.7
 
 
 def test_naive_bayes_is_held_out_and_finds_the_one_document_on_a_topic():

@@ -28,7 +28,7 @@ from milrun.methods.witness.learning import Effort
 from milrun.methods.witness.method import Witness, Witnesses, learn_witnesses
 from milrun.methods.witness.responses import Responses, output_from
 from milrun.methods.witness.spaces import for_each_bag, sample_instances
-from milrun.methods.witness.voting import share_lines, vote_shares
+from milrun.methods.witness.voting import SHARPNESS, share_lines, vote_shares
 
 _QUICK = Effort(
     ranked_values=0,
@@ -39,7 +39,7 @@ _QUICK = Effort(
     evaluations=30,
 )
 _KERNEL_PRIOR = 0.5  # The kernels are several and alike, and must not outnumber the others.
-_BAGS_TO_STACK = 100  # With so many, stacking gets half of what it would with plenty.
+_HALF_TRUSTED = 100  # Bags. With so many, held-out errors sway the vote half as much as with plenty.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -73,7 +73,7 @@ class Auto(Method):
         by_kind = [witnesses.shares[:, None] @ by_scorers, *(kind.held_out for kind in kinds)]
         held_out, sizes = np.hstack(by_kind), [table.shape[1] for table in by_kind]
         priors = np.repeat([1, *(_KERNEL_PRIOR if kind is kernels else 1 for kind in kinds)], sizes)
-        shares = vote_shares(held_out, responses, stacked_part(held_out, responses), priors)
+        shares = cautious_shares(held_out, responses, priors)
         scorers_share, *others = np.hsplit(shares, np.cumsum(sizes)[:-1])
         voters = [kind.weighted(part) for kind, part in zip(kinds, others, strict=True)]
         scorers_shares = scorers_share * witnesses.shares
@@ -92,18 +92,17 @@ class Auto(Method):
         return Witness().own_memory(bags) + len(bags) * each_bag
 
 
-def stacked_part(held_out: Floats, responses: Responses) -> Floats:
-    """Decide how much of each response's vote is left to stacking, in shape (responses, 1).
+def cautious_shares(held_out: Floats, responses: Responses, priors: Floats) -> Floats:
+    """Share out the vote, and stay near the `priors` where the target is weak or the bags are few.
 
-    Stacking fits noise where the target is weak or the bags are few. So it gets the share of the variance
-    that the best member explains, and less with few bags. The rest of the vote is then near a plain mean.
+    The members' held-out errors then differ mostly by chance. So stacking gets only the share of the variance
+    that the best member explains, and both parts of the vote heed the errors less with fewer bags.
     """
     constant = responses.values.mean(axis=1)[:, None, None]
-    least, guessing = (
-        (responses.errors(table) ** 2).sum(axis=2).min(axis=1) for table in (held_out, constant)
-    )
-    explained, n_bags = np.clip(1 - least / (guessing + 1e-12), 0, 1), held_out.shape[2]
-    return explained[:, None] * n_bags / (n_bags + _BAGS_TO_STACK)
+    least = (responses.errors(held_out) ** 2).sum(axis=2).min(axis=1, keepdims=True)
+    explained = np.clip(1 - least / ((responses.errors(constant) ** 2).sum(axis=2) + 1e-12), 0, 1)
+    trust = held_out.shape[2] / (held_out.shape[2] + _HALF_TRUSTED)
+    return vote_shares(held_out, responses, trust * explained, priors, trust * SHARPNESS)
 
 
 def _are_counts(view: BagView, sample: Floats) -> bool:

@@ -11,7 +11,11 @@ SHARPNESS = 8  # A member with 9% more held-out error than the best has half its
 
 
 def vote_shares(
-    held_out: Floats, responses: Responses, stacked: Floats | float, priors: Floats | float = 1.0
+    held_out: Floats,
+    responses: Responses,
+    stacked: Floats | float,
+    priors: Floats | float = 1.0,
+    sharpness: float = SHARPNESS,
 ) -> Floats:
     """Share out the vote. `held_out` has shape (responses, members, bags), and the result lacks the bags.
 
@@ -19,7 +23,7 @@ def vote_shares(
     make up for one another. The rest is shared by each member's own error, which is steady on few bags.
     """
     mixtures = np.array([_best_mixture(errors) for errors in responses.errors(held_out)])
-    return (1 - stacked) * shares_by_error(held_out, responses, SHARPNESS, priors) + stacked * mixtures
+    return (1 - stacked) * shares_by_error(held_out, responses, sharpness, priors) + stacked * mixtures
 
 
 def shares_by_error(
