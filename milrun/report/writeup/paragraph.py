@@ -110,6 +110,8 @@ def _data(ranking: Ranking) -> Iterator[str]:
     positive = f", and '{data.classes[1]}' was the positive class" if len(data.classes) == 2 else ""
     target = f"{ranking.target_text}: {describe_targets(ranking)}{counting}{positive}"
     yield f"The data ({ranking.source}) had {bags}. The target was {target}."
+    if data.ordered:
+        yield f"Its classes were learnt as grades, in the order {', '.join(data.classes)}."
     if exclusions := exclusions_text(about.left_out):
         yield f"Further bags were left out: {exclusions}."
     if about.pool_column and about.unpooled_bags:
@@ -185,7 +187,7 @@ def _splits(ranking: Ranking) -> Iterator[str]:
         groups = f" in {counted(locked.groups, 'group')}" if locked.groups else ""
         source = f" (the data set {locked.trained_on})" if locked.trained_on else ""
         yield (
-            f"It had been trained on {counted(locked.bags, 'bag')}{groups}{source}, and was "
+            f"The model had been trained on {counted(locked.bags, 'bag')}{groups}{source}, and was "
             "applied unchanged."
         )
         return
