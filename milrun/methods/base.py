@@ -184,9 +184,6 @@ class Method(ABC):
         """Give the method every bag's target. Only settings that reproduce a published leak use them."""
         return self
 
-    def seeing(self, all_targets: Target) -> Method:
-        return self.with_test_targets(all_targets)
-
     @property
     def reads_one_bag_at_a_time(self) -> bool:
         """Whether a fit streams. Values that fill empty cells are learnt from all the instances at once."""

@@ -1,4 +1,7 @@
-"""For models that give each bag a margin: how wrong the margins are for each task, and what they predict."""
+"""For models that give each bag a margin: how wrong the margins are for each task, and what they predict.
+
+SciPy is imported on use, as every sweep imports this module and the lazy learners never need it.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
 
 from milrun.core.arrays import Floats
 from milrun.core.outputs import Output
@@ -42,6 +44,8 @@ class Link:
             return Output.from_values(self.centre + self.unit * margins[:, 0])
         if self.width == 1:
             return Output.from_margins(margins[:, 0])
+        from scipy.special import softmax
+
         return Output.from_votes(softmax(margins, axis=1))
 
     def loss(self, target: Target, balanced: bool = True) -> Loss:
@@ -56,12 +60,16 @@ class Link:
 
 
 def _logistic(target: Classes, weights: Floats, margins: Floats) -> tuple[float, Floats]:
+    from scipy.special import expit
+
     signs = 2.0 * target.codes - 1
     agreement = signs * margins[:, 0]
     return float(weights @ np.logaddexp(0, -agreement)), (-weights * signs * expit(-agreement))[:, None]
 
 
 def _cross_entropy(target: Classes, weights: Floats, margins: Floats) -> tuple[float, Floats]:
+    from scipy.special import log_softmax
+
     logarithms, true_cells = log_softmax(margins, axis=1), (np.arange(len(target)), target.codes)
     gradient = np.exp(logarithms)
     gradient[true_cells] -= 1

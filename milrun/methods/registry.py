@@ -91,7 +91,7 @@ METHODS = {
     "bayesian-knn": Registration("neighbours.bayesian_knn", "BayesianKNN", CLASSES, "The commonest class for a pattern of neighbours", source=_WANG),
     "citation-knn": Registration("neighbours.citation_knn", "CitationKNN", AND_NUMBERS, "A vote of references and citers", source=_WANG),
     "gbc": Registration("pooled.gbc", "GroupClassifier", CLASSES, "A hypothesis test of the group against each class", source=_SAMSUDIN),
-    "naive-bayes": Registration("pooled.naive_bayes", "NaiveBayes", CLASSES, "Gaussian log-likelihoods summed over the group"),
+    "naive-bayes": Registration("pooled.naive_bayes", "NaiveBayes", CLASSES, "Summed Gaussian log-likelihoods of the group"),
     "nearest-neighbour": Registration("pooled.nearest_neighbour", "NearestNeighbour", CLASSES, "A vote of each sample's nearest training sample"),
     "apr": Registration("concepts.apr", "APR", CLASSES, "A small box that touches every positive bag", source=_DIETTERICH),
     "diverse-density": Registration("concepts.diverse_density", "DiverseDensity", CLASSES, "A point near all positive bags and no negative one", source=_MARON),
