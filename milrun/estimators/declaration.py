@@ -22,8 +22,8 @@ _SHARED = {
     "impute": "Fills NaN with this statistic of the training bags. None refuses NaN.",
     "distance": "How far apart two bags are. See `bag_distances`.",
     "rank": 'Which nearest-instance distance "ranked-hausdorff" takes, from 1 for the smallest.',
-    "positive": "Of two classes, the positive label. By default the larger number, the affirmative word, or "
-    "else the rarer class in the training bags.",
+    "positive": "Of two classes, the positive label. By default the larger number, the word for yes, the "
+    "one that does not mean healthy, or else the rarer class in the training bags.",
     "order": "The labels from the lowest grade to the highest, if the classes are ordered.",
     "n_jobs": "Threads to use, or -1 for all cores. None is one.",
     "device": 'Where the network runs. "auto" takes a GPU if there is one.',

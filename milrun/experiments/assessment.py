@@ -17,6 +17,7 @@ from milrun.core.targets import Classes, Numbers, Survival, Target
 from milrun.evaluation import curves
 from milrun.evaluation.intervals import estimate, rates
 from milrun.evaluation.predictions import Predictions
+from milrun.evaluation.significance import paired_test
 from milrun.methods.base import Method, Model, Training
 from milrun.store.model_card import CalibrationBin, HeldOutScore
 from milrun.store.saved_model import SavedModel
@@ -32,6 +33,7 @@ from milrun.training.uncertainty import SurvivalCurves, conformal_margin
 # Counts of independent bags: of the rarest class, with an event, or in all for a number.
 _FEWEST_TO_CALIBRATE = 3
 _FEWEST_TO_TRUST = 20
+_SIGNIFICANT = 0.05
 
 
 def require_two_classes(sensitivity: float | None, target: Target) -> None:
@@ -74,7 +76,7 @@ def assessed(
     how = _how_scored(training, splits, parts, learn_rule)
     card = replace(saved.card, scores=_scores(predictions, training.metric))
     saved = replace(saved, card=card.adding(noted("held-out-scores", how)))
-    saved = _with_doubts(saved, predictions, has_rule=learn_rule is not None)
+    saved = _with_doubts(saved, predictions, training.metric, has_rule=learn_rule is not None)
     match held_out.target:
         case Classes() as classes:
             return _with_probabilities(saved, classes, held_out, judged)
@@ -139,19 +141,20 @@ def _how_scored(
     return text
 
 
-def _with_doubts(saved: SavedModel, predictions: Predictions, *, has_rule: bool) -> SavedModel:
+def _with_doubts(
+    saved: SavedModel, predictions: Predictions, metric: Metric, *, has_rule: bool
+) -> SavedModel:
     target = predictions.target
-    if not has_rule and isinstance(target, Classes) and (rare := target.rare_class) is not None:
+    allows_for_rarity = has_rule or metric.needs_order
+    if not allows_for_rarity and isinstance(target, Classes) and (rare := target.rare_class) is not None:
         saved = _warned(
             saved,
             "model-rare-class",
             f"'{saved.schema.classes[rare]}' is rare, so the model's own threshold may seldom predict it. "
             "Set the threshold with --metric balanced-accuracy, or for two classes with --sensitivity.",
         )
-    # No threshold or rare class affects how the scores order the bags.
-    metric = ordering_metric(target)
-    ordering = estimate(predictions, metric)
-    if ordering is not None and ordering.low > metric.chance_level(target):
+    # The order of the scores can beat chance where a poor threshold hides that from the chosen metric.
+    if any(_beats_chance(predictions, some) for some in (ordering_metric(target), metric)):
         return saved
     return _warned(
         saved,
@@ -159,6 +162,11 @@ def _with_doubts(saved: SavedModel, predictions: Predictions, *, has_rule: bool)
         "On held-out bags this model cannot be told from chance, so do not rely on its predictions. "
         "`milrun compare` shows whether another does better.",
     )
+
+
+def _beats_chance(predictions: Predictions, metric: Metric) -> bool:
+    against_constant = paired_test(predictions, predictions.baseline(metric), metric)
+    return against_constant.lead > 0 and against_constant.p < _SIGNIFICANT
 
 
 def _with_sensitivity(saved: SavedModel, held_out: HeldOut, sensitivity: float) -> SavedModel:

@@ -22,6 +22,9 @@ def candidates_of(
     typed: str, params: Mapping[str, Any] | Sequence[str], shorthands: Mapping[str, Any], *, tune: bool
 ) -> Candidates:
     """`params` is a mapping or KEY=VALUE texts. `shorthands` holds settings that have their own option."""
+    if not isinstance(typed, str):
+        raise UserError("Name the model, as in model='knn'. An estimator has its own `fit_calibrated`.")
+    params = [params] if isinstance(params, str) else params
     search_in(Path())
     model = model_name(typed)
     settings = {name: value for name, value in shorthands.items() if value is not None}

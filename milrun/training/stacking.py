@@ -1,7 +1,8 @@
 """Weighing models' predictions by how well they do on bags that they did not see.
 
 This is stacking (Wolpert 1992), with weights of 0 or more (Breiman 1996), fitted by the task's likelihood.
-A model that only memorises its training bags gets no weight, however flexible it is.
+A model that only memorises its training bags gets no weight, however flexible it is. The stack of a single
+model calibrates it.
 """
 
 from __future__ import annotations

@@ -19,6 +19,8 @@ from milrun.training.thresholds import Decided, Rule, rule_learner
 
 @dataclass(frozen=True, eq=False)
 class Trained:
+    """A fit to all the training bags, and how its settings were chosen."""
+
     method: Method
     scaled: Scaled
     rule: Rule | None  # What makes the predictions from the scores, if not the model itself.
