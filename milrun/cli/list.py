@@ -67,11 +67,11 @@ def _names(kind: str) -> dict[str, str]:
     from milrun.store.manifests import sweep_names
 
     if kind == "configs":
-        own = {path.stem: str(path) for path in sorted(Workspace().configs.glob("*.yaml"))}
+        saved = {path.stem: str(path) for path in sorted(Workspace().configs.glob("*.yaml"))}
         heads = {
             name: read_text(path).splitlines()[0].lstrip("# ") for name, path in shipped_configs().items()
         }
-        return heads | {name: path for name, path in own.items() if name not in heads}
+        return heads | {name: path for name, path in saved.items() if name not in heads}
     return {
         "datasets": {name: entry.summary for name, entry in CATALOGUE.items()},
         "models": {name: entry.summary for name, entry in METHODS.items()},

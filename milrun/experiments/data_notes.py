@@ -10,8 +10,8 @@ from milrun.core.findings import Finding, unsilenced
 from milrun.experiments.problems import Problem
 from milrun.store.records import DataNotes
 
-MOST_CATEGORIES = 200  # A column of text with more values than this only names the bags.
-MOST_COLUMNS = 200
+_FEW_CATEGORIES = 50
+_MOST_COLUMNS = 200  # Beside those that the study itself uses.
 
 
 def notes_on(problems: Sequence[Problem], more: Iterable[Finding] = (), same_bags_as: str = "") -> DataNotes:
@@ -60,11 +60,12 @@ def _columns(problems: Sequence[Problem]) -> dict[str, list[str]]:
     if any(problem.data.ids != data.ids for problem in problems):
         return {}
     asked_for = {*data.source.bag_data, *(problem.splits.column for problem in problems)}
-    useful = (name for name, cells in data.bag_columns.items() if _describes_bags(set(cells) - {""}))
-    kept = asked_for | set(islice(useful, MOST_COLUMNS))
+    useful = (name for name, cells in data.bag_columns.items() if _describes_bags(cells))
+    kept = asked_for | set(islice(useful, _MOST_COLUMNS))
     return {name: cells for name, cells in data.bag_columns.items() if name in kept}
 
 
-def _describes_bags(values: set[str]) -> bool:
-    """Whether a column holds categories or, but for a few words such as NA, numbers."""
-    return sum(as_number(value) is None for value in values) <= MOST_CATEGORIES
+def _describes_bags(cells: list[str]) -> bool:
+    """Whether a column holds numbers or categories. Text that differs for most bags only names them."""
+    words = sum(as_number(value) is None for value in set(cells) - {""})
+    return words <= max(_FEW_CATEGORIES, len(cells) // 4)

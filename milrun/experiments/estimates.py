@@ -11,15 +11,15 @@ SCREENED_MATRICES = 8  # What neighbour searches cost under leave-one-out, as th
 
 def memory_needed(bags: BagSource, methods: list[Method]) -> int:
     """Peak bytes of one process that runs these methods on these bags."""
-    own = max(method.own_memory(bags) for method in methods)
+    fitting = max(method.own_memory(bags) for method in methods)
     if all(method.reads_one_bag_at_a_time for method in methods):
         # A few copies of the summaries, and of the largest bag as doubles.
-        return own + 8 * bags.n_features * (16 * len(bags) + 3 * int(bags.sizes.max()))
+        return fitting + 8 * bags.n_features * (16 * len(bags) + 3 * int(bags.sizes.max()))
     if not any(method.pairwise for method in methods):
-        return own + 4 * bags.packed_bytes
+        return fitting + 4 * bags.packed_bytes
     # A fold takes its slice of the matrix, and a kernel method's solver takes a copy of that.
     copies = 1 if all(isinstance(method, LazyMethod) for method in methods) else 3
-    return own + matrix_cost(bags.sizes, bags.n_features)[1] + copies * 8 * len(bags) ** 2
+    return fitting + matrix_cost(bags.sizes, bags.n_features)[1] + copies * 8 * len(bags) ** 2
 
 
 def matrix_seconds(bags: BagSource, splits: Splits, methods: list[Method], one_scale: bool = False) -> float:

@@ -13,8 +13,10 @@ from milrun.evaluation.splitting.splits import some_bags
 
 @dataclass(frozen=True, eq=False)
 class Aligned:
+    """A data set beside the first of its sweep that had the same bags and targets."""
+
     data: Dataset  # With its bags in the order of `first`.
-    first: Dataset  # The first data set that had these bags and targets, which may be this one.
+    first: Dataset  # This may be the data set itself.
     findings: tuple[Finding, ...] = ()
 
 
@@ -32,23 +34,17 @@ class FeatureSets:
 
     def _align(self, data: Dataset) -> Aligned:
         findings = []
-        for first in self._firsts:
-            if not _could_share_bags(first, data):
-                continue
+        for first in filter(lambda first: _could_share_bags(first, data), self._firsts):
             theirs, ours = _common_bags(first, data)
-            if 2 * len(ours) <= max(len(first.ids), len(data.ids)) or not _agree(first, theirs, data, ours):
+            most = max(len(first.ids), len(data.ids))
+            if 2 * len(ours) <= most or not _agree(first, theirs, data, ours):
                 continue
-            if _may_agree_by_chance(first, data):
-                text = (
-                    f"Its bags are numbered and labelled as those of {first.name} are, which may be chance, "
-                    "so they are ranked apart. If they are the same bags, give both one --labels table."
-                )
-                findings += (
-                    [noted("feature-sets", text)] if len(ours) == len(first.ids) == len(data.ids) else []
-                )
-            elif len(ours) == len(first.ids) == len(data.ids):
+            by_chance = _may_agree_by_chance(first, data)
+            if len(ours) == most and not by_chance:
                 return Aligned(data.take(ours), first)
-            elif first.spec.path != data.spec.path:
+            if len(ours) == most:
+                findings.append(_only_numbered_alike(first))
+            elif not by_chance and first.spec.where == data.spec.where:
                 findings.append(_not_quite(first, data))
         self._firsts.append(data)
         return Aligned(data, data, tuple(findings[:1]))
@@ -89,6 +85,14 @@ def _may_agree_by_chance(first: Dataset, data: Dataset) -> bool:
     # The same instances under another encoder keep their number; a fingerprint is one instance a bag.
     sizes_fit = np.array_equal(sizes[0], sizes[1]) != any((size == 1).all() for size in sizes)
     return bool(in_blocks) and not share_labels and not sizes_fit
+
+
+def _only_numbered_alike(first: Dataset) -> Finding:
+    return noted(
+        "feature-sets",
+        f"Its bags are numbered and labelled as those of {first.name} are, which may be chance, so they are "
+        "ranked apart. If they are the same bags, give both one --labels table.",
+    )
 
 
 def _not_quite(first: Dataset, data: Dataset) -> Finding:

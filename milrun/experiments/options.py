@@ -34,7 +34,7 @@ class StudyOptions:
     )
     folds: int | None = _option("N", "The number of stratified folds in each repeat.", bounds=(2, None))
     repeats: int | None = _option("N", "How many times the folds are drawn.", bounds=(1, 1000))
-    seed: int | None = _option("N", "The seed of the folds, and of any permutations.", bounds=(0, None))
+    seed: int | None = _option("N", "The seed from which the folds are drawn.", bounds=(0, None))
     leave_one_out: bool = _option("", "Test one bag, or one group, at a time.", False)
     folds_from: str | None = _option(
         "PATH", "A table of folds, or of train, val and test bags; or a folder of such tables."

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 from milrun.core.errors import DataWarning, UserError, suggest
@@ -13,7 +15,7 @@ from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset
-from milrun.data.spec import OPTIONS, spec_from_json
+from milrun.data.spec import OPTIONS, DataSpec, spec_from_json
 from milrun.experiments.comparing import plan_comparison
 from milrun.experiments.options import STUDY_OPTIONS, StudyOptions
 from milrun.experiments.sources import Origin, Sources
@@ -30,7 +32,7 @@ Data: TypeAlias = "Dataset | AnyPath | pd.DataFrame | AnnData"
 
 
 def compare(
-    data: Data | Sequence[Data],
+    data: Data | Sequence[Data] | Mapping[str, Data],
     *,
     models: str | Sequence[str] | None = None,
     metric: str | None = None,
@@ -57,8 +59,9 @@ def compare(
 
     Parameters
     ----------
-    data : Dataset, str, path, DataFrame or AnnData, or a list of them
+    data : Dataset, str, path, DataFrame or AnnData, or a list or dict of them
         What `load` gives, or takes. Data sets with the same bags and targets get one paired ranking.
+        A dict's keys name them.
     models : str or list of str, optional
         Names from `milrun list`, or "package.module:Class". By default, those that suit the task and the
         data's size.
@@ -69,7 +72,7 @@ def compare(
     repeats : int, default=3
         How many times the folds are drawn.
     seed : int, default=0
-        The seed of the folds, and of any permutations.
+        The seed from which the folds are drawn.
     leave_one_out : bool, default=False
         In place of folds, test one bag, or one group, at a time.
     folds_from : str or path, optional
@@ -140,24 +143,9 @@ def compare(
         name=name,
     )
     sources = Sources(None if name is None else Workspace(), core_count(jobs))
-    given = list(data) if isinstance(data, list | tuple) else [data]
-    if not given:
-        raise UserError("There is no data to compare models on. Give a path, or what `load` returns.")
-    origins = [_origin(each, reading, impute, sources) for each in given]
-    test_set = None
-    if test is not None and not (_is_path(test) and _is_path(given[0]) and _are_paths(reading.get("labels"))):
-        train = sources.dataset(origins[0])
-        labels = {"labels": reading["labels"]} if "labels" in reading else {}
-        test_set = as_dataset(
-            test,
-            sources.workspace,
-            sources.cores,
-            like=train.schema,
-            labelled=True,
-            trained_on=train.name,
-            saved=False,
-            **labels,
-        )
+    origins = _origins(data, reading, impute, sources)
+    is_in_files = _is_path(test) and isinstance(origins[0], DataSpec)
+    test_set = None if test is None or is_in_files else _test_set(test, origins[0], reading, sources)
     plan = plan_comparison(origins, options, sources, test_set)
 
     tally = run_study(plan, Resources(sources.cores, device), scheduler, _warn)
@@ -169,23 +157,48 @@ def compare(
     return StudyResult(tally.sweep)
 
 
-def _origin(data: Data, reading: dict[str, Any], impute: str | None, sources: Sources) -> Origin:
+def _origins(
+    data: Data | Sequence[Data] | Mapping[str, Data],
+    reading: dict[str, Any],
+    impute: str | None,
+    sources: Sources,
+) -> list[Origin]:
     """Files are left for the plan to read, which watches them and can name them in a config."""
-    if impute and not isinstance(data, Dataset):
-        reading = reading | {"keep_empty": True}
-    labels = reading.get("labels")
-    if _is_path(data) and _are_paths(labels):
-        tables = [os.fspath(table) for table in ([labels] if _is_path(labels) else labels or ())]
-        return spec_from_json(reading | {"path": os.fspath(data), "labels": tables})
-    return as_dataset(data, sources.workspace, sources.cores, **reading)
+    given = list(
+        data.values() if isinstance(data, Mapping) else data if isinstance(data, list | tuple) else [data]
+    )
+    if not given:
+        raise UserError("There is no data to compare models on. Give a path, or what `load` returns.")
+    origins: list[Origin] = []
+    for each in given:
+        options = reading | ({"keep_empty": True} if impute and not isinstance(each, Dataset) else {})
+        labels = options.get("labels", ())
+        tables = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
+        if _is_path(each) and all(map(_is_path, tables)):
+            paths = {"path": os.fspath(each), "labels": [os.fspath(table) for table in tables]}
+            origins.append(spec_from_json(options | paths))
+        else:
+            origins.append(as_dataset(each, sources.workspace, sources.cores, **options))
+    if isinstance(data, Mapping):
+        return [
+            replace(sources.dataset(each), name=str(name)) for name, each in zip(data, origins, strict=True)
+        ]
+    return origins
+
+
+def _test_set(test: Data, origin: Origin, reading: dict[str, Any], sources: Sources) -> Dataset:
+    """Read a test set as the training data was, when one of the two is in memory."""
+    train = sources.dataset(origin)
+    if train.target_names:
+        raise UserError("With `targets`, give the data and `test` as paths, or use `test_where`.")
+    labels = reading.get("labels", [table for table in train.spec.label_tables if Path(table).is_file()])
+    options = {} if isinstance(test, Dataset) else {"labels": labels}
+    how: dict[str, Any] = {"like": train.schema, "labelled": True, "trained_on": train.name, "saved": False}
+    return as_dataset(test, sources.workspace, sources.cores, **how, **options)
 
 
 def _is_path(value: object) -> TypeGuard[AnyPath]:
     return isinstance(value, str | os.PathLike)
-
-
-def _are_paths(value: object) -> bool:
-    return value is None or all(map(_is_path, value if isinstance(value, list | tuple) else [value]))
 
 
 def _names(value: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from clinic import instance_table, write_clinic
 from sweeping import outcomes, predictions, stored_runs, study, sweep
 from synthetic_bags import planted_bags, write_csv
 
+import milrun
 from milrun.core.errors import UserError
 from milrun.core.targets import Classes
 from milrun.core.workspace import Workspace
@@ -15,7 +16,8 @@ from milrun.distances.measures import Distance
 from milrun.evaluation.splitting.drawn import drawn_folds
 from milrun.evaluation.splitting.shuffling import shuffled_study
 from milrun.evaluation.splitting.splits import Splits
-from milrun.experiments.execution import folds
+from milrun.experiments import planned_runs
+from milrun.experiments.execution import dispatch, folds
 from milrun.store.results import read_sweep
 
 CLINIC = {"labels": "clinical.csv", "group": "patient"}
@@ -43,7 +45,7 @@ def test_covariates_give_one_row_alone_and_two_for_each_model_which_share_their_
     save(table)
     fits, train = [], folds.train
     monkeypatch.setattr(folds, "train", lambda *given: fits.append(1) or train(*given))
-    models = ("own_models:Centroid", "bag-summary")
+    models = ("own_models:Centroid", "naive-bayes")
     result = study("patches.csv", models=models, covariates="age,sex", **CLINIC)
     assert [(run.model, run.inputs) for run in result.runs] == [
         ("covariates", "covariates"),
@@ -176,6 +178,15 @@ def test_shuffled_targets_score_at_chance_and_leave_the_real_predictions_alone()
     assert len(set(run.permuted)) > 10
     assert np.mean(run.permuted) == pytest.approx(0.5, abs=0.1)
     assert study("patches.csv", metric="auc", permutations=5, **CLINIC).runs[0].permuted == run.permuted[:5]
+
+
+def test_a_users_metric_runs_here_whatever_the_cores_and_is_never_reused(monkeypatch):
+    monkeypatch.setattr(dispatch, "Processes", None)
+    monkeypatch.setattr(planned_runs, "ALL_METRIC_NAMES", ())
+    options = {"models": "naive-bayes", "folds": 2, "repeats": 1, "jobs": 2, "name": "mine", **CLINIC}
+    for count in (1, 2):
+        milrun.compare("patches.csv", **options)
+        assert len(list(Path("results/runs").iterdir())) == count
 
 
 @pytest.mark.parametrize("seed", range(5))

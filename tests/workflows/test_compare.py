@@ -55,9 +55,10 @@ def test_reading_options_apply_to_data_that_is_loaded_already(data):
 
 def test_two_frames_of_the_same_bags_are_feature_sets():
     table = clinical_table()
-    frames = [instance_table(table, seed) for seed in (0, 1)]
+    frames = {"uni": instance_table(table, 0), "resnet": instance_table(table[::-1], 1)}
     predictions = milrun.compare(frames, labels=table, **QUICK).predictions
-    first, second = (rows[["bag", "fold"]].to_numpy() for _, rows in predictions.groupby("dataset"))
+    first, second = (predictions[predictions["dataset"] == name][["bag", "fold"]] for name in frames)
+    assert len(first) == len(table)
     assert np.array_equal(first, second)
 
 

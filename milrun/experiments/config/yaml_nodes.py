@@ -117,18 +117,18 @@ class YamlNode:
         if len(seen) > 100:
             raise self.error("it merges more than 100 mappings.")
         seen[id(self.raw)] = self
-        own: dict[str, tuple[YamlNode, yaml.Node]] = {}
+        written: dict[str, tuple[YamlNode, yaml.Node]] = {}
         merged: dict[str, tuple[YamlNode, yaml.Node]] = {}
         for key_node, value in self.raw.value:
             key = YamlNode(key_node, self.file, self.key)
-            if key.text() in own:
+            if key.text() in written:
                 raise key.error(f"'{key.text()}' is given twice. Keep one; a list tries several values.")
             if key.text() == "<<":
                 for base in YamlNode(value, self.file, self.key).axis():
                     merged = base._pairs(seen) | merged
             else:
-                own[key.text()] = (key, value)
-        return merged | own
+                written[key.text()] = (key, value)
+        return merged | written
 
     def text(self) -> str:
         """As typed, so that a label +1 or a name 007 stays itself."""

@@ -62,9 +62,9 @@ class Cluster:
         running, waiting = as_completed(loop=self.client.loop), enumerate(calls)
 
         def submit(count: int) -> None:
-            for position, (*shared, own) in islice(waiting, count):
+            for position, (*shared, order) in islice(waiting, count):
                 sent.update({id(value): self._send(value) for value in shared if id(value) not in sent})
-                arguments = [*(sent[id(value)] for value in shared), pickle.dumps(own)]
+                arguments = [*(sent[id(value)] for value in shared), pickle.dumps(order)]
                 future = self.client.submit(operator.call, checked, *arguments, pure=False)
                 positions[future] = position
                 running.add(future)

@@ -93,21 +93,27 @@ def run_on_worker(bags: SharedBags, design: Design, order: tuple[Job, Cache | No
 def run_job(pool: Pool, design: Design, job: Job) -> JobResult:
     # One BLAS thread everywhere, so that sums round alike on every executor.
     with threadpool_limits(1):
-        if not job.share.shuffles:
-            return _run_folds(pool, design, job.recipes, job.share.folds, in_detail=True)
-        result = {recipe.key: Done() for recipe in job.recipes}
-        for number in job.share.shuffles:
-            target, splits = shuffled_study(design.target, design.groups, design.splits, number)
-            shuffled = replace(design, target=target, splits=splits)
-            ran = _run_folds(pool, shuffled, job.recipes, tuple(splits.folds), in_detail=False)
-            for recipe in job.recipes:
-                done = ran[recipe.key]
-                # Chance can leave a fold nothing to learn from. That shuffle then has no score.
-                result[recipe.key].permuted.append(
-                    _score(shuffled, recipe, done) if isinstance(done, Done) else None
-                )
-                result[recipe.key].seconds += done.seconds if isinstance(done, Done) else 0
-        return dict(result)
+        if job.share.shuffles:
+            return _run_shuffles(pool, design, job.recipes, job.share.shuffles)
+        return _run_folds(pool, design, job.recipes, job.share.folds, in_detail=True)
+
+
+def _run_shuffles(pool: Pool, design: Design, recipes: list[Recipe], shuffles: range) -> JobResult:
+    result: JobResult = {recipe.key: Done() for recipe in recipes}
+    for number in shuffles:
+        target, splits = shuffled_study(design.target, design.groups, design.splits, number)
+        shuffled = replace(design, target=target, splits=splits)
+        ran = _run_folds(pool, shuffled, recipes, tuple(splits.folds), in_detail=False)
+        for recipe in recipes:
+            total, done = result[recipe.key], ran[recipe.key]
+            if isinstance(done, Failure) and done.place:
+                result[recipe.key] = done
+            elif isinstance(total, Done) and isinstance(done, Done):
+                total.permuted.append(_score(shuffled, recipe, done))
+                total.seconds += done.seconds
+            elif isinstance(total, Done):
+                total.permuted.append(None)  # Chance left a fold too little to learn from.
+    return result
 
 
 def _run_folds(
