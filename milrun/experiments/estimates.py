@@ -23,7 +23,7 @@ def memory_needed(bags: BagSource, methods: list[Method]) -> int:
 
 
 def matrix_seconds(bags: BagSource, splits: Splits, methods: list[Method], one_scale: bool = False) -> float:
-    """Roughly, on one core: a matrix for each distance and scaling, in each fold unless one scale serves."""
+    """Estimate one core's time for each distance and scaling's matrix, in each fold unless one serves."""
     counts = {}
     for method in methods:
         if method.pairwise:

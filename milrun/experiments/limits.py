@@ -26,7 +26,7 @@ def by_model(runs: list[PlannedRun]) -> list[list[PlannedRun]]:
 
 
 def refuse_impossible(plan: Plan, resources: Resources, *, on_cluster: bool) -> None:
-    """From a cohort's headers alone. What is stored already is never refused."""
+    """Check each model against a cohort's headers alone. What is stored already is never refused."""
     for runs in by_model(plan.runs):
         try:
             require_possible(runs, resources, on_cluster=on_cluster)
@@ -39,7 +39,7 @@ def refuse_impossible(plan: Plan, resources: Resources, *, on_cluster: bool) -> 
 
 
 def require_possible(runs: list[PlannedRun], resources: Resources, *, on_cluster: bool) -> None:
-    """For runs of one model on one problem. A cluster's cores and GPUs are not known here."""
+    """Check one model's runs on one problem. A cluster's cores and GPUs are not known here."""
     problem, methods = runs[0].problem, [method for run in runs for method in run.methods]
     subject = f"{runs[0].model} on {problem.name} ({problem.bags.n_instances:,} instances)"
     if not on_cluster:
@@ -62,7 +62,7 @@ def require_possible(runs: list[PlannedRun], resources: Resources, *, on_cluster
 
 
 def uses_gpu(method: Method, resources: Resources) -> bool:
-    """An error if a GPU is asked for and this machine has none."""
+    """Whether the method will learn on a GPU. Asking for one that this machine lacks is an error."""
     if not method.uses_device or resources.device == "cpu":
         return False
     from milrun.methods.neural.devices import chosen_device

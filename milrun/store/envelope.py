@@ -18,7 +18,7 @@ class DamagedResult(UserError):
 
 
 def digest_json(content: Any) -> str:
-    """Of the values and not the text, so that a change of line ends or indentation is no damage."""
+    """Digest the values and not the text, so that a change of line ends or indentation is no damage."""
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 

@@ -29,7 +29,7 @@ class WatchedFiles:
                     self._settled.add(file)
 
     def watch_folders(self, folders: Iterable[Path]) -> None:
-        """So that a bag that is added later is a change too."""
+        """Note which bags the folders hold, so that one that is added later is a change too."""
         for folder in folders:
             self._folders.setdefault(f"{folder.as_posix()}/", _digest_of_names(folder))
 

@@ -18,11 +18,11 @@ _SETTING = ("distance", "scaling", "fit_on", "params")
 
 
 def problem_key(data: DataInfo, validation: Validation) -> str:
-    """Of a data set with its splits. The name and path are blank, so a moved file keeps its runs."""
+    """Key a data set with its splits. The name and path are blank, so a moved file keeps its runs."""
     return digest_json(
         [
-            _fields(data, _DATA) | _in_use(_fields(data, _LATER_DATA)) | {"name": None, "spec": None},
-            _fields(validation, _VALIDATION) | _in_use(_fields(validation, _LATER_VALIDATION)),
+            _fields(data, _DATA) | _unless_unset(_fields(data, _LATER_DATA)) | {"name": None, "spec": None},
+            _fields(validation, _VALIDATION) | _unless_unset(_fields(validation, _LATER_VALIDATION)),
         ]
     )
 
@@ -59,10 +59,10 @@ def run_key(
         "covariates": covariates,
         "permutations": permutations,
     }
-    return digest_json(identity | _in_use(later))[:32]
+    return digest_json(identity | _unless_unset(later))[:32]
 
 
-def _in_use(fields: dict[str, Any]) -> dict[str, Any]:
+def _unless_unset(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 

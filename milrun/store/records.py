@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from milrun.core.findings import Finding, texts
 from milrun.core.subset_counts import GroupCount
-from milrun.core.tasks import Task
 from milrun.core.validation import Validation
 
 Inputs = Literal["instances", "covariates", "both"]  # What a run's model learns from.
@@ -31,10 +30,6 @@ class DataInfo:
     events: list[bool] | None = None  # Of survival: false where the time is censored.
     instance_labels: str | None = None  # Their digest, if the instances' truth is known.
     ordered: bool = False  # The classes are grades, from the lowest to the highest.
-
-    @property
-    def task(self) -> Task:
-        return "classes" if self.values is None else "number" if self.events is None else "survival"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def _run_path(workspace: Workspace, key: str) -> Path:
 
 
 def has_run(workspace: Workspace, key: str) -> bool:
-    """Whether its file is there, whole or not."""
+    """Whether the run's file is there, whole or not."""
     return _run_path(workspace, key).exists()
 
 

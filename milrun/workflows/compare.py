@@ -134,7 +134,7 @@ def compare(
         repeats=repeats,
         seed=seed,
         leave_one_out=leave_one_out,
-        folds_from=folds_from and os.fspath(folds_from),
+        folds_from=None if folds_from is None else os.fspath(folds_from),
         folds_by=folds_by,
         test=None if test is None else os.fspath(test) if _is_path(test) else "a test set in memory",
         test_where=_names(test_where),
@@ -171,7 +171,9 @@ def _origins(
         raise UserError("There is no data to compare models on. Give a path, or what `load` returns.")
     origins: list[Origin] = []
     for each in given:
-        options = reading | ({"keep_empty": True} if impute and not isinstance(each, Dataset) else {})
+        options: dict[str, Any] = reading | (
+            {"keep_empty": True} if impute and not isinstance(each, Dataset) else {}
+        )
         labels = options.get("labels", ())
         tables = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
         if _is_path(each) and all(map(_is_path, tables)):

@@ -11,6 +11,7 @@ from milrun.experiments import default_models
 from milrun.experiments.default_models import BAG_MODELS, SAMPLE_MODELS
 from milrun.experiments.execution import jobs
 from milrun.experiments.execution.folds import FoldRunner
+from milrun.store.arrays import target_of
 from milrun.store.results import read_sweep
 
 QUICK = ["--folds", 3, "--repeats", 1, "--jobs", 1]
@@ -86,7 +87,7 @@ def test_a_mistake_saves_no_config(cli):
 def test_a_guessed_number_stays_classes_for_a_model_that_takes_only_those(cli):
     write_csv(Path("potency.csv"), planted_bags(0, 24)[0], np.arange(24) // 2 / 4)
     assert "used as 12 classes" in cli("compare", "potency.csv", "--models", "mean-linear,gbc", *QUICK).stderr
-    assert [run.data.task for run in stored_runs("compare-potency")] == ["number", "classes"]
+    assert [target_of(run.data).task for run in stored_runs("compare-potency")] == ["number", "classes"]
     flags = ["--models", "gbc", "--task", "number"]
     assert "does not predict a number" in cli("compare", "potency.csv", *flags, fails=True).stderr
 

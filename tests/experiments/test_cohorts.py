@@ -19,6 +19,7 @@ from milrun.data.bag_files import FEATURES, BagFile
 from milrun.data.simulated import write_cohort
 from milrun.experiments import default_models, sources
 from milrun.store import inputs
+from milrun.store.arrays import target_of
 from milrun.store.envelope import seal, unseal
 from milrun.store.results import read_sweep
 
@@ -164,7 +165,7 @@ def test_survival_of_pooled_patients_is_refused_by_a_model_before_anything_runs(
     assert not Path("configs").exists()
     cli(*COMPARE, *flags, "--models", "mean-linear")
     (run,) = stored_runs("compare-slides")
-    assert (run.metric, run.data.task) == ("c-index", "survival")
+    assert (run.metric, target_of(run.data).task) == ("c-index", "survival")
     assert sorted(cli("folds", *COMPARE[1:4], *flags).stdout.split()[1:]) == sorted(
         f"{run.data.ids[bag]},{fold.fold},1" for fold in run.folds for bag in fold.bags
     )

@@ -131,7 +131,7 @@ class YamlNode:
         return merged | written
 
     def text(self) -> str:
-        """As typed, so that a label +1 or a name 007 stays itself."""
+        """The value as it was typed, so that a label +1 or a name 007 stays itself."""
         if not isinstance(self.raw, yaml.ScalarNode):
             raise self.error("expected a single value, not a list or `key: value` pairs.")
         if not self.raw.value.strip():

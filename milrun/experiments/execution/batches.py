@@ -1,11 +1,11 @@
 """One model's unfinished runs on one problem: cut into jobs, checkpointed, and recorded when whole."""
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from milrun.store.runs import fold_from_json, fold_to_json
 
 JOBS_PER_BATCH = 50  # Enough to share out evenly, and to lose little to a kill.
 WORTH_KEEPING_SECONDS = 0.1
-
-_Items = TypeVar("_Items", bound=Sequence[object])
 
 
 @dataclass(eq=False)
@@ -54,8 +52,8 @@ class Batch:
     def shares(self) -> list[Share]:
         folds, shuffles = tuple(self.problem.splits.folds), range(self.runs[0].row.permutations)
         return [
-            *(Share(folds=some) for some in _parts(folds)),
-            *(Share(shuffles=s) for s in _parts(shuffles)),
+            *(Share(folds=folds[part]) for part in _slices(len(folds))),
+            *(Share(shuffles=shuffles[part]) for part in _slices(len(shuffles))),
         ]
 
     def jobs(self) -> list[Job]:
@@ -68,9 +66,8 @@ class Batch:
         return [job for job in jobs if job.recipes]
 
     def fits_in(self, job: Job) -> int:
-        return len(job.recipes) * (
-            len(job.share.folds) + len(job.share.shuffles) * len(self.problem.splits.folds)
-        )
+        folds = len(job.share.folds) + len(job.share.shuffles) * len(self.problem.splits.folds)
+        return len(job.recipes) * folds
 
     def accept(self, share: Share, result: JobResult) -> None:
         for key, done in result.items():
@@ -87,8 +84,9 @@ class Batch:
         for run in self.runs:
             if len(self._done.get(run.key, ())) == len(self.shares):
                 yield self._record(run, self._done.pop(run.key))
-                for share in self.shares if self.cache else ():
-                    self.cache.discard(_checkpoint_key(run.key, share))  # type: ignore[union-attr]
+                if self.cache:
+                    for share in self.shares:
+                        self.cache.discard(_checkpoint_key(run.key, share))
 
     def _checkpoint(self, key: str, share: Share) -> Done | None:
         if self.cache is None or (saved := self.cache.get(_checkpoint_key(key, share))) is None:
@@ -129,9 +127,9 @@ def _recipe(run: PlannedRun) -> Recipe:
     )
 
 
-def _parts(items: _Items) -> list[_Items]:
-    size = max(1, -(-len(items) // JOBS_PER_BATCH))
-    return [items[start : start + size] for start in range(0, len(items), size)]  # type: ignore[misc]
+def _slices(length: int) -> list[slice]:
+    size = max(1, math.ceil(length / JOBS_PER_BATCH))
+    return [slice(start, start + size) for start in range(0, length, size)]
 
 
 def _checkpoint_key(key: str, share: Share) -> str:

@@ -35,7 +35,7 @@ class Cluster:
         self.code = Code(__version__, {})
 
     def require_models(self, revisions: Mapping[str, int | str]) -> None:
-        """Of the workers that are there now. One that joins later is checked when it gets a job."""
+        """Check the code of the workers that are there now. One that joins later is checked with its job."""
         self.code = Code(__version__, revisions)
         with self._connection():
             for worker in self.client.nthreads():
@@ -77,7 +77,7 @@ class Cluster:
                 submit(1)
 
     def _send(self, value: Any) -> Any:
-        """As a task and not scattered, so that the data outlives the workers that hold it."""
+        """Send it as a task and do not scatter it, so that the data outlives the workers that hold it."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="Sending large graph")
             return self.client.submit(pickle.loads, pickle.dumps(value, protocol=5), pure=False)

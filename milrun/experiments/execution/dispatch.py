@@ -70,7 +70,7 @@ def _by_shared_matrices(work: Work) -> Work:
 
 
 def _processes(batch: Batch, resources: Resources) -> int:
-    """As many as were asked for and fit in memory together."""
+    """How many processes were asked for and fit in memory together."""
     return max(1, min(resources.cores, memory_budget() // batch.memory))
 
 
