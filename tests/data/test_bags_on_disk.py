@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from data_files import content_of, notes_of, refusal, saved
+from data_files import codes_of, content_of, notes_of, refusal, saved
 
 import milrun
 from milrun.core.errors import UserError
@@ -201,3 +201,27 @@ def test_unnamed_features_of_another_width_get_a_whole_sentence():
     write("bags/a.npy", features=np.ones((2, 4)))
     write("bags/b.npy", features=np.ones((2, 3)))
     assert "has 3 columns and a.npy has 4. Give" in refusal("bags", labels=saved("a,0\nb,1\n"))
+
+
+def test_a_link_that_leads_to_twin_files_does_not_get_their_cached_scan(monkeypatch):
+    # A coarse clock gives files that are written together the same times.
+    stamp_of = bag_files.Stamp.of
+    monkeypatch.setattr(bag_files.Stamp, "of", lambda path: stamp_of(path)._replace(modified=1, changed=1))
+    saved("bag,label\na,0\nb,1\n", "table.csv")
+    for value in (1.0, 2.0):
+        for name in "ab":
+            write(f"version{value}/{name}.npy", features=[[value]])
+        Path("bags").unlink(missing_ok=True)
+        Path("bags").symlink_to(f"version{value}")
+        assert opened().source.summaries.means.tolist() == [[value], [value]]
+
+
+def test_new_bags_of_another_encoder_get_a_warning():
+    for folder, encoder in (("bags", "one"), ("new", "two")):
+        for name in "ab":
+            write(f"{folder}/{name}.h5", feats=np.eye(2))
+            with h5py.File(f"{folder}/{name}.h5", "a") as file:
+                file.attrs["extractor"] = encoder
+    trained = load("bags", labels=saved("a,0\nb,1\n"))
+    assert "mixed-encoder" not in codes_of(load("bags", like=trained))
+    assert "mixed-encoder" in codes_of(load("new", like=trained), "warning")

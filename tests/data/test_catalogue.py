@@ -10,7 +10,7 @@ from pathlib import Path
 import ncompress
 import numpy as np
 import pytest
-from data_files import CLEAN, notes_of, refusal, saved
+from data_files import CLEAN, codes_of, notes_of, refusal, saved
 
 from milrun.data.catalogue import download
 from milrun.data.catalogue.entries import CATALOGUE
@@ -195,10 +195,10 @@ def test_a_downloaded_set_is_stored_and_checked(cli, serve, monkeypatch):
     assert "milrun fetch fox" in refusal("fox")
     cli("fetch", "fox")
     assert load("fox").labels.tolist() == [1, -1, -1, 1]
-    assert "another order" not in notes_of(load("fox"))
+    assert "copy-reordered" not in codes_of(load("fox"))
     header, *rows = CLEAN.splitlines()
     cli("fetch", "fox", "--from", saved("\n".join([header, *reversed(rows)])))
-    assert "another order" in notes_of(load("fox"))
+    assert "copy-reordered" in codes_of(load("fox"))
     np.savez("data/fox.npz", **dict(np.load("data/fox.npz")) | {"labels": [1, 1, -1, 1, 1]})
     assert "edited or damaged" in refusal("fox")
 

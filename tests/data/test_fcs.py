@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from data_files import codes_of, saved
 
 from milrun.core.errors import UserError
+from milrun.data.loading import load
 from milrun.data.read.cohorts import read_bag_files
 from milrun.data.read.formats import read_table
 from milrun.data.read.reading import ReadOptions
@@ -34,10 +36,6 @@ def tube(name="a.fcs", channels=TWO, events=VALUES, *, packed=None, overshoot=0,
 
 def values_of(table):
     return table.numbers(range(len(table.columns)))
-
-
-def codes_of(read):
-    return {finding.code for finding in read.findings}
 
 
 def cohort(*paths, **options):
@@ -144,6 +142,17 @@ def test_raw_and_compensated_files_are_told_apart_and_none_is_compensated_twice(
     np.testing.assert_allclose(values_of(files.table), np.vstack([VALUES, VALUES]), rtol=1e-4)
     assert not files.findings
     assert "no-spillover" in codes_of(read_table(tube("c.fcs"), ReadOptions(compensate=True)))
+
+
+def test_new_tubes_are_compensated_and_matched_as_the_training_ones_were():
+    for name, panel in (("old/a", TWO), ("old/b", TWO), ("new/c", {"FITC-A": "CD4", "PE-A": "CD3"})):
+        Path(name).parent.mkdir(exist_ok=True)
+        true = VALUES if panel is TWO else VALUES[:, ::-1]
+        tube(f"{name}.fcs", panel, true @ SPILLOVER, SPILLOVER="2,FITC-A,PE-A,1,0.3,0.05,1")
+    trained = load("old", labels=saved("bag,label\na,0\nb,1\n"), compensate=True)
+    np.testing.assert_allclose(load("new", like=trained).bags[0], VALUES, rtol=1e-3)
+    assert "untransformed" in codes_of(trained)
+    assert load("old", labels="data.csv", drop="FITC-A").feature_names == ("CD4",)
 
 
 @pytest.mark.parametrize("matrix", ["2,FITC-A,APC-A,1,0,0,1", "2,FITC-A,PE-A,1,1,1,1", "2,FITC-A,PE-A,1"])

@@ -9,11 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
-from data_files import CLEAN, content_of, notes_of, refusal, saved
+from data_files import CLEAN, codes_of, content_of, notes_of, refusal, saved
 from scipy.io import savemat
 from scipy.sparse import csc_matrix, csr_matrix
 
 from milrun.data.loading import load
+from milrun.data.read import table
+from milrun.data.sparse_bags import SparseBags
 
 BAGS = [np.arange(3.0 * size).reshape(size, 3) / 4 + k for k, size in enumerate([2, 1, 4, 3])]
 LABELS = ["0", "1", "0", "1"]
@@ -61,7 +63,7 @@ def test_matlab_cells(layout):
     savemat("a.mat", MATLAB[layout])
     data = load("a.mat")
     assert content_of(data) == content()
-    assert ("instances' labels" in notes_of(data)) == ("instance labels" in layout)
+    assert ("labels-in-matrix" in codes_of(data)) == ("instance labels" in layout)
 
 
 def test_a_last_column_of_zeros_and_ones_that_is_not_the_labels_stays():
@@ -122,8 +124,8 @@ def test_parquet_tensors_are_features(kind):
         "fixed": lambda: pa.FixedSizeListArray.from_arrays(values.astype(np.float16).ravel(), 3),
         "nested": lambda: pa.array(values[:, None].tolist()),
     }[kind]()
-    table = pa.Table.from_pandas(frame()[["bag", "label"]]).append_column("e", column)
-    parquet.write_table(table, "a.parquet", row_group_size=4)
+    whole = pa.Table.from_pandas(frame()[["bag", "label"]]).append_column("e", column)
+    parquet.write_table(whole, "a.parquet", row_group_size=4)
     assert content_of(load("a.parquet")) == content()
 
 
@@ -241,3 +243,34 @@ def test_another_format_gets_its_name_and_a_remedy(name, start, expected):
 
 def test_text_under_an_ending_that_other_formats_share_is_read():
     assert len(load(saved(CLEAN, "old.dta")).ids) == 4
+
+
+def test_an_anndata_keeps_its_genes_barcodes_and_chosen_matrix():
+    anndata = pytest.importorskip("anndata")
+    obs = frame()[["bag", "label"]].assign(dose=np.repeat(np.float32([0.1, 0.1, 0.1, 0.2]), SIZES))
+    obs.index = [f"AC{k}-1" for k in range(len(obs))]
+    cells = anndata.AnnData(csr_matrix(np.vstack(BAGS)), obs, pd.DataFrame(index=["IDS", "cell_id", "x"]))
+    cells.layers["doubled"] = 2 * cells.X
+    cells.write_h5ad("a.h5ad")
+    data = load("a.h5ad", matrix="doubled", where="dose=0.1")
+    assert (data.ids, data.feature_names) == (["1", "2", "3"], ("IDS", "cell_id", "x"))
+    assert data.source.annotation("instance_names", 1).tolist() == ["AC2-1"]
+    assert load(cells, like=data).bags[3].tolist() == (2 * BAGS[3]).tolist()
+
+
+def test_wide_sparse_counts_stay_sparse_and_give_the_same_bags(monkeypatch):
+    anndata = pytest.importorskip("anndata")
+    cells = anndata.AnnData(csr_matrix(np.vstack(BAGS)), frame()[["bag", "label"]].rename(index=str))
+    monkeypatch.setattr(table, "_MOST_BYTES_MADE_DENSE", 100)
+    data = load(cells)
+    assert (type(data.source), content_of(data)) == (SparseBags, content())
+    assert not isinstance(load(cells, features="1").source, SparseBags)
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_a_label_table_with_stored_numbers_and_an_index_beside_decimal_commas(ending):
+    frame().to_csv("cells.csv", sep=";", decimal=",", columns=["bag", "a"], index=False)
+    months = pd.DataFrame({"months": [24.875, 1.1, 850, 3], "dead": 1}, pd.RangeIndex(1, 5, name="bag"))
+    (months.to_excel if ending == "xlsx" else months.to_parquet)(f"months.{ending}")
+    data = load("cells.csv", labels=f"months.{ending}", label="months", task="number", decimal="comma")
+    assert data.labels.tolist() == months["months"].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from data_files import CLEAN, CLEAN_CONTENT, content_of, notes_of, refusal, saved
+from data_files import CLEAN, CLEAN_CONTENT, codes_of, content_of, refusal, saved
 from scipy.io import savemat
 from scipy.sparse import csc_matrix
 
@@ -87,7 +87,7 @@ def test_relational_arff():
     assert content_of(data) == {"a": ("yes", [[1.5, 1, 0], [2, 0, 1]]), "b b": ("no", [[3, 1, 0]])}
     assert data.feature_names == ("log p", "colour=red", "colour=blue")
     assert data.rows.tolist() == [10, 10, 11]
-    assert "weights" in notes_of(data)
+    assert "weights-ignored" in codes_of(data)
 
 
 def test_a_flat_arff_never_encodes_its_ids():

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from data_files import saved
+from data_files import codes_of, saved
 from scipy import sparse
 
 from milrun.core.bags import Bags
@@ -29,10 +29,6 @@ def read(path, **options):
 
 def spelt(table):
     return {column.name: table.text(column.position).tolist() for column in table.columns}
-
-
-def codes_of(read):
-    return {finding.code for finding in read.findings}
 
 
 def listing_of(folder):

@@ -40,7 +40,7 @@ class Attribute:
 
 
 def read_arff(path: Path, reading: Reading) -> RawTable:
-    """A relation's members are numbered after the attributes outside it."""
+    """Read a row for each instance. A relation's members come after the attributes outside it."""
     with open_text(path, reading) as text:
         lines = enumerate(checked_lines(text, reading, _LONGEST_BAG), 1)
         outer = _read_declarations(lines, reading)

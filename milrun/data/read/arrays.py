@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,10 @@ class Layout:
     def n_rows(self) -> int:
         return math.prod(self.shape[:-1])
 
+    def array_for(self, hint: Hint) -> str:
+        """Name the array whose name gives this hint, or give "" if there is none."""
+        return next((key for key, given in self.hints.items() if given == hint), "")
+
     def has_cell_for_each_row(self, array: Any) -> bool:
         is_vector = max(array.shape, default=1) == size_of(array)
         return (
@@ -101,12 +105,12 @@ def read_hdf5(path: Path, reading: Reading) -> RawTable:
 
 
 def from_arrays(kind: str, arrays: Arrays, reading: Reading) -> RawTable:
-    """The arrays may be sparse. The features have two axes, or three for bags of one size."""
+    """Read arrays that are in memory, dense or sparse. Features with three axes are bags of one size."""
     return _table(kind, ArrayFile(arrays), reading)
 
 
 def find_layout(file: ArrayFile, reading: Reading) -> Layout:
-    """No array is read for this but the features' names and the recipe."""
+    """Tell what each array is. None is read for this but the features' names and the recipe."""
     arrays = file.arrays
     if all(0 in array.shape for array in arrays.values()):
         raise reading.no_instances(f"it has no array with a row. {LAYOUT}")
@@ -138,101 +142,108 @@ def find_layout(file: ArrayFile, reading: Reading) -> Layout:
     return Layout(name, shape, _feature_columns(name, names, shape[-1]), others, padding, hints, declared)
 
 
+class _RowsOfBags(NamedTuple):
+    """Which bag each row is in. An array with a value for each bag is spread over the rows by this."""
+
+    owners: Ints
+    array: str = ""  # The array of ids or of sizes that says so, if the features' own shape does not.
+    is_ordered: bool = True  # The order in which the bags first appear is also that of their ids.
+
+
 def _table(kind: str, file: ArrayFile, reading: Reading) -> RawTable:
     arrays, layout = file.arrays, find_layout(file, reading)
-    features, width = arrays[layout.features], layout.shape[-1]
-    if hasattr(features, "toarray") and not layout.padding:
-        matrix = checked_sparse(features)
-    else:
-        check_shape(layout.n_rows, width, reading)
-        matrix = dense(features).reshape(-1, width)
-    owners, is_ordered, named = _find_bags(arrays, layout, reading)
-    columns, cells, unfitting = list(layout.columns), {}, {}
-
-    def add(column: RawColumn, values: NDArray[Any]) -> None:
-        cells[len(columns)] = values
-        columns.append(column._replace(kind=kind_of(values)))
-
-    for key in layout.others:
-        array = arrays[key]
-        is_per_bag = owners is not None and size_of(array) == owners.max() + 1 == max(array.shape, default=1)
-        if layout.has_cell_for_each_row(array) and _is_plain(values := dense(array).ravel()):
-            add(layout.column_of(key, len(columns)), values)
-        elif layout.has_pair_for_each_row(array):
-            for axis, values in enumerate(dense(array).reshape(-1, 2).T):
-                add(layout.column_of(key, len(columns), axis), values)
-        elif is_per_bag and not is_ordered:
-            unfitting[key] = (
-                f"'{key}' has one value per bag, but the bag ids are not sorted, so it is unclear which "
-                "value is whose. Save one per instance."
-            )
-        elif (
-            is_per_bag
-            and layout.hints.get(key) != "instance_label"
-            and _is_plain(values := dense(array).ravel())
-        ):
-            add(layout.column_of(key, len(columns)), values[owners])
-        else:
-            unfitting[key] = f"'{key}' has shape {array.shape}, for {layout.n_rows:,} instances. {LAYOUT}"
-    has_ids = any(column.hint == "bag" for column in columns[width:])
-    if not has_ids and not named and (ids := _hinted(layout, "bag")) and _unexpected([ids], reading):
-        raise reading.error(unfitting.get(ids, f"'{ids}' is no list of names. {LAYOUT}"))
-    if owners is not None and not named and not has_ids and (owners.any() or len(layout.shape) == 3):
-        add(
-            RawColumn("bag", len(columns), hint="bag", reason="the array's layout", is_array=True), owners + 1
-        )
+    matrix = _read_matrix(arrays[layout.features], layout, reading)
+    bags = _find_bags(arrays, layout, reading)
+    found, unfitting = _other_columns(arrays, layout, bags)
+    ids = layout.array_for("bag")
+    if ids in unfitting and not (bags and bags.array) and _unexpected([ids], reading):
+        raise reading.error(unfitting[ids])
+    is_named = any(column.hint == "bag" or (bags and column.name == bags.array) for column, _ in found)
+    if bags and not is_named and (bags.array or len(layout.shape) == 3):
+        position, reason = len(layout.columns) + len(found), "the arrays' layout"
+        found.append((RawColumn("bag", position, hint="bag", reason=reason, is_array=True), bags.owners + 1))
+        is_named = True
     table = RawTable(
         kind,
         reading,
-        tuple(columns),
+        (*layout.columns, *(column._replace(kind=kind_of(cells)) for column, cells in found)),
         np.arange(layout.n_rows) + 1,
         matrix,
-        {p: p for p in range(width)},
-        cells,
-    )
-    table.declared, table.unfitting = layout.declared, unfitting
-    table.one_bag = (
-        not any(column.hint == "bag" for column in columns[width:])
-        and not named
-        and _has_one_label(arrays, layout, reading)
+        slots={position: position for position in range(len(layout.columns))},
+        cells={column.position: cells for column, cells in found},
+        declared=layout.declared,
+        one_bag=not is_named and _has_one_label(arrays, layout, reading),
+        unfitting=unfitting,
     )
     if layout.padding:
-        marks = dense(arrays[layout.padding])
-        _keep_rows(table, real_rows(layout.padding, marks, matrix, layout.shape, reading), owners)
+        real = real_rows(layout.padding, dense(arrays[layout.padding]), matrix, layout.shape, reading)
+        _keep_rows(table, real, bags.owners if bags else None)
     elif len(layout.shape) == 3 and not padding_array(arrays, layout.others, layout.shape):
         warn_of_unmarked_padding(matrix, layout.shape[1], reading)
     return table
 
 
-def _find_bags(arrays: Arrays, layout: Layout, reading: Reading) -> tuple[Ints | None, bool, bool]:
-    """Give each row's bag, by which an array with a value for each bag is spread over the rows.
+def _read_matrix(features: Any, layout: Layout, reading: Reading) -> Any:
+    stays_sparse = hasattr(features, "toarray") and not layout.padding
+    check_shape(layout.n_rows, 1 if stays_sparse else layout.shape[-1], reading)
+    return checked_sparse(features) if stays_sparse else dense(features).reshape(-1, layout.shape[-1])
 
-    Also say whether the bags' order is beyond doubt, and whether an array with a name for each row gave it.
-    """
+
+def _find_bags(arrays: Arrays, layout: Layout, reading: Reading) -> _RowsOfBags | None:
+    """Give None if each row is a sample with a label of its own. With no sign of bags, all rows are one."""
     if len(layout.shape) == 3:
-        return np.repeat(np.arange(layout.shape[0]), layout.shape[1]), True, False
+        return _RowsOfBags(np.repeat(np.arange(layout.shape[0]), layout.shape[1]))
     given = [] if reading.options.bag is None else find_name(str(reading.options.bag), layout.others)
-    key = layout.others[given[0]] if given else _hinted(layout, "bag")
+    key = layout.others[given[0]] if given else layout.array_for("bag")
     if key and layout.has_cell_for_each_row(arrays[key]):
         with reading.parsing("a list of names or numbers"):
-            owners, distinct = factorize(as_texts(dense(arrays[key]).ravel()))
-        ids = distinct[:-1]
-        return owners, ids == sorted(ids, key=int if all(map(str.isdecimal, ids)) else str), True
+            owners, (*ids, _) = factorize(as_texts(dense(arrays[key]).ravel()))
+        return _RowsOfBags(owners, key, ids == sorted(ids, key=int if all(map(str.isdecimal, ids)) else str))
     for key in _unexpected(layout.others, reading):  # Bags that lie end to end may be given by their sizes.
         if name_key(key) in SIZE_NAMES and arrays[key].dtype.kind in "iuf":
             sizes = dense(arrays[key]).ravel()
             if sizes.sum() == layout.n_rows and (sizes >= 1).all() and not (sizes % 1).any():
-                layout.others.remove(key)
-                return np.repeat(np.arange(len(sizes)), sizes.astype(np.intp)), True, False
-    label = _hinted(layout, "label")
-    has_rows_of_samples = label and label != "y" and size_of(arrays[label]) > 1
-    return None if has_rows_of_samples else np.zeros(layout.n_rows, np.intp), True, False
+                return _RowsOfBags(np.repeat(np.arange(len(sizes)), sizes.astype(np.intp)), key)
+    label = layout.array_for("label")
+    if label not in ("", "y") and size_of(arrays[label]) > 1:  # `y` may hold positions.
+        return None
+    return _RowsOfBags(np.zeros(layout.n_rows, np.intp))
+
+
+def _other_columns(
+    arrays: Arrays, layout: Layout, bags: _RowsOfBags | None
+) -> tuple[list[tuple[RawColumn, NDArray[Any]]], dict[str, str]]:
+    """Give each array that fits the rows or the bags as a column of cells, and say why others do not."""
+    found: list[tuple[RawColumn, NDArray[Any]]] = []
+    unfitting = {}
+    n_bags = int(bags.owners.max()) + 1 if bags else None
+    for key in layout.others:
+        if bags and key == bags.array and name_key(key) in SIZE_NAMES:
+            continue
+        array, position = arrays[key], len(layout.columns) + len(found)
+        is_per_bag = size_of(array) == n_bags == max(array.shape, default=1)
+        is_per_bag &= layout.hints.get(key) != "instance_label"
+        if layout.has_cell_for_each_row(array) and _is_plain(cells := dense(array).ravel()):
+            found.append((layout.column_of(key, position), cells))
+        elif layout.has_pair_for_each_row(array):
+            pairs = dense(array).reshape(-1, 2)
+            found += [(layout.column_of(key, position + axis, axis), pairs[:, axis]) for axis in (0, 1)]
+        elif bags and is_per_bag and not bags.is_ordered:
+            unfitting[key] = (
+                f"'{key}' has one value per bag, but the bag ids are not sorted, so it is unclear which "
+                "value is whose. Save one per instance."
+            )
+        elif bags and is_per_bag and _is_plain(cells := dense(array).ravel()):
+            found.append((layout.column_of(key, position), cells[bags.owners]))
+        else:
+            unfitting[key] = f"'{key}' has shape {array.shape}, for {layout.n_rows:,} instances. {LAYOUT}"
+    return found, unfitting
 
 
 def _has_one_label(arrays: Arrays, layout: Layout, reading: Reading) -> bool:
     """A file with one label for all its rows is a bag, and not so many samples."""
     expected = [key for key in layout.others if name_key(key) in reading.options.expected_names]
-    labels = [key for key in (_hinted(layout, "label"), *expected) if key]
+    labels = [key for key in (layout.array_for("label"), *expected) if key]
     return layout.n_rows > 1 and bool(labels) and size_of(arrays[labels[0]]) == 1
 
 
@@ -249,7 +260,7 @@ def _keep_rows(table: RawTable, real: Bools, owners: Ints | None) -> None:
 
 
 def _features_name(arrays: Arrays, reading: Reading) -> str:
-    """Of the usual names, a matrix comes before a vector: `x` may hold positions beside `feats`."""
+    """Name the array of features. A matrix comes before a vector, as `x` may hold positions."""
     keys = [
         key
         for key in arrays
@@ -279,10 +290,6 @@ def _feature_columns(matrix: str, names: tuple[str, ...], width: int) -> tuple[R
         )
         for position, name in enumerate(names or [""] * width)
     )
-
-
-def _hinted(layout: Layout, hint: Hint) -> str | None:
-    return next((key for key, given in layout.hints.items() if given == hint), None)
 
 
 def _unexpected(keys: Sequence[str], reading: Reading) -> list[str]:

@@ -179,7 +179,7 @@ class _CellsOnDisk(Mapping[int, NDArray[Any]]):
 
 
 def read_header(path: Path, reading: Reading) -> BagHeader:
-    """The features are not read, unless a mask must be told from them."""
+    """Describe a bag's file. Its features are not read, unless a mask must be told from them."""
     try:
         stamp = Stamp.of(path)
     except OSError as error:
@@ -194,8 +194,8 @@ def read_header(path: Path, reading: Reading) -> BagHeader:
         check_memory(
             size_of(arrays[layout.features]) * arrays[layout.features].dtype.itemsize, "this bag", reading
         )
-        ids = [key for key, hint in layout.hints.items() if hint == "bag"]
-        has_several_ids = ids and len(set(as_texts(np.ravel(arrays[ids[0]])))) > 1
+        ids = layout.array_for("bag")
+        has_several_ids = ids and len(set(as_texts(np.ravel(arrays[ids])))) > 1
         if has_several_ids or (len(layout.shape) == 3 and layout.shape[0] > 1):
             raise reading.error("it holds several bags. In a folder, each file is one bag.")
         constants = {

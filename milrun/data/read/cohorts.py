@@ -50,10 +50,6 @@ class RawFiles:
         return self.reading.findings
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return self.reading.settings
-
-    @property
     def declared(self) -> dict[str, Any]:
         """What the files declare alike."""
         return self.table.declared
@@ -82,10 +78,7 @@ class RawFiles:
             )
 
     def text(self, position: int, file: int) -> NDArray[Any]:
-        """Give one file's cells of a column, which are gaps if it lacks the column."""
-        if not self.on_disk:
-            start = int(self.sizes[:file].sum())
-            return self.table.text(position)[start : start + self.sizes[file]]
+        """Read a column of one file that stays on disk. Its cells are gaps if the file lacks it."""
         place = self.places[file][position]
         return np.full(self.sizes[file], "", object) if place is None else self.headers[file].text(place)
 

@@ -26,8 +26,6 @@ from milrun.data.read.reading import Reading, quoted
 from milrun.data.read.table import RawColumn, RawTable
 from milrun.data.read.text import check_text, checked_lines, open_text
 
-UCI = "UCI .data"
-
 _SPACES = " "  # Any run of spaces and tabs.
 _KINDS = {",": "CSV", ";": "CSV with semicolons", "\t": "tab-separated text", "|": "text separated by |"}
 _HEAD_CHARACTERS = 200_000
@@ -81,7 +79,7 @@ def read_uci(path: Path, reading: Reading) -> RawTable:
     if (last := len(table.columns) - 1) in table.cells:  # A record may end with a full stop.
         labels = np.array([label.removesuffix(".") for label in table.text(last)], dtype=object)
         table = replace(table, cells={**table.cells, last: labels})
-    return replace(table, format=UCI)
+    return replace(table, format="UCI .data")
 
 
 def _hint_uci_layout(columns: list[RawColumn], body: Records) -> None:

@@ -27,7 +27,7 @@ _RAW_INTENSITY = 1000  # Transformed values stay far below this.
 
 
 def read_fcs(path: Path, reading: Reading) -> RawTable:
-    """Values are on the linear scale that the file's keywords give."""
+    """Read the events, on the linear scale that the file's keywords give."""
     flowio = reading.library("flowio")
     with reading.parsing("an FCS file"):
         try:

@@ -101,7 +101,7 @@ def bag_entries(folder: Path) -> list[str]:
 
 
 def _list_folder(folder: Path, label_tables: list[Path], reading: Reading) -> Listing:
-    """Files in subfolders count if the folder itself has none that do."""
+    """List a folder's bags. Files in subfolders count if the folder itself has none that do."""
     visible = _visible(folder)
     inner_tables = [path for path in visible if stem(path).lower() == "labels" and ending(path) in _TABLES]
     given = {table.resolve() for table in label_tables}

@@ -106,7 +106,7 @@ def why_not_read(path: Path) -> str | None:
 
 
 def note_unused_options(reading: Reading) -> None:
-    """A reader records each option that it takes among its settings."""
+    """Warn of the options that no reader took. A reader records those that it takes in its settings."""
     options = reading.options
     for name, takers in (("matrix", "AnnData"), ("compensate", ".fcs files")):
         if getattr(options, name) and name not in reading.settings and not options.as_text:

@@ -160,8 +160,13 @@ def as_texts(cells: NDArray[Any], mark: str = ".") -> NDArray[Any]:
 def factorize(cells: NDArray[Any]) -> tuple[Ints, list[Any]]:
     """Give each cell's position among the distinct cells, and those. The last of them stands for a gap."""
     if cells.dtype != object:
-        distinct, codes = np.unique(cells, return_inverse=True)
-        return codes, [*(distinct if cells.dtype.kind == "f" else distinct.tolist()), ""]
+        # Cells that describe bags come in runs, and sorting one of each run is much quicker.
+        starts_run = np.append(True, cells[1:] != cells[:-1])[: len(cells)]
+        distinct, codes = np.unique(cells[starts_run], return_inverse=True)
+        return codes[np.cumsum(starts_run) - 1], [
+            *(distinct if cells.dtype.kind == "f" else distinct.tolist()),
+            "",
+        ]
     import pandas as pd
 
     codes, distinct = pd.factorize(cells)

@@ -23,7 +23,7 @@ _REMEDY = "Save the features alone, instances by features, with torch.save(torch
 
 
 def read_pytorch(path: Path, reading: Reading) -> RawTable:
-    """A matrix is one bag, and a 3-D tensor is bags of one size."""
+    """Read a matrix as one bag, or a 3-D tensor as bags of one size."""
     tensor = _as_array(_load(path, reading, mapped=False), reading)
     table = from_arrays("PyTorch .pt", {"features": tensor}, reading)
     table.one_bag = tensor.ndim < 3
@@ -32,7 +32,7 @@ def read_pytorch(path: Path, reading: Reading) -> RawTable:
 
 @contextmanager
 def open_pytorch(path: Path, reading: Reading) -> Iterator[ArrayFile]:
-    """No value is read yet, unless the file has the layout of PyTorch before 1.6, which cannot be mapped."""
+    """Map the tensor. Only a file with the layout of PyTorch before 1.6 is read at once."""
     tensor = _load(path, reading, mapped=True)
     precision = np.dtype(f"f{max(tensor.element_size(), 2)}")
     yield ArrayFile(

@@ -98,12 +98,6 @@ class RawTable:
         """What the reader decided, as plain JSON, to pass back as `ReadOptions.trained`."""
         return self.reading.settings
 
-    @property
-    def is_wide_sparse(self) -> bool:
-        """Whether the matrix is sparse and too large to be made dense all at once."""
-        limit = min(_MOST_BYTES_MADE_DENSE, memory_budget() // 4)
-        return _is_sparse(self.matrix) and 8 * len(self) * len(self.slots) > limit
-
     def error(self, problem: str, place: str | None = None) -> UserError:
         return self.reading.error(problem, place)
 
@@ -140,8 +134,10 @@ class RawTable:
         """Give the first row of a column that holds neither a number nor a gap, and its text."""
         if position in self.slots:
             return self.stray_texts.get(position)
-        if self.cells[position].dtype.kind in "biuf":
+        if (cells := self.cells[position]).dtype.kind in "biuf":
             return None
+        if self.columns[position].kind == "text" and kind_of(cells[:1]) == "text":
+            return 0, as_text(cells[0])  # This saves parsing a million names.
         codes, distinct, numbers = self._parse(position)
         is_stray = np.array([number is None for number in numbers])[codes]
         return (row := int(is_stray.argmax()), as_text(distinct[codes[row]])) if is_stray.any() else None
@@ -153,8 +149,12 @@ class RawTable:
         sizes: Ints,
         annotations: Mapping[str, NDArray[Any]] | None = None,
     ) -> BagSource:
-        """Make bags of these features. `rows` runs through the bags, which have these sizes."""
-        if not (self.is_wide_sparse and all(position in self.slots for position in positions)):
+        """Make bags of these features. `rows` runs through the bags, which have these sizes.
+
+        A sparse matrix that is too large to be made dense all at once stays sparse.
+        """
+        is_large = 8 * len(rows) * len(positions) > min(_MOST_BYTES_MADE_DENSE, memory_budget() // 4)
+        if not (is_large and _is_sparse(self.matrix) and all(p in self.slots for p in positions)):
             return Bags.from_sizes(self.numbers(positions, rows), sizes, annotations)
         matrix = self._selected([self.slots[position] for position in positions], None)
         check_memory(4 * int(sizes.max()) * len(positions), "the largest bag, once dense,", self.reading)
