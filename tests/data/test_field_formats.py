@@ -264,7 +264,7 @@ def test_wide_sparse_counts_stay_sparse_and_give_the_same_bags(monkeypatch):
     monkeypatch.setattr(table, "_MOST_BYTES_MADE_DENSE", 100)
     data = load(cells)
     assert (type(data.source), content_of(data)) == (SparseBags, content())
-    assert not isinstance(load(cells, features="1").source, SparseBags)
+    assert not isinstance(load(cells, features=3).source, SparseBags)
 
 
 @pytest.mark.parametrize("ending", ["xlsx", "parquet"])
