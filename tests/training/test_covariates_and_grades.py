@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+import milrun
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.metrics import metric_for, ordering_metric
@@ -95,3 +96,17 @@ def test_grades_are_learnt_in_their_order_and_instances_score_higher_in_higher_o
     assert output.scores.sum(axis=1) == pytest.approx(1)
     means = np.array([scores.mean() for scores in fitted.score_instances(test)])
     assert np.corrcoef(means, truth.codes)[0, 1] > 0.8
+
+
+@pytest.mark.filterwarnings("ignore::milrun.DataWarning")
+def test_on_a_real_cohort_both_is_as_good_as_the_clinical_covariates(samples):
+    folder = samples / "cohorts" / "tcga_kirc_survival"
+    reading = {
+        "labels": folder / "labels.csv",
+        "time": "time",
+        "event": "event",
+        "covariates": "age,sex,stage",
+    }
+    result = milrun.compare(folder / "bags.npz", models=["mean-linear"], folds=5, repeats=1, **reading)
+    c_index = result.scores.groupby("inputs")["c_index"].max()
+    assert c_index["both"] > c_index["covariates"] - 0.02 > c_index["instances"]
