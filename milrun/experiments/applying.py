@@ -20,13 +20,13 @@ from milrun.core.resources import Resources
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset
+from milrun.data.read.reading import listed, quoted
 from milrun.distances.view import Pool
 from milrun.experiments.keeping import pooled_ids, schema_with
 from milrun.store.results import MOST_DECIDED_BY_ORDER
 from milrun.store.saved_model import SavedModel
 
 _BYTES_AT_ONCE = 128 * 10**6
-_MOST_NAMED = 5
 _REPEATED_FROM_THE_CARD = ("no-better-than-chance", "no-held-out-scores")
 
 
@@ -66,7 +66,7 @@ def apply_model(
             advance(len(batch))
     output = Output.join(outputs)
     if len(broken := np.flatnonzero(~np.isfinite(output.scores).all(axis=1))):
-        raise UserError(f"The score of bag '{new.ids[broken[0]]}' is not a number. Check it for huge values.")
+        raise UserError(f"Bag {quoted(new.ids[broken[0]])} got no finite score. Check it for huge values.")
 
     novelty, copies = saved.novelty(Pool(new.source).view()), _copies_of_training_bags(saved, new)
     findings = [
@@ -162,10 +162,10 @@ def _overlap_findings(saved: SavedModel, new: Dataset, copies: Bools) -> Iterato
 
 
 def _copies_text(new: Dataset, copies: Bools) -> str:
-    named = [new.ids[position] for position in np.flatnonzero(copies)[:_MOST_NAMED]]
-    named += ["..."] * bool(copies.sum() > _MOST_NAMED)
-    counted = f"{copies.sum():,} of these bags are training bags too ({', '.join(named)})"
-    return f"{counted}, so they are no test of the model."
+    named = listed(quoted(new.ids[position]) for position in np.flatnonzero(copies))
+    return (
+        f"{copies.sum():,} of these bags are training bags too ({named}), so they are no test of the model."
+    )
 
 
 def _no_range() -> Finding:

@@ -14,6 +14,7 @@ from milrun.core.errors import UserError
 from milrun.core.findings import Finding, warned
 from milrun.core.outputs import Output
 from milrun.core.state import saved
+from milrun.data.read.reading import listed, quoted
 from milrun.distances.scaling import ScalingName
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Training
@@ -23,7 +24,6 @@ from milrun.methods.losses import Link
 Covariates = Mapping[str, NDArray[Any]]  # By name: floats with NaN for a gap, or text with "".
 
 _RIDGE_PENALTY = 1.0  # As in scikit-learn: enough to keep a rare category's weight finite.
-_MOST_NAMED = 5
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -133,8 +133,7 @@ def categories_new_in_tests(covariates: Covariates, splits: Iterable[tuple[Ints,
 
 
 def _new_categories(name: str, categories: set[str], where: str) -> Finding:
-    shown = [f"'{category}'" if category else "a gap" for category in sorted(categories)]
-    named = ", ".join(shown[:_MOST_NAMED]) + (", ..." if len(shown) > _MOST_NAMED else "")
+    named = listed(quoted(category) if category else "a gap" for category in sorted(categories))
     return warned(
         "covariate-new-category",
         f"Some bags have a value of the covariate '{name}' that none of {where} has: {named}. It counts as "

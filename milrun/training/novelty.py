@@ -19,6 +19,7 @@ from milrun.core.folds import assign_folds
 from milrun.core.outliers import wild_bags
 from milrun.core.state import saved
 from milrun.core.summaries import Summaries
+from milrun.data.read.reading import listed
 from milrun.distances.view import BagView
 
 FEWEST_BAGS = 10
@@ -28,7 +29,6 @@ _MOST_AXES = 32
 _FOLDS = 5
 _SPARSE = 0.5  # Data is sparse if a typical bag has less than this share of the features.
 _FEWEST_IN_A_CROWD = 5
-_MOST_NAMED = 6
 
 # Multiples of the distance within which 95% of the held-out training bags lie.
 _UNUSUAL = 1.5  # Beyond it a bag is flagged.
@@ -116,7 +116,7 @@ class Novelty(NamedTuple):
             return [warned("unusual-bags", f"{text} as 95% of the training bags. {advice}")]
         unusual = [ids[k] for k in np.argsort(-self.ratios, kind="stable")[: self.unusual.sum()]]
         counted = f"{len(unusual):,} of the {len(ids):,} new bags"
-        named = ", ".join(unusual[:_MOST_NAMED]) + (", ..." if len(unusual) > _MOST_NAMED else "")
+        named = listed(unusual)
         if self.far.any():
             return [warned("unusual-bags", f"{counted} lie far outside the training data: {named}. {advice}")]
         text = f"{counted} are unlike the training data, so their predictions are less certain: {named}."

@@ -191,7 +191,7 @@ def test_copies_of_training_bags_are_refused_under_any_name_and_precision(train,
     old = pd.read_csv("old.csv")[list("abcd")].astype(np.float16).astype(float)
     edit("new.csv", lambda cells: cells.assign(**{c: old[c].where(old.index < 3, cells[c]) for c in old}))
     assert "copies-of-training-bags" in codes(apply("predict", "--format", "json"))
-    assert "(new0)" in apply("evaluate", fails=True).stderr
+    assert "('new0')" in apply("evaluate", fails=True).stderr
 
 
 def test_predict_repeats_that_the_model_is_no_better_than_chance(train, apply):
