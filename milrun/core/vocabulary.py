@@ -39,7 +39,7 @@ BAG_NAME = PATIENT | Words(
     rf"(bags?|molecule|mol|compound|slide|image|document|doc|scaffold|group|sample){_NUMBERED}|(.* )?ids?"
 )
 COUNTER = Words(
-    rf"(instance|conformer|conformation|conf|cell|patch|fold){_NUMBERED}|(number )?object ?number"
+    rf"(instance|conformer|conformation|conf|cell|patch|fold){_NUMBERED}|(.* )?object ?number"
     r"|index|idx|unnamed: \d+( \d+)?|row ?(number|no|nr|num|id|names?)|#|index level \d"
 )
 ID = BAG_NAME | COUNTER

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from data_files import notes_of, refusal, saved
+from data_files import codes_of, refusal, said, saved
 
 from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
@@ -27,10 +27,6 @@ def bags(*names):
 def table(name="t.csv", **columns):
     pd.DataFrame(columns).to_csv(name, index=False)
     return name
-
-
-def warnings_of(data):
-    return " ".join(data.warnings)
 
 
 def test_100_and_100_point_0_are_one_patient():
@@ -60,7 +56,7 @@ def test_bag_numbers_that_two_splits_reuse_are_not_merged_unseen(order):
     two_sets([1, 1, 1, 1]).sort_values(order).to_csv("d.csv", index=False)
     assert "several values of column 'split'" in refusal("d.csv")
     two_sets([0, 0, 1, 1]).sort_values(order).to_csv("d.csv", index=False)
-    assert "several values of column 'split'" in warnings_of(load("d.csv"))
+    assert "'split'" in said(load("d.csv"), "names-reused")
     assert not load("d.csv", drop="split").warnings
 
 
@@ -74,7 +70,7 @@ def test_nor_are_those_of_parquet_parts():
 def test_a_name_that_comes_back_with_another_label_is_warned_of():
     two_sets([1, 1, 1, 1]).drop(columns="split").to_csv("d.csv", index=False)
     more = Path("d.csv").read_text() + "2,0,1.5\n2,0,2.5\n"
-    assert "come back further on with another label" in warnings_of(load(saved(more)))
+    assert "names-reused" in codes_of(load(saved(more)), "warning")
 
 
 def test_times_that_are_missing_for_one_outcome_are_warned_of():
@@ -84,7 +80,7 @@ def test_times_that_are_missing_for_one_outcome_are_warned_of():
 
     cause = "no time for 4 of the 4 bags with"
     assert f"{cause} 'Alive'" in refusal(**options([1, 2, 3, 4, *[None] * 4]))
-    assert cause in warnings_of(load(**options([1, 2, 3, 4, *[None] * 4]), skip_unmatched=True))
+    assert "times-one-sided" in codes_of(load(**options([1, 2, 3, 4, *[None] * 4]), skip_unmatched=True))
     assert f"{cause} 'Dead'" in refusal(**options([*[None] * 4, 1, 2, 3, 4]), skip_unmatched=True)
     assert not load(**options([1, 2, 3, None, 5, 6, 7, None]), skip_unmatched=True).warnings
 
@@ -121,14 +117,14 @@ def test_dsmils_lists_beside_its_class_folders_are_no_bags():
     ("labels", "differ"), [([0, 1, 1], False), ([0, 1, 0], True), (list("nyy"), False), (list("nyn"), True)]
 )
 def test_labels_in_the_files_that_contradict_the_table_are_warned_of(labels, differ):
-    for name, own in zip("abc", [0, 1, 1], strict=True):
-        np.savez(saved("", f"f/{name}.npz"), features=[[0.5]], label=own)
-    assert ("own files" in warnings_of(load("f", labels=table(bag=list("abc"), label=labels)))) == differ
+    for name, inside in zip("abc", [0, 1, 1], strict=True):
+        np.savez(saved("", f"f/{name}.npz"), features=[[0.5]], label=inside)
+    assert ("columns-differ" in codes_of(load("f", labels=table(bag=list("abc"), label=labels)))) == differ
 
 
 def test_a_test_that_was_not_performed_is_no_silent_class():
     labels = table(bag=list("abc"), label=["pos", "neg", "Not Performed"])
-    assert "'Not Performed'" in warnings_of(load(bags(*"abc"), labels=labels))
+    assert "'Not Performed'" in said(load(bags(*"abc"), labels=labels), "labels-doubtful")
     assert load("f", labels=labels, skip_unmatched=True).ids == ["a", "b"]
 
 
@@ -140,7 +136,7 @@ def test_messages_name_the_cause():
     assert "AnnData" in refusal(saved("x", "cells/a.h5ad").parent, labels=labels)
     for rows, name in enumerate("ab", 1):
         np.savez(saved("", f"xy/{name}.npz"), features=[[0.5]], coords=np.zeros((rows, 2)))
-    assert "wrong shape in b.npz" in notes_of(load("xy", labels=labels))
+    assert "b.npz" in said(load("xy", labels=labels), "positions-unused")
 
 
 def study(**options):
@@ -149,8 +145,8 @@ def study(**options):
 
 
 def test_testing_on_bags_whose_site_is_blank_is_warned_of():
-    assert "nothing for them: 1 bag ('h')" in warnings_of(holding_out(study(), ["site!=A"]).data)
-    assert not holding_out(study(where="site!="), ["site!=A"]).data.warnings
+    assert "'h'" in said(holding_out(study(), ["site!=A"]), "split-blank")
+    assert "split-blank" not in codes_of(holding_out(study(where="site!="), ["site!=A"]))
 
 
 def test_a_table_of_splits_may_list_the_groups():

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from data_files import content_of, notes_of, refusal, saved
+from data_files import codes_of, content_of, refusal, said, saved
 from scipy.io import savemat
 
 from milrun.core.errors import DataWarning
@@ -77,7 +77,10 @@ def test_positions_and_instances_labels_are_never_features(form):
 def test_another_label_is_never_a_feature(form, header):
     data = load(written(form, bag=OWNERS, **{header: OWNERS % 2 * np.tile([1, 0], 12)}, label=OWNERS % 2))
     assert data.source.n_features == 1
-    assert header in notes_of(data) or header in data.source.annotation_names
+    assert (
+        header in said(data, "columns-left-out") + said(data, "arrays-left-out")
+        or header in data.source.annotation_names
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,12 +109,12 @@ def test_the_label_column_can_also_be_the_instances_truth():
 
 def test_positions_among_the_features_are_pointed_out():
     for name in "ab":
-        saved("tile_x,tile_y,u,patient\n0,256,0.5,p\n512,256,-1,p\n", f"bags/{name}.csv")
+        saved("tile_x,tile_y,u,patient\n-3,256,0.5,p\n512,256,-1,p\n", f"bags/{name}.csv")
     labels = saved("a,0\nb,1\n")
-    assert "--coords tile_x,tile_y" in notes_of(load("bags", labels=labels))
+    assert "--coords tile_x,tile_y" in said(load("bags", labels=labels), "positions-as-features")
     data = load("bags", labels=labels, coords=["tile_x", "tile_y"], group="patient")
     assert (data.feature_names, data.groups) == (("u",), ["p", "p"])
-    assert data.source.annotation("coords", 1).tolist() == [[0, 256], [512, 256]]
+    assert data.source.annotation("coords", 1).tolist() == [[-3, 256], [512, 256]]
 
 
 def test_measurements_named_like_an_index_stay():
@@ -134,7 +137,8 @@ def test_the_classes_that_a_header_declares_stand(classes):
     rows = "".join(f"{k},{name}\n" for k, name in enumerate(classes))
     text = f"@relation r\n@attribute u real\n@attribute class {declared(classes)}\n@data\n"
     data = load(saved(text + rows, "a.arff"))
-    assert ([data.classes[code] for code in data.codes], data.warnings) == (classes, ())
+    assert [data.classes[code] for code in data.codes] == classes
+    assert not {"labels-merged", "labels-doubtful"} & codes_of(data)
 
 
 def test_a_nominal_measurement_is_still_encoded():
@@ -157,16 +161,16 @@ def test_padding_is_no_instance(marks):
 
 def test_padding_that_is_unclear_or_unmarked_is_pointed_out():
     np.savez("a.npz", features=np.arange(6).reshape(2, 3, 1), labels=[0, 1], mask=[[1, 0, 1], [0, 1, 0]])
-    assert "--drop mask" in refusal("a.npz")
+    assert "--drop 'mask'" in refusal("a.npz")
     assert load("a.npz", drop="mask").source.n_instances == 6
     np.savez("a.npz", features=PADDED, labels=[0, 1])
-    assert "look like padding" in load("a.npz").warnings[0]
+    assert "unmarked-padding" in codes_of(load("a.npz"), "warning")
 
 
 def test_a_mask_over_real_instances_removes_none():
     np.savez("a.npz", features=np.c_[1:4], bag_ids=[1, 1, 2], labels=[1, 0], mask=[1, 0, 0])
     data = load("a.npz")
-    assert (data.source.n_instances, "'mask' is not used" in notes_of(data)) == (3, True)
+    assert (data.source.n_instances, "mask-unused" in codes_of(data)) == (3, True)
 
 
 def test_bags_end_to_end_may_be_given_by_their_sizes():

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from data_files import content_of, notes_of, refusal, saved
+from data_files import codes_of, content_of, refusal, said, saved
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,7 +39,7 @@ def test_a_clinical_table_is_joined_to_a_slide_table_in_either_order():
         assert (data.ids[2], data.groups) == ("s3.svs", ["p1", "p2", "p1", "p3"])
         assert data.labels.tolist() == ["high", "low", "high", "low"]
         assert data.bag_columns["site"] == ["A", "B", "A", "C"]
-        assert "'site', 'age'" in notes_of(data)
+        assert "'site', 'age'" in said(data, "columns-unused")
 
 
 def test_a_patients_slides_are_pooled():
@@ -64,7 +64,7 @@ def test_one_table_alone_says_what_is_lacking():
     files("p1-a", "p1-b", "p2-a", "p3-a")
     assert "second --labels" in refusal("bags", labels=saved(CLINICAL), label="msi")
     slides = saved("file,patient\np1-a,p1\np1-b,p1\np2-a,p2\np3-a,p3\n")
-    assert "looks like names of patients" in refusal("bags", labels=slides)
+    assert "looks like names" in refusal("bags", labels=slides)
 
 
 @pytest.mark.parametrize(
@@ -134,8 +134,8 @@ def test_a_mistyped_condition_is_never_passed_over():
     options = study()
     assert "Did you mean 'site'?" in refusal("bags", **options, where="stie=A")
     assert "It holds 'A', 'B', 'C'" in refusal("bags", **options, where="site=D")
-    assert "COLUMN=VALUE" in refusal("bags", **options, where="age>=60")
-    assert "No bag has 'D'" in notes_of(load("bags", **options, where="site!=D"))
+    assert "COLUMN=VALUE" in refusal("bags", **options, where="age")
+    assert "'D'" in said(load("bags", **options, where="site!=D"), "value-unknown")
     with pytest.raises(UserError, match="No bag has 'D'"):
         matching(load("bags", **options), "site=A,D")
 
@@ -152,6 +152,33 @@ def test_a_column_of_numbers_in_the_data_file_can_choose_bags():
     data = load(path, where="site!=3")
     assert data.ids == ["1", "2", "3", "4"]
     assert matching(data, "u=1.5").tolist() == [False, True, False, False]
+
+
+def test_a_patients_spare_rows_are_skipped_or_filtered_out():
+    labels = saved("case,primary,stage\na,true,I\na,false,'--\nb,true,II\nb,true,II\n")
+    options = {"path": files("a", "b"), "labels": labels, "label": "stage"}
+    assert "row 3" in refusal(**options)
+    for remedy in ({"skip_unmatched": True}, {"where": "primary=true"}):
+        assert load(**options, **remedy).labels.tolist() == ["I", "II"]
+
+
+def test_rows_may_be_the_patients_that_the_files_names_start_with():
+    files("TCGA-AA-0001-DX1", "TCGA-AA-0001-DX2", "TCGA-AA-0002-DX1")
+    labels = saved("patient,label\nTCGA-AA-0002,0\nTCGA-AA-0001,1\n")
+    expected = {"TCGA-AA-0002": ("0", [[3]]), "TCGA-AA-0001": ("1", [[1], [2]])}
+    assert content_of(load("bags", labels=labels, pool="name_prefix")) == expected
+    assert load("bags", labels=labels).ids[0] == "TCGA-AA-0002-DX1"
+
+
+def test_a_cell_may_list_several_files():
+    labels = saved('case,slides,label\np,"x/a.svs;x/b.svs",0\nq,x/c.svs,1\n')
+    data = load(files("a", "b", "c"), labels=labels, pool="case")
+    assert content_of(data) == {"p": ("0", [[1], [2]]), "q": ("1", [[3]])}
+
+
+def test_a_bags_name_may_have_an_ending_that_its_row_lacks():
+    cells = saved("bag,u\na.svs,1\nb.svs,2\n", "cells.csv")
+    assert load(cells, labels=saved("slide,label\nb,0\na,1\n")).labels.tolist() == [1, 0]
 
 
 def test_ids_that_pandas_wrote_as_floats_match():
@@ -215,10 +242,10 @@ def test_a_file_of_slides_is_joined_to_a_table_of_patients():
 
 def test_a_file_with_labels_of_its_own_beside_a_table():
     cells = saved("bag,label,u\na,0,1\nb,1,2\n", "cells.csv")
-    assert "--labels is not used" in notes_of(load(cells, labels=saved("bag,label\nx,0\ny,1\n")))
+    assert "option-unused" in codes_of(load(cells, labels=saved("bag,label\nx,0\ny,1\n")))
     assert load(cells, labels=saved("bag,site\nb,B\na,A\n")).bag_columns["site"] == ["A", "B"]
     data = load(cells, labels=saved("bag,label\na,1\nb,0\n"))
-    assert (data.labels.tolist(), "differ for 2 bags" in data.warnings[0]) == ([1, 0], True)
+    assert (data.labels.tolist(), "2 bags" in said(data, "columns-differ")) == ([1, 0], True)
 
 
 def test_either_table_can_label_a_test_folder():
@@ -228,7 +255,7 @@ def test_either_table_can_label_a_test_folder():
     saved("bag,label\nc,no\n", "new/labels.csv")
     assert load("new", labels="train.csv", like=train).labels.tolist() == ["no"]
     data = load("new", labels=everyone, like=train)
-    assert (data.labels.tolist(), "differ" in data.warnings[0]) == (["no"], True)
+    assert (data.labels.tolist(), codes_of(data, "warning")) == (["no"], {"columns-differ"})
 
 
 def test_one_table_serves_the_training_and_the_test_bags():
@@ -236,7 +263,7 @@ def test_one_table_serves_the_training_and_the_test_bags():
     for tested in (files("c", folder="new"), str(saved("bag,u\nc,1\n", "new.csv"))):
         data = read_dataset(spec, Workspace(), tested=tested)
         assert (data.ids, data.skipped, data.warnings) == (["a", "b"], (), ())
-    assert "same names: 'a'" in read_dataset(spec, Workspace(), tested=files("a", folder="new")).warnings[0]
+    assert "'a'" in said(read_dataset(spec, Workspace(), tested=files("a", folder="new")), "names-reused")
 
 
 def test_rows_numbers_are_never_matched_to_a_table():
@@ -266,7 +293,7 @@ def test_new_bags_are_pooled_if_a_table_says_how():
     }
     assert content_of(load("bags", labels="slides.csv", **options))["p1"] == (None, [[1], [3]])
     alone = load("bags", **options)
-    assert (len(alone.ids), "--labels" in alone.warnings[0]) == (4, True)
+    assert (len(alone.ids), codes_of(alone, "warning")) == (4, {"not-pooled"})
 
 
 SLIDE = st.tuples(
@@ -314,5 +341,5 @@ def test_a_join_equals_looking_each_slide_up(slides, patients, random, data):
     }
     assert found == expected
     if not only_a:
-        lost = set(present) - {k for _, own in expected.values() for k in own}
+        lost = set(present) - {k for _, slides in expected.values() for k in slides}
         assert all(f"s{k}" in " ".join(read.skipped) for k in lost)

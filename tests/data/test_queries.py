@@ -1,7 +1,7 @@
 """New bags, read to match the training data."""
 
 import pytest
-from data_files import content_of, notes_of, refusal, saved
+from data_files import content_of, refusal, said, saved
 
 from milrun.data.loading import load
 
@@ -59,7 +59,7 @@ def test_one_hot_features_line_up():
     ):
         data = load(new, like=train)
         assert content_of(data) == expected
-        assert "'pink'" in notes_of(data)
+        assert "'pink'" in said(data, "level-new")
 
 
 def test_sparse_features_line_up():

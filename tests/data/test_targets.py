@@ -1,16 +1,13 @@
 """Labels as classes or numbers, and survival."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from data_files import notes_of, refusal, saved
+from data_files import codes_of, refusal, said, saved
 
-from milrun.core.bags import Bags
 from milrun.core.state import decode, encode
-from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
-from milrun.data.loading import load
+from milrun.data.loading import as_dataset, load
+from milrun.data.schema import Schema
 
 POTENCIES = [f"{k}.5" for k in range(11)]
 SURVIVAL = {"time": "months", "event": "status"}
@@ -45,7 +42,7 @@ def test_a_guessed_number_can_stay_classes_with_a_warning():
         told.classes,
         fingerprint(told),
     )
-    assert "--task classes" in classes.warnings[0]
+    assert codes_of(classes, "warning") == {"number-as-classes"}
     assert load("data.csv", task="number").as_classes().task == "number"
     assert fingerprint(data) != fingerprint(load(labelled(POTENCIES[::-1])))
 
@@ -77,7 +74,7 @@ def test_a_missing_label_is_no_class(labels, mark):
 @pytest.mark.parametrize("mark", ["NA", "unknown", "not reported"])
 def test_a_label_that_may_be_missing_is_warned_of(mark):
     data = load(labelled(["low", "mid", "high", mark]))
-    assert (len(data.classes), f"'{mark}'" in data.warnings[0]) == (4, True)
+    assert (len(data.classes), f"'{mark}'" in said(data, "labels-doubtful")) == (4, True)
     assert len(load("data.csv", skip_unmatched=True).classes) == 3
 
 
@@ -86,12 +83,12 @@ def test_a_label_that_may_be_missing_is_warned_of(mark):
 )
 def test_ordinary_classes_get_no_warning(labels):
     data = load(labelled(labels), skip_unmatched=True)
-    assert (len(data.classes), data.warnings) == (len(labels), ())
+    assert (len(data.classes), "labels-doubtful" in codes_of(data)) == (len(labels), False)
 
 
 @pytest.mark.parametrize("labels", [["a", "b", "a;b"], ["x|y", "y|x", "z"], ["['a']", "['b']", "['a', 'b']"]])
 def test_several_labels_in_a_cell_are_warned_of(labels):
-    assert "several labels" in load(labelled(labels)).warnings[0]
+    assert "labels-doubtful" in codes_of(load(labelled(labels)), "warning")
 
 
 def test_a_label_in_some_rows_of_a_bag_only_is_never_skipped():
@@ -130,8 +127,38 @@ def test_a_coding_that_would_be_a_guess_is_asked_about():
     train = load("data.csv", **SURVIVAL, positive=2)
     assert train.target.events.tolist() == [True, False, False]
     assert not load(followed([1, 1]), **SURVIVAL, positive=2, like=train).target.events.any()
-    assert load(followed([1, 0]), **SURVIVAL, positive=0).target.events.tolist() == [True, False]
-    assert "--censored" in load(followed([1, 0], header="censorship"), time=2, event=3).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "positive"), [([0, 1], 0), (["no", "yes"], "NO"), (["Alive", "Dead"], "alive")]
+)
+def test_a_value_that_is_said_to_mean_yes_is_obeyed_or_refused(cells, positive):
+    assert load(followed(cells), **SURVIVAL, positive=positive).target.events.tolist() == [True, False]
+    assert "--positive 7 does not fit" in refusal("data.csv", **SURVIVAL, positive=7)
+
+
+@pytest.mark.parametrize(
+    ("header", "role", "warns"),
+    [
+        ("censorship", "event", True), ("survived", "event", True), ("event_free", "event", True),
+        ("is_living", "event", True), ("dead", "censored", True), ("OS_event", "censored", True),
+        ("censorship", "censored", False), ("disease_free_survival_event", "event", False),
+    ],
+)  # fmt: skip
+def test_a_header_that_suggests_the_opposite_coding_is_warned_of(header, role, warns):
+    data = load(followed([1, 0, 1], header=header), time=2, **{role: header})
+    assert ("event-direction" in codes_of(data, "warning")) == warns
+
+
+def test_a_bag_with_a_negative_time_can_be_skipped():
+    assert load(followed([1, 0, 0], [1, -2, 3]), **SURVIVAL, skip_unmatched=True).ids == ["b0", "b2"]
+
+
+def test_the_time_may_be_in_either_of_two_columns():
+    path = saved("bag,death,visit,status,u\na,5,2,Dead,1\nb,'--,9,Alive,2\n")
+    train = load(path, time="death,visit", event="status")
+    for data in (train, load(path, like=train)):
+        assert (data.labels.tolist(), data.feature_names) == ([(True, 5), (False, 9)], ("u",))
 
 
 @pytest.mark.parametrize(
@@ -162,7 +189,7 @@ def test_one_target_never_becomes_a_feature_for_another():
     path = saved("bag,label,months,status,u\na,1,3,1,1\na,1,3,1,2\nb,0,8,0,3\nc,0,5,1,4\n")
     for options in ({}, SURVIVAL, {"label": "status"}, {"label": "months", "task": "number"}):
         assert load(path, **options).feature_names == ("u",)
-    assert "'months', column 'status'" in notes_of(load(path))
+    assert "'months', column 'status'" in said(load(path), "columns-left-out")
     measured = saved("bag,label,time,status,u\na,1,1,1,1\na,1,2,0,2\nb,0,1,0,3\n")
     assert load(measured).feature_names == ("time", "status", "u")
 
@@ -172,17 +199,15 @@ def test_arrays_hold_survival_too():
     assert load("a.npz", time="t", event="dead").labels.tolist() == [(True, 4), (False, 7)]
 
 
-def test_a_saved_model_needs_only_names_to_read_new_bags():
+def test_a_model_of_format_1_needs_only_names_to_read_new_bags():
     options = SURVIVAL | {"group": "site", "instance_label": "truth", "drop": "batch"}
     train = load(
         saved("id,months,status,site,truth,batch,u\na,1,1,A,1,7,1\nb,2,0,B,0,8,2\n"), bag="id", **options
     )
-    nothing = Bags.from_sizes(np.empty((0, 1)), [])
-    bare = Dataset("model", nothing, [], (), np.empty(0, int), train.feature_names, None, named_features=True)
-    like = replace(bare, columns=decode(*encode(train.columns)), measured=train.target.subset([]))
+    columns = decode(*encode(train.columns))
+    like = Schema.from_format_1(train.feature_names, True, "survival", columns=columns)
     for again in ({}, options):
-        assert load(saved("u,id\n5,n\n"), like=like, **again).bags[0].tolist() == [[5]]
-        assert load(saved("u,id,months,status\n5,n,3,0\n"), like=like, **again).labels.tolist() == [
-            (False, 3)
-        ]
-        assert len(load(saved("u,id,months,status\n5,n,-3,0\n"), like=like, **again).target) == 0
+        assert as_dataset(saved("u,id\n5,n\n"), like=like, **again).bags[0].tolist() == [[5]]
+        new = as_dataset(saved("u,id,months,status\n5,n,3,0\n"), like=like, **again)
+        assert new.labels.tolist() == [(False, 3)]
+        assert len(as_dataset(saved("u,id,months,status\n5,n,-3,0\n"), like=like, **again).target) == 0
