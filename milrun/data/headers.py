@@ -1,6 +1,5 @@
 """Which columns an option means: by header, by position, or by a shell pattern."""
 
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from milrun.data.read.names import name_key
 from milrun.data.read.table import RawTable
-from milrun.data.spec import Column
+from milrun.data.spec import Column, is_position
 
 
 class Selection(NamedTuple):
@@ -93,10 +92,6 @@ class Headers:
             for alias in aliases:
                 aliased[name_key(alias)].append(position)
         return [dict(index) for index in indexes]
-
-
-def is_position(column: Column | None) -> bool:
-    return bool(re.fullmatch(r"-?[0-9]{1,9}", str(column)))
 
 
 def split_list(given: Iterable[Column | None], whole: Container[str] = ()) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ class Instances:
 
     table: RawTable  # Of files that stay on disk, only the first, which stands for all in guessing.
     owners: Ints  # The part of each of the table's rows.
+    names: Sequence[str] = ()  # The parts' ids, unless they are files.
     files: RawFiles | None = None  # If there is a file for each part.
     kept: Bools | None = None  # Which of all the instances --where keeps, if it chooses among them.
     cache: Cache | None = None  # For scanning the files that stay on disk.
@@ -33,7 +34,7 @@ class Instances:
     @classmethod
     def of_files(cls, files: RawFiles, cache: Cache | None, cores: int) -> Instances:
         sizes = files.sizes[:1] if files.on_disk else files.sizes
-        return cls(files.table, np.repeat(np.arange(len(sizes)), sizes), files, None, cache, cores)
+        return cls(files.table, np.repeat(np.arange(len(sizes)), sizes), (), files, None, cache, cores)
 
     @property
     def on_disk(self) -> bool:
@@ -67,14 +68,20 @@ class Instances:
             return self.table.text(position)
         return np.concatenate([self.files.text(position, file) for file in range(len(self.files.sizes))])
 
-    def column(self, position: int) -> Floats:
+    def distinct(self, position: int) -> set[str]:
+        return set(self.table.text(position)) if self.files is None else self.files.distinct(position)
+
+    def numbers(self, position: int) -> Floats:
         """Every instance's cell of a column as a number, or NaN."""
         if self.on_disk:
             return parse_numbers(self.text(position).tolist(), self.table.source, "point")
         return self.table.numbers([position])[:, 0]
 
-    def keeping(self, chosen: Bools) -> Instances:
-        return replace(self, kept=chosen if self.kept is None else self.kept & chosen)
+    def values(self, position: int) -> NDArray[Any]:
+        """Every instance's cell of a column, as numbers if it holds only those, and otherwise as text."""
+        return (
+            self.numbers(position) if self.table.columns[position].kind == "number" else self.text(position)
+        )
 
     def rows_of(self, parts: Ints) -> tuple[Ints, Ints]:
         """The instances that are kept of these parts, part after part, and how many each part has."""

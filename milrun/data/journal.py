@@ -12,6 +12,8 @@ class Journal:
     """Every step of reading writes here, and none decides anything by what another wrote."""
 
     source: str  # What messages call the data.
+    trained_on: str = "the training data"  # What they call that, if these are new bags.
+    saved: bool = False  # The training data is out of the user's reach, so a remedy is to train again.
     findings: list[Finding] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)  # The number of bags, by reason.
 
@@ -25,5 +27,5 @@ class Journal:
         return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
 
     def said(self, *codes: str) -> str:
-        """The findings with these codes, to follow an error that they may have caused."""
+        """The texts of the findings with these codes, to follow an error that they may have caused."""
         return "".join(f" {finding.text}" for finding in self.findings if finding.code in codes)

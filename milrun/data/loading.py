@@ -21,7 +21,6 @@ from milrun.core.codes import formats, reading
 from milrun.core.errors import DataWarning, UserError, suggest
 from milrun.core.findings import noted, unsilenced
 from milrun.core.workspace import Workspace
-from milrun.data.apply.features import Remedies
 from milrun.data.apply.new_bags import apply_schema
 from milrun.data.audit import findings_of
 from milrun.data.catalogue.entries import CATALOGUE
@@ -30,11 +29,12 @@ from milrun.data.dataset import Dataset, Provenance
 from milrun.data.files import names_bags_of, read_raw
 from milrun.data.files import source_files as source_files
 from milrun.data.files import source_folders as source_folders
-from milrun.data.headers import is_position, split_list
+from milrun.data.headers import split_list
 from milrun.data.infer.training import Purpose, infer_dataset
+from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData
 from milrun.data.schema import BAG_ROLES, Schema
-from milrun.data.spec import OPTIONS, DataSpec, Option, flag, spec_from_json
+from milrun.data.spec import OPTIONS, DataSpec, Option, flag, is_position, spec_from_json
 
 _CHANGES = {*reading.CHANGES, *formats.CHANGES, "option-unused"}
 
@@ -161,10 +161,11 @@ def read_dataset(
     With `may_lack_bags`, a table without the column `spec.bag` is plain samples: the option is for new bags.
     `tested` is the path of a test set, whose bags may have rows in the same label tables.
     """
-    is_tested = None
+    purpose = Purpose(optional=("bag",) if may_lack_bags else ())
     if tested is not None and spec.labels:
-        is_tested = names_bags_of(replace(spec, path=tested), workspace or Workspace())
-    purpose = Purpose(optional=("bag",) if may_lack_bags else (), is_tested=is_tested)
+        purpose = replace(
+            purpose, is_tested=names_bags_of(replace(spec, path=tested), workspace or Workspace())
+        )
     return _infer(spec, workspace, cores, purpose, in_memory or {})
 
 
@@ -194,7 +195,12 @@ def read_like(
     given = _for_catalogue(spec) if spec.path in CATALOGUE else spec
     raw = _raw(schema.spec_for(given), workspace, cores, in_memory or {}, schema)
     data = apply_schema(
-        schema, raw, given, Remedies(trained_on, saved), labelled=labelled, instance_columns=instance_columns
+        schema,
+        raw,
+        given,
+        Journal(spec.path, trained_on, saved),
+        labelled=labelled,
+        instance_columns=instance_columns,
     )
     return replace(data, spec=spec, provenance=Provenance(in_memory or {}))
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from milrun.core.cache import Cache
-from milrun.data.headers import is_position, split_list
+from milrun.data.headers import split_list
 from milrun.data.read.folders import Listing
 from milrun.data.read.reading import ReadOptions
 from milrun.data.read.table import RawTable
 from milrun.data.schema import Schema
-from milrun.data.spec import DataSpec
+from milrun.data.spec import DataSpec, is_position
 
 
 @dataclass(frozen=True, eq=False)

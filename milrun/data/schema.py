@@ -8,11 +8,13 @@ from typing import Any, Literal
 
 from milrun.core.state import saved
 from milrun.core.tasks import Task
-from milrun.data.spec import OPTIONS, DataSpec, spec_from_json
+from milrun.data.spec import OPTIONS, DataSpec, is_position, spec_from_json
 
 # The parts that a column can play, besides being a feature. The first are facts about whole bags.
 BAG_ROLES = ("label", "group", "pool", "time", "event", "censored")
 ROLES = ("bag", *BAG_ROLES, "instance_label", "x", "y")
+
+CovariateKind = Literal["number", "text"]
 
 _FILE_OPTIONS = ("encoding", "sheet", "decimal", "header")  # Format 1 kept these among the other options.
 
@@ -84,7 +86,7 @@ class Schema:
     ordered: bool = False  # The classes are grades.
     merged: tuple[str, ...] = ()  # The labels that make up the first class, if one is set against the rest.
     roles: Mapping[str, str] = field(default_factory=dict)  # The header of the column that had each role.
-    covariates: Mapping[str, Literal["number", "text"]] = field(default_factory=dict)
+    covariates: Mapping[str, CovariateKind] = field(default_factory=dict)
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of each one-hot encoded column.
     instance_filters: tuple[str, ...] = ()  # The conditions of --where that chose instances, not bags.
     plain_samples: bool = False  # There was no bag column, so each row was a bag of one.
@@ -159,7 +161,9 @@ class Schema:
         """Make the schema of a saved model of format 1, or of a Dataset that was built without one."""
         options = dict(reading or {})
         settings = {name: options.pop(name) for name in _FILE_OPTIONS if name in options}
-        headers = {role: str(options[role]) for role in ROLES if role in options}
+        headers = {
+            role: str(options[role]) for role in ROLES if role in options and not is_position(options[role])
+        }
         levels = {}
         if columns is not None:
             settings.setdefault("header", columns.named)

@@ -133,6 +133,10 @@ def spec_from_json(values: Mapping[str, Any]) -> DataSpec:
     return DataSpec(**given)
 
 
+def is_position(column: Column | None) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,9}", str(column)))
+
+
 def option(key: str, value: object) -> str:
     """How a message offers an option, to users of the command line, a config and Python alike."""
     given = "" if value is True else f" {shell_word(value)}"

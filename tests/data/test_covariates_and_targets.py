@@ -63,16 +63,20 @@ def test_a_covariate_is_no_feature_even_as_a_copy_in_the_data():
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"covariates": "aeg"}, "Did you mean 'age'?"),
+        ({"covariates": "ages"}, "Did you mean 'age'?"),
         ({"covariates": "rare_mut"}, "is constant"),
         ({"covariates": "label"}, "is the target"),
         ({"covariates": "bag"}, "names the bags"),
-        ({"covariates": "u"}, "one value for each bag"),
         ({"covariates": "tp53_mut", "targets": "tp53_mut,kras_mut"}, "is the target"),
     ],
 )
 def test_a_column_that_cannot_be_a_covariate_is_refused_with_the_cause(options, expected):
     assert expected in refusal(**study(), **options)
+
+
+def test_a_covariate_has_one_value_for_each_bag():
+    path = saved("bag,label,age,u\na,0,61,1\na,0,62,2\nb,1,50,3\n")
+    assert "row 3, column 'age'" in refusal(path, covariates="age")
 
 
 def test_a_slip_among_a_covariates_numbers_is_refused_with_its_row():

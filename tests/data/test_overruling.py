@@ -141,7 +141,8 @@ def test_grades_take_the_given_order():
     ("negative", "positive"),
     [
         ("normal", "COVID-19"), ("Healthy", "SLE"), ("control", "AML"), ("CMV-", "CMV+"), ("NR", "R"),
-        ("wild-type", "mutant"), ("healthy", "unhealthy"), ("ER negative", "ER positive"), ("0-normal", "1-tumor"),
+        ("wild-type", "mutant"), ("healthy", "unhealthy"), ("ER negative", "ER positive"),
+        ("0-normal", "1-tumor"),
     ],
 )  # fmt: skip
 def test_the_healthy_class_is_negative_however_rare(negative, positive):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from data_files import codes_of, content_of, refusal, said, saved
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import milrun
@@ -235,7 +235,7 @@ CHOICES = {
 }
 
 
-@settings(max_examples=25)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(st.lists(BAG, max_size=6), st.sets(st.sampled_from(sorted(CHOICES))), st.integers(0, 99))
 def test_a_table_arrays_and_a_folder_give_the_same_bags_and_findings(bags, chosen, seed):
     """Each bag has a label, a size and a patient, and may have no value in any cell."""

@@ -64,7 +64,7 @@ def annotated_columns(
         texts[instance_column(header)] = found[0]
     truth = None
     if (position := columns.instance_label) is not None:
-        held = instances.files.distinct(position) if instances.files else set(instances.text(position))
+        held = instances.distinct(position)
         if meanings := telling_labels(sorted(held), schema.classes):
             truth = position, meanings
         elif meanings is None:
@@ -126,7 +126,7 @@ def _coords(instances: Instances, columns: Columns, journal: Journal) -> tuple[i
 
 
 def _axis(instances: Instances, position: int, rows: Ints) -> NDArray[np.float64]:
-    table, numbers = instances.table, instances.column(position)[rows]
+    table, numbers = instances.table, instances.numbers(position)[rows]
     if not table.columns[position].is_array and (broken := ~np.isfinite(numbers)).any():
         row = int(rows[broken].min())
         cell = quoted(table.text(position)[row])
@@ -137,7 +137,7 @@ def _axis(instances: Instances, position: int, rows: Ints) -> NDArray[np.float64
 def _names(instances: Instances, position: int) -> NDArray[Any]:
     """Whole numbers are spelt directly, which saves reading a large table again for their text."""
     if not instances.on_disk and position in instances.table.slots:
-        numbers = instances.column(position)
+        numbers = instances.numbers(position)
         if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
             return numbers.astype(np.int64).astype(str).astype(object)
     return instances.text(position)

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from milrun.core.errors import suggest
 from milrun.core.vocabulary import LIKELY_GAP
 from milrun.data.apply.targets import NO_NUMBER
-from milrun.data.bag_table.selection import cells_in, usable
 from milrun.data.bag_table.table import BagTable
 from milrun.data.broken_cells import LARGEST
 from milrun.data.journal import Journal
@@ -23,19 +21,18 @@ def bag_covariates(
 ) -> dict[str, NDArray[Any]]:
     """Read the schema's covariates from the bags' own columns or from a label table."""
     if lacking := [name for name in schema.covariates if not bags.find(name)]:
-        hint = f" {suggest(lacking[0], headers)}" if len(headers := bags.bag_columns()) > 1 else ""
         raise journal.error(
             f"the model needs covariates that these bags lack: {listed(map(quoted, lacking))}. Add those "
-            f"columns, or give a table that has them with {option('labels', 'FILE')}.{hint}"
+            f"columns, or give a table that has them with {option('labels', 'FILE')}."
         )
     return {
-        name: _covariate(bags, usable(bags, bags.find(name)[0]), kind, spec, journal)
+        name: _covariate(bags, bags.usable(bags.find(name)[0]), kind, spec, journal)
         for name, kind in schema.covariates.items()
     }
 
 
 def _covariate(bags: BagTable, header: str, kind: str, spec: DataSpec, journal: Journal) -> NDArray[Any]:
-    gaps = cells_in(bags, header, NO_NUMBER if kind == "number" else LIKELY_GAP)
+    gaps = bags.holding(header, NO_NUMBER if kind == "number" else LIKELY_GAP)
     if kind == "number":
         values = bags.numbers(header, spec.decimal)
         if (odd := ~gaps & ~(np.abs(values) <= LARGEST)).any():

@@ -1,104 +1,93 @@
 """From raw tables to the instances and the table of bags: opening, joining and filtering."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from milrun.core.errors import UserError, suggest
 from milrun.core.vocabulary import GAP
-from milrun.data.apply.guards import check_reused_names
+from milrun.data.apply.guards import check_reused_names, refuse_several_bags_in_a_file
+from milrun.data.bag_table import selection
 from milrun.data.bag_table.building import name_parts, table_of_rows, with_file_columns, with_name_columns
 from milrun.data.bag_table.cohorts import cohort_table, open_files
-from milrun.data.bag_table.joining import join_to_bags
+from milrun.data.bag_table.joining import Matching, join_to_bags
 from milrun.data.bag_table.keys import key_for_bags
 from milrun.data.bag_table.label_tables import LabelTable, merge_label_tables
-from milrun.data.bag_table.selection import (
-    cells_in,
-    checked,
-    matched,
-    meeting,
-    mismatch_problem,
-    with_targets,
-    without,
-)
 from milrun.data.bag_table.table import PART, BagTable
 from milrun.data.cells import value_of_each
 from milrun.data.conditions import Condition
-from milrun.data.headers import is_position, split_list
+from milrun.data.headers import split_list
 from milrun.data.instances import Instances
 from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData
 from milrun.data.read.cohorts import RawFiles
 from milrun.data.read.folders import Listing
-from milrun.data.read.reading import quoted
 from milrun.data.read.table import RawTable
 from milrun.data.schema import BAG_ROLES, Columns
-from milrun.data.spec import Column, DataSpec, option
+from milrun.data.spec import DataSpec, is_position, option
+
+UNRELATED = "--labels is not used, as it has a row for none of these bags."
 
 
 class UnrelatedTableError(UserError):
     """A label table has a row for none of a file's bags, so it may be meant for other data."""
 
 
-@dataclass(frozen=True)
-class Matching:
-    """How bags and the rows of a label table must match."""
-
-    target: Column | None  # The label table's column in which each bag needs a row. None if none needs one.
-    needs_no_bag: Callable[[str], object]  # Tells the rows that are for other bags, by their key.
-
-
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """The data's columns, which roles can now be given to."""
+    """The data's columns, to which roles can now be given."""
 
     raw: RawData
     table: RawTable
     labels: LabelTable | None
+    matching: Matching
     conditions: list[Condition]  # Those of --where that are still to be applied.
     cohort: tuple[BagTable, RawFiles] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
+    """The instances, each with its bag, and the table of those bags."""
+
+    raw: RawData
+    labels: LabelTable | None
+    columns: Columns
     instances: Instances
     bags: BagTable
     instance_filters: tuple[str, ...]  # The conditions that chose among instances.
 
+    @property
+    def table(self) -> RawTable:
+        return self.instances.table
+
 
 def open_data(raw: RawData, spec: DataSpec, matching: Matching, journal: Journal) -> Opened:
-    """Merge the label tables. Of a cohort, open the files that its tables and --where leave in use."""
+    """Merge the label tables. Of a cohort, open only the files that its tables and --where leave in use."""
     try:
         conditions = list(map(Condition.parse, spec.where))
     except UserError as error:
         raise journal.error(str(error), "--where") from error
     if not isinstance(raw.content, Listing):
         labels = merge_label_tables(raw.label_tables, spec, journal) if raw.label_tables else None
-        return Opened(raw, raw.content, labels, conditions)
+        return Opened(raw, raw.content, labels, matching, conditions)
     journal.findings.extend(raw.content.findings)
-    tables = [*filter(None, [raw.inner_table]), *raw.label_tables]
-    bags, labels = cohort_table(raw.content, tables, spec, matching.target, matching.needs_no_bag, journal)
+    tables = raw.label_tables if raw.inner_table is None else (raw.inner_table, *raw.label_tables)
+    bags, labels = cohort_table(raw.content, tables, spec, matching, journal)
     early = [condition for condition in conditions if bags.find(condition.column)]
-    bags = meeting(bags, early, journal)
-    if matching.target is not None:
-        bags = matched(bags, spec.skip_unmatched, journal)
-    if labels is not None and matching.target is not None and spec.skip_unmatched and spec.time is None:
-        for header in [labels.headers[position] for position in labels.written.find(matching.target)[:1]]:
-            bags = (
-                bags
-                if spec.targets
-                else with_targets(bags, {header: cells_in(bags, header, GAP)}, True, journal)
-            )
+    bags = _usable(selection.meeting(bags, early, journal), labels, spec, matching, journal)
     bags, files = open_files(bags, raw.content, raw.options, spec.skip_unmatched, journal)
-    return Opened(raw, files.table, labels, [c for c in conditions if c not in early], (bags, files))
+    return Opened(
+        raw, files.table, labels, matching, [c for c in conditions if c not in early], (bags, files)
+    )
 
 
 def gather(
     opened: Opened,
     columns: Columns,
     spec: DataSpec,
-    matching: Matching,
     journal: Journal,
     *,
     one_bag: bool = False,
@@ -106,51 +95,49 @@ def gather(
 ) -> Gathered:
     """Give each row its bag, make the table of bags, and apply --where to both.
 
-    With `one_bag`, a file with no bags' column is one bag. New bags have `trained_filters`: the conditions
-    that chose the training instances. For them, another condition whose column is absent is passed over.
+    With `one_bag`, a file with no bags' column is one bag. New bags have `trained_filters`, the conditions
+    that chose the training instances. For them, a condition or a table that does not fit is passed over.
     """
-    raw, table = opened.raw, opened.table
-    if opened.cohort is None:
-        names, owners = (
-            ([raw.name], np.zeros(len(table), np.intp))
-            if one_bag
-            else name_parts(table, columns.bag, journal)
-        )
-        instances = Instances(table, owners)
-    else:
+    raw, table, labels, is_new = opened.raw, opened.table, opened.labels, trained_filters is not None
+    if opened.cohort is not None:
         instances = Instances.of_files(opened.cohort[1], raw.cache, raw.cores)
-    filters = [*map(Condition.parse, trained_filters or ())]
-    filters += [
-        c for c in opened.conditions if c not in filters and _chooses_instances(c, instances, opened.labels)
-    ]
+    elif one_bag:
+        instances = Instances(table, np.zeros(len(table), np.intp), [raw.name])
+    else:
+        instances = Instances(table, *name_parts(table, columns.bag, journal))
+    filters = list(map(Condition.parse, trained_filters or ()))
+    filters += [c for c in opened.conditions if c not in filters and _chooses_instances(c, instances, labels)]
     instances = _filtered(instances, filters, journal)
     conditions = [condition for condition in opened.conditions if condition not in filters]
-    wanted = _wanted_columns(
-        instances, columns, replace(spec, where=tuple(c.text for c in conditions)), opened
-    )
-    if opened.cohort is None:
-        bags = table_of_rows(instances, names, columns, wanted)
-        if columns.bag is not None:
-            check_reused_names(instances, columns, names, journal)
-        if columns.bag is not None or one_bag:
-            bags = with_name_columns(
-                replace(bags, id_column=bags.id_column or "bag"), spec.columns_of_bags, journal
-            )
-        if opened.labels is not None:
-            bags = _joined(bags, opened.labels, columns, spec, matching, journal)
-    else:
-        _refuse_several_bags_in_a_file(instances, columns)
+    wanted = _wanted_columns(instances, columns, replace(spec, where=tuple(c.text for c in conditions)))
+    if opened.cohort is not None:
+        refuse_several_bags_in_a_file(instances, columns)
         bags = with_file_columns(opened.cohort[0], instances, columns, wanted, journal)
-    bags = meeting(bags, _applicable(conditions, bags, trained_filters is not None, journal), journal)
-    if instances.kept is not None:
-        emptied = np.isin(
-            bags.cells(PART), np.flatnonzero(np.bincount(instances.all_owners, instances.kept) == 0)
-        )
-        titles = [quoted(bags.ids[bag]) for bag in np.flatnonzero(emptied[bags.firsts])]
-        bags = without(bags, emptied, "Bags with no instance that meets --where", titles, journal)
-    if matching.target is not None:
-        bags = matched(bags, spec.skip_unmatched, journal)
-    return Gathered(instances, bags, tuple(condition.text for condition in filters))
+    else:
+        bags = table_of_rows(instances, columns, wanted)
+        if columns.bag is not None or one_bag:
+            check_reused_names(instances, columns, journal)
+            bags = with_name_columns(replace(bags, id_column=bags.id_column or "bag"), spec, journal)
+        bags, labels = _joined(bags, opened, columns, spec, is_new, journal)
+    bags = selection.meeting(bags, _applicable(conditions, bags, is_new, journal), journal)
+    bags = _with_kept_instances(
+        _usable(bags, labels, spec, opened.matching, journal), instances, filters, journal
+    )
+    return Gathered(raw, labels, columns, instances, bags, tuple(condition.text for condition in filters))
+
+
+def _usable(
+    bags: BagTable, labels: LabelTable | None, spec: DataSpec, matching: Matching, journal: Journal
+) -> BagTable:
+    """The bags that have a row. Those with a plainly empty label are skipped now, before files are opened."""
+    if labels is None or matching.target is None:
+        return bags
+    bags = selection.matched(bags, spec.skip_unmatched, journal)
+    found = labels.written.find(matching.target)
+    if not found or not spec.skip_unmatched or spec.time is not None or spec.targets:
+        return bags
+    header = labels.headers[found[0]]
+    return selection.with_targets(bags, {header: bags.holding(header, GAP)}, True, journal)
 
 
 def _chooses_instances(condition: Condition, instances: Instances, labels: LabelTable | None) -> bool:
@@ -161,9 +148,8 @@ def _chooses_instances(condition: Condition, instances: Instances, labels: Label
     return value_of_each(instances.all_owners, _cells(condition, instances, found[0])) is None
 
 
-def _cells(condition: Condition, instances: Instances, position: int) -> np.ndarray:
-    is_numeric = condition.compares and instances.table.columns[position].kind == "number"
-    return instances.column(position) if is_numeric else instances.text(position)
+def _cells(condition: Condition, instances: Instances, position: int) -> NDArray[Any]:
+    return instances.values(position) if condition.compares else instances.text(position)
 
 
 def _filtered(instances: Instances, filters: Sequence[Condition], journal: Journal) -> Instances:
@@ -175,70 +161,68 @@ def _filtered(instances: Instances, filters: Sequence[Condition], journal: Journ
             )
         cells = _cells(condition, instances, found[0])
         among = np.ones(len(cells), dtype=bool) if instances.kept is None else instances.kept
-        instances = instances.keeping(checked(condition, cells, among, journal))
-    if instances.kept is not None:
-        given = " ".join(f"--where {condition.text}" for condition in filters)
-        journal.note(
-            "filtered", f"{given} keeps {instances.kept.sum():,} of {len(instances.kept):,} instances."
-        )
+        instances = replace(instances, kept=among & selection.checked(condition, cells, among, journal))
     return instances
 
 
-def _wanted_columns(instances: Instances, columns: Columns, spec: DataSpec, opened: Opened) -> set[int]:
+def _with_kept_instances(
+    bags: BagTable, instances: Instances, filters: list[Condition], journal: Journal
+) -> BagTable:
+    """Say how many instances the filters keep, and leave out the bags that have none left."""
+    if instances.kept is None:
+        return bags
+    owners, parts = instances.all_owners, bags.cells(PART)
+    kept, total = (np.bincount(owners, weights)[parts] for weights in (instances.kept, None))
+    given = " ".join(f"--where {condition.text}" for condition in filters)
+    text = f"{given} keeps {kept[bags.firsts].sum():,.0f} of {total[bags.firsts].sum():,} instances."
+    journal.note("filtered", text)
+    return selection.without(bags, kept == 0, "Bags with no instance that meets --where", journal)
+
+
+def _wanted_columns(instances: Instances, columns: Columns, spec: DataSpec) -> set[int]:
     """The data's columns that the options need in the table of bags."""
-    numbered = [] if opened.labels or opened.cohort else split_list([*spec.targets, *spec.covariates])
-    selection = instances.headers.select(
+    numbered = [] if spec.labels or instances.files else split_list([*spec.targets, *spec.covariates])
+    named, matched, _ = instances.headers.select(
         [*(c for c in spec.columns_of_bags if not is_position(c)), *numbered]
     )
-    described = [p for p in selection.matched if not instances.table.columns[p].matrix]
-    borrowed = [p for p, name in enumerate(columns.names) if name and name in spec.covariates]
+    described = [position for position in matched if not instances.table.columns[position].matrix]
+    as_in_training = [position for position, name in enumerate(columns.names) if name in spec.covariates]
     return {
-        *selection.named,
+        *named,
         *described,
-        *borrowed,
-        *(columns.roles[r] for r in BAG_ROLES if r in columns.roles),
+        *as_in_training,
+        *(p for role, p in columns.roles.items() if role in BAG_ROLES),
     }
 
 
 def _joined(
-    bags: BagTable, labels: LabelTable, columns: Columns, spec: DataSpec, matching: Matching, journal: Journal
-) -> BagTable:
+    bags: BagTable, opened: Opened, columns: Columns, spec: DataSpec, is_new: bool, journal: Journal
+) -> tuple[BagTable, LabelTable | None]:
+    if (labels := opened.labels) is None:
+        return bags, None
     targets = [columns.header(p) for role, p in columns.roles.items() if role not in ("bag", "group", "pool")]
     key = key_for_bags(labels, bags, targets, spec)
-    joined = join_to_bags(bags, labels, key, matching.target, matching.needs_no_bag, journal)
     if any(map(key.find, labels.rows[key.header])):
-        return joined
-    problem = mismatch_problem(joined)
-    if bags.id_column is None:
-        problem = (
-            f"no column is headed 'bag', so nothing says which rows of {labels.title} are whose. "
-            f"Name the bags' column with {option('bag', 'COLUMN')}."
-        )
+        return join_to_bags(bags, labels, key, opened.matching, journal), labels
+    if is_new:
+        journal.note("option-unused", UNRELATED)
+        return bags, None
+    problem = (
+        f"no column is headed 'bag', so nothing says which rows of {labels.title} are whose. Name the bags' "
+        f"column with {option('bag', 'COLUMN')}."
+    )
+    if bags.id_column is not None:
+        problem = selection.mismatch_problem(join_to_bags(bags, labels, key, opened.matching, journal))
     raise UnrelatedTableError(f"{journal.source}: {problem}")
 
 
-def _refuse_several_bags_in_a_file(instances: Instances, columns: Columns) -> None:
-    if columns.bag is None or instances.on_disk or instances.files is None:
-        return
-    cells, owners = instances.text(columns.bag), instances.owners
-    for row in np.flatnonzero((cells[1:] != cells[:-1]) & (np.diff(owners) == 0))[:1]:
-        raise UserError(
-            f"{instances.files.titles[owners[row]]}: it holds several bags. In a folder, each file is one "
-            "bag."
-        )
-
-
 def _applicable(
-    conditions: list[Condition], bags: BagTable, lenient: bool, journal: Journal
+    conditions: list[Condition], bags: BagTable, is_new: bool, journal: Journal
 ) -> list[Condition]:
     for condition in (condition for condition in conditions if not bags.find(condition.column)):
-        if not lenient:
+        if not is_new:
             columns = bags.bag_columns()
-            hint = (
-                suggest(condition.column, columns)
-                if len(columns) > 1
-                else "Give a table that has it with --labels."
-            )
+            hint = suggest(condition.column, columns) if len(columns) > 1 else "Give its table with --labels."
             raise journal.error(
                 f"There is no column '{condition.column}'. {hint}", f"--where {condition.text}"
             )

@@ -1,12 +1,13 @@
 """Refusals and warnings where a file's rows may belong to other bags than they are read as."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Ints
+from milrun.core.errors import UserError
 from milrun.core.vocabulary import BAG_NAME, SPLIT
 from milrun.data.cells import encode, value_of_each
 from milrun.data.instances import Instances
@@ -25,11 +26,12 @@ def refuse_unnamed_bags(
 ) -> None:
     """In a file with no bags' column, rows that share a name are probably a bag, and no plain samples.
 
-    The columns in `used` are features or have a role. With `may_be_one_bag`, one name in all rows will do.
+    The columns in `used` are features or covariates. With `may_be_one_bag`, one name in all rows will do.
     """
     labels = None if columns.label is None else table.text(columns.label)
+    spoken_for = {*used, *columns.roles.values(), *columns.dropped}
     for column in table.columns:
-        if column.position in used or column.position in columns.dropped or column.hint in ("x", "y"):
+        if column.position in spoken_for or column.hint in ("x", "y"):
             continue
         if column.hint == "feature" or not (column.is_array or column.levels or _may_name_bags(column)):
             continue
@@ -48,6 +50,16 @@ def refuse_unnamed_bags(
             )
 
 
+def refuse_several_bags_in_a_file(instances: Instances, columns: Columns) -> None:
+    """The readers of arrays check this for the files that stay on disk."""
+    if columns.bag is None or instances.on_disk or instances.files is None:
+        return
+    cells, owners = instances.text(columns.bag), instances.owners
+    if len(changes := np.flatnonzero((cells[1:] != cells[:-1]) & (np.diff(owners) == 0))):
+        title = instances.files.titles[owners[changes[0]]]
+        raise UserError(f"{title}: it holds several bags. In a folder, each file is one bag.")
+
+
 def looks_like_bag_names(cells: NDArray[Any], labels: NDArray[Any] | None) -> bool:
     """Whether a column has many values that repeat, each with one label or in one run of rows."""
     names, codes = encode(cells)
@@ -57,13 +69,13 @@ def looks_like_bag_names(cells: NDArray[Any], labels: NDArray[Any] | None) -> bo
     return in_runs or (labels is not None and value_of_each(codes, labels) is not None)
 
 
-def check_reused_names(instances: Instances, columns: Columns, names: list[str], journal: Journal) -> None:
+def check_reused_names(instances: Instances, columns: Columns, journal: Journal) -> None:
     """Different bags may share a name, as when training and test bags are each numbered from 0.
 
     This is an error where merging them would change a label, and otherwise a warning.
     """
     table, rows = instances.table, slice(None) if instances.kept is None else instances.kept
-    owners = instances.owners[rows]
+    owners, names = instances.owners[rows], instances.names
     labels = np.zeros_like(owners) if columns.label is None else encode(table.text(columns.label)[rows])[1]
     mixed = _varying(labels, owners)
     for column in table.columns:
@@ -106,6 +118,6 @@ def _varying(codes: Ints, owners: Ints) -> Ints:
     return np.unique(owners[of_bag[owners] != codes])
 
 
-def _counted(bags: Iterable[int], names: list[str]) -> str:
+def _counted(bags: Iterable[int], names: Sequence[str]) -> str:
     shown = [quoted(names[bag]) for bag in bags]
     return f"({len(shown):,}): {listed(shown)}"

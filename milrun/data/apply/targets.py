@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from milrun.core.arrays import Bools, Floats
 from milrun.core.targets import Numbers, Survival
 from milrun.core.vocabulary import HAPPENED, NO, NOT_HAPPENED, POSSIBLE_GAP, YES, Words
-from milrun.data.apply.roles import BagRoles
-from milrun.data.bag_table.selection import cells_in
 from milrun.data.bag_table.table import PART, BagTable
 from milrun.data.broken_cells import LARGEST
 from milrun.data.cells import encode, label_key, loose_number
@@ -23,15 +21,16 @@ from milrun.data.spec import DataSpec, option
 NO_NUMBER = POSSIBLE_GAP | Words("none")
 
 
-def target_headers(task: str, roles: BagRoles) -> dict[str, str]:
+def target_headers(task: str, bags: BagTable) -> dict[str, str]:
     """By role, the columns of this kind of target. It is empty unless all of them are there."""
+    roles = bags.roles
     wanted = ("time", "censored" if "censored" in roles else "event") if task == "survival" else ("label",)
     return {role: roles[role] for role in wanted} if all(role in roles for role in wanted) else {}
 
 
-def target_gaps(schema: Schema, bags: BagTable, roles: BagRoles, spec: DataSpec) -> dict[str, Bools]:
+def target_gaps(schema: Schema, bags: BagTable, spec: DataSpec) -> dict[str, Bools]:
     """For each of the target's columns, which rows have no value there."""
-    headers = target_headers(schema.task, roles)
+    headers = target_headers(schema.task, bags)
     if schema.task == "classes" and headers:
         texts, codes = encode(bags.cells(headers["label"]))
         closed = schema.ordered or "classes" in schema.options  # Other labels then count as missing.
@@ -39,17 +38,15 @@ def target_gaps(schema: Schema, bags: BagTable, roles: BagRoles, spec: DataSpec)
             label is None and (closed or text in NO_NUMBER) for text, label in spelt_as(schema, texts).items()
         ]
         return {headers["label"]: np.array(gaps)[codes]}
-    gaps_by_header = {header: cells_in(bags, header, NO_NUMBER) for header in headers.values()}
+    gaps_by_header = {header: bags.holding(header, NO_NUMBER) for header in headers.values()}
     if "time" in headers and spec.skip_unmatched:
         gaps_by_header[headers["time"]] |= bags.numbers(headers["time"], spec.decimal) < 0
     return gaps_by_header
 
 
-def bag_targets(
-    schema: Schema, bags: BagTable, roles: BagRoles, spec: DataSpec, journal: Journal
-) -> BagTargets:
+def bag_targets(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> BagTargets:
     """Read the targets of bags that have no gap in them."""
-    headers = target_headers(schema.task, roles)
+    headers = target_headers(schema.task, bags)
     if not headers:
         return BagTargets()
     if schema.task == "classes":

@@ -1,6 +1,6 @@
 """Making the table of bags: from a file's rows, or from a cohort's files, their names and their folders."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -22,7 +22,7 @@ from milrun.data.read.numbers import as_texts
 from milrun.data.read.reading import quoted
 from milrun.data.read.table import RawColumn, RawTable
 from milrun.data.schema import Columns
-from milrun.data.spec import option
+from milrun.data.spec import DataSpec, option
 
 FOLDER_COLUMNS = ("folder", "top_folder", "middle_folder")  # The first holds the file.
 
@@ -31,10 +31,10 @@ _MOST_FEATURES_AS_COLUMNS = 30  # More are a fingerprint or an embedding, by whi
 _ROWS_SEEN = 200
 
 
-def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple[list[str], Ints]:
-    """The names of a file's bags, and each row's bag. With no bags' column, each row is a bag."""
+def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple[Ints, list[str]]:
+    """Each row's bag, and the names of the bags. With no bags' column, each row is a bag."""
     if position is None:
-        return list(map(str, range(1, len(table) + 1))), np.arange(len(table))
+        return np.arange(len(table)), list(map(str, range(1, len(table) + 1)))
     names, owners = encode(role_text(table, position))
     if "" in names:
         raise table.error(
@@ -42,7 +42,7 @@ def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple
             table.place(int((owners == names.index("")).argmax()), position),
         )
     names, merged = encode(one_spelling(names, "bag", journal))
-    return names, merged[owners]
+    return merged[owners], names
 
 
 def role_text(table: RawTable, position: int) -> NDArray[Any]:
@@ -56,11 +56,9 @@ def role_text(table: RawTable, position: int) -> NDArray[Any]:
     return cells
 
 
-def table_of_rows(
-    instances: Instances, names: list[str], layout: Columns, wanted: Collection[int]
-) -> BagTable:
+def table_of_rows(instances: Instances, layout: Columns, wanted: Collection[int]) -> BagTable:
     """The bags of one file, with the `wanted` columns and any other that has one value in each bag."""
-    table, owners, bag = instances.table, instances.owners, layout.bag
+    table, owners, names, bag = instances.table, instances.owners, instances.names, layout.bag
     used = np.arange(len(table))
     if instances.kept is not None:  # A bag with no instance left keeps its rows, so that it can be listed.
         used = np.flatnonzero(instances.kept | (np.bincount(owners, instances.kept) == 0)[owners])
@@ -103,9 +101,9 @@ def table_of_files(listing: Listing, journal: Journal) -> BagTable:
     return _with_derived(bags, folders, journal)
 
 
-def with_name_columns(bags: BagTable, asked: Iterable[object], journal: Journal) -> BagTable:
+def with_name_columns(bags: BagTable, spec: DataSpec, journal: Journal) -> BagTable:
     """Add the columns that the bags' names make, such as the patient with which each starts."""
-    return _with_derived(bags, name_columns(bags.ids, asked), journal)
+    return _with_derived(bags, name_columns(bags.ids, spec.columns_of_bags), journal)
 
 
 def with_ids_as_column(bags: BagTable, journal: Journal) -> BagTable:

@@ -1,13 +1,13 @@
 """A cohort with a file for each bag: its table is made first, so that only the files in use are opened."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from milrun.data.bag_table.building import table_of_files, with_ids_as_column, with_name_columns
-from milrun.data.bag_table.joining import join_to_files
+from milrun.data.bag_table.joining import Matching, join_to_files
 from milrun.data.bag_table.keys import key_for_files
 from milrun.data.bag_table.label_tables import LabelTable, merge_label_tables
 from milrun.data.bag_table.selection import SKIP, without
@@ -18,19 +18,14 @@ from milrun.data.read.folders import Listing
 from milrun.data.read.names import finder
 from milrun.data.read.reading import ReadOptions, listed
 from milrun.data.read.table import RawTable
-from milrun.data.spec import Column, DataSpec
+from milrun.data.spec import DataSpec
 
 
 def cohort_table(
-    listing: Listing,
-    tables: Sequence[RawTable],
-    spec: DataSpec,
-    target: Column | None,
-    needs_no_bag: Callable[[str], object],
-    journal: Journal,
+    listing: Listing, tables: Sequence[RawTable], spec: DataSpec, matching: Matching, journal: Journal
 ) -> tuple[BagTable, LabelTable | None]:
     """The files with their rows of the label tables, if there are any, and those tables merged."""
-    bags = with_name_columns(table_of_files(listing, journal), spec.columns_of_bags, journal)
+    bags = with_name_columns(table_of_files(listing, journal), spec, journal)
     if not tables:
         return with_ids_as_column(bags, journal), None
     find, labels = finder(listing.aliases), merge_label_tables(tables, spec, journal)
@@ -43,7 +38,7 @@ def cohort_table(
     if key.set_column is not None:
         text = f"The files are named in column '{key.header}', and the bags in '{key.set_column}'."
         journal.note("column-chosen", text, key.header)
-    bags = join_to_files(bags, labels, key, target, needs_no_bag, journal)
+    bags = join_to_files(bags, labels, key, matching, journal)
     return bags if bags.id_column else with_ids_as_column(bags, journal), labels
 
 
@@ -61,5 +56,5 @@ def open_files(
         raise journal.error(
             f"{listed(names, 10)} {verb} empty. A bag needs an instance: skip such files with {SKIP}."
         )
-    bags = without(bags, np.isin(bags.owners, files.empty), "Empty files", names, journal)
+    bags = without(bags, np.isin(bags.owners, files.empty), "Empty files", journal, names)
     return replace(bags, rows=bags.rows.assign(**{PART: bags.owners})), files

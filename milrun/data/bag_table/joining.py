@@ -1,7 +1,7 @@
 """Giving bags their rows of a label table."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,32 +18,26 @@ from milrun.data.spec import Column
 _RECORD = " record"  # The position of a row in the label table.
 
 
-def join_to_bags(
-    bags: BagTable,
-    table: LabelTable,
-    key: Key,
-    target: Column | None,
-    needs_no_bag: Callable[[str], object],
-    journal: Journal,
-) -> BagTable:
-    """Join a label table to the bags of one file. A bag with no row, and a row with no bag, are marked.
+@dataclass(frozen=True)
+class Matching:
+    """How bags and the rows of a label table must match."""
 
-    `target` is the column in which each bag should have a row, if the table was merged from several.
-    `needs_no_bag` tells the rows of other bags, such as a test set's, by their key. Those are dropped.
-    """
-    return _join(bags, table, key, target, needs_no_bag, journal, ("Bags", "instances"))
+    target: Column | None  # The column in which each bag needs a row, or None if no bag needs one.
+    needs_no_bag: Callable[[str], object]  # Tells the rows of other bags, such as a test set's, by their key.
+
+
+def join_to_bags(
+    bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal
+) -> BagTable:
+    """Join a label table to the bags of one file. A bag with no row, and a row with no bag, are marked."""
+    return _join(bags, table, key, matching, journal, ("Bags", "instances"))
 
 
 def join_to_files(
-    bags: BagTable,
-    table: LabelTable,
-    key: Key,
-    target: Column | None,
-    needs_no_bag: Callable[[str], object],
-    journal: Journal,
+    bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal
 ) -> BagTable:
     """Join a label table to a bag for each file. The bags take the table's order, and its names for them."""
-    joined = _join(bags, table, key, target, needs_no_bag, journal, ("Files", "file"))
+    joined = _join(bags, table, key, matching, journal, ("Files", "file"))
     rows = joined.rows
     if key.by is None:
         # A cell that lists several files, or has 101.0 for 101, is no better name than the file's own.
@@ -54,7 +48,10 @@ def join_to_files(
         )
     first_rows = joined.cells(table.origins[key.header].row_column)[joined.firsts]
     order = np.argsort(first_rows[joined.owners], kind="stable")  # NaN comes last.
-    return replace(joined, rows=rows.iloc[order].reset_index(drop=True), set_column=key.set_column)
+    roles = {} if key.set_column is None else {"pool": key.set_column}
+    return replace(
+        joined, rows=rows.iloc[order].reset_index(drop=True), roles=roles, set_column=key.set_column
+    )
 
 
 def _beside(bags: BagTable, origins: dict[str, Origin]) -> BagTable:
@@ -71,13 +68,7 @@ def _beside(bags: BagTable, origins: dict[str, Origin]) -> BagTable:
 
 
 def _join(
-    bags: BagTable,
-    table: LabelTable,
-    key: Key,
-    target: Column | None,
-    needs_no_bag: Callable[[str], object],
-    journal: Journal,
-    nouns: tuple[str, str],
+    bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal, nouns: tuple[str, str]
 ) -> BagTable:
     cells = table.rows[key.header]
     if key.by is not None:
@@ -95,13 +86,13 @@ def _join(
     )
     rows = rows.fillna(dict.fromkeys(table.origins, ""))
     lost = rows.pop(_RECORD).isna()
-    for position in [] if target is None else table.written.find(target)[:1]:
+    for position in [] if matching.target is None else table.written.find(matching.target)[:1]:
         origin, blank = table.origins[table.headers[position]], rows[table.headers[position]] == ""
         rows.loc[blank & rows[origin.row_column].isna(), MISMATCH] = (
             f"{nouns[0]} with no row in {origin.source}"
         )
     rows.loc[lost, MISMATCH] = f"{nouns[0]} with no row in {table.origins[key.header].source}"
-    strays = table.rows[[not key.find(cell) and not needs_no_bag(cell) for cell in cells]]
+    strays = table.rows[[not key.find(cell) and not matching.needs_no_bag(cell) for cell in cells]]
     if len(strays):
         unmatched = _without_bags(strays, table, key.header, len(bags), nouns[1])
         rows = pd.concat([rows, unmatched], ignore_index=True).fillna(dict.fromkeys(bags.origins, ""))

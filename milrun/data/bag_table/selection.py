@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
-from milrun.core.vocabulary import LIKELY_GAP, Words
+from milrun.core.vocabulary import LIKELY_GAP
 from milrun.data.bag_table.table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, PART_NAME, TITLE, BagTable
 from milrun.data.cells import encode
 from milrun.data.conditions import Condition
@@ -31,13 +31,15 @@ def meeting(bags: BagTable, conditions: Sequence[Condition], journal: Journal) -
     present = bags.cells(PART) != NO_INSTANCES
     kept = np.ones(len(present), dtype=bool)
     for condition in conditions:
-        cells = bags.cells(usable(bags, bags.find(condition.column)[0]))
+        cells = bags.cells(bags.usable(bags.find(condition.column)[0]))
         met = checked(condition, cells, kept & present, journal)
         # Nothing says whether a bag with no row meets it, so that bag must still be accounted for.
         kept &= met | (present & (bags.cells(MISMATCH) != "") & (cells == ""))
     before, after = (len(np.unique(bags.owners[rows])) for rows in (present, present & kept))
     given = " ".join(f"--where {condition.text}" for condition in conditions)
-    journal.note("filtered", f"{given} keeps {after:,} of {before:,} bags.")
+    spare = int((~kept & bags.any_row(kept)).sum())
+    rows = f", without {spare:,} of their rows" if spare else ""
+    journal.note("filtered", f"{given} keeps {after:,} of {before:,} bags{rows}.")
     if after < before:
         journal.left_out[f"bags that fail {given}"] += before - after
     return bags.keep(kept)
@@ -56,17 +58,13 @@ def checked(condition: Condition, cells: NDArray[Any], among: Bools, journal: Jo
     return met
 
 
-def usable(bags: BagTable, header: str) -> str:
-    """Give the header back, unless two label tables disagree in its column."""
-    if flaw := bags.origins[header].flaw:
-        raise UserError(flaw)
-    return header
-
-
-def without(bags: BagTable, unwanted: Bools, why: str, titles: Sequence[str], journal: Journal) -> BagTable:
+def without(
+    bags: BagTable, unwanted: Bools, why: str, journal: Journal, titles: Sequence[str] = ()
+) -> BagTable:
     """Leave out the bags of these rows, and say so. `why` starts a sentence, as "Empty files" does."""
     if not unwanted.any():
         return bags
+    titles = titles or [quoted(bags.ids[bag]) for bag in np.flatnonzero(unwanted[bags.firsts])]
     sentence = f"({len(titles):,}): {listed(titles, _MOST_LISTED)}."
     if unwanted.all():
         raise journal.error(f"no bag is left. {why} {sentence} {bags.join_hint}".strip())
@@ -82,7 +80,7 @@ def matched(bags: BagTable, skip: bool, journal: Journal) -> BagTable:
     if kinds and (not skip or sum(map(len, kinds.values())) == len(bags)):
         raise journal.error(mismatch_problem(bags))
     for kind, rows in kinds.items():
-        bags = without(bags, bags.rows[BAG].isin(rows[BAG]).to_numpy(), kind, rows[TITLE].tolist(), journal)
+        bags = without(bags, bags.rows[BAG].isin(rows[BAG]).to_numpy(), kind, journal, rows[TITLE].tolist())
     return bags
 
 
@@ -119,15 +117,15 @@ def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal:
         journal.note(
             "rows-left-out", f"Rows with no target are not used, as their bags have others: {spare:,}."
         )
-    titles = [quoted(name) for name, lacks in zip(bags.ids, wholly[bags.firsts], strict=True) if lacks]
-    return without(bags, lacking, NO_TARGET, titles, journal) if titles else bags.keep(~lacking)
+    return without(bags, wholly, NO_TARGET, journal).keep(~lacking[~wholly])
 
 
-def pooled(bags: BagTable, header: str, names: Sequence[str], journal: Journal) -> BagTable:
-    """Make one bag of those that share a name. `names` has one for each bag, from the column `header`."""
-    ids, pools = encode(names)
-    rows = bags.rows
-    if len(ids) < len(names) or header != bags.set_column:  # Otherwise the column only renames the files.
+def pooled(bags: BagTable, names: Sequence[str], journal: Journal) -> BagTable:
+    """Make one bag of those that share a name. `names` has one for each bag."""
+    (ids, pools), header, rows = encode(names), bags.roles["pool"], bags.rows
+    if len(ids) == len(names) and header == bags.set_column:  # The column only renames the files.
+        bags = bags.without_role("pool")
+    else:
         rows = rows.assign(**{PART_NAME: rows[NAME]})
         journal.note(
             "pooled", f"{len(names):,} bags are pooled into {len(ids):,} by column '{header}'.", header
@@ -136,27 +134,22 @@ def pooled(bags: BagTable, header: str, names: Sequence[str], journal: Journal) 
     return replace(bags, rows=rows.assign(**{BAG: pools[bags.owners], NAME: new_names}), id_column=header)
 
 
-def names_in(bags: BagTable, header: str, role: str, journal: Journal) -> list[str]:
-    """Each bag's one value of a column of groups or pools, in which 100.0 is 100."""
-    texts, codes = encode(bags.cells(header))
+def names_in(bags: BagTable, role: str, journal: Journal) -> list[str]:
+    """Each bag's one group or pool. As such a name, 100.0 is 100."""
+    texts, codes = encode(bags.cells(bags.roles[role]))
     names = [id_key(text) if text.isascii() else text for text in one_spelling(texts, role, journal)]
     remedy = f"A bag has one {role}: mend the rows, or give different bags different names."
-    return bags.one_each(header, np.array(names, dtype=object)[codes], role, remedy).tolist()
+    return bags.one_each(bags.roles[role], np.array(names, dtype=object)[codes], role, remedy).tolist()
 
 
-def require_names(bags: BagTable, header: str, role: str) -> None:
+def require_names(bags: BagTable, role: str) -> None:
     """Refuse an empty group or pool. NA would make one bag of strangers, but only joins them in a fold."""
-    if (blank := cells_in(bags, header, LIKELY_GAP) if role == "pool" else bags.cells(header) == "").any():
+    header = bags.roles[role]
+    if (blank := bags.holding(header, LIKELY_GAP) if role == "pool" else bags.cells(header) == "").any():
         what = "{cell}, which means missing" if bags.cells(header)[blank.argmax()] else "empty"
         noun = "name to pool by" if role == "pool" else role
         remedy = f"Fill it in, or name another column with {option(role, 'COLUMN')}."
         raise bags.error(header, blank, f"the {noun} is {what}. {remedy}")
-
-
-def cells_in(bags: BagTable, header: str, words: Words) -> Bools:
-    """Which rows hold one of these words in a column."""
-    texts, codes = encode(bags.cells(header))
-    return np.array([text in words for text in texts], dtype=bool)[codes]
 
 
 def one_spelling(names: list[str], role: str, journal: Journal) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.errors import UserError
-from milrun.data.cells import same_cells
+from milrun.core.vocabulary import POSSIBLE_GAP, Words
+from milrun.data.cells import encode, same_cells
 from milrun.data.read.names import find_name
 from milrun.data.read.numbers import parse_numbers
 from milrun.data.read.reading import quoted
@@ -41,6 +42,7 @@ class Origin:
     position: int | None = None  # Among the columns of the data file.
     levels: tuple[str, ...] = ()  # The values that the file's header allows.
     flaw: str = ""  # Why the column cannot be used, if it cannot.
+    combines: tuple[str, ...] = ()  # The columns that it was made of, each filling the gaps of those before.
     hidden: bool = False  # Another file's column of the same name takes its place.
 
 
@@ -53,9 +55,10 @@ class BagTable:
 
     rows: pd.DataFrame
     origins: Mapping[str, Origin]  # By header, for all but the table's own columns.
+    roles: Mapping[str, str] = field(default_factory=dict)  # The header of the label, the group and so on.
     id_column: str | None = None  # The header of the bags' names, if they have one.
     key_column: str | None = None  # The label table's column by which its rows were matched.
-    set_column: str | None = None  # A column that was given as the bags', but names sets of files.
+    set_column: str | None = None  # One that was given as the bags' column, but names sets of files.
     join_hint: str = ""  # How the rows were matched, for an error.
 
     @classmethod
@@ -100,6 +103,38 @@ class BagTable:
 
     def cells(self, header: str) -> NDArray[Any]:
         return self.rows[header].to_numpy()
+
+    def holding(self, header: str, words: Words) -> Bools:
+        """Which rows hold one of these words in a column."""
+        texts, codes = encode(self.cells(header))
+        return np.array([text in words for text in texts], dtype=bool)[codes]
+
+    def usable(self, header: str) -> str:
+        """Give the header back, unless two label tables disagree in its column."""
+        if flaw := self.origins[header].flaw:
+            raise UserError(flaw)
+        return header
+
+    @property
+    def headers_in_use(self) -> set[str]:
+        """Those of the columns that name the bags or have a role."""
+        parts = (part for header in self.roles.values() for part in self.origins[header].combines)
+        return {*filter(None, (self.id_column, self.key_column)), *self.roles.values(), *parts}
+
+    def with_roles(self, roles: Mapping[str, str]) -> BagTable:
+        """Give columns these roles. A header A,B stands for each row's first of them that is filled in."""
+        table = self
+        for header in set(roles.values()) - self.origins.keys():
+            *earlier, last = parts = tuple(header.split(","))
+            cells = self.cells(last)
+            for part in reversed(earlier):
+                cells = np.where(self.holding(part, POSSIBLE_GAP), cells, self.cells(part))
+            origin = replace(self.origins[parts[0]], name=header, position=None, combines=parts, hidden=True)
+            table = table.with_columns({header: cells}, {header: origin})
+        return replace(table, roles={**self.roles, **roles})
+
+    def without_role(self, role: str) -> BagTable:
+        return replace(self, roles={other: header for other, header in self.roles.items() if other != role})
 
     def find(self, name: str, *kinds: str) -> list[str]:
         """The headers of the columns with this name, among those of these kinds of origin or else all."""

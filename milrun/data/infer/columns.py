@@ -1,18 +1,24 @@
 """Which columns of the data file name the bags, hold the labels, and so on."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from milrun.core.errors import UserError, suggest
-from milrun.core.vocabulary import BAG_NAME, LIKELY_LABEL
+from milrun.core.vocabulary import BAG_NAME, IMAGE, INSTANCE_NAME, LIKELY_LABEL
+from milrun.data.apply.annotations import telling_labels, unclear_labels
+from milrun.data.apply.gathering import Gathered
 from milrun.data.apply.roles import given_columns, usual_columns
-from milrun.data.headers import Headers, is_position, split_list
+from milrun.data.apply.values import Pick
+from milrun.data.cells import value_of_each
+from milrun.data.headers import Headers, split_list
+from milrun.data.instances import Instances
 from milrun.data.journal import Journal
 from milrun.data.read.names import find_name, name_key
-from milrun.data.read.reading import listed
-from milrun.data.read.table import RawTable
-from milrun.data.schema import BAG_ROLES, ROLES, Columns
-from milrun.data.spec import Column, DataSpec, flag, option
+from milrun.data.read.reading import listed, quoted
+from milrun.data.read.table import RawColumn, RawTable
+from milrun.data.schema import BAG_ROLES, ROLES, Columns, Schema
+from milrun.data.spec import Column, DataSpec, flag, is_position, option
 
 
 def infer_columns(
@@ -65,6 +71,62 @@ def infer_columns(
     return Columns(tuple(headers.names), dropped=frozenset(dropped), **roles)
 
 
+def refuse_single_bag(table: RawTable) -> None:
+    """Nothing can be learnt from a file that its format makes one bag."""
+    if len(described := [quoted(column.name) for column in table.columns if column.hint == "aside"]) > 1:
+        raise table.error(
+            f"it has no column 'bag', so it would be one bag. Name each instance's bag with "
+            f"{option('bag', 'COLUMN')}. Beside the features it has {listed(described, 12)}."
+        )
+    raise table.error(
+        f"it holds one bag, and learning needs several. Give the folder that has a file for each bag, and a "
+        f"table of their labels with {option('labels', 'FILE')}. If it holds several, use --bag."
+    )
+
+
+def with_columns(
+    schema: Schema, data: Gathered, picks: Sequence[Pick], spec: DataSpec, journal: Journal
+) -> Schema:
+    """Record each role's column, the file's layout, and what the file says of itself."""
+    table, columns, instances = data.table, data.columns, data.instances
+    roles = {role: columns.header(p) for role, p in columns.roles.items() if role not in BAG_ROLES}
+    if spec.instance_label is not None and columns.instance_label is not None:
+        held = instances.distinct(columns.instance_label)
+        if telling_labels(held, schema.classes) is None:  # Labels that no option names would only go unused.
+            raise journal.error(unclear_labels(roles["instance_label"], held))
+    unused = (
+        frozenset(range(len(table.columns))) - {pick.position for pick in picks} - {*columns.roles.values()}
+    )
+    for role, words in (("instance_name", INSTANCE_NAME), ("image", IMAGE)):
+        headed = [
+            c for c in table.columns if c.position in unused and c.hint != "feature" and c.name in words
+        ]
+        if name := next((column.name for column in headed if _is_of_instances(column, instances)), None):
+            roles[role] = name
+    layout = None
+    if instances.files is None and not any(column.matrix for column in table.columns):
+        nominal = {
+            p: levels for p, _ in picks if p is not None and (levels := schema.levels.get(columns.header(p)))
+        }
+        layout = replace(columns, dropped=unused, nominal=nominal)
+    return replace(
+        schema,
+        roles=roles | dict(data.bags.roles),
+        instance_filters=data.instance_filters,
+        plain_samples=data.bags.id_column is None,
+        columns=layout,
+        settings=table.settings,  # Reading the features' numbers can still add the decimal mark.
+        declared=dict(table.declared),
+    )
+
+
+def _is_of_instances(column: RawColumn, instances: Instances) -> bool:
+    """Whether a column differs within a bag. On disk this is assumed, as checking would read it all."""
+    if instances.on_disk:
+        return column.is_array
+    return value_of_each(instances.owners, instances.values(column.position)) is None
+
+
 def no_such_column(column: Column, role: str, table: RawTable, elsewhere: Collection[str]) -> UserError:
     """The error for an option that names a column which neither the data nor a label table has."""
     key, headers = "coords" if role in ("x", "y") else role, Headers.of(table)
@@ -115,22 +177,22 @@ def _given_column(
 
 
 def _usual_column(role: str, free: list[int], table: RawTable, spec: DataSpec) -> int | None:
-    if role != "label" or not free:
-        return next(iter(free), None)
-    hinted = [
-        table.columns[position] for position in dict.fromkeys(free) if table.columns[position].hint == "label"
-    ]
-    if len(hinted) > 1 or spec.targets:  # One of several must be chosen, and none of them is a feature.
-        return None
-    is_mere_last = hinted and is_last_attribute(table, hinted[0].position)
-    return None if is_mere_last and (spec.time is not None or spec.labels) else free[0]
+    if role == "label" and free:
+        is_one_of_several = sum(table.columns[position].hint == "label" for position in free) > 1
+        has_other_target = spec.time is not None or spec.labels
+        if (
+            is_one_of_several
+            or spec.targets
+            or (has_other_target and is_last_attribute(table.columns[free[0]]))
+        ):
+            return None
+    return next(iter(free), None)
 
 
-def is_last_attribute(table: RawTable, position: int) -> bool:
+def is_last_attribute(column: RawColumn) -> bool:
     """Whether a column of numbers is the label only because it comes last in its file."""
-    column = table.columns[position]
-    is_unnamed_as_such = not column.is_array and name_key(column.name) not in ("label", "class")
-    return column.hint == "label" and not column.levels and is_unnamed_as_such
+    is_headed_so = column.is_array or name_key(column.name) in ("label", "class")
+    return column.hint == "label" and not column.levels and not is_headed_so
 
 
 def _bags_as_in_label_table(

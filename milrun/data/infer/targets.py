@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools
 from milrun.core.class_order import find_class, order_classes, plainly_positive
@@ -56,12 +58,12 @@ def check_target_options(spec: DataSpec, journal: Journal) -> None:
 
 
 def infer_gaps(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> dict[str, Bools]:
-    """For each of the target's columns, which rows have no value there. `schema` has the roles."""
+    """For each of the target's columns, which rows have no value there."""
     if spec.time is not None:
-        gaps = target_gaps(replace(schema, task="survival"), bags, schema.roles, spec)
+        gaps = target_gaps(replace(schema, task="survival"), bags, spec)
         _warn_of_one_sided_times(bags, gaps, journal)
         return gaps
-    header = schema.roles["label"]
+    header = bags.roles["label"]
     texts, codes = encode(bags.cells(header))
     if listed_classes := _listed_classes(spec, texts):
         schema = replace(schema, classes=listed_classes, ordered=bool(spec.order))
@@ -69,9 +71,9 @@ def infer_gaps(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal)
         if absent := [quoted(name) for name in listed_classes if name not in held]:
             text = f"No bag has the label {listed(absent)}. '{header}' holds {listed(map(quoted, texts))}."
             journal.warn("value-unknown", text, header)
-        return target_gaps(schema, bags, schema.roles, spec)
+        return target_gaps(schema, bags, spec)
     if spec.task == "number":
-        return target_gaps(replace(schema, task="number"), bags, schema.roles, spec)
+        return target_gaps(replace(schema, task="number"), bags, spec)
     gaps_among = _missing_labels(texts, spec.skip_unmatched or bool(spec.targets)) - set(
         bags.origins[header].levels
     )
@@ -81,10 +83,10 @@ def infer_gaps(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal)
 def infer_target(
     schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal
 ) -> tuple[Schema, BagTargets]:
-    """Add the target to a schema that has the roles, and apply it. The bags have no gap in their targets."""
+    """Add the target to the schema, and apply it. The bags have no gap in their targets."""
     if spec.time is not None:
         return _survival(schema, bags, spec, journal)
-    header = schema.roles["label"]
+    header = bags.roles["label"]
     told = spec.task or ("classes" if spec.classes or spec.order else None)
     if told == "classes" or (told is None and not _looks_measured(bags, header)):
         return _classes(schema, bags, spec, journal)
@@ -94,7 +96,7 @@ def infer_target(
             "--task classes."
         )
     numbers = replace(schema, task="number")
-    targets = bag_targets(numbers, bags, schema.roles, spec, journal)
+    targets = bag_targets(numbers, bags, spec, journal)
     if targets.measured is not None and targets.measured.defect:
         problem = f"the bags {targets.measured.defect}, so there is nothing to learn. Check --label."
         raise bags.error(header, np.ones(1, dtype=bool), problem)
@@ -144,7 +146,7 @@ def _looks_measured(bags: BagTable, header: str) -> bool:
 
 
 def _classes(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> tuple[Schema, BagTargets]:
-    header = schema.roles["label"]
+    header = bags.roles["label"]
     labels = _commonest_spellings(schema, bags, spec)
     of_bags = labels[bags.firsts].tolist()
     is_mixed = len(odd := bags.differing(labels)) > 0
@@ -163,16 +165,16 @@ def _classes(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -
     elif is_mixed and len(classes) == 2:
         _refuse_mixed_bags_in_doubt(bags, header, classes, int(odd[0]))
     schema = replace(schema, task="classes", classes=classes, ordered=bool(spec.order), merged=merged)
-    targets = bag_targets(schema, bags, schema.roles, spec, journal)
-    _check_balance(schema, targets, spec, journal)
+    targets = bag_targets(schema, bags, spec, journal)
+    _check_balance(schema, header, targets, spec, journal)
     if not (bags.origins[header].levels or spec.classes or spec.order):
         _warn_of_odd_classes(schema.labels, header, journal)
     return schema, targets
 
 
-def _commonest_spellings(schema: Schema, bags: BagTable, spec: DataSpec) -> np.ndarray:
+def _commonest_spellings(schema: Schema, bags: BagTable, spec: DataSpec) -> NDArray[Any]:
     """Each row's label. 1, 1.0 and +1 are one class, as are Yes and yes, unless they are listed apart."""
-    header = schema.roles["label"]
+    header = bags.roles["label"]
     texts, codes = encode(bags.cells(header))
     commonest = [texts[k] for k in np.argsort(-np.bincount(codes), kind="stable")]
     known = {label_key(text): text for text in reversed(commonest)}
@@ -194,8 +196,10 @@ def _refuse_mixed_bags_in_doubt(bags: BagTable, header: str, classes: tuple[str,
         raise bags.conflict(header, row, "label", remedy)
 
 
-def _check_balance(schema: Schema, targets: BagTargets, spec: DataSpec, journal: Journal) -> None:
-    classes, header, counts = schema.classes, schema.roles["label"], np.bincount(targets.codes)
+def _check_balance(
+    schema: Schema, header: str, targets: BagTargets, spec: DataSpec, journal: Journal
+) -> None:
+    classes, counts = schema.classes, np.bincount(targets.codes)
     if np.count_nonzero(counts) < 2:
         causes = journal.said("filtered", "bags-left-out", "labels-merged")
         other = f"Add bags of another class, or name the right column with {option('label', 'COLUMN')}."
@@ -250,11 +254,13 @@ def _warn_of_odd_classes(classes: tuple[str, ...], header: str, journal: Journal
 
 
 def _survival(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> tuple[Schema, BagTargets]:
-    if label := schema.roles.get("label"):
+    if label := bags.roles.get("label"):
         journal.note("labels-unused", f"Column '{label}' is not used, as survival is predicted.", label)
-    schema = replace(schema, task="survival")
-    targets = bag_targets(schema, bags, schema.roles, spec, journal)
-    _, (role, header) = target_headers("survival", schema.roles).items()
+    # For new bags too, --positive says how the event is coded.
+    coding = {} if spec.positive is None else {"positive": spec.positive}
+    schema = replace(schema, task="survival").with_options(**coding)
+    targets = bag_targets(schema, bags, spec, journal)
+    _, (role, header) = target_headers("survival", bags).items()
     cells, opposite = bags.cells(header), "event" if role == "censored" else "censored"
     marks = list(dict.fromkeys(cells[read_events(bags, header, role == "censored", spec.positive)]))
     if marks:

@@ -1,0 +1,49 @@
+"""Which columns --covariates means, and whether each holds numbers or categories."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from milrun.data.apply.gathering import Gathered
+from milrun.data.apply.targets import NO_NUMBER, target_headers
+from milrun.data.dataset import Dataset
+from milrun.data.headers import split_list
+from milrun.data.infer.bag_roles import named_columns
+from milrun.data.journal import Journal
+from milrun.data.read.numbers import is_number
+from milrun.data.schema import CovariateKind
+from milrun.data.spec import DataSpec
+
+_MOST_CATEGORIES = 10  # A column with more different numbers is measured, whatever else it holds.
+
+
+def infer_covariates(
+    data: Gathered, targets: Mapping[str, bool], spec: DataSpec, journal: Journal
+) -> dict[str, CovariateKind]:
+    """A pattern passes over the columns that cannot be covariates, but naming one of them is an error."""
+    bags, found = data.bags, named_columns(spec.covariates, "covariates", data)
+    outcomes = list(target_headers("classes" if spec.time is None else "survival", bags).values())
+    outcomes += [*split_list(outcomes), *(header for header, is_named in targets.items() if is_named)]
+    barred = dict.fromkeys([bags.id_column, bags.key_column, bags.roles.get("pool")], "names the bags")
+    barred |= dict.fromkeys(outcomes, "is the target, which would give itself away")
+    for header, is_named in found.items():
+        if is_named and header in barred:
+            raise journal.error(f"column '{header}' {barred[header]}. Leave it out of --covariates.")
+    return {header: _kind(set(bags.cells(header))) for header in found if header not in barred}
+
+
+def refuse_constant_covariates(dataset: Dataset, journal: Journal) -> None:
+    for name, values in dataset.source.bag_data.items():
+        filled = values[~np.isnan(values)] if values.dtype.kind == "f" else values[values != ""]
+        if len(np.unique(filled)) < 2:
+            what = "is constant, with one value for all bags" if len(filled) else "is missing for every bag"
+            raise journal.error(
+                f"the covariate '{name}' {what}, so it tells nothing. Leave it out of --covariates."
+            )
+
+
+def _kind(texts: set[str]) -> CovariateKind:
+    """A few texts among many numbers are slips, and must not turn every number into a category."""
+    filled = [text for text in texts if text not in NO_NUMBER]
+    numbers = sum(map(is_number, filled))
+    return "number" if numbers == len(filled) or numbers > max(_MOST_CATEGORIES, len(filled) / 2) else "text"
