@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,9 +34,7 @@ def command(data: str, fmt: str, **options: Any) -> None:
       milrun describe tumour.milrun
     """
     if data.lower().endswith(".milrun"):
-        from milrun.cli.model_card import show_card
-
-        show_card(data, fmt)
+        _describe_model(Path(data), fmt)
         return
     from milrun.core.findings import texts
     from milrun.core.resources import core_count
@@ -54,8 +53,17 @@ def command(data: str, fmt: str, **options: Any) -> None:
     elif fmt == "csv":
         show(Table(dataset.name, header, rows, *remarks), fmt)
     else:
-        roles = Table("Columns", ["role", "columns", "reason"], _role_rows(dataset), *remarks)
+        roles = Table("Columns", ["role", "reason", "columns"], _role_rows(dataset), *remarks)
         click.echo(render_all([Table(dataset.name, header, rows), roles], fmt), nl=False)
+
+
+def _describe_model(path: Path, fmt: str) -> None:
+    from milrun.report.card import print_card
+    from milrun.store.saved_model import blaming, read_model
+
+    saved = read_model(path)
+    with blaming(path):
+        print_card(saved.card, saved.schema, path.name, fmt)
 
 
 def _rows(dataset: Dataset, summary: dict[str, Any]) -> list[tuple[str, str]]:
@@ -105,7 +113,7 @@ def _role_rows(dataset: Dataset) -> list[tuple[str, str, str]]:
     names = defaultdict(list)
     for column in sorted(dataset.schema.column_roles, key=lambda column: column.role == "ignored"):
         names[column.role, column.reason].append(column.name)
-    return [(role.replace("_", " "), listed(columns, 4), reason) for (role, reason), columns in names.items()]
+    return [(role.replace("_", " "), reason, listed(columns, 4)) for (role, reason), columns in names.items()]
 
 
 def _counted(names: list[str]) -> str:

@@ -1,6 +1,5 @@
 """Conditions such as site=A,B or age>=65, which choose bags or instances."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +18,7 @@ from milrun.data.read.reading import listed, quoted
 
 Cells = Sequence[str] | NDArray[Any]
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,7 @@ class Condition:
     def holds(self, cells: Cells) -> Bools:
         """Which cells of its column meet the condition. A cell with no value meets no comparison."""
         if self.compares:
-            is_numeric = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
-            numbers = cells if is_numeric else self._numbers(cells)
-            return _COMPARISONS[self.sign](numbers, loose_number(self.value))
+            return _COMPARISONS[self.sign](self._numbers(cells), loose_number(self.value))
         texts, codes = encode(cells)
         chosen = set().union(*self._spellings(set(texts)).values())
         return np.array([(text in chosen) != self.negated for text in texts], dtype=bool)[codes]
@@ -72,6 +69,8 @@ class Condition:
         return f"No bag has {listed(unknown)} in column '{self.column}'. It holds {held}." if unknown else ""
 
     def _numbers(self, cells: Cells) -> NDArray[np.float64]:
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+            return cells
         texts, codes = encode(cells)
         numbers = [loose_number(text) for text in texts]
         if odd := [t for t, n in zip(texts, numbers, strict=True) if n is None and t not in POSSIBLE_GAP]:

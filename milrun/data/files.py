@@ -38,7 +38,7 @@ def read_raw(
     else:
         name, content = (
             stem(path),
-            _listing(spec, workspace, in_memory) or read_table(path, options, spec.path),
+            _listing(spec, workspace, in_memory) or read_table(path, options, spec.path, CATALOGUE),
         )
     inner = content.own_table if isinstance(content, Listing) else None
     # --sheet is for the data file, unless that has no sheets or is itself the table.

@@ -140,10 +140,10 @@ def as_dataset(
     if like is None:
         read = read_dataset(spec, workspace, cores, may_lack_bags=may_lack_bags, in_memory=in_memory)
     else:
-        how = {"labelled": labelled, "trained_on": trained_on, "saved": saved}
+        how: dict[str, Any] = {"labelled": labelled, "trained_on": trained_on, "saved": saved}
         read = read_like(
             like, spec, workspace, cores, instance_columns=instance_columns, in_memory=in_memory, **how
-        )  # type: ignore[arg-type]
+        )
     return _same_bags(read, data) if isinstance(data, Dataset) else read
 
 

@@ -23,7 +23,7 @@ def with_fitting_table(schema: Schema, raw: RawData, spec: DataSpec, journal: Jo
     """Keep the table that fits. The given one is often the training bags', whose names these may share."""
     if not isinstance(raw.content, Listing) or raw.content.is_list:
         return raw
-    inner = () if raw.inner_table is None else (raw.inner_table,)
+    inner = [] if raw.inner_table is None else [raw.inner_table]
     inside, given = (
         _targets_by_file(schema, raw.content, tables, spec) for tables in (inner, raw.label_tables)
     )

@@ -1,12 +1,12 @@
 """Making the bags' instances from the features' columns, and refusing the cells that no model can take."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from milrun.core.arrays import Bools, Floats, Ints
+from milrun.core.arrays import Bools, Floats, Ints, Reals
 from milrun.core.bags import Bags, BagSource
 from milrun.core.resources import require_memory
 from milrun.data.apply.annotations import AnnotatedColumns
@@ -95,8 +95,8 @@ def _hollow_parts(instances: Instances, features: list[int], parts: Ints, keep_e
         return np.zeros(len(parts), dtype=bool)
     if instances.on_disk:
         bags = instances.bag_files(parts, features, keep_empty=True)
-        suspects = np.isnan(bags.summaries.lows).all(axis=1)
-        return np.array([is_suspect and np.isnan(bags[k]).all() for k, is_suspect in enumerate(suspects)])
+        suspects = np.flatnonzero(np.isnan(bags.summaries.lows).all(axis=1)).tolist()
+        return np.isin(np.arange(len(bags)), [k for k in suspects if np.isnan(bags[k]).all()])
     table, blank = instances.table, np.isnan(instances.numbers(features[0]))
     if blank.any():
         blank[blank] = np.isnan(table.numbers(features, np.flatnonzero(blank))).all(axis=1)
@@ -104,10 +104,10 @@ def _hollow_parts(instances: Instances, features: list[int], parts: Ints, keep_e
     return (np.bincount(instances.owners, ~blank) == 0)[parts]
 
 
-def _bags_with_gaps(source: BagSource) -> list[Floats]:
+def _bags_with_gaps(source: BagSource) -> Iterable[Reals]:
     if isinstance(source, Bags):
         return [source.instances]
-    return [source[bag] for bag in np.flatnonzero(np.isnan(source.summaries.lows).any(axis=1)).tolist()]
+    return (source[bag] for bag in np.flatnonzero(np.isnan(source.summaries.lows).any(axis=1)).tolist())
 
 
 def _encoded(
@@ -127,7 +127,7 @@ def _encoded(
         hot = np.array([slot_of.get(text, -1) for text in texts])[codes]
         values[np.flatnonzero(hot >= 0), hot[hot >= 0]] = 1
         gaps = np.array([text in MISSING and text not in slot_of for text in texts])[codes]
-        values[np.ix_(gaps, list(slot_of.values()))] = np.nan
+        values[np.ix_(gaps, np.fromiter(slot_of.values(), np.intp))] = np.nan
         if new := [quoted(text) for text in texts if text not in slot_of and text not in MISSING]:
             column = table.columns[position]
             text = (

@@ -161,10 +161,9 @@ def _steady_columns(
     numeric = [
         c.position for c in others if c.name and c.kind == "number" and not c.levels and c.hint != "feature"
     ]
-    neighbours = used[np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN]]
-    following = used[np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN] + 1]
-    steady = same_cells(table.numbers(numeric, neighbours), table.numbers(numeric, following)).all(axis=0)
-    likely = [position for position, is_steady in zip(numeric, steady, strict=True) if is_steady]
+    pairs = np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN]  # The next row is of the same bag.
+    steady = same_cells(*(table.numbers(numeric, used[pairs + step]) for step in (0, 1))).all(axis=0)
+    likely = [numeric[k] for k in np.flatnonzero(steady)]
     if not has_bags or sum(not _describes(table.columns[p]) for p in likely) > _MOST_FEATURES_AS_COLUMNS:
         likely = [position for position in likely if _describes(table.columns[position])]
     columns = {}

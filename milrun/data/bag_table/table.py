@@ -192,8 +192,8 @@ class BagTable:
     def locate(self, header: str, row: int) -> str:
         """The file and the place of a cell."""
         origin = self.origins[header]
-        number = self.cells(origin.row_column)[row] if origin.row_column else None
-        place = f"bag {quoted(self.cells(NAME)[row])}" if pd.isna(number) else origin.place(int(number))
+        number = self.cells(origin.row_column)[row] if origin.row_column else np.nan
+        place = f"bag {quoted(self.cells(NAME)[row])}" if np.isnan(number) else origin.place(int(number))
         return f"{origin.source}, {place}"
 
     def error(self, header: str, rows: Bools, problem: str) -> UserError:

@@ -68,7 +68,7 @@ def infer_columns(
             )
     if one_bag_each and "label" in roles:
         dropped.add(roles.pop("label"))
-    return Columns(tuple(headers.names), dropped=frozenset(dropped), **roles)
+    return Columns(tuple(headers.names), dropped=frozenset(dropped), **roles)  # type: ignore[arg-type]
 
 
 def refuse_single_bag(table: RawTable) -> None:

@@ -39,7 +39,7 @@ def named_targets(
     schema: Schema, bags: BagTable, targets: Mapping[str, bool], spec: DataSpec, journal: Journal
 ) -> dict[str, NamedTarget]:
     """Infer each target. One that only a pattern matched is left out, with a warning, if it is unusable."""
-    found = {}
+    found: dict[str, NamedTarget] = {}
     for header, is_named in targets.items():
         labelled, of_target = bags.with_roles({"label": header}), Journal(journal.source)
         try:

@@ -150,7 +150,8 @@ def _classes(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -
     labels = _commonest_spellings(schema, bags, spec)
     of_bags = labels[bags.firsts].tolist()
     is_mixed = len(odd := bags.differing(labels)) > 0
-    classes, merged = order_classes(labels.tolist() if is_mixed else of_bags), ()
+    classes = order_classes(labels.tolist() if is_mixed else of_bags)
+    merged: tuple[str, ...] = ()
     if spec.order:
         classes = _listed_classes(spec, bags.cells(header).tolist())
     elif spec.positive is not None and len(classes) > 1:
