@@ -14,7 +14,8 @@ def fingerprint(dataset: Dataset) -> str:
     """The same for any order of bags or rows, any bag names, and any spelling of the classes.
 
     It changes with any value, with the order of features, and with any instance's bag or bag's target.
-    Large data that is on disk or sparse is not read for it, so there the order and precision of a bag's rows count too.
+    Large data on disk or in a sparse matrix is not read for it, so there the order and precision of a bag's
+    rows count too.
     """
     source = dataset.source
     is_unpacked = any(isinstance(root, BagFiles | SparseBags) for root in source.roots())

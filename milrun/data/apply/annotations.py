@@ -139,5 +139,5 @@ def _names(instances: Instances, position: int) -> NDArray[Any]:
     if not instances.on_disk and position in instances.table.slots:
         numbers = instances.numbers(position)
         if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
-            return numbers.astype(np.int64).astype(str).astype(object)
+            return np.fromiter(map(str, numbers.astype(np.int64).tolist()), object, len(numbers))
     return instances.text(position)

@@ -6,13 +6,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Ints
 from milrun.core.vocabulary import ID, INDEX_LEVEL, OUTCOME
 from milrun.data.bag_table.selection import one_spelling
-from milrun.data.bag_table.table import PART, BagTable, Origin
+from milrun.data.bag_table.table import PART, BagTable, Origin, first_rows
 from milrun.data.cells import encode, same_cells, value_of_each
 from milrun.data.instances import Instances
 from milrun.data.journal import Journal
@@ -48,7 +47,7 @@ def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple
 def role_text(table: RawTable, position: int) -> NDArray[Any]:
     """A column of names or targets. A line break there means that a quotation mark has swallowed rows."""
     cells = table.text(position)
-    if broken := next((cell for cell in pd.unique(cells) if "\n" in cell), None):
+    if broken := next((cell for cell in dict.fromkeys(cells.tolist()) if "\n" in cell), None):
         raise table.error(
             f"{quoted(broken)} runs over several lines. Close its quotation mark, or remove it.",
             table.place(int((cells == broken).argmax()), position),
@@ -63,10 +62,8 @@ def table_of_rows(instances: Instances, layout: Columns, wanted: Collection[int]
     if instances.kept is not None:  # A bag with no instance left keeps its rows, so that it can be listed.
         used = np.flatnonzero(instances.kept | (np.bincount(owners, instances.kept) == 0)[owners])
     cells = {position: role_text(table, position) for position in sorted(wanted) if position != bag}
-    varying = {
-        p: column[used] for p, column in cells.items() if value_of_each(owners[used], column[used]) is None
-    }
-    rows = used[~pd.DataFrame({-1: owners[used]} | varying).duplicated().to_numpy()]
+    varying = [column[used] for column in cells.values() if value_of_each(owners[used], column[used]) is None]
+    rows = used[first_rows(owners[used], *(encode(column)[1] for column in varying))]
     columns = {} if bag is None else {bag: np.array(names, dtype=object)[owners[rows]]}
     columns |= {position: column[rows] for position, column in cells.items()}
     steady = _steady_columns(instances, used, {*columns, *layout.roles.values()}, has_bags=bag is not None)
@@ -84,11 +81,10 @@ def table_of_rows(instances: Instances, layout: Columns, wanted: Collection[int]
         )
         for p in columns
     }
-    bags = BagTable.of(names, owners[rows])
-    bags = replace(
-        bags, rows=bags.rows.assign(**{_INSTANCE: rows}), id_column=None if bag is None else headers[bag]
+    bags = replace(BagTable.of(names, owners[rows]), id_column=None if bag is None else headers[bag])
+    return bags.with_columns(
+        {_INSTANCE: rows} | {headers[p]: column for p, column in columns.items()}, origins
     )
-    return bags.with_columns({headers[position]: column for position, column in columns.items()}, origins)
 
 
 def table_of_files(listing: Listing, journal: Journal) -> BagTable:

@@ -57,4 +57,4 @@ def open_files(
             f"{listed(names, 10)} {verb} empty. A bag needs an instance: skip such files with {SKIP}."
         )
     bags = without(bags, np.isin(bags.owners, files.empty), "Empty files", journal, names)
-    return replace(bags, rows=bags.rows.assign(**{PART: bags.owners})), files
+    return bags.with_columns({PART: bags.owners}), files

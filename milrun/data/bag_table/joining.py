@@ -1,19 +1,25 @@
 """Giving bags their rows of a label table."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from milrun.core.vocabulary import GAP
 from milrun.data.bag_table.keys import Key, near_miss
 from milrun.data.bag_table.label_tables import LabelTable
-from milrun.data.bag_table.table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, TITLE, BagTable, Origin
+from milrun.data.bag_table.table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, TITLE, BagTable
+from milrun.data.cells import encode
 from milrun.data.journal import Journal
 from milrun.data.read.names import id_key
 from milrun.data.read.reading import quoted
 from milrun.data.spec import Column
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _RECORD = " record"  # The position of a row in the label table.
 
@@ -37,89 +43,79 @@ def join_to_files(
     bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal
 ) -> BagTable:
     """Join a label table to a bag for each file. The bags take the table's order, and its names for them."""
-    joined = _join(bags, table, key, matching, journal, ("Files", "file"))
-    rows = joined.rows
+    bags = _join(bags, table, key, matching, journal, ("Files", "file"))
     if key.by is None:
         # A cell that lists several files, or has 101.0 for 101, is no better name than the file's own.
-        pairs = zip(joined.cells(NAME), joined.cells(key.header), strict=True)
+        pairs = zip(bags.ids, bags.cells(key.header)[bags.firsts], strict=True)
         names = [cell if len(key.find(cell)) == 1 and id_key(cell) != stem else stem for stem, cell in pairs]
-        rows = rows.assign(
-            **{NAME: pd.Series(np.array(names, dtype=object)[joined.firsts][joined.owners], dtype=object)}
-        )
-    first_rows = joined.cells(table.origins[key.header].row_column)[joined.firsts]
-    order = np.argsort(first_rows[joined.owners], kind="stable")  # NaN comes last.
-    roles = {} if key.set_column is None else {"pool": key.set_column}
-    return replace(
-        joined, rows=rows.iloc[order].reset_index(drop=True), roles=roles, set_column=key.set_column
-    )
-
-
-def _beside(bags: BagTable, origins: dict[str, Origin]) -> BagTable:
-    """Make room for more columns, by hiding the bags' own columns of the same names."""
-    shown = [header for header, origin in origins.items() if not origin.hidden]
-    taken = {*origins, *(found for header in shown for found in bags.find(header))}
-    renamed = {
-        header: f"{header} ({bags.origins[header].source})" for header in bags.origins if header in taken
-    }
-    kept = {
-        renamed.get(h, h): replace(o, hidden=True) if h in renamed else o for h, o in bags.origins.items()
-    }
-    return replace(bags, rows=bags.rows.rename(columns=renamed), origins=kept)
+        bags = bags.with_columns({NAME: np.array(names, dtype=object)[bags.owners]})
+    if key.set_column is not None:
+        bags = replace(bags, roles={"pool": key.set_column}, set_column=key.set_column)
+    row_numbers = bags.cells(table.origins[key.header].row_column)[bags.firsts]
+    return bags.keep(np.argsort(row_numbers[bags.owners], kind="stable"))  # NaN comes last.
 
 
 def _join(
     bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal, nouns: tuple[str, str]
 ) -> BagTable:
-    cells = table.rows[key.header]
+    """`nouns` say what the bags are, and what a row with no bag lacks."""
+    import pandas as pd
+
     if key.by is not None:
-        journal.note(
-            "column-chosen", f"Each row of {table.title} is for the bags that share its '{key.by}'.", key.by
-        )
-    links = pd.DataFrame(
-        [(bag, record) for record, cell in enumerate(cells) for bag in key.find(cell)],
-        columns=[BAG, _RECORD],
-        dtype=np.intp,
-    )
-    bags = _beside(bags, dict(table.origins))
-    rows = (
-        bags.rows.assign(**{BAG: bags.owners}).merge(links, on=BAG, how="left").join(table.rows, on=_RECORD)
-    )
+        text = f"Each row of {table.title} is for the bags that share its '{key.by}'."
+        journal.note("column-chosen", text, key.by)
+    bags, cells = _making_room(bags, table), table.rows[key.header].tolist()
+    pairs = [(bag, record) for record, cell in enumerate(cells) for bag in key.find(cell)]
+    links = pd.DataFrame(pairs, columns=[BAG, _RECORD], dtype=np.intp)
+    rows = pd.DataFrame({h: pd.Series(column, dtype=column.dtype) for h, column in bags.columns.items()})
+    rows = rows.assign(**{BAG: bags.owners}).merge(links, on=BAG, how="left").join(table.rows, on=_RECORD)
     rows = rows.fillna(dict.fromkeys(table.origins, ""))
     lost = rows.pop(_RECORD).isna()
     for position in [] if matching.target is None else table.written.find(matching.target)[:1]:
-        origin, blank = table.origins[table.headers[position]], rows[table.headers[position]] == ""
-        rows.loc[blank & rows[origin.row_column].isna(), MISMATCH] = (
-            f"{nouns[0]} with no row in {origin.source}"
-        )
+        # Of merged tables, a bag may have a row in one but not in that which holds the target.
+        header = table.headers[position]
+        lacking = (rows[header] == "") & rows[table.origins[header].row_column].isna()
+        rows.loc[lacking, MISMATCH] = f"{nouns[0]} with no row in {table.origins[header].source}"
     rows.loc[lost, MISMATCH] = f"{nouns[0]} with no row in {table.origins[key.header].source}"
-    strays = table.rows[[not key.find(cell) and not matching.needs_no_bag(cell) for cell in cells]]
+    strays = table.rows.loc[np.array([not key.find(c) and not matching.needs_no_bag(c) for c in cells], bool)]
+    hint = near_miss(strays[key.header].tolist(), rows[NAME][lost].tolist())
     if len(strays):
-        unmatched = _without_bags(strays, table, key.header, len(bags), nouns[1])
-        rows = pd.concat([rows, unmatched], ignore_index=True).fillna(dict.fromkeys(bags.origins, ""))
-    hint = f"Names are taken from '{key.header}' (--bag changes that)."
+        rows = pd.concat([rows, _as_bags(strays, table, key.header, len(bags), nouns[1])])
+        rows = rows.fillna(dict.fromkeys(bags.origins, ""))
     return replace(
         bags,
-        rows=rows,
+        columns={header: rows[header].to_numpy() for header in rows.columns},
         origins={**table.origins, **bags.origins},
         id_column=bags.id_column or (None if key.by else table.origins[key.header].name or None),
         key_column=key.header,
-        join_hint=hint + near_miss(strays[key.header].tolist(), rows[NAME][: len(lost)][lost].tolist()),
+        join_hint=f"Names are taken from '{key.header}' (--bag changes that).{hint}",
     )
 
 
-def _without_bags(strays: pd.DataFrame, table: LabelTable, key: str, n_bags: int, noun: str) -> pd.DataFrame:
+def _making_room(bags: BagTable, table: LabelTable) -> BagTable:
+    """Hide the bags' own columns that the label table has too, under other headers."""
+    shown = [header for header, origin in table.origins.items() if not origin.hidden]
+    taken = {*table.origins, *(found for header in shown for found in bags.find(header))}
+    renamed = {h: f"{h} ({origin.source})" for h, origin in bags.origins.items() if h in taken}
+    origins = {
+        renamed.get(h, h): replace(o, hidden=o.hidden or h in renamed) for h, o in bags.origins.items()
+    }
+    return replace(
+        bags, columns={renamed.get(h, h): cells for h, cells in bags.columns.items()}, origins=origins
+    )
+
+
+def _as_bags(strays: pd.DataFrame, table: LabelTable, key: str, n_bags: int, noun: str) -> pd.DataFrame:
     """The rows that name no bag, as bags with no instances, so that --where can still excuse them."""
-    sources = [table.origins[key].source, *table.row_columns]
+    row_columns = {table.origins[key].source: table.origins[key].row_column} | table.row_columns
     names, kinds, titles = strays[key].tolist(), [], []
     for record in strays.to_dict("records"):
-        source = next(source for source in sources if pd.notna(record[table.row_columns[source]]))
+        source = next(source for source, column in row_columns.items() if not np.isnan(record[column]))
         cell = record[key] or next((record[header] for header in table.origins if record[header]), "")
         kinds.append(f"Rows of {source} with no {noun}")
-        titles.append(f"{quoted(cell)} (row {record[table.row_columns[source]]:.0f})")
-    bags = pd.factorize(
-        np.array(
-            [title if name in GAP else name for name, title in zip(names, titles, strict=True)], dtype=object
-        )
-    )[0]
-    texts = pd.DataFrame({NAME: names, MISMATCH: kinds, TITLE: titles}, index=strays.index, dtype=object)
-    return pd.concat([strays, texts], axis=1).assign(**{BAG: n_bags + bags, PART: NO_INSTANCES})
+        titles.append(f"{quoted(cell)} (row {record[row_columns[source]]:.0f})")
+    numbers = encode(title if name in GAP else name for name, title in zip(names, titles, strict=True))[1]
+    texts = {NAME: names, MISMATCH: kinds, TITLE: titles}
+    return strays.assign(**texts, **{BAG: n_bags + numbers, PART: NO_INSTANCES}).astype(
+        dict.fromkeys(texts, object)
+    )

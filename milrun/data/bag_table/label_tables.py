@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from milrun.core.errors import UserError
 from milrun.core.vocabulary import BAG_NAME, COUNTER, GAP
@@ -19,6 +19,9 @@ from milrun.data.read.names import id_key, name_key
 from milrun.data.read.reading import listed, quoted
 from milrun.data.read.table import RawTable
 from milrun.data.spec import DataSpec, option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_GROWTH = 20  # A join on a column that names patients or slides adds far fewer rows.
 
@@ -33,6 +36,8 @@ class LabelTable:
     @classmethod
     def of(cls, table: RawTable, *, headed: bool = True) -> LabelTable:
         """If the table is not `headed`, what was read as its header is its first row."""
+        import pandas as pd
+
         row_column, cells, origins = f" row in {table.source}", {}, {}
         for column in table.columns:
             name, number = column.name if headed else "", column.position + 1
@@ -126,7 +131,7 @@ def _merge(first: LabelTable, second: LabelTable, spec: DataSpec, journal: Journ
         origin = second.origins[header]
         name = renamed[header] if header in renamed and origin.name else origin.name
         origins[renamed.get(header, header)] = replace(origin, name=name)
-    rows = pd.concat([left, right.drop(columns=list(shared.values())).rename(columns=renamed)], axis=1)
+    rows = left.join(right.drop(columns=list(shared.values())).rename(columns=renamed))
     return LabelTable(rows.fillna(dict.fromkeys(origins, "")), origins)
 
 
@@ -134,6 +139,8 @@ def _paired_rows(
     first: pd.DataFrame, second: pd.DataFrame, key: str, other_key: str, both: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both tables' rows, lined up by equal keys, and followed by those of the second that have no partner."""
+    import pandas as pd
+
     left = pd.DataFrame({"key": first[key].map(id_key), "left": first.index}, dtype=object)
     right = pd.DataFrame({"key": second[other_key].map(id_key), "right": second.index}, dtype=object)
     usable = right[[cell not in GAP for cell in second[other_key]]]

@@ -1,17 +1,27 @@
 """Which bags are used, and which become one: --where, --skip-unmatched and --pool."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
 from milrun.core.vocabulary import LIKELY_GAP
-from milrun.data.bag_table.table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, PART_NAME, TITLE, BagTable
+from milrun.data.bag_table.table import (
+    BAG,
+    MISMATCH,
+    NAME,
+    NO_INSTANCES,
+    PART,
+    PART_NAME,
+    TITLE,
+    BagTable,
+    first_rows,
+)
 from milrun.data.cells import encode
 from milrun.data.conditions import Condition
 from milrun.data.journal import Journal
@@ -79,28 +89,32 @@ def matched(bags: BagTable, skip: bool, journal: Journal) -> BagTable:
     kinds = _mismatches(bags)
     if kinds and (not skip or sum(map(len, kinds.values())) == len(bags)):
         raise journal.error(mismatch_problem(bags))
-    for kind, rows in kinds.items():
-        bags = without(bags, bags.rows[BAG].isin(rows[BAG]).to_numpy(), kind, journal, rows[TITLE].tolist())
+    for kind, titles in kinds.items():
+        bags = without(bags, np.isin(bags.cells(BAG), list(titles)), kind, journal, list(titles.values()))
     return bags
 
 
 def mismatch_problem(bags: BagTable) -> str:
     """List the bags that lack a row, and the rows that lack a bag."""
     kinds = _mismatches(bags)
-    sides = " ".join(f"{kind}: {listed(rows[TITLE], 10)}." for kind, rows in kinds.items())
+    sides = " ".join(f"{kind}: {listed(titles.values(), 10)}." for kind, titles in kinds.items())
     some_match = sum(map(len, kinds.values())) < len(bags)
     remedy = f" Add or remove them, or leave them out with {SKIP}." if some_match else ""
     return f"the bags and the labels do not match. {sides}{remedy} {bags.join_hint}"
 
 
-def _mismatches(bags: BagTable) -> dict[str, pd.DataFrame]:
-    odd = bags.rows[bags.cells(MISMATCH) != ""].drop_duplicates(BAG)
-    return {str(kind): rows for kind, rows in odd.groupby(MISMATCH, sort=False)}
+def _mismatches(bags: BagTable) -> dict[str, dict[int, str]]:
+    """For each kind of mismatch, the titles of its bags by their numbers."""
+    kinds: dict[str, dict[int, str]] = defaultdict(dict)
+    odd = np.flatnonzero(bags.cells(MISMATCH) != "")
+    for row in odd[first_rows(bags.cells(BAG)[odd])].tolist():
+        kinds[bags.cells(MISMATCH)[row]][bags.cells(BAG)[row]] = bags.cells(TITLE)[row]
+    return kinds
 
 
 def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal: Journal) -> BagTable:
     """Keep the rows that have a target. `gaps` marks, for each of its columns, the rows that have none."""
-    lacking = np.logical_or.reduce([np.zeros(len(bags.rows), dtype=bool), *gaps.values()])
+    lacking = np.logical_or.reduce([np.zeros(bags.n_rows, dtype=bool), *gaps.values()])
     wholly = ~bags.any_row(~lacking)
     for noun, (header, gap) in zip(
         ("time", "event") if len(gaps) > 1 else ("label",), gaps.items(), strict=False
@@ -122,16 +136,16 @@ def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal:
 
 def pooled(bags: BagTable, names: Sequence[str], journal: Journal) -> BagTable:
     """Make one bag of those that share a name. `names` has one for each bag."""
-    (ids, pools), header, rows = encode(names), bags.roles["pool"], bags.rows
+    (ids, pools), header = encode(names), bags.roles["pool"]
+    columns = {BAG: pools[bags.owners], NAME: np.array(names, dtype=object)[bags.owners]}
     if len(ids) == len(names) and header == bags.set_column:  # The column only renames the files.
         bags = bags.without_role("pool")
     else:
-        rows = rows.assign(**{PART_NAME: rows[NAME]})
+        columns[PART_NAME] = bags.cells(NAME)
         journal.note(
             "pooled", f"{len(names):,} bags are pooled into {len(ids):,} by column '{header}'.", header
         )
-    new_names = pd.Series(np.array(names, dtype=object)[bags.owners], dtype=object)
-    return replace(bags, rows=rows.assign(**{BAG: pools[bags.owners], NAME: new_names}), id_column=header)
+    return replace(bags.with_columns(columns), id_column=header)
 
 
 def names_in(bags: BagTable, role: str, journal: Journal) -> list[str]:

@@ -1,4 +1,8 @@
-"""The table of bags: a DataFrame of text that remembers where each of its cells came from."""
+"""The table of bags: columns of text that remember where each of their cells came from.
+
+Joins are pandas merges. Between them the columns are plain arrays, so that data with no label table is read
+without importing pandas, which takes as long as the rest of a short command.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,6 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
@@ -53,7 +56,7 @@ class BagTable:
     The bags are in the order of their first rows.
     """
 
-    rows: pd.DataFrame
+    columns: Mapping[str, NDArray[Any]]  # By header, a cell for each row.
     origins: Mapping[str, Origin]  # By header, for all but the table's own columns.
     roles: Mapping[str, str] = field(default_factory=dict)  # The header of the label, the group and so on.
     id_column: str | None = None  # The header of the bags' names, if they have one.
@@ -65,23 +68,27 @@ class BagTable:
     def of(cls, names: Sequence[str], parts: Ints, titles: Sequence[str] | None = None) -> BagTable:
         """A table with no columns yet, and a row for each entry of `parts`."""
         texts = {NAME: names, TITLE: titles or names, MISMATCH: [""] * len(names)}
-        rows = pd.DataFrame(
-            {key: np.array(cells, dtype=object)[parts] for key, cells in texts.items()}, dtype=object
-        )
-        return cls(rows.assign(**{BAG: parts, PART: parts}), {})
+        columns = {key: np.array(cells, dtype=object)[parts] for key, cells in texts.items()}
+        return cls(columns | {BAG: parts, PART: parts}, {})
 
     def __len__(self) -> int:
         return len(self.firsts)
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.cells(BAG))
+
     @cached_property
     def owners(self) -> Ints:
         """Each row's bag, counted from 0."""
-        return pd.factorize(self.rows[BAG].to_numpy())[0]
+        rank = np.empty(self.cells(BAG).max() + 1, dtype=np.intp)
+        rank[self.cells(BAG)[self.firsts]] = np.arange(len(self))
+        return rank[self.cells(BAG)]
 
     @cached_property
     def firsts(self) -> Ints:
         """Each bag's first row."""
-        return np.flatnonzero(~self.rows[BAG].duplicated().to_numpy())
+        return first_rows(self.cells(BAG))
 
     @cached_property
     def ids(self) -> list[str]:
@@ -89,11 +96,11 @@ class BagTable:
 
     @property
     def is_pooled(self) -> bool:
-        return PART_NAME in self.rows
+        return PART_NAME in self.columns
 
     def parts(self) -> tuple[Ints, list[str], Ints]:
         """The number, the id and the bag of each part, with the parts of one bag next to each other."""
-        rows = np.flatnonzero(~self.rows[PART].duplicated().to_numpy())
+        rows = first_rows(self.cells(PART))
         rows = rows[np.argsort(self.owners[rows], kind="stable")]
         return (
             self.cells(PART)[rows],
@@ -102,7 +109,7 @@ class BagTable:
         )
 
     def cells(self, header: str) -> NDArray[Any]:
-        return self.rows[header].to_numpy()
+        return self.columns[header]
 
     def holding(self, header: str, words: Words) -> Bools:
         """Which rows hold one of these words in a column."""
@@ -158,14 +165,17 @@ class BagTable:
             h: cells[self.firsts].tolist() for h, cells in columns.items() if not len(self.differing(cells))
         }
 
-    def with_columns(self, columns: Mapping[str, Any], origins: Mapping[str, Origin]) -> BagTable:
-        """Add columns of text or replace some, with a cell for each row."""
-        added = pd.DataFrame(dict(columns), index=self.rows.index, dtype=object)
-        rows = pd.concat([self.rows.drop(columns=list(columns), errors="ignore"), added], axis=1)
-        return replace(self, rows=rows, origins={**self.origins, **origins})
+    def with_columns(
+        self, columns: Mapping[str, NDArray[Any]], origins: Mapping[str, Origin] = {}
+    ) -> BagTable:
+        """Add columns or replace some. The table's own have no origins."""
+        return replace(self, columns={**self.columns, **columns}, origins={**self.origins, **origins})
 
-    def keep(self, rows: Bools) -> BagTable:
-        return self if rows.all() else replace(self, rows=self.rows[rows].reset_index(drop=True))
+    def keep(self, rows: Bools | Ints) -> BagTable:
+        """The table of the rows that are marked, or that are at these positions."""
+        if rows.dtype == bool and rows.all():
+            return self
+        return replace(self, columns={header: cells[rows] for header, cells in self.columns.items()})
 
     def any_row(self, marked: Bools) -> Bools:
         """For each row, whether some row of its bag is marked."""
@@ -210,3 +220,9 @@ class BagTable:
             f"{self.locate(header, row)}: bag {quoted(self.cells(NAME)[row])} has the {noun} "
             f"{quoted(cells[row])} here, but is also in {there} with {quoted(cells[first])}. {remedy}"
         )
+
+
+def first_rows(*codes: Ints) -> Ints:
+    """The first row with each combination of these codes, in the order of the rows."""
+    combined = codes[0] if len(codes) == 1 else np.column_stack(codes)
+    return np.sort(np.unique(combined, axis=0, return_index=True)[1])

@@ -65,7 +65,7 @@ def _guess_label(data: Gathered, bags: BagTable, spec: DataSpec, journal: Journa
     """Take the label from a table's only other column, from subfolders, or from the bags' own files."""
     spare = spare_columns(bags, data.labels, spec)
     only = spare[0] if len(spare) == 1 else None
-    if only and not (only in BAG_NAME and len(set(bags.cells(only))) > max(2, len(bags.rows) / 5)):
+    if only and not (only in BAG_NAME and len(set(bags.cells(only))) > max(2, bags.n_rows / 5)):
         text = f"The labels are taken from column '{only}' of {bags.origins[only].source}."
         journal.note("column-chosen", text, only)
         return bags.usable(only)

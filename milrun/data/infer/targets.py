@@ -116,7 +116,7 @@ def _listed_classes(spec: DataSpec, texts: list[str]) -> tuple[str, ...]:
 
 
 def _missing_labels(texts: list[str], skipping: bool) -> set[str]:
-    """NA can name a class, but not beside numbers or only two others. "unknown" can, unless skipping."""
+    """NA can name a class, but not beside numbers or only one other. "unknown" can, unless skipping."""
     plain = {text.casefold() for text in texts if text not in POSSIBLE_GAP} - {"none"}
     beside_numbers = len(plain) > 1 and all(loose_number(text) is not None for text in plain)
     few = len({text.casefold() for text in texts if text not in LIKELY_GAP}) <= 2
