@@ -279,3 +279,12 @@ def test_wide_sparse_bags_are_the_dense_ones(monkeypatch, precision):
 def test_only_a_row_that_repeats_every_header_is_skipped():
     assert len(read(saved("007,yes\n7,no\nb,yes\n"), as_text=True)) == 2
     assert len(read(saved("bag,400,410\na,1,2\nbag,400,410\nbag,400,3\n"), header=True)) == 2
+
+
+def test_a_frame_may_hold_vectors_and_sparse_columns_but_no_ragged_lists():
+    frame = pd.DataFrame(
+        {"e": [[1, 2], np.array([3, 4])], "s": pd.arrays.SparseArray([0, 0.5], fill_value=0)}
+    )
+    assert spelt(read_frame(frame)) == {"e[0]": [*"13"], "e[1]": [*"24"], "s": ["0", "0.5"]}
+    with pytest.raises(UserError, match="--drop 'e'"):
+        read_frame(frame.assign(e=[[1], [2, 3]]))

@@ -1,6 +1,6 @@
 """From pandas frames to a `RawTable`: the one path for every format that has columns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats, Ints
 from milrun.data.read.limits import check_shape, check_width
+from milrun.data.read.names import name_key
 from milrun.data.read.numbers import MARKS, as_text, as_texts, decimal_mark, factorize, is_number, parse_cells
 from milrun.data.read.reading import Reading
-from milrun.data.read.table import RawColumn, RawTable, kind_of
+from milrun.data.read.table import Hint, RawColumn, RawTable, kind_of
 
 _BLOCK_CELLS = 2_000_000
 _MOST_CELLS_AHEAD = 125_000_000
@@ -91,11 +92,21 @@ def from_frames(
     )
 
 
-def from_typed_frame(kind: str, frame: pd.DataFrame, columns: list[RawColumn], reading: Reading) -> RawTable:
-    """Read a whole frame whose columns have types. Its rows are numbered from 1."""
-    check_shape(len(frame), frame.shape[1], reading)
-    frame, step = frame.copy(deep=False), block_rows(frame.shape[1])
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
+def from_typed_columns(
+    kind: str, named: Sequence[tuple[str, pd.Series]], index: Collection[int], reading: Reading
+) -> RawTable:
+    """Read whole columns that have types. Those at the positions in `index` are pandas' index."""
+    if not named:
+        raise reading.error("it has no columns.")
+    check_shape(len(named[0][1]), len(named), reading)
+    columns = named_columns(name for name, _ in named)
+    for position in index:  # An index names rows, and measures nothing.
+        cells = named[position][1]
+        is_names = not pd.api.types.is_numeric_dtype(cells) and cells.is_unique
+        hint: Hint = "instance_name" if is_names else "aside"
+        columns[position] = columns[position]._replace(hint=hint, reason="the saved index")
+    frame = pd.DataFrame({position: cells for position, (_, cells) in enumerate(named)}, copy=False)
+    frame.index, step = pd.RangeIndex(1, len(frame) + 1), block_rows(len(named))
     blocks = (frame.iloc[first : first + step] for first in range(0, len(frame), step))
     return from_frames(
         kind, blocks, columns, reading, expected_rows=len(frame), reread=lambda p: frame.iloc[:, p]
@@ -105,25 +116,47 @@ def from_typed_frame(kind: str, frame: pd.DataFrame, columns: list[RawColumn], r
 def read_dataframe(frame: pd.DataFrame, reading: Reading) -> RawTable:
     """Read a DataFrame as its Parquet file is read: an index that says anything follows the columns."""
     is_unnamed = isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0
-    flat = (
-        "_".join(filter(None, map(str, n))) if isinstance(n, tuple) else as_text(n) for n in frame.columns
+    named: list[tuple[str, pd.Series]] = []
+    plain = frame.copy(deep=False)
+    plain.index = pd.RangeIndex(len(frame))
+    for header, cells in plain.items():
+        parts = header if isinstance(header, tuple) else [header]
+        name = "" if is_unnamed else "_".join(filter(None, map(as_text, parts)))
+        with reading.parsing("a table"):
+            named += _spread(name, cells, reading).items()
+    index = []
+    for level, header in enumerate(frame.index.names):
+        if (header is not None or not isinstance(frame.index, pd.RangeIndex)) and header not in frame.columns:
+            index.append(len(named))
+            named.append((as_text(header), pd.Series(frame.index.get_level_values(level))))
+    return from_typed_columns("a DataFrame", named, index, reading)
+
+
+def _spread(name: str, cells: pd.Series, reading: Reading) -> dict[str, pd.Series]:
+    """Give the plain columns that one of a DataFrame's columns makes. Vectors of one length make several."""
+    if isinstance(cells.dtype, pd.SparseDtype):
+        return {name: cells.sparse.to_dense()}
+    if cells.dtype != object or not any(map(pd.api.types.is_list_like, cells)):
+        return {name: cells}
+    shapes = {np.shape(cell) if isinstance(cell, list | np.ndarray) else () for cell in cells}
+    if len(shapes) == 1 and len(shape := shapes.pop()) == 1 and shape[0]:
+        return columns_of_vectors(name, np.stack(cells))
+    return set_aside_or_refuse(name, len(cells), reading)
+
+
+def columns_of_vectors(name: str, matrix: NDArray[Any]) -> dict[str, pd.Series]:
+    return {f"{name}[{k}]": pd.Series(matrix[:, k], copy=False) for k in range(matrix.shape[1])}
+
+
+def set_aside_or_refuse(name: str, n_rows: int, reading: Reading) -> dict[str, pd.Series]:
+    """Deal with a column whose cells hold several values. If it can be done without, it is read as gaps."""
+    if name_key(name) in reading.options.expected_names or reading.options.as_text or not n_rows:
+        return {name: pd.Series(np.full(n_rows, np.nan))}
+    raise reading.error(
+        "its cells are not numbers, texts or lists of one length. If each is a bag, give each instance a "
+        f"row, as pandas' `explode` does. Or leave it out with --drop {name!r}.",
+        f"column '{name}'",
     )
-    columns = named_columns([""] * frame.shape[1] if is_unnamed else flat)
-    levels = [
-        (as_text(name), pd.Series(frame.index.get_level_values(k)))
-        for k, name in enumerate(frame.index.names)
-        if (name is not None or not isinstance(frame.index, pd.RangeIndex)) and name not in frame.columns
-    ]
-    for name, level in levels:
-        columns.append(index_column(name, len(columns), level))
-    whole = pd.concat([frame.reset_index(drop=True), *(level for _, level in levels)], axis=1)
-    return from_typed_frame("a DataFrame", whole, columns, reading)
-
-
-def index_column(name: str, position: int, cells: pd.Series) -> RawColumn:
-    """Describe a level of pandas' index, which names rows and measures nothing."""
-    is_names = not pd.api.types.is_numeric_dtype(cells) and cells.is_unique
-    return RawColumn(name, position, hint="instance_name" if is_names else "aside", reason="the saved index")
 
 
 def frame_of(records: Sequence[Sequence[Any]], rows: Iterable[int], width: int) -> pd.DataFrame:

@@ -67,13 +67,14 @@ def read_anndata_object(cells: Any, reading: Reading, kind: str = "an AnnData") 
     matrices |= {} if cells.raw is None else {"raw": stored(cells.raw.X, cells.raw.var)}
     matrices |= {f"layers/{key}": stored(cells.layers[key], cells.var) for key in cells.layers if key}
     matrices |= {f"obsm/{key}": stored(cells.obsm[key], None) for key in cells.obsm}
-    return _table(kind, matrices, lambda: cells.obs, reading)
+    with reading.parsing("an AnnData"):
+        return _table(kind, matrices, lambda: cells.obs, reading)
 
 
 def _table(
     kind: str, matrices: dict[str, _Stored], read_obs: Callable[[], pd.DataFrame], reading: Reading
 ) -> RawTable:
-    """The columns are those of obs, the matrix's, the positions, and last the cells' names."""
+    """Make a table of the columns of obs, the matrix, the positions and the cells' names, in that order."""
     key = _choose_matrix(matrices, reading)
     matrix, names, aliases = _read_matrix(key, matrices[key], reading)
     obs, name = read_obs(), key.rpartition("/")[2]
@@ -133,7 +134,7 @@ def _choose_matrix(matrices: dict[str, _Stored], reading: Reading) -> str:
         )
     if not found:
         hint = suggest(wanted, (key.rpartition("/")[2] for key in matrices)) if matrices else "It has none."
-        raise reading.error(f"it has no matrix {quoted(wanted)} for --matrix. {hint}")
+        raise reading.error(f"it has no matrix {quoted(wanted)}, so name one with --matrix. {hint}")
     reading.settings["matrix"] = wanted
     return found[0]
 

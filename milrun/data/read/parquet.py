@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
 
-from milrun.data.read.frames import from_typed_frame, index_column, named_columns
+from milrun.data.read.frames import columns_of_vectors, from_typed_columns, set_aside_or_refuse
 from milrun.data.read.limits import check_file_size, check_shape, check_unpacked_size
-from milrun.data.read.names import find_name, in_natural_order, name_key
+from milrun.data.read.names import find_name, in_natural_order
 from milrun.data.read.reading import Reading, listed
 from milrun.data.read.table import RawTable
 
@@ -39,15 +38,10 @@ def read_parquet(path: Path, reading: Reading) -> RawTable:
             for pair in _spread(name.strip(), array, reading).items()
         ]
         index = {name.strip() for name in map(_index_name, _index_of(table)) if name}
-    if not spread:
-        raise reading.error("it has no columns.")
-    columns = named_columns(name for name, _ in spread)
-    for position, (name, cells) in enumerate(spread):
-        if name in index:
-            columns[position] = index_column(name, position, cells)
-    frame = pd.DataFrame({position: cells for position, (_, cells) in enumerate(spread)}, copy=False)
     kind = f"Parquet in {len(parts_of(path))} parts" if path.is_dir() else "Parquet"
-    return from_typed_frame(kind, frame, columns, reading)
+    return from_typed_columns(
+        kind, spread, [p for p, (name, _) in enumerate(spread) if name in index], reading
+    )
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -175,15 +169,8 @@ def _spread(name: str, array: Any, reading: Reading) -> dict[str, pd.Series]:
         if sum(length > 1 for length in shape or lengths) > 1:
             sides = " by ".join(map(str, shape or lengths))
             reading.warn("tensor-flattened", f"Each {sides} cell of '{name}' is read as {width} features.")
-        matrix = cells.to_numpy().reshape(len(array), width)
-        return {f"{name}[{k}]": pd.Series(matrix[:, k], copy=False) for k in range(width)}
-    if name_key(name) in reading.options.expected_names or reading.options.as_text or not len(array):
-        return {name: pd.Series(np.full(len(array), np.nan))}
-    raise reading.error(
-        "its cells are not numbers, texts or lists of one length. If each is a bag, give each instance a "
-        f"row, as pandas' `explode` does. Or leave it out with --drop {name!r}.",
-        f"column '{name}'",
-    )
+        return columns_of_vectors(name, cells.to_numpy().reshape(len(array), width))
+    return set_aside_or_refuse(name, len(array), reading)
 
 
 def _is_list(kind: Any) -> bool:
