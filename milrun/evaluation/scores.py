@@ -65,14 +65,6 @@ class Scores:
         return -math.inf if self.value is None else self.metric.merit(float(f"{self.value:.12g}"))
 
     @property
-    def accuracy(self) -> float:
-        return self.correct / self.total
-
-    @property
-    def balanced_accuracy(self) -> float | None:
-        return self.values.get("balanced-accuracy")
-
-    @property
     def auc(self) -> float | None:
         return self.values.get("auc")
 

@@ -85,7 +85,7 @@ def test_calibration_and_the_brier_score_equal_scikit_learns():
     )
     assert curves.brier(positive, stated) == pytest.approx(metrics.brier_score_loss(positive, stated))
     constant = curves.calibration(positive, np.full(300, 0.9))
-    assert (constant.counts.tolist(), constant.gap) == ([300], pytest.approx(0.9 - positive.mean()))
+    assert (constant.counts.tolist(), constant.frequencies.tolist()) == ([300], [positive.mean()])
 
 
 def test_the_calibration_line_equals_statsmodels():

@@ -21,7 +21,7 @@ def test_scores_of_classes_equal_scikit_learns(tied, n_classes):
     assert (scores.correct, scores.total, scores.bags) == ((truth == called).sum(), 93, 31)
     assert scores.confusion == metrics.confusion_matrix(truth, called).tolist()
     assert scores.value == pytest.approx(metrics.accuracy_score(truth, called))
-    assert scores.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(truth, called))
+    assert scores.values["balanced-accuracy"] == pytest.approx(metrics.balanced_accuracy_score(truth, called))
     average = "binary" if n_classes == 2 else "macro"
     assert scores.f1 == pytest.approx(metrics.f1_score(truth, called, average=average))
     assert scores.sensitivity == pytest.approx(metrics.recall_score(truth, called, average=average))
@@ -139,7 +139,7 @@ def test_leave_one_out_has_no_c_index(tied):
 
 def test_a_test_set_of_one_class_has_no_auc_or_f1(predictions_from):
     scores = score(predictions_from(Classes(np.zeros(3, dtype=int), 2), Output.from_margins(-np.ones(3))))
-    assert (scores.accuracy, scores.balanced_accuracy, scores.specificity) == (1, 1, 1)
+    assert (scores.value, scores.values["balanced-accuracy"], scores.specificity) == (1, 1, 1)
     assert (scores.auc, scores.f1, scores.sensitivity) == (None, None, None)
 
 
@@ -164,7 +164,7 @@ def test_any_subset_can_be_scored_and_tested(tied, task, design):
 
 def test_the_baseline_is_the_best_constant(tied, predictions_from):
     classes = score(tied("classes", n_folds=40).baseline())
-    assert (classes.accuracy, classes.auc, classes.only_class) == (0.5, 0.5, 0)
+    assert (classes.value, classes.auc, classes.only_class) == (0.5, 0.5, 0)
     assert score(tied("survival", n_folds=4).baseline()).value == 0.5
     skewed = predictions_from(Numbers(np.array([0.5, 1.5, 10])), Output.from_values(np.zeros(3)))
     assert score(skewed.baseline()).values["r2"] == pytest.approx(0)

@@ -18,11 +18,6 @@ class CalibrationCurve:
     frequencies: Floats  # The share of positives.
     counts: Ints
 
-    @property
-    def gap(self) -> float:
-        """The mean distance between probability and frequency, with each bin weighed by its bags."""
-        return float(np.average(np.abs(self.probabilities - self.frequencies), weights=self.counts))
-
 
 def calibration(positive: Bools, probabilities: Floats, bins: int = 10) -> CalibrationCurve | None:
     """Put the bags in bins of about equal counts. Equal probabilities share a bin, so there may be fewer."""
