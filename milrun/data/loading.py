@@ -207,9 +207,15 @@ def read_like(
 
 def with_audit(data: Dataset) -> Dataset:
     """Add the audit's findings to those of reading. Of several targets, each is audited on its own bags."""
-    studies = [data.for_target(name) for name in data.target_names] or [data]
+    if not data.target_names:
+        return data.with_findings([*data.findings, *findings_of(data)])
+    studies = {name: data.for_target(name) for name in data.target_names}
+    by_target = {name: [*study.findings, *findings_of(study)] for name, study in studies.items()}
+    of_all = set.intersection(*map(set, by_target.values()))
     return data.with_findings(
-        finding for study in studies for finding in (*study.findings, *findings_of(study))
+        finding if finding in of_all else replace(finding, text=f"Target '{name}': {finding.text}")
+        for name, findings in by_target.items()
+        for finding in findings
     )
 
 

@@ -22,7 +22,11 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     duplicates = duplicate_sets(source)
     conflicting = [same for same in duplicates if len(y) and (y[same] != y[same[0]]).any()]
     roles = _roles(dataset)
-    used = {*roles.values(), *dataset.feature_names, *schema.covariates, *dataset.target_names}
+    used = {
+        *roles.values(),
+        *dataset.feature_names,
+        *(c.name for c in schema.column_roles if c.role != "ignored"),
+    }
     return {
         "name": dataset.name,
         "format": dataset.format,

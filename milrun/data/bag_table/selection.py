@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
-from milrun.core.vocabulary import LIKELY_GAP
+from milrun.core.vocabulary import LIKELY_GAP, POSSIBLE_GAP
 from milrun.data.bag_table.table import (
     BAG,
     MISMATCH,
@@ -31,7 +31,6 @@ from milrun.data.spec import option
 
 SKIP = option("skip_unmatched", True)
 NO_TARGET = "Bags whose target is missing"
-_MOST_LISTED = 100
 
 
 def meeting(bags: BagTable, conditions: Sequence[Condition], journal: Journal) -> BagTable:
@@ -75,12 +74,11 @@ def without(
     if not unwanted.any():
         return bags
     titles = titles or [quoted(bags.ids[bag]) for bag in np.flatnonzero(unwanted[bags.firsts])]
-    sentence = f"({len(titles):,}): {listed(titles, _MOST_LISTED)}."
     if unwanted.all():
-        raise journal.error(f"no bag is left. {why} {sentence} {bags.join_hint}".strip())
-    reason = why[0].lower() + why[1:]
-    journal.note("bags-left-out", f"Left out: {reason} {sentence}")
-    journal.left_out[reason] += len(titles)
+        raise journal.error(
+            f"no bag is left. {why} ({len(titles):,}): {listed(titles)}. {bags.join_hint}".strip()
+        )
+    journal.leave_out(why[0].lower() + why[1:], titles)
     return bags.keep(~unwanted)
 
 
@@ -113,25 +111,31 @@ def _mismatches(bags: BagTable) -> dict[str, dict[int, str]]:
 
 
 def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal: Journal) -> BagTable:
-    """Keep the rows that have a target. `gaps` marks, for each of its columns, the rows that have none."""
+    """Keep the rows that have a target. `gaps` marks the rows with no label, or with no time and no event."""
     lacking = np.logical_or.reduce([np.zeros(bags.n_rows, dtype=bool), *gaps.values()])
     wholly = ~bags.any_row(~lacking)
-    for noun, (header, gap) in zip(
-        ("time", "event") if len(gaps) > 1 else ("label",), gaps.items(), strict=False
-    ):
+    for noun, header in zip(("time", "event") if len(gaps) > 1 else ("label",), gaps, strict=False):
+        gap = gaps[header]
         # A bag with a target in only some of its instances looks like a slip, and is never skipped.
-        slips = gap & bags.any_row(~gap) & (bags.origins[header].kind == "data")
-        if (broken := slips if skip or slips.any() else gap).any():
-            what = "is empty" if not bags.cells(header)[broken.argmax()] else "is {cell}, which means missing"
-            count = f"such bags ({wholly[bags.firsts].sum():,})" if wholly[broken.argmax()] else "such rows"
-            remedy = ", as in the rest of its bag" if slips.any() else f", or leave out {count} with {SKIP}"
-            hint = journal.said("times-one-sided", "value-unknown")
-            raise bags.error(header, broken, f"the {noun} {what}. Fill it in{remedy}.{hint}")
+        if bags.origins[header].kind == "data" and (slips := gap & bags.any_row(~gap)).any():
+            raise _no_target(bags, header, slips, noun, ", as in the rest of its bag.")
+        if gap.any() and not skip:
+            such = f"such bags ({wholly[bags.firsts].sum():,})" if wholly[gap.argmax()] else "such rows"
+            causes = journal.said("times-one-sided", "value-unknown")
+            raise _no_target(bags, header, gap, noun, f", or leave out {such} with {SKIP}.{causes}")
     if spare := int((lacking & ~wholly).sum()):
-        journal.note(
-            "rows-left-out", f"Rows with no target are not used, as their bags have others: {spare:,}."
-        )
+        text = f"Rows with no target are not used, as their bags have others: {spare:,}."
+        journal.note("rows-left-out", text)
     return without(bags, wholly, NO_TARGET, journal).keep(~lacking[~wholly])
+
+
+def _no_target(bags: BagTable, header: str, rows: Bools, noun: str, remedy: str) -> UserError:
+    cell = bags.cells(header)[rows.argmax()]
+    if cell in POSSIBLE_GAP or cell == "None":
+        problem = "is {cell}, which means missing. Fill it in" if cell else "is empty. Fill it in"
+    else:
+        problem = "{cell} is not among the listed classes, so it counts as missing. Mend it"
+    return bags.error(header, rows, f"the {noun} {problem}{remedy}")
 
 
 def pooled(bags: BagTable, names: Sequence[str], journal: Journal) -> BagTable:

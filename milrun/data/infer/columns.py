@@ -157,7 +157,7 @@ def note_if_ambiguous(column: Column, key: str, table: RawTable, headers: Header
     position, by_name = headers.position(column), headers.named(str(column))
     if position is not None and by_name and by_name != [position]:
         text = f"{flag(key)} {column} is read as a position, so it means {table.columns[position].title}."
-        journal.note("column-chosen", text)
+        journal.note("number-as-position", text)
 
 
 def _given_column(

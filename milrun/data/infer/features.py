@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
-from milrun.core.errors import UserError
 from milrun.core.vocabulary import EVENT, ID, INDEX_LEVEL, LABEL, LIKELY_LABEL, METADATA, OUTCOME, TIME
 from milrun.data.apply.features import may_be_feature
 from milrun.data.apply.gathering import Gathered
@@ -25,7 +24,7 @@ from milrun.data.read.numbers import MISSING, is_number
 from milrun.data.read.reading import listed
 from milrun.data.read.table import RawColumn, RawTable
 from milrun.data.schema import Schema
-from milrun.data.spec import DataSpec
+from milrun.data.spec import DataSpec, option
 from milrun.data.transforms import NeighbourMeans
 
 # Why a column is left out. Each completes "Left out, as".
@@ -94,9 +93,11 @@ def _named_features(
     for entry in split_list(spec.features, headers):
         note_if_ambiguous(entry, "features", table, headers, journal)
         named, matched, unknown = headers.select([entry])
+        if unknown and data.bags.find(entry):
+            remedy = f"To learn from it, use {option('covariates', entry)}."
+            raise table.error(f"column '{entry}' describes whole bags, so it is no feature. {remedy}")
         if unknown:
-            hint = " A label table's column can be used with --covariates." if data.bags.find(entry) else ""
-            raise UserError(f"{no_such_column(entry, 'features', table, ())}{hint}")
+            raise no_such_column(entry, "features", table, ())
         for position in used.intersection(named):
             raise table.error(
                 f"{table.columns[position].title} has another role, so it cannot be a feature too."

@@ -31,6 +31,11 @@ def note_suspects(data: Gathered, choice: FeatureChoice, spec: DataSpec, journal
         journal.note("suspect-feature", f"{text} If so, use --bag or --drop.")
     if spec.transform is None and (advice := _transform_advice(table, plain)):
         journal.note("untransformed", advice)
+    if spec.features and (spec.transform or "").lower() == "lognorm":
+        text = (
+            "lognorm scales each instance by the total of the chosen features alone, not of all in the file."
+        )
+        journal.note("partial-total", f"{text} To use the whole total, normalise the data beforehand.")
 
 
 def refuse_hidden_labels(data: Gathered, choice: FeatureChoice, spec: DataSpec, journal: Journal) -> None:
