@@ -22,14 +22,14 @@ _COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, ">": np.great
 
 
 @dataclass(frozen=True)
-class Condition:
+class ColumnCondition:
     text: str
     column: str
     sign: str  # =, != or one of the comparisons.
     value: str  # With = and !=, it may list several.
 
     @classmethod
-    def parse(cls, text: str) -> "Condition":
+    def parse(cls, text: str) -> "ColumnCondition":
         """The first = ends the column, so that a header or a value may hold < or >."""
         end = text.find("=") if "=" in text else max(text.rfind("<"), text.rfind(">"))
         start = end - 1 if text[end - 1 : end + 1] in ("!=", "<=", ">=") else end
@@ -89,7 +89,7 @@ class Condition:
 def matching(dataset: Dataset, conditions: str | Iterable[str]) -> Bools:
     """Which bags meet every condition. A column or a value that no bag has is an error."""
     kept = np.ones(len(dataset.ids), dtype=bool)
-    for condition in map(Condition.parse, [conditions] if isinstance(conditions, str) else conditions):
+    for condition in map(ColumnCondition.parse, [conditions] if isinstance(conditions, str) else conditions):
         cells = bag_column(dataset, condition.column)[1]
         if unknown := condition.unknown_values(cells):
             raise UserError(unknown)

@@ -31,7 +31,7 @@ def read_raw(
     options, path = read_options(spec, schema), _located(spec.path, workspace)
     content: RawTable | Listing
     if spec.path in in_memory:
-        read = read_anndata if hasattr(in_memory[spec.path], "obs") else read_frame
+        read = read_anndata if not hasattr(in_memory[spec.path], "iloc") else read_frame
         name, content = "data", read(in_memory[spec.path], options, spec.path)
     elif spec.path in CATALOGUE:
         name, content = spec.path, read_copy(spec.path, workspace, options)
@@ -48,7 +48,7 @@ def read_raw(
     tables = tuple(
         read_frame(in_memory[table], as_text, table)
         if table in in_memory
-        else read_table(_located(table, workspace), as_text, _shown(table, workspace))
+        else read_table(_located(table, workspace), as_text)
         for table in dict.fromkeys(spec.label_tables)
     )
     # Where a table is given, the folder's own can only be needed for new bags.
@@ -100,7 +100,3 @@ def _listing(spec: DataSpec, workspace: Workspace, in_memory: Mapping[str, Any])
 
 def _located(path: str, workspace: Workspace) -> Path:
     return workspace.root / os.path.expanduser(path)  # noqa: PTH111 (Path's raises on an unknown ~name)
-
-
-def _shown(path: str, workspace: Workspace) -> str:
-    return str(_located(path, workspace))

@@ -6,9 +6,6 @@ only apply the training data's schema.
 
 from __future__ import annotations
 
-import inspect
-import os
-import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,10 +15,18 @@ import numpy as np
 
 from milrun.core.cache import Cache
 from milrun.core.codes import formats, reading
-from milrun.core.errors import DataWarning, UserError, suggest
+from milrun.core.errors import DataWarning, UserError
 from milrun.core.findings import noted, unsilenced
 from milrun.core.workspace import Workspace
 from milrun.data.apply.new_bags import apply_schema
+from milrun.data.arguments import (
+    is_read_like,
+    refuse_unknown_options,
+    same_bags,
+    spec_for_rereading,
+    spec_of,
+    with_reading_options,
+)
 from milrun.data.audit import findings_of
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import store_on_first_use
@@ -34,7 +39,7 @@ from milrun.data.infer.training import Purpose, infer_dataset
 from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData
 from milrun.data.schema import BAG_ROLES, Schema
-from milrun.data.spec import OPTIONS, DataSpec, Option, flag, is_position, spec_from_json
+from milrun.data.spec import DataSpec, flag, is_position
 
 _CHANGES = {*reading.CHANGES, *formats.CHANGES, "option-unused"}
 
@@ -46,6 +51,7 @@ class Fitted(Protocol):
     def schema_(self) -> Schema: ...
 
 
+@with_reading_options
 def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> Dataset:
     """Read a catalogue data set, a file of instances, a folder with a file per bag, or a table in memory.
 
@@ -91,17 +97,14 @@ def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> 
     >>> data.ids, data.labels.tolist(), data.bags[0].tolist()
     (['a', 'b', 'c'], ['yes', 'no', 'yes'], [[1.5], [2.5]])
     """
+    refuse_unknown_options(options)
     if like is None:
         data = as_dataset(path, **options)
     else:
-        is_data = isinstance(like, Dataset)
+        name, is_model = (like.name, False) if isinstance(like, Dataset) else (type(like).__name__, True)
+        labelled = bool(options.get("skip_unmatched"))
         data = as_dataset(
-            path,
-            like=_schema_of(like),
-            labelled=bool(options.get("skip_unmatched")),
-            trained_on=like.name if isinstance(like, Dataset) else type(like).__name__,
-            saved=not is_data,
-            **options,
+            path, like=_schema_of(like), labelled=labelled, trained_on=name, saved=is_model, **options
         )
     if data.rows is None:
         _ = data.source.summaries  # A broken cell is named now, and not in the middle of a fit.
@@ -132,11 +135,11 @@ def as_dataset(
     A Dataset is given back as it is if it will do, and is otherwise read again with the options added.
     The other arguments are those of `read_dataset` or, given a schema to read `like`, of `read_like`.
     """
-    spec, in_memory = _spec_of(data, options)
+    spec, in_memory = spec_of(data, options)
     if isinstance(data, Dataset):
-        if not spec.given and not instance_columns and (like is None or _is_read_like(data, like)):
+        if not spec.given and not instance_columns and (like is None or is_read_like(data, like)):
             return data
-        spec, in_memory = _spec_for_rereading(data, spec, in_memory, like)
+        spec, in_memory = spec_for_rereading(data, spec, in_memory, like)
     if like is None:
         read = read_dataset(spec, workspace, cores, may_lack_bags=may_lack_bags, in_memory=in_memory)
     else:
@@ -144,7 +147,7 @@ def as_dataset(
         read = read_like(
             like, spec, workspace, cores, instance_columns=instance_columns, in_memory=in_memory, **how
         )
-    return _same_bags(read, data) if isinstance(data, Dataset) else read
+    return same_bags(read, data) if isinstance(data, Dataset) else read
 
 
 def read_dataset(
@@ -163,9 +166,8 @@ def read_dataset(
     """
     purpose = Purpose(optional=("bag",) if may_lack_bags else ())
     if tested is not None and spec.labels:
-        purpose = replace(
-            purpose, is_tested=names_bags_of(replace(spec, path=tested), workspace or Workspace())
-        )
+        is_tested = names_bags_of(replace(spec, path=tested), workspace or Workspace())
+        purpose = replace(purpose, is_tested=is_tested)
     return _infer(spec, workspace, cores, purpose, in_memory or {})
 
 
@@ -194,14 +196,8 @@ def read_like(
     """
     given = _for_catalogue(spec) if spec.path in CATALOGUE else spec
     raw = _raw(schema.spec_for(given), workspace, cores, in_memory or {}, schema)
-    data = apply_schema(
-        schema,
-        raw,
-        given,
-        Journal(spec.path, trained_on, saved),
-        labelled=labelled,
-        instance_columns=instance_columns,
-    )
+    journal = Journal(spec.path, trained_on, saved)
+    data = apply_schema(schema, raw, given, journal, labelled=labelled, instance_columns=instance_columns)
     return replace(data, spec=spec, provenance=Provenance(in_memory or {}))
 
 
@@ -258,101 +254,3 @@ def _schema_of(like: Dataset | Fitted) -> Schema:
     if not hasattr(type(like), "schema_") and not hasattr(like, "schema_"):
         raise UserError(f"like must be the training Dataset or a milrun model, not {type(like).__name__}.")
     return like.schema_
-
-
-def _spec_of(data: Any, options: Mapping[str, Any]) -> tuple[DataSpec, dict[str, Any]]:
-    """The spec, in which each object in memory has a name, and those objects by their names."""
-    for name in options.keys() - OPTIONS.keys():
-        raise TypeError(f"There is no reading option '{name}'. {suggest(name, OPTIONS)}")
-    in_memory = {}
-
-    def name_of(given: Any, name: str) -> str:
-        if isinstance(given, str | os.PathLike):
-            return os.fspath(given)
-        if not (hasattr(given, "iloc") and hasattr(given, "columns")) and not (
-            given is data and hasattr(given, "obs")
-        ):
-            raise UserError(
-                f"{name[0].upper()}{name[1:]} must be a path or a DataFrame, not {type(given).__name__}."
-            )
-        in_memory[name] = given
-        return name
-
-    tables = options.get("labels")
-    tables = [] if tables is None else tables if isinstance(tables, list | tuple) else [tables]
-    labels = [
-        name_of(table, f"label table {k}" if len(tables) > 1 else "the label table")
-        for k, table in enumerate(tables, 1)
-    ]
-    path = data.spec.path if isinstance(data, Dataset) else name_of(data, "the data")
-    return spec_from_json({**options, "path": path, "labels": labels}), in_memory
-
-
-def _is_read_like(data: Dataset, schema: Schema) -> bool:
-    """Whether a data set has the features, classes and covariates that the schema would give it."""
-
-    def essence(some: Schema) -> tuple[object, ...]:
-        made = (some.options.get("transform"), some.instance_filters, some.pool is None, some.declared)
-        return some.feature_names, some.task, some.classes, some.ordered, some.merged, some.covariates, made
-
-    if data.provenance is None:  # It was built by hand, so only its shape can be checked.
-        named = data.named_features and schema.named_features
-        same_features = (
-            data.feature_names == schema.feature_names
-            if named
-            else data.source.n_features == len(schema.feature_names)
-        )
-        same_target = not len(data.target) or (data.task, data.classes) == (schema.task, schema.classes)
-        return same_features and same_target and schema.covariates.keys() <= data.source.bag_data.keys()
-    return essence(data.schema) == essence(schema) and not data.target_names
-
-
-def _spec_for_rereading(
-    data: Dataset, added: DataSpec, in_memory: Mapping[str, Any], like: Schema | None
-) -> tuple[DataSpec, dict[str, Any]]:
-    if data.provenance is None:
-        how = "with these options" if like is None else "as the model's training data was"
-        raise UserError(
-            f"{data.name} cannot be read again {how}. Give its file or its table in place of the Dataset."
-        )
-    spec = data.spec
-    if like is not None:  # The schema decides these.
-        spec = spec.without(
-            ["transform", "neighbours", "matrix", "compensate", *(["positive"] if like.classes else [])]
-        )
-    return replace(spec, **added.given), {**data.provenance.in_memory, **in_memory}
-
-
-def _same_bags(read: Dataset, before: Dataset) -> Dataset:
-    """Of a data set that was read again, only the bags that had been taken from it."""
-    if before.provenance is None or before.provenance.is_whole:
-        return read
-    positions = {name: position for position, name in enumerate(read.ids)}
-    if not (kept := [positions[name] for name in before.ids if name in positions]):
-        raise UserError(
-            f"{before.name} is a part of its file, and read again it has other bags. Give the file itself."
-        )
-    return read.take(np.array(kept))
-
-
-def _documented(option: Option) -> str:
-    kinds = {"COLUMN": "str or int", "FILE": "path, DataFrame or list", "K": "int", "": "bool"}
-    kind = kinds.get(option.metavar, "str or list" if option.takes_several else "str")
-    kind = "{" + ", ".join(f'"{choice}"' for choice in option.choices) + "}" if option.choices else kind
-    default = "optional" if option.default is None else f"default={option.default!r}"
-    return f"{option.name} : {kind}, {default}\n" + textwrap.fill(
-        option.help, 100, initial_indent="    ", subsequent_indent="    "
-    )
-
-
-def _declare_options() -> None:
-    """Give `load` a parameter and a paragraph for each reading option, as editors and `help` show them."""
-    path, like, _ = inspect.signature(load).parameters.values()
-    options = [inspect.Parameter(name, like.kind, default=option.default) for name, option in OPTIONS.items()]
-    load.__signature__ = inspect.signature(load).replace(parameters=[path, *options, like])  # type: ignore[attr-defined]
-    load.__doc__ = inspect.cleandoc(load.__doc__ or "").replace(
-        "{options}", "\n".join(map(_documented, OPTIONS.values()))
-    )
-
-
-_declare_options()

@@ -47,6 +47,7 @@ CODES: dict[str, str] = CHANGES | {
     "covariate-gaps": "A covariate has no value for some bags, and is filled in each training fold.",
     "untransformed": "The values look like raw counts or intensities. See --transform.",
     "partial-total": "lognorm took each instance's total over the features that --features chose.",
+    "features-by-channel": "New cytometry features were matched by their channels, as their markers differ.",
     "tile-size": "New files declare tiles of another size than the training data's.",
     "target-left-out": "A column that a pattern of --targets matches cannot be learnt, and was left out.",
     "text-as-empty": "Sentences among a feature's numbers were read as empty cells.",

@@ -1,12 +1,13 @@
 """Finding the schema's features among the columns of new bags."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from milrun.core.vocabulary import ID, LABEL, METADATA
 from milrun.data.apply.values import Pick
 from milrun.data.headers import Headers
 from milrun.data.journal import Journal
-from milrun.data.read.reading import listed
+from milrun.data.read.names import name_key
+from milrun.data.read.reading import listed, quoted
 from milrun.data.read.table import RawColumn, RawTable, match_columns
 from milrun.data.schema import Columns, Schema
 from milrun.data.spec import option
@@ -52,7 +53,24 @@ def _by_name(schema: Schema, table: RawTable, free: list[RawColumn], journal: Jo
             f"it lacks features that {journal.trained_on} has: {listed(lacking)}. Add them, or {remedy} with "
             f"{option('drop', 'COLUMN')}. Its own are {listed(c.name or c.title for c in free)}."
         )
+    _warn_of_channels(found, table, journal)
     return [Pick(found[header], level) for header, level in wanted]
+
+
+def _warn_of_channels(found: Mapping[str, int | None], table: RawTable, journal: Journal) -> None:
+    """A cytometer's channel may measure another marker than in training. A gene's id is always that gene."""
+    pairs = ((header, table.columns[position]) for header, position in found.items() if position is not None)
+    others = [
+        f"{header} is {quoted(column.name)} here"
+        for header, column in pairs
+        if not column.matrix
+        and name_key(header) in {*map(name_key, column.aliases)} - {name_key(column.name)}
+    ]
+    if others:
+        text = f"Features are matched by channel, not by marker: {listed(others)}."
+        journal.warn(
+            "features-by-channel", f"{text} Check that the panel is the training data's, or train again."
+        )
 
 
 def _by_position(

@@ -18,7 +18,7 @@ from milrun.data.bag_table.keys import key_for_bags
 from milrun.data.bag_table.label_tables import LabelTable, merge_label_tables
 from milrun.data.bag_table.table import PART, BagTable
 from milrun.data.cells import value_of_each
-from milrun.data.conditions import Condition
+from milrun.data.conditions import ColumnCondition
 from milrun.data.headers import split_list
 from milrun.data.instances import Instances
 from milrun.data.journal import Journal
@@ -44,7 +44,7 @@ class Opened:
     table: RawTable
     labels: LabelTable | None
     matching: Matching
-    conditions: list[Condition]  # Those of --where that are still to be applied.
+    conditions: list[ColumnCondition]  # Those of --where that are still to be applied.
     cohort: tuple[BagTable, RawFiles] | None = None
 
 
@@ -67,7 +67,7 @@ class Gathered:
 def open_data(raw: RawData, spec: DataSpec, matching: Matching, journal: Journal) -> Opened:
     """Merge the label tables. Of a cohort, open only the files that its tables and --where leave in use."""
     try:
-        conditions = list(map(Condition.parse, spec.where))
+        conditions = list(map(ColumnCondition.parse, spec.where))
     except UserError as error:
         raise journal.error(str(error), "--where") from error
     if not isinstance(raw.content, Listing):
@@ -105,7 +105,7 @@ def gather(
         instances = Instances(table, np.zeros(len(table), np.intp), [raw.name])
     else:
         instances = Instances(table, *name_parts(table, columns.bag, journal))
-    filters = list(map(Condition.parse, trained_filters or ()))
+    filters = list(map(ColumnCondition.parse, trained_filters or ()))
     filters += [c for c in opened.conditions if c not in filters and _chooses_instances(c, instances, labels)]
     instances = _filtered(instances, filters, journal)
     conditions = [condition for condition in opened.conditions if condition not in filters]
@@ -140,7 +140,7 @@ def _usable(
     return selection.with_targets(bags, {header: bags.holding(header, GAP)}, True, journal)
 
 
-def _chooses_instances(condition: Condition, instances: Instances, labels: LabelTable | None) -> bool:
+def _chooses_instances(condition: ColumnCondition, instances: Instances, labels: LabelTable | None) -> bool:
     """Whether its column is the data's own, and differs within a bag."""
     found = instances.headers.named(condition.column)
     if not found or (labels is not None and condition.column in labels.written):
@@ -148,11 +148,11 @@ def _chooses_instances(condition: Condition, instances: Instances, labels: Label
     return value_of_each(instances.all_owners, _cells(condition, instances, found[0])) is None
 
 
-def _cells(condition: Condition, instances: Instances, position: int) -> NDArray[Any]:
+def _cells(condition: ColumnCondition, instances: Instances, position: int) -> NDArray[Any]:
     return instances.values(position) if condition.compares else instances.text(position)
 
 
-def _filtered(instances: Instances, filters: Sequence[Condition], journal: Journal) -> Instances:
+def _filtered(instances: Instances, filters: Sequence[ColumnCondition], journal: Journal) -> Instances:
     for condition in filters:
         if not (found := instances.headers.named(condition.column)):
             raise journal.error(
@@ -166,7 +166,7 @@ def _filtered(instances: Instances, filters: Sequence[Condition], journal: Journ
 
 
 def _with_kept_instances(
-    bags: BagTable, instances: Instances, filters: list[Condition], journal: Journal
+    bags: BagTable, instances: Instances, filters: list[ColumnCondition], journal: Journal
 ) -> BagTable:
     """Say how many instances the filters keep, and leave out the bags that have none left."""
     if instances.kept is None:
@@ -217,8 +217,8 @@ def _joined(
 
 
 def _applicable(
-    conditions: list[Condition], bags: BagTable, is_new: bool, journal: Journal
-) -> list[Condition]:
+    conditions: list[ColumnCondition], bags: BagTable, is_new: bool, journal: Journal
+) -> list[ColumnCondition]:
     for condition in (condition for condition in conditions if not bags.find(condition.column)):
         if not is_new:
             columns = bags.bag_columns()

@@ -77,14 +77,10 @@ def check_reused_names(instances: Instances, columns: Columns, journal: Journal)
     table, rows = instances.table, slice(None) if instances.kept is None else instances.kept
     owners, names = instances.owners[rows], instances.names
     labels = np.zeros_like(owners) if columns.label is None else encode(table.text(columns.label)[rows])[1]
-    mixed = _varying(labels, owners)
+    mixed, spoken_for = _varying(labels, owners), {*columns.dropped, *columns.roles.values()}
     for column in table.columns:
         is_apart = column.kind != "number" or column.is_array or column.levels
-        if (
-            not is_apart
-            or column.name not in SPLIT
-            or column.position in {*columns.dropped, *columns.roles.values()}
-        ):
+        if not is_apart or column.name not in SPLIT or column.position in spoken_for:
             continue
         splits = encode(table.text(column.position)[rows])[1]
         if len(merged := _varying(splits, owners)):
@@ -106,9 +102,8 @@ def check_reused_names(instances: Instances, columns: Columns, journal: Journal)
 def _may_name_bags(column: RawColumn) -> bool:
     if column.is_array:
         return column.name in BAG_NAME or column.name.removesuffix("s") in BAG_NAME
-    return (
-        column.name in BAG_NAME or column.hint == "aside" or (column.kind != "number" and not column.levels)
-    )
+    is_text = column.kind != "number" and not column.levels
+    return is_text or column.hint == "aside" or column.name in BAG_NAME
 
 
 def _varying(codes: Ints, owners: Ints) -> Ints:

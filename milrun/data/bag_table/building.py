@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -68,23 +69,14 @@ def table_of_rows(instances: Instances, layout: Columns, wanted: Collection[int]
     columns |= {position: column[rows] for position, column in cells.items()}
     steady = _steady_columns(instances, used, {*columns, *layout.roles.values()}, has_bags=bag is not None)
     columns |= {position: of_bags[owners[rows]] for position, of_bags in steady.items()}
-    headers = {position: layout.header(position) for position in columns}
-    origins = {
-        headers[p]: Origin(
-            "data",
-            headers[p],
-            table.source,
-            _INSTANCE,
-            lambda row, p=p: table.place(row, p),  # type: ignore[misc]
-            p,
-            table.columns[p].levels,
+    bags = replace(BagTable.of(names, owners[rows]), id_column=None if bag is None else layout.header(bag))
+    for position, column in columns.items():
+        header, place = layout.header(position), partial(table.place, position=position)
+        origin = Origin(
+            "data", header, table.source, _INSTANCE, place, position, table.columns[position].levels
         )
-        for p in columns
-    }
-    bags = replace(BagTable.of(names, owners[rows]), id_column=None if bag is None else headers[bag])
-    return bags.with_columns(
-        {_INSTANCE: rows} | {headers[p]: column for p, column in columns.items()}, origins
-    )
+        bags = bags.with_columns({header: column}, {header: origin})
+    return bags.with_columns({_INSTANCE: rows})
 
 
 def table_of_files(listing: Listing, journal: Journal) -> BagTable:
@@ -115,68 +107,59 @@ def with_file_columns(
     table, parts = instances.table, bags.cells(PART)
     found = {position: value_of_each(instances.all_owners, instances.text(position)) for position in wanted}
     if not instances.on_disk:
-        found |= _steady_columns(
-            instances, np.arange(len(table)), {*wanted, *layout.roles.values()}, has_bags=True
-        )
-    positions = {
-        table.columns[p].name: p for p, cells in found.items() if cells is not None and table.columns[p].name
-    }
-    columns = {name: found[position] for name, position in positions.items()}
+        known = {*wanted, *layout.roles.values()}
+        found |= _steady_columns(instances, np.arange(len(table)), known, has_bags=True)
+    positions = {table.columns[position].name: position for position in found}
+    columns = {name: cells for name, p in positions.items() if name and (cells := found[p]) is not None}
     constants = instances.files.constants
     for name in dict.fromkeys(name for of_file in constants for name in of_file):
         columns[name] = np.array([of_file.get(name, "") for of_file in constants], dtype=object)
-    headers = {name: f"{name} (in the files)" if bags.find(name) else name for name in columns}
-    origins = {
-        header: Origin("files", name, journal.source, position=positions.get(name), hidden=header != name)
-        for name, header in headers.items()
-    }
-    return bags.with_columns({headers[name]: cells[parts] for name, cells in columns.items()}, origins)  # type: ignore[index]
+    for name, cells in columns.items():
+        header = f"{name} (in the files)" if bags.find(name) else name
+        origin = Origin("files", name, journal.source, position=positions.get(name), hidden=header != name)
+        bags = bags.with_columns({header: cells[parts]}, {header: origin})
+    return bags
 
 
 def _with_derived(bags: BagTable, columns: Mapping[str, list[str]], journal: Journal) -> BagTable:
-    """A column of the same name that the data has comes first."""
-    new = {
-        name: np.array(cells, dtype=object)[bags.owners]
-        for name, cells in columns.items()
-        if not bags.find(name)
-    }
-    return (
-        bags.with_columns(new, {name: Origin("names", name, journal.source) for name in new}) if new else bags
-    )
+    """Add a cell for each bag to columns that the data does not have already."""
+    for name, cells in columns.items():
+        if not bags.find(name):
+            column = np.array(cells, dtype=object)[bags.owners]
+            bags = bags.with_columns({name: column}, {name: Origin("names", name, journal.source)})
+    return bags
 
 
 def _steady_columns(
     instances: Instances, used: Ints, known: set[int], *, has_bags: bool
 ) -> dict[int, NDArray[Any]]:
-    """Each part's text in the columns that have one value in every part, among the `used` rows.
-
-    A site may be coded as a number, so a few of the features count too.
-    """
-    table, owners = instances.table, instances.owners[used]
+    """Each part's text in the columns that have one value in every part, among the `used` rows."""
+    table, owners, columns = instances.table, instances.owners[used], {}
     others = [c for c in table.columns if c.position not in known and c.hint not in ("x", "y")]
-    numeric = [
-        c.position for c in others if c.name and c.kind == "number" and not c.levels and c.hint != "feature"
-    ]
-    pairs = np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN]  # The next row is of the same bag.
-    steady = same_cells(*(table.numbers(numeric, used[pairs + step]) for step in (0, 1))).all(axis=0)
-    likely = [numeric[k] for k in np.flatnonzero(steady)]
-    if not has_bags or sum(not _describes(table.columns[p]) for p in likely) > _MOST_FEATURES_AS_COLUMNS:
-        likely = [position for position in likely if _describes(table.columns[position])]
-    columns = {}
-    for position in likely:
-        if (numbers := value_of_each(owners, table.numbers([position], used)[:, 0])) is not None:
-            is_text = position in table.cells
-            columns[position] = (
-                value_of_each(owners, table.text(position)[used]) if is_text else as_texts(numbers)
-            )
+    for position in _steady_numbers(table, others, used, owners, has_bags):
+        numbers = value_of_each(owners, table.numbers([position], used)[:, 0])
+        if numbers is not None and position in table.cells:  # The reader has kept its spelling.
+            columns[position] = value_of_each(owners, table.text(position)[used])
+        elif numbers is not None:
+            columns[position] = as_texts(numbers)
     for column in others:
-        if (
-            column.kind == "text"
-            or column.levels
-            or (column.kind == "mixed" and column.position in table.cells)
-        ):
+        is_mixed = column.kind == "mixed" and column.position in table.cells
+        if column.kind == "text" or column.levels or is_mixed:
             columns[column.position] = value_of_each(owners, table.text(column.position)[used])
     return {p: cells for p, cells in sorted(columns.items()) if cells is not None and cells[owners].any()}
+
+
+def _steady_numbers(
+    table: RawTable, columns: list[RawColumn], used: Ints, owners: Ints, has_bags: bool
+) -> list[int]:
+    """The columns of numbers that do not change within the first bags. A site may be coded so."""
+    numeric = [c for c in columns if c.name and c.kind == "number" and not c.levels and c.hint != "feature"]
+    pairs = np.flatnonzero(np.diff(owners) == 0)[:_ROWS_SEEN]  # The next row is of the same bag.
+    these, following = (table.numbers([c.position for c in numeric], used[pairs + step]) for step in (0, 1))
+    steady = [numeric[k] for k in np.flatnonzero(same_cells(these, following).all(axis=0))]
+    described = list(filter(_describes, steady))
+    are_few = has_bags and len(steady) - len(described) <= _MOST_FEATURES_AS_COLUMNS
+    return [column.position for column in (steady if are_few else described)]
 
 
 def _describes(column: RawColumn) -> bool:

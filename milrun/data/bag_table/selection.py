@@ -23,7 +23,7 @@ from milrun.data.bag_table.table import (
     first_rows,
 )
 from milrun.data.cells import encode
-from milrun.data.conditions import Condition
+from milrun.data.conditions import ColumnCondition
 from milrun.data.journal import Journal
 from milrun.data.read.names import appearance, id_key
 from milrun.data.read.reading import listed, quoted
@@ -33,7 +33,7 @@ SKIP = option("skip_unmatched", True)
 NO_TARGET = "Bags whose target is missing"
 
 
-def meeting(bags: BagTable, conditions: Sequence[Condition], journal: Journal) -> BagTable:
+def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Journal) -> BagTable:
     """Keep the rows that meet every condition. The table has each condition's column."""
     if not conditions:
         return bags
@@ -54,7 +54,7 @@ def meeting(bags: BagTable, conditions: Sequence[Condition], journal: Journal) -
     return bags.keep(kept)
 
 
-def checked(condition: Condition, cells: NDArray[Any], among: Bools, journal: Journal) -> Bools:
+def checked(condition: ColumnCondition, cells: NDArray[Any], among: Bools, journal: Journal) -> Bools:
     """Which cells meet a condition. It is an error if none of those that are still `among` the rows does."""
     try:
         met, unknown = condition.holds(cells), condition.unknown_values(cells)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from milrun.data.apply.gathering import Gathered
-from milrun.data.conditions import Condition
+from milrun.data.conditions import ColumnCondition
 from milrun.data.headers import split_list
 from milrun.data.infer.features import FeatureChoice
 from milrun.data.journal import Journal
@@ -29,7 +29,7 @@ def column_roles(
     """An entry for each column of the data and of its label tables. The features of a matrix share one."""
     origins, uses = data.bags.origins, _uses_in_table_of_bags(schema, data, targets, spec)
     by_position = {origins[header].position: use for header, use in uses.items()}
-    filters = {name_key(Condition.parse(text).column) for text in spec.where}
+    filters = {name_key(ColumnCondition.parse(text).column) for text in spec.where}
     entries: dict[tuple[str, str], ColumnRole] = {}
 
     def add(name: str, role: str, reason: str) -> None:

@@ -9,7 +9,7 @@ from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
 from milrun.core.findings import Finding, noted, warned
 from milrun.core.vocabulary import GAP
-from milrun.data.conditions import Condition, bag_column, matching
+from milrun.data.conditions import ColumnCondition, bag_column, matching
 from milrun.data.dataset import Dataset
 from milrun.evaluation.splitting.splits import NEVER_TESTED, SplitData, Splits, checked_splits, some_bags
 
@@ -79,7 +79,7 @@ def _one_split(data: Dataset, tested: Bools) -> Splits:
 def _tested_though_blank(data: Dataset, conditions: Sequence[str], tested: Bools) -> list[Finding]:
     """A bag whose site is not known meets site!=A, and yet may be from A."""
     findings = []
-    for condition in map(Condition.parse, conditions):
+    for condition in map(ColumnCondition.parse, conditions):
         if condition.negated:
             name, cells = bag_column(data, condition.column)
             if blank := [bag for bag in np.flatnonzero(tested) if cells[bag] in GAP]:

@@ -1,0 +1,127 @@
+"""From a Python caller's arguments to a spec: a path, a table in memory, or a Dataset to be read again."""
+
+import inspect
+import os
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from milrun.core.errors import UserError, suggest
+from milrun.data.dataset import Dataset
+from milrun.data.schema import Schema
+from milrun.data.spec import OPTIONS, DataSpec, Option, spec_from_json
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+InMemory = dict[str, Any]  # The DataFrames and the AnnData that names in a spec stand for.
+
+_TYPE_OF_METAVAR = {"COLUMN": "str or int", "FILE": "path, DataFrame or list", "K": "int", "": "bool"}
+
+
+def with_reading_options(function: Function) -> Function:
+    """Show each reading option in place of a function's `**options`, in its signature and its docstring."""
+    signature = inspect.signature(function)
+    first, *keywords, _ = signature.parameters.values()
+    options = [
+        inspect.Parameter(o.name, inspect.Parameter.KEYWORD_ONLY, default=o.default) for o in OPTIONS.values()
+    ]
+    function.__signature__ = signature.replace(parameters=[first, *options, *keywords])  # type: ignore[attr-defined]
+    paragraphs = "\n".join(map(_documented, OPTIONS.values()))
+    function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", paragraphs)
+    return function
+
+
+def refuse_unknown_options(options: Mapping[str, Any]) -> None:
+    if unknown := [name for name in options if name not in OPTIONS]:
+        raise TypeError(f"There is no reading option '{unknown[0]}'. {suggest(unknown[0], OPTIONS)}")
+
+
+def spec_of(data: Any, options: Mapping[str, Any]) -> tuple[DataSpec, InMemory]:
+    """Make the spec of these arguments, in which each object in memory has a name."""
+    refuse_unknown_options(options)
+    in_memory = {}
+
+    def name_of(given: Any, name: str) -> str:
+        if isinstance(given, str | os.PathLike):
+            return os.fspath(given)
+        is_frame, is_anndata = (
+            hasattr(given, "iloc") and hasattr(given, "columns"),
+            hasattr(given, "obs_names"),
+        )
+        if not is_frame and not (is_anndata and given is data):
+            raise UserError(f"{name.capitalize()} must be a path or a DataFrame, not {type(given).__name__}.")
+        in_memory[name] = given
+        return name
+
+    given = options.get("labels")
+    tables = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    names = ["the label table"] if len(tables) == 1 else [f"label table {k + 1}" for k in range(len(tables))]
+    labels = [name_of(table, name) for table, name in zip(tables, names, strict=True)]
+    path = data.spec.path if isinstance(data, Dataset) else name_of(data, "the data")
+    return spec_from_json({**options, "path": path, "labels": labels}), in_memory
+
+
+def is_read_like(data: Dataset, schema: Schema) -> bool:
+    """Whether a data set has the features, classes and covariates that the schema would give it."""
+    if data.provenance is not None:
+        return _essence(data.schema) == _essence(schema) and not data.target_names
+    # It cannot be read again, so only its shape can be checked.
+    same_features = data.source.n_features == len(schema.feature_names)
+    if data.named_features and schema.named_features:
+        same_features = data.feature_names == schema.feature_names
+    same_target = not len(data.target) or (data.task, data.classes) == (schema.task, schema.classes)
+    return same_features and same_target and schema.covariates.keys() <= data.source.bag_data.keys()
+
+
+def spec_for_rereading(
+    data: Dataset, added: DataSpec, in_memory: InMemory, like: Schema | None
+) -> tuple[DataSpec, InMemory]:
+    """The spec that a data set was read with, and the `added` options. A schema overrules some of its own."""
+    if data.provenance is None:
+        how = "with these options" if like is None else "as the model's training data was"
+        raise UserError(f"{data.name} cannot be read again {how}. Give its file or its table instead.")
+    spec = data.spec
+    if like is not None:
+        spec = spec.without(["transform", "neighbours", "matrix", "compensate"])
+        spec = spec.without(["positive"]) if like.classes else spec
+    return replace(spec, **added.given), {**data.provenance.in_memory, **in_memory}
+
+
+def same_bags(read: Dataset, before: Dataset) -> Dataset:
+    """Of a data set that was read again, keep only the bags that had been taken from it."""
+    if before.provenance is None or before.provenance.is_whole:
+        return read
+    positions = {name: position for position, name in enumerate(read.ids)}
+    if not (kept := [positions[name] for name in before.ids if name in positions]):
+        raise UserError(
+            f"{before.name} is a part of its file, which now gives other bags. Give the file itself."
+        )
+    return read.take(np.array(kept))
+
+
+def _essence(schema: Schema) -> tuple[object, ...]:
+    features = (
+        schema.feature_names,
+        schema.options.get("transform"),
+        schema.instance_filters,
+        schema.declared,
+    )
+    return (
+        features,
+        schema.task,
+        schema.classes,
+        schema.merged,
+        schema.ordered,
+        schema.covariates,
+        schema.pool is None,
+    )
+
+
+def _documented(option: Option) -> str:
+    kind = _TYPE_OF_METAVAR.get(option.metavar, "str or list" if option.takes_several else "str")
+    if option.choices:
+        kind = "{" + ", ".join(f'"{choice}"' for choice in option.choices) + "}"
+    default = "optional" if option.default is None else f"default={option.default!r}"
+    return f"{option.name} : {kind}, {default}\n{textwrap.indent(textwrap.fill(option.help, 100), '    ')}"
