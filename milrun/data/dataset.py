@@ -270,8 +270,11 @@ class Dataset:
         left_out, lacking = dict(self.left_out), len(self.ids) - len(target.positions)
         if lacking:
             left_out[f"bags with no '{name}'"] = lacking
+        having = replace(self, named_targets={}).take(target.positions)
+        if lacking and isinstance(self.source, BagFiles):  # All the targets then share one scan of the files.
+            having = replace(having, packed=self.source.subset(target.positions))
         return replace(
-            replace(self, named_targets={}).take(target.positions),
+            having,
             **vars(target.targets),
             schema=target.schema,
             roles={**self.roles, "label": name},
