@@ -20,10 +20,13 @@ def content_digest(bag: Reals) -> str:
 
 
 def duplicate_sets(bags: BagSource) -> list[list[int]]:
-    """The positions of each set of equal bags. Only bags that agree in size and extremes are read."""
+    """Find the sets of equal bags. Only bags that agree in size, extremes and variances are read."""
     summaries = bags.summaries
-    outlines = _canonical(np.column_stack([summaries.sizes, summaries.lows, summaries.highs]))
-    suspects = _alike(range(len(bags)), lambda position: outlines[position].tobytes())
+    with np.errstate(over="ignore"):
+        variances = summaries.variances.astype(np.float32)  # The instances' order sways the last bits.
+
+    outlines = _marks(np.column_stack([summaries.sizes, summaries.lows, summaries.highs, variances])).tolist()
+    suspects = _alike(range(len(bags)), outlines.__getitem__)
     return sorted(same for some in suspects for same in _alike(some, lambda k: content_digest(bags[k])))
 
 
