@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
+_MOST_READERS = 12  # Each holds a batch in memory.
 # Tables, notes, earlier features and the parts of a MIRAX slide, which lie beside pictures and are none.
 _COMPANIONS = {
     ".csv",
@@ -126,7 +127,8 @@ def encode_bags(
     for leftover in out.glob(".*.partial"):  # A run that was killed leaves the file that it was writing.
         if leftover.name[1:].rsplit(".", 2)[0] in names:
             leftover.unlink(missing_ok=True)
-    pool = ThreadPoolExecutor(cores + 1)
+    readers = min(cores + 1, _MOST_READERS)
+    pool = ThreadPoolExecutor(readers)
 
     def batches() -> Iterator[tuple[ImageBag, Future[Tiles], int]]:
         for bag, cutting in _ahead(pool, lambda bag: bag.tiles(recipe), bags, 1):
@@ -138,12 +140,13 @@ def encode_bags(
         return encoder.prepare([tiles[k] for k in range(start, min(start + encoder.batch_size, len(tiles)))])
 
     try:
-        readings = _ahead(pool, read, batches(), cores + 1)
+        readings = _ahead(pool, read, batches(), readers)
         for (bag, cutting), group in groupby(readings, key=lambda reading: reading[0][:2]):
             try:
                 _write(bag, cutting.result(), (pixels.result() for _, pixels in group), out, recipe, encoder)
             except ImageError as error:
-                yield bag, error
+                is_stale = (out / f"{bag.name}.h5").exists()
+                yield bag, ImageError(f"{error} Its earlier file is out of date.") if is_stale else error
             else:
                 cutting.result().close()
                 yield bag, cutting.result()

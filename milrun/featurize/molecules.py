@@ -60,7 +60,7 @@ def make_bags(smiles: Sequence[str], recipe: MoleculeRecipe) -> list[MoleculeBag
 def parse(smiles: str) -> Chem.Mol:
     """Read a SMILES. Text after a space is refused, where RDKit would take it for a name and drop it."""
     if not smiles:
-        raise MoleculeError("it has no structure")
+        raise MoleculeError("it has no readable structure")
     settings = Chem.SmilesParserParams()
     settings.parseName = False  # type: ignore[assignment]
     # RDKit ignores other characters at either end, such as a dash that a word processor has changed.
@@ -70,14 +70,6 @@ def parse(smiles: str) -> Chem.Mol:
     unchecked = Chem.MolFromSmiles(smiles, settings)
     problems = () if unchecked is None else Chem.DetectChemistryProblems(unchecked)
     raise MoleculeError(problems[0].Message().strip() if problems else "it is not valid SMILES")
-
-
-def bit_origins(molecule: Chem.Mol, generator: Any) -> dict[int, Sequence[tuple[int, int]]]:
-    """For each bit of the fingerprint, the central atom and the radius of each environment that sets it."""
-    details = rdFingerprintGenerator.AdditionalOutput()
-    details.AllocateBitInfoMap()
-    generator.GetFingerprint(molecule, additionalOutput=details)
-    return details.GetBitInfoMap()  # type: ignore[return-value]
 
 
 def morgan_generator(recipe: MoleculeRecipe) -> Any:
@@ -97,6 +89,7 @@ class _BagMaker:
         self.normalizer = rdMolStandardize.Normalizer()
         self.uncharger = rdMolStandardize.Uncharger()
         self.carbon = Chem.MolFromSmarts("[#6]")
+        self.ion = Chem.MolFromSmarts("[!+0]")
 
     def bag_of(self, typed: str) -> MoleculeBag:
         molecule, was_mixture = self.standardised(parse(typed))
@@ -109,29 +102,32 @@ class _BagMaker:
         else:
             names, atoms = PARTS[self.recipe.instances](molecule)
             features = np.zeros((len(atoms), self.recipe.bits), np.uint8)
-            row_of = {atom: row for row, members in enumerate(atoms) for atom in members}
-            for bit, origins in bit_origins(molecule, self.generator).items():
-                for atom, _ in origins:
-                    features[row_of[atom], bit] = 1
+            details = rdFingerprintGenerator.AdditionalOutput()
+            details.AllocateAtomToBits()
+            self.generator.GetFingerprint(molecule, additionalOutput=details)
+            bits: Any = details.GetAtomToBits()
+            for row, members in zip(features, atoms, strict=True):
+                row[[bit for atom in members for bit in bits[atom]]] = 1
         return MoleculeBag(smiles, _scaffold(molecule), was_mixture, features, names)
 
     def standardised(self, molecule: Chem.Mol) -> tuple[Chem.Mol, bool]:
         """The neutral parent, and whether other components were removed. Inorganic compounds stay whole."""
         if not molecule.HasSubstructMatch(self.carbon):
             return molecule, False
-        molecule = self.metals.Disconnect(molecule)
+        self.metals.DisconnectInPlace(molecule)
         if is_mixture := len(Chem.GetMolFrags(molecule)) > 1:
             # Known salts go first, since a tosylate can be larger than the drug beside it.
             stripped = self.salts.StripMol(molecule, dontRemoveEverything=True)
             molecule = self.largest.choose(stripped if stripped.HasSubstructMatch(self.carbon) else molecule)
-        return self.uncharger.uncharge(self.normalizer.normalize(molecule)), is_mixture
+        self.normalizer.normalizeInPlace(molecule)
+        if molecule.HasSubstructMatch(self.ion):
+            self.uncharger.unchargeInPlace(molecule)
+        return molecule, is_mixture
 
 
 def _fragments(molecule: Chem.Mol) -> tuple[list[str], list[Sequence[int]]]:
     """Cut the BRICS bonds (Degen et al. 2008). In a fragment's name, * marks each cut."""
     cut, size = Chem.FragmentOnBRICSBonds(molecule), molecule.GetNumAtoms()
-    for position in range(size, cut.GetNumAtoms()):
-        cut.GetAtomWithIdx(position).SetIsotope(0)
     members: list[Sequence[int]] = []
     pieces = Chem.GetMolFrags(cut, asMols=True, sanitizeFrags=False, fragsMolAtomMapping=members)
     names = [Chem.MolToSmiles(piece, isomericSmiles=False) for piece in pieces]

@@ -28,7 +28,9 @@ def explain(
     scores = prediction.instance_scores_by_class or [bag[:, None] for bag in prediction.instance_scores]
     title = f"{model.name} ({saved.card.model})"
     populations = populations_of(data, prediction.output, scores, towards)
-    explanation = Explanation(data, title, prediction.output, populations, prediction.seen, by)
+    explanation = Explanation(
+        data, title, prediction.output, populations, prediction.seen, saved.group_marks is not None, by
+    )
     others = [
         finding for finding in (*data.findings, *prediction.findings) if finding.code not in _SUPERSEDED
     ]

@@ -85,6 +85,21 @@ def test_features_are_the_encoders_class_tokens(featurize, encoder):
     np.testing.assert_allclose(bag["features"], expected, atol=1e-4)
 
 
+def test_a_convolutional_encoder_gives_its_last_layers_mean(encoder):
+    from transformers import ResNetConfig, ResNetModel
+
+    network = ResNetModel(
+        ResNetConfig(embedding_size=4, hidden_sizes=[6], depths=[1], layer_type="basic")
+    ).eval()
+    network.save_pretrained("resnet")
+    shutil.copy(encoder / "preprocessor_config.json", "resnet")
+    loaded = Encoder("resnet", "cpu", 1)
+    pixels = loaded.prepare([Image.fromarray(section())])
+    np.testing.assert_allclose(
+        loaded.encode(pixels), network(pixels).pooler_output.detach()[:, :, 0, 0], atol=1e-5
+    )
+
+
 def test_tissue_that_no_tile_holds_is_warned_of(featurize):
     for name, side in (("clipped", 63), ("whole", 66), ("small", 20)):
         save(np.full((side, side, 3), PINK, np.uint8), f"scans/{name}.png")

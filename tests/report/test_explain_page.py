@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from milrun.core.bags import BagList
-from milrun.report.explain.population import ENRICHMENT, Profile, enriched_from
+from milrun.report.explain.population import Population, Profile, Side, enriched_from
 
 MARKERS = ["CD3", "<b>CD4", "CD8", "$CD19$"]
 
@@ -22,10 +22,18 @@ def test_the_cut_off_is_the_best_of_all_candidates(seed):
 
     def excess(cut_off):
         shares = np.array([(bag >= cut_off).mean() for bag in scores])
-        return shares[cases].mean() - ENRICHMENT * shares[controls].mean()
+        return shares[cases].mean() - 3 * shares[controls].mean()
 
     best = max(map(excess, [*np.concatenate(scores), np.inf]))
-    assert excess(enriched_from(scores, cases, controls)) == pytest.approx(best)
+    assert excess(enriched_from(scores, cases, controls, 3)) == pytest.approx(best)
+
+
+def test_a_population_that_controls_have_too_is_found_at_a_lower_enrichment():
+    random, shares = np.random.default_rng(0), np.repeat([0.3, 0.7], 6)
+    scores = [np.where(np.arange(100) < 100 * share, 9, random.normal(size=100)) for share in shares]
+    found = Population.find("ill", "'ill'", scores, Side("", shares > 0.5), Side("", shares < 0.5))
+    assert found.enrichment == 2
+    np.testing.assert_allclose(found.shares, shares, atol=0.021)
 
 
 def test_effects_are_standardised_differences_that_pass_over_gaps():
@@ -53,10 +61,8 @@ def write_cells(path, shares, seed=0, **targets):
     pd.concat(frames).to_csv(path, index=False)
 
 
-def trained(cli, *flags):
-    cli(
-        "train", "cells.csv", "--drop", "kind", "--model", "mean-linear", "--out", "m.milrun", "-j", 1, *flags
-    )
+def trained(cli, *flags, model="mean-linear"):
+    cli("train", "cells.csv", "--drop", "kind", "--model", model, "--out", "m.milrun", "-j", 1, *flags)
 
     def explain(data, *flags):
         return json.loads(cli("explain", data, "--model", "m.milrun", "--format", "json", *flags).stdout)
@@ -76,7 +82,7 @@ def drawings(path):
 def test_shares_follow_the_planted_population(cli):
     shares = np.array([0, 0.1, 0, 0.2, 0, 0.35] * 3)
     write_cells("cells.csv", shares, label=np.where(shares > 0, "ill", "healthy"))
-    explain = trained(cli)
+    explain = trained(cli, model="witness")
     seen = explain("cells.csv", "--by", "kind", "--out", "why.html")
     np.testing.assert_allclose(list(seen["shares"].values()), shares, atol=0.021)
     assert [(f["name"], f["effect"] > 0) for f in seen["features"][:2]] == [("CD8", True), ("CD3", False)]

@@ -186,6 +186,21 @@ def test_a_bag_with_no_positions_is_named_and_loses_its_old_map(cli):
     assert not list(Path("maps").iterdir())
 
 
+def test_each_image_of_a_bag_gets_its_own_map(cli):
+    bags, images = np.repeat(np.arange(6), 8), np.tile(np.repeat(["a", "b"], 4), 6)
+    features = np.random.default_rng(0).normal(size=(48, 2)) + bags[:, None] % 2
+    arrays = {
+        "bag_ids": bags,
+        "labels": bags % 2,
+        "image_ids": images,
+        "coords": np.tile(grid(2, 2), (12, 1)),
+    }
+    np.savez("cells.npz", features=features, **arrays)
+    np.savez("new.npz", features=features[:8], **{name: array[:8] for name, array in arrays.items()})
+    cli("predict", "new.npz", "--train", "cells.npz", "--model", "mean-linear", "--heatmaps", "maps", "-j", 1)
+    assert {path.stem: len(boxes_of(path)) for path in Path("maps").glob("*.geojson")} == {"0_a": 4, "0_b": 4}
+
+
 def test_the_table_names_instances_and_scores_each_class(cli):
     cli(*cohort(grid(4, 2), n_classes=3), "--instances", "patches.csv", "--heatmaps", "maps")
     table = pd.read_csv("patches.csv")

@@ -31,7 +31,7 @@ def populations_of(
         cases, controls = (high, low) if is_high else (low, high)
         name = names[is_high]
         aim = f"'{name}'" if not has_ends else f"a {name} {_quantity(data)}"
-        return [Population(name, aim, rising, cases, controls)]
+        return [Population.find(name, aim, rising, cases, controls)]
     if scores[0].shape[1] == 1:
         raise UserError("This model has no instance scores for each class. Train it again.")
     sides = _class_sides(data, output)
@@ -40,7 +40,7 @@ def populations_of(
         for code, name in enumerate(names)
         if towards in (None, name)
     ]
-    return sorted(found, key=lambda population: (not population.cases.count, -population.excess))
+    return sorted(found, key=_clarity, reverse=True)
 
 
 def target_words(data: Dataset) -> str:
@@ -56,8 +56,12 @@ def _against_best_control(name: str, scores: list[Floats], cases: Side, sides: l
     """Two classes can share a population, so the control is the one other class that has least of it."""
     others = [side for side in sides if side is not cases]
     controls = [side for side in others if side.count] or others
-    candidates = [Population(name, f"'{name}'", scores, cases, side) for side in controls]
-    return max(candidates, key=lambda population: population.excess)
+    candidates = [Population.find(name, f"'{name}'", scores, cases, side) for side in controls]
+    return max(candidates, key=_clarity)
+
+
+def _clarity(population: Population) -> tuple[bool, float]:
+    return population.count > 0, population.excess
 
 
 def _class_sides(data: Dataset, output: Output) -> list[Side]:

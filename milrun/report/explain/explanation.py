@@ -1,5 +1,6 @@
 """What one model found in some bags, and the sentences that say so."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from milrun.core.arrays import Bools
 from milrun.core.findings import Finding, warned
 from milrun.core.outputs import Output
 from milrun.data.dataset import Dataset
-from milrun.report.explain.population import ENRICHMENT, OUTLYING, Population, Profile
+from milrun.report.explain.population import Population, Profile
 from milrun.report.wording import counted
 
 _MOLECULE_PARTS = {"fragments": "fragment", "atoms": "atom", "conformers": "conformer", "whole": "molecule"}
@@ -22,6 +23,7 @@ class Explanation:
     output: Output  # The model's predictions of the bags.
     populations: Sequence[Population]  # The clearest comes first.
     trained_on: Bools  # The bags that trained the model, or whose groups did.
+    knows_groups: bool = False  # Whether the model recognises bags by their groups too.
     by: str | None = None  # The column by which to sum up.
 
     @cached_property
@@ -40,7 +42,9 @@ class Explanation:
 
     @property
     def instance_noun(self) -> str:
-        """What the user calls an instance, as far as the recipe tells."""
+        """What the user calls an instance, as far as the recipe or the file's format tells."""
+        if re.search("fcs|h5ad|anndata", self.data.format, re.IGNORECASE):
+            return "cell"
         if self.recipe.get("kind") == "images":
             return "image" if self.recipe.get("per_folder") else "tile"
         return _MOLECULE_PARTS.get(self.recipe.get("as", ""), "instance")
@@ -56,9 +60,10 @@ class Explanation:
             these = (
                 "These bags" if self.trained_on.all() else f"{seen:,} of these {len(self.trained_on):,} bags"
             )
+            kin = ", or share a group with bags that did" if self.knows_groups else ""
             text = (
-                f"{these} trained the model. The explanation shows what it learnt, and is no test that the "
-                "finding holds in others."
+                f"{these} trained the model{kin}. The explanation shows what it learnt, and is no test that "
+                "the finding holds in others."
             )
             findings.append(warned("explained-training-bags", text))
         if not first.is_compared:
@@ -93,14 +98,15 @@ def rule_of(population: Population) -> str:
     if population.is_compared:
         return (
             "An instance is telling if its score reaches a cut-off. The cut-off is lowered for as long as "
-            f"the scores that it takes in are over {ENRICHMENT} times as common in bags "
+            f"the scores that it takes in are over {population.enrichment:g} times as common in bags "
             f"{population.cases.words} as in bags {population.controls.words}.{limit} It is chosen on these "
             "bags, so the gap between their shares describes the finding and does not test it."
         )
     if population.cases.count:
         return (
-            f"With no bags to compare, an instance is telling if its score is over {OUTLYING} robust "
-            f"standard deviations above the median.{limit} That finds only a minority population."
+            "With no bags to compare, a mixture of two normal distributions is fitted to the scores, and an "
+            f"instance is telling if it falls in the upper one.{limit} This splits any scores in two, so "
+            "look at their plot."
         )
     return f"No instance counts as telling, since there are no bags {population.cases.words}."
 

@@ -1,16 +1,20 @@
 """The plots of a population: its shares, its features, its scores and its places."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from milrun.core.arrays import Bools, Floats
+from milrun.core.bags import BagSource
 from milrun.core.targets import Survival
 from milrun.report.explain.explanation import Explanation, percent
 from milrun.report.explain.population import Population, Side
@@ -21,8 +25,9 @@ from milrun.report.wording import capitalised
 _PLAIN, _TELLING = COLOURS[:2]
 _REST = "#b4bac2"
 _MOST_POINTS = 8000  # In one panel.
+_MOST_BAGS = 200
 _BARS = 12
-_RARE = 0.05
+_RARE = 0.1
 
 
 def share_plot(explanation: Explanation, population: Population) -> Figure:
@@ -72,24 +77,23 @@ def effect_plot(names: Sequence[str], effects: Floats, order: Sequence[int]) -> 
     panel.set_yticks(range(len(shown)), [literal(names[k], 28) for k in shown])
     panel.set_ylim(max(len(shown), 5) - 0.4, -0.6)
     panel.axvline(0, color="black", lw=0.8)
+    panel.locator_params(axis="x", nbins=6)
     label(panel, "", "Difference from the rest, in standard deviations")
     return figure
 
 
 def marker_plot(explanation: Explanation, population: Population) -> Figure:
-    """The two features that differ most, in a panel for each kind of bag."""
-    data = explanation.data
-    pair = explanation.profiles[population].order[:2]
+    """The two features that together best set the population apart, in a panel for each kind of bag."""
+    data, profile = explanation.data, explanation.profiles[population]
+    leading = profile.order[:_BARS]
     sides = [side for side in (population.controls, population.cases) if side.count]
+    samples = [_sample(data.source, population, side, leading) for side in sides]
+    pair = _best_pair(np.concatenate([values for values, _ in samples]), profile.effects[leading])
     figure, axes = panels(len(sides), 4.6, 4.2)
-    for panel, side in zip(axes, sides, strict=True):
-        points, telling = [], []
-        for bag, rows in _sampled_rows(data.source.sizes, side):
-            points.append(data.source[bag][rows][:, pair])
-            telling.append(population.telling[bag][rows])
-        _scatter(panel, np.concatenate(points), np.concatenate(telling))
-        title = f"Bags {side.words}: {percent(population.mean_share(side))} telling"
-        label(panel, title, *(data.feature_names[k] for k in pair))
+    for panel, side, (values, telling) in zip(axes, sides, samples, strict=True):
+        _scatter(panel, values[:, pair], telling)
+        title = f"{explanation.bag_noun}s {side.words}: {percent(population.mean_share(side))} telling"
+        label(panel, capitalised(title), *(data.feature_names[leading[k]] for k in pair))
     for panel in axes[1:]:
         panel.update_datalim(axes[0].dataLim.get_points())
         panel.sharex(axes[0])
@@ -104,7 +108,16 @@ def place_plot(scenes: Sequence[tuple[Scene, Bools]]) -> Figure:
     """Where the telling instances lie in each of a few images. y runs downwards."""
     figure, axes = panels(len(scenes), 2.6, 2.8, across=4)
     for panel, (scene, telling) in zip(axes, scenes, strict=True):
-        _scatter(panel, scene.positions, telling)
+        if side := scene.declared.get("patch_size"):
+            outlines = scene.positions[:, None] + side * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+            panel.add_collection(
+                PolyCollection(
+                    list(outlines), color=np.where(telling, _TELLING, _REST), lw=0, rasterized=True
+                )
+            )
+            panel.autoscale()
+        else:
+            _scatter(panel, scene.positions, telling)
         panel.set(aspect="equal", xticks=[], yticks=[])
         panel.spines[:].set(visible=True, color="0.8")
         panel.invert_yaxis()
@@ -129,11 +142,26 @@ def score_plot(population: Population) -> Figure:
     return figure
 
 
-def _sampled_rows(sizes: np.ndarray, side: Side) -> list[tuple[int, np.ndarray]]:
-    random, bags = np.random.default_rng(0), np.flatnonzero(side.mask)
-    bags = random.permutation(bags)[:200]
-    each = _MOST_POINTS // len(bags)
-    return [(bag, random.permutation(sizes[bag])[:each]) for bag in bags.tolist()]
+def _sample(
+    source: BagSource, population: Population, side: Side, features: list[int]
+) -> tuple[Floats, Bools]:
+    """These features of some instances of one side's bags, and which of the instances are telling."""
+    random = np.random.default_rng(0)
+    bags = random.permutation(np.flatnonzero(side.mask))[:_MOST_BAGS].tolist()
+    rows = {bag: random.permutation(source.sizes[bag])[: _MOST_POINTS // len(bags)] for bag in bags}
+    values = np.concatenate([source[bag][np.ix_(rows[bag], features)] for bag in bags], dtype=np.float64)
+    return values, np.concatenate([population.telling[bag][rows[bag]] for bag in bags])
+
+
+def _best_pair(values: Floats, effects: Floats) -> list[int]:
+    """The two columns of greatest Mahalanobis distance. The two largest effects may say the same."""
+    correlations = pd.DataFrame(values).corr().fillna(0).to_numpy().clip(-0.99, 0.99)
+
+    def distance(pair: tuple[int, int]) -> float:
+        (first, second), r = effects[list(pair)], correlations[pair]
+        return (first**2 + second**2 - 2 * r * first * second) / (1 - r**2)
+
+    return list(max(combinations(range(len(effects)), 2), key=distance))
 
 
 def _scatter(panel: Axes, points: Floats, telling: Bools) -> None:

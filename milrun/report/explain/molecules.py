@@ -1,5 +1,6 @@
 """Drawings of a population's fragments, and of molecules with their telling atoms marked."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from rdkit import Chem, rdBase
+from rdkit.Chem import rdDepictor, rdFingerprintGenerator
 from rdkit.Chem.Draw import rdMolDraw2D
 
 from milrun.core.bags import INSTANCE_NAMES
-from milrun.featurize.molecules import PARTS, bit_origins, environment, feature_names, morgan_generator, parse
+from milrun.featurize.molecules import PARTS, environment, feature_names, morgan_generator, parse
 from milrun.featurize.recipes import MoleculeRecipe
 from milrun.report.explain.explanation import Explanation
 from milrun.report.explain.population import Population
@@ -49,7 +51,10 @@ def bit_names(explanation: Explanation, population: Population, recipe: Molecule
     generator = morgan_generator(recipe)
     for bag in np.random.default_rng(0).permutation(len(data.ids))[:_MOLECULES_SEARCHED].tolist():
         molecule = parse(data.bag_columns["smiles"][bag])
-        for bit, centres in bit_origins(molecule, generator).items():
+        details: Any = rdFingerprintGenerator.AdditionalOutput()
+        details.AllocateBitInfoMap()
+        generator.GetFingerprint(molecule, additionalOutput=details)
+        for bit, centres in details.GetBitInfoMap().items():
             if bit in leading:
                 seen[bit].update(environment(molecule, atom, radius) for atom, radius in centres)
     for bit, substructures in seen.items():
@@ -125,7 +130,7 @@ def _grid(
     molecules: Sequence[Any], legends: Sequence[str], marks: Sequence[Sequence[int]], height: int
 ) -> bytes:
     """An SVG. RDKit draws letters as shapes, so no text of the user's becomes markup."""
-    width, rows = 255, -(-len(molecules) // _ACROSS)
+    width, rows = 255, math.ceil(len(molecules) / _ACROSS)
     drawer = rdMolDraw2D.MolDraw2DSVG(width * _ACROSS, height * rows, width, height)
     options: Any = drawer.drawOptions()
     options.dummiesAreAttachments, options.drawMolsSameScale = True, False
@@ -135,6 +140,7 @@ def _grid(
     options.setHighlightColour(_MARK)
     for molecule in molecules:
         molecule.UpdatePropertyCache(strict=False)
+        rdDepictor.Compute2DCoords(molecule, useRingTemplates=True)
     prepared = [rdMolDraw2D.PrepareMolForDrawing(molecule) for molecule in molecules]
     drawer.DrawMolecules(prepared, highlightAtoms=[list(atoms) for atoms in marks], legends=list(legends))
     drawer.FinishDrawing()

@@ -95,8 +95,12 @@ def _examples(explanation: Explanation, population: Population, images: ImageFol
     data = explanation.data
     pictures = [] if images.folder is None else tile_pictures(data, population, images)
     if not pictures and len(data.feature_names) > 1:
-        caption = "These two features differ most. A large bag gives a random sample of its instances."
-        pictures.append(Picture.of("The instances", figures.marker_plot(explanation, population), caption))
+        caption = "Together, these two features set them apart best. A large bag gives a random sample."
+        pictures.append(
+            Picture.of(
+                f"The {explanation.instance_noun}s", figures.marker_plot(explanation, population), caption
+            )
+        )
     if COORDS in data.source.annotation_names:
         pictures += _places(explanation, population)
     return [[picture] for picture in pictures]

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import mannwhitneyu, median_abs_deviation
+from scipy.stats import mannwhitneyu
 
 from milrun.core.arrays import Bools, Floats
 from milrun.core.bags import BagSource
 
-ENRICHMENT = 3  # Telling scores are this many times as common in the bags of interest as in the others.
-OUTLYING = 3.5  # Robust standard deviations: Iglewicz and Hoaglin's rule for outliers.
+# How many times as common telling scores must be in cases as in controls. The first suits a population that
+# controls lack, and the others one that is only larger in cases.
+ENRICHMENTS = (3.0, 2.0, 1.5)
+_MOST_SCORES_FITTED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,13 @@ class Population:
     scores: Sequence[Floats]  # For each bag.
     cases: Side  # The bags that should hold the population.
     controls: Side  # Those that should lack it.
+    enrichment: float = ENRICHMENTS[0]
+
+    @classmethod
+    def find(cls, name: str, aim: str, scores: Sequence[Floats], cases: Side, controls: Side) -> Population:
+        """Take the greatest enrichment at which the shares tell cases from controls, or else the first."""
+        tries = [cls(name, aim, scores, cases, controls, enrichment) for enrichment in ENRICHMENTS]
+        return next((found for found in tries if found.is_compared and not found.could_be_chance), tries[0])
 
     @property
     def is_compared(self) -> bool:
@@ -46,12 +56,8 @@ class Population:
     def cut_off(self) -> float:
         """The lowest telling score, which is infinite if none is telling."""
         if self.is_compared:
-            return enriched_from(self.scores, self.cases.mask, self.controls.mask)
-        if self.controls.count:
-            return np.inf
-        scores = np.concatenate(self.scores)
-        limit = np.median(scores) + OUTLYING * median_abs_deviation(scores, scale="normal")
-        return float(scores[scores > limit].min(initial=np.inf))
+            return enriched_from(self.scores, self.cases.mask, self.controls.mask, self.enrichment)
+        return np.inf if self.controls.count else upper_component_from(np.concatenate(self.scores))
 
     @cached_property
     def telling(self) -> list[Bools]:
@@ -70,8 +76,8 @@ class Population:
 
     @property
     def excess(self) -> float:
-        """What the cut-off maximises."""
-        return self.mean_share(self.cases) - ENRICHMENT * self.mean_share(self.controls)
+        """How clear the population is, on one scale for every enrichment."""
+        return self.mean_share(self.cases) - ENRICHMENTS[0] * self.mean_share(self.controls)
 
     @property
     def could_be_chance(self) -> bool:
@@ -90,18 +96,35 @@ class Population:
         return [(bag, row) for _, bag, row in sorted(found)[:count]]
 
 
-def enriched_from(scores: Sequence[Floats], cases: Bools, controls: Bools) -> float:
-    """Find the cut-off that maximises the cases' mean share less ENRICHMENT times the controls'.
+def enriched_from(scores: Sequence[Floats], cases: Bools, controls: Bools, enrichment: float) -> float:
+    """Find the cut-off that maximises the cases' mean share less `enrichment` times the controls'.
 
-    Lowering a cut-off raises that figure for as long as the scores that it takes in are more than ENRICHMENT
+    Lowering a cut-off raises that figure for as long as the scores that it takes in are over that many
     times as common in cases. It thus follows the population's size, where a fixed quantile would not.
     """
     sizes = np.array([len(bag) for bag in scores])
-    weights = np.repeat((cases / cases.sum() - ENRICHMENT * controls / controls.sum()) / sizes, sizes)
+    weights = np.repeat((cases / cases.sum() - enrichment * controls / controls.sum()) / sizes, sizes)
     values, codes = np.unique(np.concatenate(scores), return_inverse=True)
     excess = np.cumsum(np.bincount(codes, weights)[::-1])
     best = int(excess.argmax())
     return float(values[::-1][best]) if excess[best] > 1e-12 else np.inf
+
+
+def upper_component_from(scores: Floats) -> float:
+    """Fit a mixture of two normal distributions, and give the score at which the upper one takes over."""
+    from sklearn.mixture import GaussianMixture
+
+    if np.ptp(scores) == 0:
+        return np.inf
+    ordered = np.sort(scores)
+    sample = ordered[:: 1 + len(ordered) // _MOST_SCORES_FITTED]
+    standard = (sample[:, None] - scores.mean()) / scores.std()
+    with warnings.catch_warnings(action="ignore"):  # A mixture that has not quite converged still serves.
+        mixture = GaussianMixture(2, n_init=2, random_state=0).fit(standard)
+    means = mixture.means_[:, 0]
+    # A wide upper component also claims the lowest scores, which must not count.
+    is_upper = (mixture.predict(standard) == means.argmax()) & (standard[:, 0] > means.min())
+    return float(sample[is_upper].min(initial=np.inf))
 
 
 @dataclass(frozen=True, eq=False)

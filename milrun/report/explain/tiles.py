@@ -1,5 +1,6 @@
 """The pictures of a population's best instances, beside those of typical others."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -15,12 +16,13 @@ from milrun.report.plots.style import literal
 from milrun.report.render.page import Picture
 
 _ACROSS = 6
+_BEST = 3 * _ACROSS
 _PIXELS = 224
 
 
 def tile_pictures(data: Dataset, population: Population, images: ImageFolder) -> list[Picture]:
     """No bag gives more than its part of the best tiles, so that one odd slide cannot fill the sheet."""
-    from_each = max(2, -(-3 * _ACROSS // int((population.shares > 0).sum())))
+    from_each = max(2, math.ceil(_BEST / max(1, population.shares[population.cases.mask].astype(bool).sum())))
     controls = np.random.default_rng(0).permutation(np.flatnonzero(population.controls.mask))[:_ACROSS]
     typical = [
         (bag, int(np.argsort(population.scores[bag])[len(population.scores[bag]) // 2]))
@@ -29,7 +31,7 @@ def tile_pictures(data: Dataset, population: Population, images: ImageFolder) ->
     sheets = (
         (
             "The most telling instances",
-            population.best(3 * _ACROSS, from_each),
+            population.best(_BEST, from_each),
             f"Each has its bag and score. No bag gives more than {from_each}.",
         ),
         ("For contrast", typical, f"Instances with the median score of bags {population.controls.words}."),
@@ -71,7 +73,7 @@ def _tiles(
 
 
 def _sheet(tiles: Sequence[tuple[Image.Image, str, float]]) -> Figure:
-    rows = -(-len(tiles) // _ACROSS)
+    rows = math.ceil(len(tiles) / _ACROSS)
     figure = Figure(figsize=(1.7 * _ACROSS, 1.9 * rows))
     grid = figure.add_gridspec(
         rows, _ACROSS, left=0, right=1, bottom=0, top=1 - 0.13 / rows, wspace=0.04, hspace=0.15
