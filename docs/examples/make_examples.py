@@ -75,8 +75,8 @@ def scans(random):
 
 def tube(path, is_infected, random):
     """Helper, killer and B cells. The infected also have activated killer cells."""
-    positive = np.array([[1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 1], [1, 0, 1, 0, 1, 1]])
-    shares = np.array([*random.dirichlet([20, 12, 8]), random.uniform(0.04, 0.12) * is_infected])
+    positive = np.array([[1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1], [1, 0, 1, 0, 1, 1]])
+    shares = np.array([*random.dirichlet([20, 12, 8]), random.uniform(0.03, 0.08) * is_infected])
     kinds = random.choice(4, 300, p=shares / shares.sum())
     light = positive[kinds] * random.lognormal(8, 0.4, (300, 6)) + random.normal(40, 80, (300, 6))
     spillover = np.eye(6) + 0.2 * np.eye(6, k=1)
