@@ -113,13 +113,13 @@ class BagFiles(BagSource):
         return Summaries(self.sizes, *table), keys
 
     def _scan(self, file: BagFile) -> Floats:
-        """The bag's summaries and digest in one row, from the cache if the file is as it was."""
+        """Give the bag's summaries and digest in one row, from the cache if the file is as it was."""
         if self.cache is not None and (known := self.cache.get(_cache_key(file))) is not None:
             return known
         settled, bag = file.stamp.settled, file.read(FEATURES)
-        own = Summaries.of_stack(bag[None])
+        found = Summaries.of_stack(bag[None])
         digest = np.frombuffer(bytes.fromhex(digest_arrays(bag)), np.float64)
-        scan = np.concatenate([own.lows[0], own.highs[0], own.means[0], own.variances[0], digest])
+        scan = np.concatenate([found.lows[0], found.highs[0], found.means[0], found.variances[0], digest])
         if self.cache is not None and settled:
             self.cache.put(_cache_key(file), scan)
         return scan

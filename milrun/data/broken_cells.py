@@ -9,7 +9,10 @@ _IMPUTE = "--impute median (config: `impute: median`; Python: `keep_empty=True`)
 
 
 def first_broken_cell(values: Reals, keep_empty: bool, trained: bool = False) -> tuple[int, int, str] | None:
-    """Its row and column from 0, and the problem with its remedy. `trained`: it is for a finished model."""
+    """Find a cell that is empty, infinite or huge, and give its row, its column and the problem.
+
+    The problem comes with a remedy, which is another if the bags are for a model that is `trained` already.
+    """
     if values.min() >= -LARGEST and values.max() <= LARGEST:  # Either is NaN if a cell is empty.
         return None
     huge, empty = (values > LARGEST) | (values < -LARGEST), np.isnan(values)

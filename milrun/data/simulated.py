@@ -105,7 +105,7 @@ class _Biology:
 
 
 def _oval(size: int, aspect: float) -> Ints:
-    """The (x, y) of the `size` cells of a grid that fill an oval, row by row."""
+    """Give the (x, y) of the `size` cells of a grid that fill an oval, row by row."""
     reach = int(np.sqrt(size)) + 1
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
     inside = np.sort(np.argsort(np.hypot(x / aspect, y), kind="stable")[:size])

@@ -11,7 +11,7 @@ SECOND_CLASS_COVARIANCE = [[0.5, 0], [0, 0.5]]
 
 
 def gaussian_samples(case: int) -> Floats:
-    """The first class's samples, then the second's. The seed is the number of the case."""
+    """Draw the first class's samples, then the second's. The seed is the number of the case."""
     # Only the legacy generator's stream is fixed for all NumPy releases.
     noise = np.random.RandomState(case).standard_normal((2, SAMPLES_PER_CLASS, 2))
     factors = np.linalg.cholesky(np.array([FIRST_CLASS_COVARIANCES[case], SECOND_CLASS_COVARIANCE]))

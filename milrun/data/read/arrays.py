@@ -25,7 +25,7 @@ from milrun.data.read.array_files import (
 from milrun.data.read.declarations import declared_in
 from milrun.data.read.limits import check_shape, check_width
 from milrun.data.read.names import find_name, name_key
-from milrun.data.read.numbers import as_texts, factorize
+from milrun.data.read.numbers import as_texts
 from milrun.data.read.padding import (
     PADDING_NAMES,
     SIZE_NAMES,
@@ -197,7 +197,10 @@ def _find_bags(arrays: Arrays, layout: Layout, reading: Reading) -> _RowsOfBags 
     key = layout.others[given[0]] if given else layout.array_for("bag")
     if key and layout.has_cell_for_each_row(arrays[key]):
         with reading.parsing("a list of names or numbers"):
-            owners, (*ids, _) = factorize(as_texts(dense(arrays[key]).ravel()))
+            names = as_texts(dense(arrays[key]).ravel()).tolist()
+        ids = list(dict.fromkeys(names))
+        numbers = {name: number for number, name in enumerate(ids)}
+        owners = np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
         return _RowsOfBags(owners, key, ids == sorted(ids, key=int if all(map(str.isdecimal, ids)) else str))
     for key in _unexpected(layout.others, reading):  # Bags that lie end to end may be given by their sizes.
         if name_key(key) in SIZE_NAMES and arrays[key].dtype.kind in "iuf":

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from milrun.core.arrays import Ints
+from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import COORDS, INSTANCE_LABELS
 from milrun.core.cache import Cache
 from milrun.core.findings import Finding
@@ -135,15 +135,16 @@ def read_bag_files(
     reading = Reading(source or str(Path(titles[0]).parent), options)
     on_disk = all(map(stays_on_disk, paths))
     opened: list[Any] = []
-    empty, kept = [], []
+    empty, kept, n_rows = [], [], 0
     with progress(len(paths), "Opening", "bag") as advance:
         for k, (path, title) in enumerate(zip(paths, titles, strict=True)):
             try:
-                opened.append(
-                    read_header(path, replace(reading, source=title))
-                    if on_disk
-                    else read_table(path, options, title)
-                )
+                if on_disk:
+                    opened.append(read_header(path, replace(reading, source=title)))
+                else:
+                    opened.append(table := read_table(path, options, title))
+                    n_rows += len(table)
+                    check_shape(n_rows, len(table.columns), reading)
                 kept.append(title)
             except NoInstancesError:
                 empty.append(k)
@@ -193,7 +194,7 @@ def _aligned(by_file: list[tuple[RawColumn, ...]], titles: list[str]) -> tuple[l
 
 
 def _matched(columns: list[RawColumn], present: tuple[RawColumn, ...]) -> list[int | None]:
-    """A channel's name never stands in for its marker here, as the markers may have changed places."""
+    """Find each column in one file. A channel never stands in for its marker, which may have moved."""
     names = [column.name for column in columns]
     if names[: len(present)] == [column.name for column in present]:
         return [*range(len(present)), *[None] * (len(names) - len(present))]
@@ -208,44 +209,67 @@ def _width(columns: Sequence[RawColumn]) -> int:
     return sum(not column.is_array for column in columns)
 
 
+class _Part(NamedTuple):
+    """One file's share of a stack of tables."""
+
+    table: RawTable
+    places: Places
+    rows: slice
+
+
 def _stacked(
     tables: list[RawTable], columns: list[RawColumn], places: list[Places], reading: Reading
 ) -> RawTable:
     """Put the files' rows one after another. A file has gaps in the columns that it lacks."""
-    sizes = np.array([len(table) for table in tables])
-    starts, pairs = np.cumsum(sizes) - sizes, list(zip(tables, places, strict=True))
-    check_shape(int(sizes.sum()), len(columns), reading)
-    kinds = [
-        {t.columns[p].kind for t, found in pairs if (p := found[k]) is not None} for k in range(len(columns))
+    rows, ends = np.concatenate([table.rows for table in tables]), np.cumsum([len(table) for table in tables])
+    check_shape(len(rows), len(columns), reading)
+    parts = [
+        _Part(table, found, slice(end - len(table), end))
+        for table, found, end in zip(tables, places, ends.tolist(), strict=True)
     ]
     # Each file has its own decimal mark, so whatever may be numbers is converted before it is stacked.
-    numeric = [position for position, seen in enumerate(kinds) if seen != {"text"}]
-    matrix = np.full((sizes.sum(), len(numeric)), np.nan)
-    strays: dict[int, tuple[int, str]] = {}
-    for (table, found), start in zip(pairs, starts.tolist(), strict=True):
-        present = {slot: place for slot, p in enumerate(numeric) if (place := found[p]) is not None}
-        slots = slice(None) if len(present) == len(numeric) else list(present)
-        matrix[start : start + len(table), slots] = table.numbers(list(present.values()))
-        for slot, place in present.items():
-            if stray := table.first_text(place):
-                strays.setdefault(numeric[slot], (start + stray[0], stray[1]))
-
-    def spelt(position: int) -> NDArray[Any]:
-        parts = (
-            np.full(len(t), "", object) if (p := found[position]) is None else t.text(p) for t, found in pairs
-        )
-        return np.concatenate(list(parts))
-
-    slots_of = {position: slot for slot, position in enumerate(numeric)}
-    cells = {position: spelt(position) for position in range(len(columns)) if position not in slots_of}
+    numeric = [position for position in range(len(columns)) if not _is_text_throughout(position, parts)]
+    slots = {position: slot for slot, position in enumerate(numeric)}
+    matrix, strays = _stacked_numbers(parts, numeric)
     for position in strays:
-        is_all_text = np.isnan(matrix[:, slots_of[position]]).all()
+        is_all_text = np.isnan(matrix[:, slots[position]]).all()
         columns[position] = columns[position]._replace(kind="text" if is_all_text else "mixed")
     reading.findings.extend(dict.fromkeys(finding for table in tables for finding in table.findings))
     reading.settings.update(item for table in reversed(tables) for item in table.settings.items())
-    rows = np.concatenate([table.rows for table in tables])
+
+    def spelt(position: int) -> NDArray[Any]:
+        cells = np.full(len(rows), "", object)
+        for table, found, span in parts:
+            if (place := found[position]) is not None:
+                is_spelt = place in table.cells or table.reread
+                cells[span] = table.text(place) if is_spelt else matrix[span, slots[position]]
+        return cells
 
     def locate(row: int) -> str:
-        return f"{Path(tables[np.searchsorted(starts, row, 'right') - 1].source).name}, row {rows[row]}"
+        return f"{Path(tables[np.searchsorted(ends, row, 'right')].source).name}, row {rows[row]}"
 
-    return RawTable("", reading, tuple(columns), rows, matrix, slots_of, cells, spelt, strays, locate)
+    texts = {position: spelt(position) for position in range(len(columns)) if position not in slots}
+    return RawTable("", reading, tuple(columns), rows, matrix, slots, texts, spelt, strays, locate)
+
+
+def _is_text_throughout(position: int, parts: list[_Part]) -> bool:
+    present = ((part.table, place) for part in parts if (place := part.places[position]) is not None)
+    return all(table.columns[place].kind == "text" for table, place in present)
+
+
+def _stacked_numbers(parts: list[_Part], positions: list[int]) -> tuple[Floats, dict[int, tuple[int, str]]]:
+    """Move these columns into one matrix, and give by position the first cell of text in each."""
+    matrix = np.empty((parts[-1].rows.stop, len(positions)))
+    strays: dict[int, tuple[int, str]] = {}
+    for table, found, span in parts:
+        present = {slot: place for slot, p in enumerate(positions) if (place := found[p]) is not None}
+        if len(present) == len(positions):
+            matrix[span] = table.numbers(list(present.values()))
+        else:
+            matrix[span] = np.nan
+            matrix[span, list(present)] = table.numbers(list(present.values()))
+        for slot, place in present.items():
+            if stray := table.first_text(place):
+                strays.setdefault(positions[slot], (span.start + stray[0], stray[1]))
+        table.matrix = None  # So that the values are never all held twice.
+    return matrix, strays
