@@ -4,6 +4,7 @@ Sweeps, test sets and saved models all use it. It compares digests, so a saved m
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from milrun.core.findings import Finding, warned
 Names = Sequence[str] | None  # One for each bag, from --group or --pool; None if that was not given.
 
 _MOST_NAMED = 5
+_MAY_BE_SMILES = re.compile(r"(?=.*[Cc].*[Cc].*[Cc])([BCNOPSFIbcnops\d()=#%/\\.-]|Cl|Br|\[[^]]+\])+")
 
 
 def patient_marks(*columns: Names) -> Ints:
@@ -51,6 +53,12 @@ def refuse_shared_patients(marks: Ints, *columns: Names) -> None:
         raise UserError(f"{finding.text} Leave them out of one side, for example with --where.")
 
 
+def _spelling(name: str) -> bytes:
+    """Ignore case in an id, so that pt004 is PT004. In a SMILES, c1ccccc1 is not C1CCCCC1."""
+    name = name.strip()
+    return (name if _MAY_BE_SMILES.fullmatch(name) else name.casefold()).encode(errors="replace")
+
+
 def _digests(names: Iterable[str]) -> Ints:
-    digests = b"".join(hashlib.sha256(name.strip().encode(errors="replace")).digest()[:8] for name in names)
+    digests = b"".join(hashlib.sha256(_spelling(name)).digest()[:8] for name in names)
     return np.frombuffer(digests, "<i8")

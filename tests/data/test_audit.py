@@ -439,6 +439,13 @@ def test_a_wild_bag_or_value_is_named():
         assert "'b2'" in audit(data)[0]
 
 
+def test_a_wild_covariate_is_named_and_a_skewed_one_is_not():
+    data, ages = study(outcomes(90)), 60 + 9 * outcomes(90, seed=2)
+    ages[[3, 50, 7]] = 999, 999, np.nan
+    covariates = {"age": ages, "psa": np.exp(1.5 * outcomes(90, seed=3))}
+    assert names(replace(data, packed=data.source.with_bag_data(covariates))) == ["wild:age"]
+
+
 def test_heavy_tails_and_rare_counts_are_not_wild():
     assert names(study(outcomes(200), extra=lambda _, noise: np.exp(1.5 * noise))) == []
     assert names(study(outcomes(200), extra=lambda _, noise: 500 * (noise > 2.5) + (noise > 2) / 9)) == []

@@ -37,7 +37,15 @@ def findings_of(dataset: Dataset, folds: Ints | None = None) -> list[Finding]:
     `folds` has each bag's fold in each repeat, or -1 if it is never tested. Without it, any two bags of
     different groups may be parted. Bags on disk are read only for what their summaries cannot tell.
     """
-    found = _run_checks(Audited(dataset, folds, dataset.group_codes))
+    return _worded(_run_checks(Audited(dataset, folds, dataset.group_codes)), dataset)
+
+
+def findings_of_new(dataset: Dataset) -> list[Finding]:
+    """Audit labelled bags that a saved model is scored on. Nothing is learnt, so only targets matter."""
+    return _worded(targets.check(Audited(dataset, None, dataset.group_codes)), dataset)
+
+
+def _worded(found: list[Finding], dataset: Dataset) -> list[Finding]:
     shown = _shortened(unsilenced(found, dataset.spec.silence if dataset.spec else ()))
     return [_with_silencer(finding) if finding.level == "warning" else finding for finding in shown]
 

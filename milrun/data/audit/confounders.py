@@ -10,6 +10,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.findings import Finding, noted, warned
+from milrun.core.targets import Numbers
 from milrun.core.vocabulary import CLINICAL, ORIGIN, OTHER_OUTCOME, STRUCTURE, TRAIT_VALUE
 from milrun.data.audit.audited import Audited, BagColumn
 from milrun.data.audit.chance import explains_beyond_chance, share_explained
@@ -138,12 +139,12 @@ def _may_confound(audited: Audited, column: BagColumn) -> bool:
 
 
 def _recodes_label(audited: Audited, column: BagColumn) -> bool:
-    """Whether it has exactly one value for each class, as a folder for each class has."""
-    dataset, known = audited.dataset, column.codes < len(column.values)
-    if not dataset.classes or column.is_feature:
+    """Whether it has one value for each class, as a folder for each class has, or for event and no event."""
+    target, known = audited.dataset.target, column.codes < len(column.values)
+    if isinstance(target, Numbers) or column.is_feature:
         return False
-    pairs = np.unique(np.column_stack([column.codes, dataset.codes])[known], axis=0)
-    return len(pairs) == len(column.values) == len(set(pairs[:, 1])) == len(set(dataset.codes))
+    pairs = np.unique(np.column_stack([column.codes, target.strata])[known], axis=0)
+    return len(pairs) == len(column.values) == len(set(pairs[:, 1])) == len(set(target.strata))
 
 
 def _text(audited: Audited, column: BagColumn, is_visible: bool) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.findings import Finding, warned
-from milrun.core.vocabulary import ATTRIBUTE, LABEL, POSSIBLE_SOURCE, SOURCE, SOURCE_IN_A_NAME
+from milrun.core.vocabulary import ATTRIBUTE, OTHER_OUTCOME, POSSIBLE_SOURCE, SOURCE, SOURCE_IN_A_NAME
 from milrun.data.audit.audited import Audited, BagColumn, caseless
 from milrun.data.audit.chance import correlations, explains_beyond_chance, share_explained, spread_over
 from milrun.data.name_columns import is_name_column
@@ -131,7 +131,7 @@ def _holds_serials(audited: Audited, column: BagColumn) -> bool:
 
 def _ties_alike_bags(audited: Audited, column: BagColumn, across: BagColumn, tries: int) -> bool:
     """Whether its sets are alike in target or features. A site shifts features too, but in larger sets."""
-    if column.name in ATTRIBUTE or column.name in LABEL:
+    if column.name in ATTRIBUTE | OTHER_OUTCOME:
         return False
     share = _THE_SAME if column.is_feature or _rises_with_target(audited, column) else _ALIKE
     if not _holds_fractions(column) and _are_alike(across, audited.scores, share, tries):

@@ -3,12 +3,40 @@
 import numpy as np
 
 from milrun.core.findings import Finding, warned
-from milrun.core.outliers import wild_cells
+from milrun.core.outliers import excesses, wild_cells
+from milrun.core.summaries import Summaries
 from milrun.data.audit.audited import Audited
+from milrun.data.dataset import Dataset
 from milrun.data.read.reading import listed, quoted
+
+_WILD_COVARIATE = 3  # Widths of the usual range.
 
 
 def check(audited: Audited) -> list[Finding]:
+    """Warn of wild features and of wild covariates."""
+    return _in_features(audited) + _in_covariates(audited.dataset)
+
+
+def _in_covariates(dataset: Dataset) -> list[Finding]:
+    """Find numbers such as an age of 999, which often stand for a missing value."""
+    findings = []
+    for name, values in dataset.source.bag_data.items():
+        bags = np.flatnonzero(np.isfinite(values)) if values.dtype.kind == "f" else np.empty(0, np.intp)
+        if not len(bags) or not (typical := np.median(np.abs(values[bags]))):
+            continue
+        # On a scale that is logarithmic for large values, the tail of a skewed measurement is not far out.
+        tamed = np.arcsinh(values[bags] / typical)
+        if (far := excesses(Summaries.of_stack(tamed[:, None, None]))[:, 0] > _WILD_COVARIATE).any():
+            cases = listed((f"{values[bag]:g} in {quoted(dataset.ids[bag])}" for bag in bags[far]), 4)
+            text = (
+                f"The covariate {quoted(name)} has values far outside the range of the others: {cases}. If "
+                "they stand for a missing value, leave those cells empty."
+            )
+            findings.append(warned("wild", text, name))
+    return findings
+
+
+def _in_features(audited: Audited) -> list[Finding]:
     """Name the wild bags, and the features in which they are wild."""
     dataset, summaries = audited.dataset, audited.filled.summaries
     cells = wild_cells(summaries)
