@@ -97,7 +97,7 @@ def test_shares_follow_the_planted_population(cli):
 
     for alike in ([0, 0], [0.2, 0.25]):  # There is nothing to compare these with.
         write_cells("alike.csv", alike, seed=2)
-        alone = explain("alike.csv", "--out", "why.html")
+        alone = explain("alike.csv")
         np.testing.assert_allclose(list(alone["shares"].values()), alike, atol=0.021)
         assert "no-comparison-bags" in codes(alone)
     assert "'ill'" in cli("explain", "new.csv", "--model", "m.milrun", "--for", "il", fails=True).stderr
@@ -122,9 +122,10 @@ SHARES = np.repeat([0, 0.1, 0.3], 6)
 )
 def test_every_kind_of_target_is_explained(cli, targets, flags, towards):
     write_cells("cells.csv", SHARES, **targets)
-    found = trained(cli, *flags)("cells.csv", "--for", towards, "--out", "why.html")
+    page = ["--out", "why.html"] if "time" in targets else []  # Other tests draw the other targets' pages.
+    found = trained(cli, *flags)("cells.csv", "--for", towards, *page)
     np.testing.assert_allclose(list(found["shares"].values()), SHARES, atol=0.031)
-    assert found["features"][0]["name"] == "CD8" and drawings("why.html")
+    assert found["features"][0]["name"] == "CD8"
 
 
 def test_the_page_shows_the_tiles_that_scored_highest(cli):

@@ -149,7 +149,7 @@ def _sample(
     random = np.random.default_rng(0)
     bags = random.permutation(np.flatnonzero(side.mask))[:_MOST_BAGS].tolist()
     rows = {bag: random.permutation(source.sizes[bag])[: _MOST_POINTS // len(bags)] for bag in bags}
-    values = np.concatenate([source[bag][np.ix_(rows[bag], features)] for bag in bags], dtype=np.float64)
+    values = np.concatenate([source[bag][rows[bag]][:, features] for bag in bags], dtype=np.float64)
     return values, np.concatenate([population.telling[bag][rows[bag]] for bag in bags])
 
 
