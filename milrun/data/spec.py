@@ -123,9 +123,11 @@ def spec_from_json(values: Mapping[str, Any]) -> DataSpec:
     """Make a spec from stored values, flags or arguments, where one value may stand for a list of one."""
     given = dict(values)
     for name in (name for name in OPTIONS if OPTIONS[name].takes_several):
-        value = given.get(name)
-        several = () if value is None else (value,) if isinstance(value, str | int) else tuple(value)
-        given[name] = tuple(map(str, several)) if OPTIONS[name].type == tuple[str, ...] else several
+        value: Any = given.get(name)
+        is_list = isinstance(value, Iterable) and not isinstance(value, str)
+        several = value if is_list else () if value is None else (value,)
+        takes_positions = OPTIONS[name].type == tuple[Column, ...]
+        given[name] = tuple(item if takes_positions and type(item) is int else str(item) for item in several)
     if len(given["labels"]) < 2:
         given["labels"] = next(iter(given["labels"]), None)
     if given.get("positive") is not None:

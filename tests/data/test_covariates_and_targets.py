@@ -118,6 +118,20 @@ def test_no_target_is_a_feature_of_another():
     assert load(path, targets="*l", label="SEA").labels.tolist() == [0, 1, 1]
 
 
+def test_a_gene_stays_a_feature_beside_a_target_of_its_name():
+    anndata = pytest.importorskip("anndata")
+    obs = pd.DataFrame({"bag": list("aab")}, index=list("xyz"))
+    cells = anndata.AnnData(np.arange(6.0).reshape(3, 2), obs=obs, var=pd.DataFrame(index=["TP53", "KRAS"]))
+    data = load(cells, labels=pd.DataFrame({"bag": ["a", "b"], "TP53": [0, 1]}), targets="TP53")
+    assert (data.feature_names, data.for_target("TP53").labels.tolist()) == (("TP53", "KRAS"), [0, 1])
+
+
+def test_covariates_are_found_by_position_in_files_with_no_header():
+    train = load(saved("0,a,61,1.5\n1,b,50,2.5\n"), label=1, bag=2, covariates=3)
+    new = load(saved("n,70,3.5\nn,70,4.5\n"), like=train)
+    assert (new.bags[0].tolist(), new.source.bag_data["column 3"].tolist()) == ([[3.5], [4.5]], [70])
+
+
 def test_a_target_that_is_named_must_be_usable():
     assert "every bag has the label '0'" in refusal(**study(), targets="kras_mut,rare_mut")
     assert "no column 'x*'" in refusal(**study(), targets="x*")

@@ -109,7 +109,9 @@ def gather(
     filters += [c for c in opened.conditions if c not in filters and _chooses_instances(c, instances, labels)]
     instances = _filtered(instances, filters, journal)
     conditions = [condition for condition in opened.conditions if condition not in filters]
-    wanted = _wanted_columns(instances, columns, replace(spec, where=tuple(c.text for c in conditions)))
+    wanted = _wanted_columns(
+        instances, columns, labels, replace(spec, where=tuple(c.text for c in conditions))
+    )
     if opened.cohort is not None:
         refuse_several_bags_in_a_file(instances, columns)
         bags = with_file_columns(opened.cohort[0], instances, columns, wanted, journal)
@@ -132,7 +134,7 @@ def _usable(
     """The bags that have a row. Those with a plainly empty label are skipped now, before files are opened."""
     if labels is None or matching.target is None:
         return bags
-    bags = selection.matched(bags, spec.skip_unmatched, journal)
+    bags = matched(bags, spec.skip_unmatched, journal)
     found = labels.written.find(matching.target)
     if not found or not spec.skip_unmatched or spec.time is not None or spec.targets:
         return bags
@@ -179,19 +181,26 @@ def _with_kept_instances(
     return selection.without(bags, kept == 0, "Bags with no instance that meets --where", journal)
 
 
-def _wanted_columns(instances: Instances, columns: Columns, spec: DataSpec) -> set[int]:
+def _wanted_columns(
+    instances: Instances, columns: Columns, labels: LabelTable | None, spec: DataSpec
+) -> set[int]:
     """The data's columns that the options need in the table of bags."""
-    numbered = [] if spec.labels or instances.files else split_list([*spec.targets, *spec.covariates])
-    named, matched, _ = instances.headers.select(
-        [*(c for c in spec.columns_of_bags if not is_position(c)), *numbered]
-    )
-    described = [position for position in matched if not instances.table.columns[position].matrix]
-    as_in_training = [position for position, name in enumerate(columns.names) if name in spec.covariates]
+    by_name = [column for column in spec.columns_of_bags if not is_position(column)]
+    numbered = [] if labels or instances.files else split_list([*spec.targets, *spec.covariates])
+    (named, matched, _), offered = instances.headers.select([*by_name, *numbered]), instances.table.columns
+    # The gene TP53 stays a feature when a label table has a target of that name.
+    elsewhere = {
+        p for p in named if offered[p].hint == "feature" and labels and offered[p].name in labels.written
+    }
     return {
-        *named,
-        *described,
-        *as_in_training,
-        *(p for role, p in columns.roles.items() if role in BAG_ROLES),
+        *(position for position in named if position not in elsewhere),
+        *(position for position in matched if not offered[position].matrix),
+        *(
+            position
+            for position, name in enumerate(columns.names)
+            if name != offered[position].name and name in spec.covariates
+        ),
+        *(position for role, position in columns.roles.items() if role in BAG_ROLES),
     }
 
 

@@ -60,7 +60,7 @@ def infer_columns(
             if (position := _usual_column(role, free, table, spec)) is not None:
                 roles[role] = position
     if "bag" not in roles and not one_bag_each:
-        roles |= _bags_as_in_label_table(table, headers, elsewhere, {*roles.values(), *dropped}, journal)
+        roles |= _bags_as_in_label_table(table, headers, elsewhere, {*roles.values(), *spoken_for}, journal)
     for first, second in (("bag", "label"), ("time", "event"), ("time", "censored"), ("x", "y")):
         if first in roles and roles[first] == roles.get(second):
             raise table.error(
