@@ -256,8 +256,10 @@ class Dataset:
 
     @property
     def target_name(self) -> str:
-        """The header of the label, or those of the time and the event."""
-        return self.schema.target_name
+        """The header of these bags' label, or those of their time and event. Unlabelled, the schema's."""
+        return (
+            len(self.target) and replace(self.schema, roles=self.roles).target_name
+        ) or self.schema.target_name
 
     @property
     def target_names(self) -> tuple[str, ...]:

@@ -79,6 +79,19 @@ def test_a_covariate_has_one_value_for_each_bag():
     assert "row 3, column 'age'" in refusal(path, covariates="age")
 
 
+def test_categories_that_differ_only_in_case_are_kept_apart_with_a_warning():
+    data = load(**study(clinic=CLINIC.assign(stage=["I", "i", "II", "II", "", "NA"])), covariates="stage")
+    assert "'I', 'i'." in said(data, "covariate-spellings")
+
+
+def test_a_test_set_names_its_own_target_and_says_if_it_is_another():
+    options = study() | {"skip_unmatched": True}
+    train = load(**options, label="tp53_mut")
+    other = load(**options, label="rare_mut", like=train)
+    assert (other.target_name, codes_of(other, "warning")) == ("rare_mut", {"target-differs"})
+    assert "target-differs" not in codes_of(load(**options, like=train))
+
+
 def test_a_slip_among_a_covariates_numbers_is_refused_with_its_row():
     clinic = pd.DataFrame({"bag": range(14), "label": [0, 1] * 7, "age": [*range(50, 63), ">89"]})
     assert "row 15, column 'age'" in refusal(**study(clinic=clinic), covariates="age")

@@ -172,6 +172,13 @@ def test_numbers_are_compared_and_a_gap_meets_no_comparison(condition, ids):
     assert load("data.csv", like=train, where=condition).ids == ids
 
 
+def test_bags_with_no_value_in_a_conditions_column_are_pointed_out():
+    path = saved(CELLS + "d,no,6,B,5,5,5,5,60\n")
+    assert "filter-blank" in codes_of(load(path, drop="age", where="age!=50"), "warning")
+    assert "filter-blank" in codes_of(load(path, drop="age", where="age>50"), "note")
+    assert "filter-blank" not in codes_of(load(path, drop="age", where=["age!=50", "age!="]))
+
+
 def test_a_comparison_needs_numbers():
     assert "holds 'T', 'B', 'NK'" in refusal(saved(CELLS), drop="age", where="type>1")
     assert "needs a number" in refusal("data.csv", drop="age", where="area>large")

@@ -147,7 +147,8 @@ def test_a_value_that_is_said_to_mean_yes_is_obeyed_or_refused(cells, positive):
 )  # fmt: skip
 def test_a_header_that_suggests_the_opposite_coding_is_warned_of(header, role, warns):
     data = load(followed([1, 0, 1], header=header), time=2, **{role: header})
-    assert ("event-direction" in codes_of(data, "warning")) == warns
+    for read in (data, load("data.csv", like=data)):
+        assert ("event-direction" in codes_of(read, "warning")) == warns
 
 
 def test_a_bag_with_a_negative_time_can_be_skipped():

@@ -134,7 +134,7 @@ def _usable(
     """The bags that have a row. Those with a plainly empty label are skipped now, before files are opened."""
     if labels is None or matching.target is None:
         return bags
-    bags = matched(bags, spec.skip_unmatched, journal)
+    bags = selection.matched(bags, spec.skip_unmatched, journal)
     found = labels.written.find(matching.target)
     if not found or not spec.skip_unmatched or spec.time is not None or spec.targets:
         return bags

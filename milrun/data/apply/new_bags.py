@@ -14,7 +14,7 @@ from milrun.data.apply.features import match_features
 from milrun.data.apply.gathering import gather, open_data
 from milrun.data.apply.guards import refuse_unnamed_bags
 from milrun.data.apply.label_choice import with_fitting_table
-from milrun.data.apply.roles import find_bag_roles, find_columns
+from milrun.data.apply.roles import find_bag_roles, find_columns, note_other_target
 from milrun.data.apply.targets import bag_targets, target_gaps
 from milrun.data.apply.values import with_values
 from milrun.data.bag_table.joining import Matching
@@ -67,6 +67,8 @@ def apply_schema(
         bags = with_targets(bags, target_gaps(schema, bags, spec), spec.skip_unmatched, journal)
     bags = _pooled(schema, with_values(bags, data.instances, picks, spec, journal), spec, labelled, journal)
     targets = (bag_targets if labelled else _any_targets)(schema, bags, spec, journal)
+    if len(targets.codes) or targets.measured is not None:
+        note_other_target(schema, bags, labelled, journal)
     if "group" in bags.roles and (bags.cells(bags.roles["group"]) == "").any():
         bags = bags.without_role("group")
     return assemble(replace(data, bags=bags), schema, picks, targets, spec, journal, instance_columns)

@@ -19,6 +19,7 @@ from milrun.data.schema import BAG_ROLES, ROLES, Columns, Schema
 from milrun.data.spec import Column, DataSpec, flag, is_position, option
 
 _USUAL_HEADERS = {"bag": "bag", "label": "label", "x": "coords[0]", "y": "coords[1]"}
+_OPPOSITES = {"event": "censored", "censored": "event"}
 _MADE_UP_HEADER = re.compile(r"column \d+")
 
 
@@ -115,7 +116,7 @@ def find_bag_roles(
     roles = {}
     for role in BAG_ROLES:
         given, remembered = getattr(spec, role), schema.roles.get(role, "")
-        is_replaced = role in ("event", "censored") and given is None and (spec.event or spec.censored)
+        is_replaced = role in _OPPOSITES and given is None and getattr(spec, _OPPOSITES[role]) is not None
         named = None if given is None else column_for(given, role, bags, labels)
         # A label table may well be the training bags', so the file's own column comes first.
         header = bags.header_at(columns.roles.get(role)) or named
@@ -129,13 +130,29 @@ def find_bag_roles(
                 "option-unused", f"There is no column '{given}', so {flag(role)} is not used. {hint}"
             )
     bags = bags.with_roles(roles)
-    if schema.task == "survival":
-        return bags
-    if "label" not in roles and (header := _other_label(schema, bags, labels, spec)):
-        bags = bags.with_roles({"label": header})
-    if "label" in bags.roles and spec.label == schema.options.get("label"):
-        _note_other_label(bags.origins[bags.roles["label"]].name, schema.roles.get("label", ""), journal)
+    if (
+        schema.task != "survival"
+        and "label" not in roles
+        and (header := _other_label(schema, bags, labels, spec))
+    ):
+        return bags.with_roles({"label": header})
     return bags
+
+
+def note_other_target(schema: Schema, bags: BagTable, labelled: bool, journal: Journal) -> None:
+    """Another column than the training data's may hold another target, unless either is just `label`."""
+    for role in ("time", "event", "censored") if schema.task == "survival" else ("label",):
+        trained = schema.roles.get(role) or schema.roles.get(_OPPOSITES.get(role, ""), "")
+        found = bags.origins[bags.roles[role]].name if role in bags.roles else ""
+        names = {name_key(name).removesuffix("s") for name in (trained, found)}
+        if len(names) == 2 and all(names) and not any(map(_MADE_UP_HEADER.fullmatch, names)):
+            text = (
+                f"The model learnt from column '{trained}', and these bags' {role} is taken from '{found}'."
+            )
+            if labelled and "label" not in names:
+                journal.warn("target-differs", f"{text} Check that both mean the same.", found)
+            else:
+                journal.note("target-differs", text, found)
 
 
 def _candidates(
@@ -189,11 +206,3 @@ def _other_label(schema: Schema, bags: BagTable, labels: LabelTable | None, spec
     only = [header for header in spare if len(spare) == 1 and (not known or held(header) & known)]
     folders = [h for h in FOLDER_COLUMNS if labels is None and h in bags.origins and held(h) <= known]
     return next(iter([*bags.find("label"), *only, *folders, *bags.find("labels", "files")]), None)
-
-
-def _note_other_label(found: str, trained: str, journal: Journal) -> None:
-    """Another column than the training data's may hold another target."""
-    is_same = name_key(found).removesuffix("s") == name_key(trained).removesuffix("s")
-    if found and trained and not is_same and not any(map(_MADE_UP_HEADER.fullmatch, (found, trained))):
-        text = f"There is no column '{trained}', so the labels are taken from '{found}'."
-        journal.note("column-chosen", text, found)

@@ -7,7 +7,16 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats
 from milrun.core.targets import Numbers, Survival
-from milrun.core.vocabulary import HAPPENED, NO, NOT_HAPPENED, POSSIBLE_GAP, YES, Words
+from milrun.core.vocabulary import (
+    HAPPENED,
+    MARKS_EVENT,
+    MARKS_NO_EVENT,
+    NO,
+    NOT_HAPPENED,
+    POSSIBLE_GAP,
+    YES,
+    Words,
+)
 from milrun.data.bag_table.table import PART, BagTable
 from milrun.data.broken_cells import LARGEST
 from milrun.data.cells import encode, label_key, loose_number
@@ -56,6 +65,7 @@ def bag_targets(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal
     (_, time), (role, event) = headers.items()
     times = _numbers(bags, time, "time", spec)
     happened = read_events(bags, event, role == "censored", spec.positive)
+    _report_coding(bags.cells(event), happened, event, role, spec, journal)
     return BagTargets(measured=Survival(times, _one_each(bags, event, happened, "event")))
 
 
@@ -112,6 +122,35 @@ def event_meaning(value: float | str, censored: bool) -> bool | None:
         return word in HAPPENED
     answer = {"0": False, "1": True}.get(code.strip(), True if word in YES else False if word in NO else None)
     return None if answer is None else answer != censored
+
+
+def _report_coding(
+    cells: NDArray[Any], happened: Bools, header: str, role: str, spec: DataSpec, journal: Journal
+) -> None:
+    """Say which values mark the event, and warn if the header or the words suggest the opposite."""
+    if marks := list(dict.fromkeys(cells[happened])):
+        journal.note(
+            "event-coding", f"In column '{header}', {listed(map(quoted, marks))} marks the event.", header
+        )
+    words = {cell: cell.rpartition(":")[2] for cell in set(cells)}
+    denies_event = header in MARKS_NO_EVENT
+    is_opposite = denies_event if role == "event" else header in MARKS_EVENT and not denies_event
+    # Cells such as Dead and Alive say what happened whatever their header.
+    if (
+        is_opposite
+        and spec.positive is None
+        and not any(w in HAPPENED | NOT_HAPPENED for w in words.values())
+    ):
+        marked, other = ("censored bags", "event") if role == "censored" else ("event", "censored")
+        remedy = f"If it marks the opposite, use {option(other, header)} in place of --{role}."
+        journal.warn(
+            "event-direction", f"Column '{header}' is read as marking the {marked}. {remedy}", header
+        )
+    elif denials := [quoted(mark) for mark in marks if words[mark] in NOT_HAPPENED]:
+        text = (
+            f"{listed(denials)} is read as the event, as --positive asks. Leave that out to read the words."
+        )
+        journal.warn("event-direction", text, header)
 
 
 def _value(text: str) -> float | str:

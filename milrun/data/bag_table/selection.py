@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
-from milrun.core.vocabulary import LIKELY_GAP, POSSIBLE_GAP
+from milrun.core.shell import shell_word
+from milrun.core.vocabulary import GAP, LIKELY_GAP, POSSIBLE_GAP
 from milrun.data.bag_table.table import (
     BAG,
     MISMATCH,
@@ -38,12 +39,18 @@ def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Jour
     if not conditions:
         return bags
     present = bags.cells(PART) != NO_INSTANCES
-    kept = np.ones(len(present), dtype=bool)
+    kept, meetings = np.ones(len(present), dtype=bool), {}
     for condition in conditions:
-        cells = bags.cells(bags.usable(bags.find(condition.column)[0]))
+        cells = bags.cells(header := bags.usable(bags.find(condition.column)[0]))
         met = checked(condition, cells, kept & present, journal)
+        meetings[condition, header] = met
         # Nothing says whether a bag with no row meets it, so that bag must still be accounted for.
         kept &= met | (present & (bags.cells(MISMATCH) != "") & (cells == ""))
+    for (condition, header), met in meetings.items():
+        by_others = np.logical_and.reduce(
+            [present, *(other for other in meetings.values() if other is not met)]
+        )
+        _report_blanks(bags, condition, header, by_others & (bags.cells(MISMATCH) == ""), met, journal)
     before, after = (len(np.unique(bags.owners[rows])) for rows in (present, present & kept))
     given = " ".join(f"--where {condition.text}" for condition in conditions)
     spare = int((~kept & bags.any_row(kept)).sum())
@@ -52,6 +59,22 @@ def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Jour
     if after < before:
         journal.left_out[f"bags that fail {given}"] += before - after
     return bags.keep(kept)
+
+
+def _report_blanks(
+    bags: BagTable, condition: ColumnCondition, header: str, among: Bools, met: Bools, journal: Journal
+) -> None:
+    """A bag whose stage is not known meets stage!=IV and yet may be of that stage. It meets no comparison."""
+    blank = among & bags.holding(header, POSSIBLE_GAP if condition.compares else GAP)
+    if condition.negated and (kept := len(np.unique(bags.owners[blank & met]))):
+        others = f"{header}!={bags.cells(header)[(blank & met).argmax()]}"
+        text = f"--where {condition.text} keeps the bags that have nothing in column '{header}' ({kept:,})."
+        journal.warn("filter-blank", f"{text} To leave them out, add --where {shell_word(others)}.", header)
+    elif condition.compares and (lost := len(np.unique(bags.owners[blank]))):
+        text = (
+            f"--where {condition.text} leaves out the bags that have nothing in column '{header}' ({lost:,})."
+        )
+        journal.note("filter-blank", text, header)
 
 
 def checked(condition: ColumnCondition, cells: NDArray[Any], among: Bools, journal: Journal) -> Bools:

@@ -60,7 +60,8 @@ def infer_columns(
             if (position := _usual_column(role, free, table, spec)) is not None:
                 roles[role] = position
     if "bag" not in roles and not one_bag_each:
-        roles |= _bags_as_in_label_table(table, headers, elsewhere, {*roles.values(), *spoken_for}, journal)
+        used = {*roles.values(), *dropped, *headers.select(spec.features).named}
+        roles |= _bags_as_in_label_table(table, headers, elsewhere, used, journal)
     for first, second in (("bag", "label"), ("time", "event"), ("time", "censored"), ("x", "y")):
         if first in roles and roles[first] == roles.get(second):
             raise table.error(

@@ -1,5 +1,6 @@
 """Which columns --covariates means, and whether each holds numbers or categories."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,7 +11,9 @@ from milrun.data.dataset import Dataset
 from milrun.data.headers import split_list
 from milrun.data.infer.bag_roles import named_columns
 from milrun.data.journal import Journal
+from milrun.data.read.names import appearance
 from milrun.data.read.numbers import is_number
+from milrun.data.read.reading import listed, quoted
 from milrun.data.schema import CovariateKind
 from milrun.data.spec import DataSpec
 
@@ -29,7 +32,10 @@ def infer_covariates(
     for header, is_named in found.items():
         if is_named and header in barred:
             raise journal.error(f"column '{header}' {barred[header]}. Leave it out of --covariates.")
-    return {header: _kind(set(bags.cells(header))) for header in found if header not in barred}
+    kinds = {header: _kind(set(bags.cells(header))) for header in found if header not in barred}
+    for header in (header for header, kind in kinds.items() if kind == "text"):
+        _warn_of_spellings(header, sorted(set(bags.cells(header))), journal)
+    return kinds
 
 
 def refuse_constant_covariates(dataset: Dataset, journal: Journal) -> None:
@@ -40,6 +46,14 @@ def refuse_constant_covariates(dataset: Dataset, journal: Journal) -> None:
             raise journal.error(
                 f"the covariate '{name}' {what}, so it tells nothing. Leave it out of --covariates."
             )
+
+
+def _warn_of_spellings(header: str, texts: list[str], journal: Journal) -> None:
+    """Male and male are surely one category, but the genotypes Aa and aa are not. So none are merged."""
+    counts = Counter(appearance(text).casefold() for text in texts if text not in NO_NUMBER)
+    if alike := [quoted(text) for text in texts if counts[appearance(text).casefold()] > 1]:
+        text = f"These values of the covariate '{header}' count as different categories: {listed(alike)}."
+        journal.warn("covariate-spellings", f"{text} If some mean the same, spell them alike.", header)
 
 
 def _kind(texts: set[str]) -> CovariateKind:

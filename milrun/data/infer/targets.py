@@ -14,14 +14,10 @@ from milrun.core.class_order import find_class, order_classes, plainly_positive
 from milrun.core.errors import UserError
 from milrun.core.vocabulary import (
     GAP,
-    HAPPENED,
     LIKELY_GAP,
-    MARKS_EVENT,
-    MARKS_NO_EVENT,
-    NOT_HAPPENED,
     POSSIBLE_GAP,
 )
-from milrun.data.apply.targets import bag_targets, read_events, spelt_as, target_gaps, target_headers
+from milrun.data.apply.targets import bag_targets, spelt_as, target_gaps, target_headers
 from milrun.data.bag_table.table import PART, BagTable
 from milrun.data.cells import encode, label_key, loose_number
 from milrun.data.dataset import BagTargets
@@ -262,23 +258,7 @@ def _survival(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) 
     schema = replace(schema, task="survival").with_options(**coding)
     targets = bag_targets(schema, bags, spec, journal)
     _, (role, header) = target_headers("survival", bags).items()
-    cells, opposite = bags.cells(header), "event" if role == "censored" else "censored"
-    marks = list(dict.fromkeys(cells[read_events(bags, header, role == "censored", spec.positive)]))
-    if marks:
-        journal.note(
-            "event-coding", f"In column '{header}', {listed(map(quoted, marks))} marks the event.", header
-        )
-    if spec.positive is None and _is_headed_oppositely(header, role, set(cells)):
-        text = (
-            f"Column '{header}' is read as marking the {'censored bags' if role == 'censored' else 'event'}."
-        )
-        remedy = f"If it marks the opposite, use {option(opposite, header)} in place of --{role}."
-        journal.warn("event-direction", f"{text} {remedy}", header)
-    elif denials := [quoted(mark) for mark in marks if mark.rpartition(":")[2] in NOT_HAPPENED]:
-        text = (
-            f"{listed(denials)} is read as the event, as --positive asks. Leave that out to read the words."
-        )
-        journal.warn("event-direction", text, header)
+    opposite = "event" if role == "censored" else "censored"
     if targets.measured is not None and targets.measured.defect:
         raise bags.error(
             header,
@@ -287,17 +267,6 @@ def _survival(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) 
             f"it is not the opposite coding, which --{opposite} reads.{journal.said('times-one-sided')}",
         )
     return schema, targets
-
-
-def _is_headed_oppositely(header: str, role: str, texts: set[str]) -> bool:
-    """Cells such as Dead and Alive say what happened whatever their header, so only 1 and 0 are in doubt."""
-    if any(text.rpartition(":")[2] in HAPPENED | NOT_HAPPENED for text in texts):
-        return False
-    return (
-        header in MARKS_NO_EVENT
-        if role == "event"
-        else header in MARKS_EVENT and header not in MARKS_NO_EVENT
-    )
 
 
 def _warn_of_one_sided_times(bags: BagTable, gaps: dict[str, Bools], journal: Journal) -> None:
