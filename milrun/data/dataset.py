@@ -62,10 +62,11 @@ class NamedTarget:
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
-    """What is needed, besides its spec, to read a data set again with other options."""
+    """How a data set was read: what is needed besides its spec to read it again, and what was said."""
 
     in_memory: Mapping[str, Any]  # The DataFrames or AnnData that names in the spec stand for.
     is_whole: bool = True  # Otherwise only some of the bags were taken.
+    warned: tuple[str, ...] = ()  # The texts that `load` warned of, the audit's included.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -208,6 +209,10 @@ class Dataset:
             skipped=tuple(note.text for note in notes if note.code in _SKIPPING),
             warnings=tuple(texts(findings, "warning")),
         )
+
+    def was_warned_of(self, finding: Finding) -> bool:
+        """Whether `load` raised this finding as a warning, perhaps after the name of its target."""
+        return self.provenance is not None and any(t.endswith(finding.text) for t in self.provenance.warned)
 
     def take(self, positions: Ints) -> Dataset:
         """The bags at these positions. Those on disk stay there, and the others' files are never read."""

@@ -27,7 +27,6 @@ from milrun.data.arguments import (
     spec_of,
     with_reading_options,
 )
-from milrun.data.audit import findings_of
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import store_on_first_use
 from milrun.data.dataset import Dataset, Provenance
@@ -111,10 +110,11 @@ def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> 
         sizes = [size for parts in data.members for _, size in parts] if data.members else data.source.sizes
         data = replace(data, rows=np.concatenate([np.arange(1, size + 1) for size in sizes]))
     # The catalogue's sets are the field's benchmarks, whose traits their users cannot mend.
-    for finding in (data if like is not None or data.spec.path in CATALOGUE else with_audit(data)).findings:
-        if finding.level == "warning" or finding.code in _CHANGES:
-            warnings.warn(f"{data.spec.path}: {finding.text}", DataWarning, stacklevel=2)
-    return data
+    findings = (data if like is not None or data.spec.path in CATALOGUE else with_audit(data)).findings
+    warned = tuple(f.text for f in findings if f.level == "warning" or f.code in _CHANGES)
+    for text in warned:
+        warnings.warn(f"{data.spec.path}: {text}", DataWarning, stacklevel=2)
+    return replace(data, provenance=data.provenance and replace(data.provenance, warned=warned))
 
 
 def as_dataset(
@@ -203,6 +203,8 @@ def read_like(
 
 def with_audit(data: Dataset) -> Dataset:
     """Add the audit's findings to those of reading. Of several targets, each is audited on its own bags."""
+    from milrun.data.audit import findings_of  # The papers' sweeps start sooner without it.
+
     if not data.target_names:
         return data.with_findings([*data.findings, *findings_of(data)])
     studies = {name: data.for_target(name) for name in data.target_names}
