@@ -22,7 +22,7 @@ from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset
 from milrun.data.read.reading import listed, quoted
 from milrun.distances.view import Pool
-from milrun.experiments.keeping import pooled_ids, schema_with
+from milrun.experiments.keeping import group_columns, schema_with
 from milrun.store.results import MOST_DECIDED_BY_ORDER
 from milrun.store.saved_model import SavedModel
 
@@ -70,12 +70,19 @@ def apply_model(
 
     novelty, copies = saved.novelty(Pool(new.source).view()), _copies_of_training_bags(saved, new)
     findings = [
-        *(finding for finding in saved.card.findings if finding.code in _REPEATED_FROM_THE_CARD),
+        *(
+            replace(finding, text=f"Training gave this warning: {finding.text}")
+            for finding in saved.card.findings
+            if finding.code in _REPEATED_FROM_THE_CARD
+        ),
         *_overlap_findings(saved, new, copies),
         *(novelty.findings(new.ids) if novelty else [_no_range()]),
         *(saved.covariate_model.findings(new.source.bag_data) if saved.covariate_model else []),
         *_order_findings(by_order, len(output)),
     ]
+    unusual = novelty.unusual if novelty else None
+    if unusual is not None and saved.covariate_model is not None:
+        unusual |= saved.covariate_model.unusual(new.source.bag_data)
     by_class, curves = bool(tables) and tables[0].shape[1] > 1, saved.survival_curves
     return Prediction(
         output=output,
@@ -84,7 +91,7 @@ def apply_model(
         high_risk=None if saved.median_risk is None else output.predicted > saved.median_risk,
         at=at,
         survival=None if at is None or curves is None else curves(output.predicted, at),
-        unusual=novelty.unusual if novelty else None,
+        unusual=unusual,
         seen=copies | _in_training_groups(saved, new),
         findings=unsilenced(findings, new.spec.silence),
         evidence=evidence,
@@ -107,8 +114,8 @@ def require_survival_curves(saved: SavedModel, at: float | None) -> None:
 
 def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
     """Refuse to score a model on bags or groups that trained it, and say what cannot be checked."""
-    if saved.group_marks is not None:
-        refuse_shared_patients(saved.group_marks, new.groups, pooled_ids(new))
+    if saved.group_marks is not None and _was_given_groups(saved):
+        refuse_shared_patients(saved.group_marks, *_group_columns(saved, new))
     copies = _copies_of_training_bags(saved, new)
     # Different things can have the same counts or fingerprint, so there a few copies need the same id too.
     highs = new.source.summaries.highs
@@ -121,18 +128,28 @@ def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
 
 def _doubts_about_overlap(saved: SavedModel, new: Dataset) -> Iterator[Finding]:
     """Say what cannot be ruled out: bags with the training bags' ids, and groups that are not named."""
-    if saved.group_marks is not None and new.patients:
+    has_groups = bool(_group_columns(saved, new))
+    if saved.group_marks is not None and has_groups:
         return
-    if "groups" in saved.card.data or saved.group_marks is not None:
+    if _was_given_groups(saved) or new.patients:
         lack = "The model kept no groups' names" if saved.group_marks is None else "These bags name no groups"
         yield warned("overlap-unchecked", f"{lack}, so check yourself that none of their groups trained it.")
-    elif saved.id_marks is not None and (
-        count := seen_in_training(saved.id_marks, len(new.ids), new.ids).sum()
+    elif (
+        saved.id_marks is not None and (seen := seen_in_training(saved.id_marks, len(new.ids), new.ids)).any()
     ):
-        text = f"{count:,} of these bags have a training bag's id, though other instances."
         yield noted(
-            "overlap-unchecked", f"{text} If they are from the same source, they are no test of the model."
+            "overlap-unchecked",
+            f"{seen.sum():,} of these bags have a training bag's id, though other instances. If they are "
+            "from the same source, they are no test of the model.",
         )
+
+
+def _was_given_groups(saved: SavedModel) -> bool:
+    return "groups" in saved.card.data or saved.schema.pool is not None
+
+
+def _group_columns(saved: SavedModel, new: Dataset) -> list[list[str]]:
+    return group_columns(new, by_header=not _was_given_groups(saved))
 
 
 def _batches(bags: BagSource) -> Iterator[BagSource]:
@@ -151,14 +168,14 @@ def _copies_of_training_bags(saved: SavedModel, new: Dataset) -> Bools:
 def _in_training_groups(saved: SavedModel, new: Dataset) -> Bools:
     if saved.group_marks is None:
         return np.zeros(len(new.ids), dtype=bool)
-    return seen_in_training(saved.group_marks, len(new.ids), new.groups, pooled_ids(new))
+    return seen_in_training(saved.group_marks, len(new.ids), *_group_columns(saved, new))
 
 
 def _overlap_findings(saved: SavedModel, new: Dataset, copies: Bools) -> Iterator[Finding]:
     if copies.any():
         yield warned("copies-of-training-bags", _copies_text(new, copies))
     if saved.group_marks is not None and not copies.all():
-        yield from filter(None, [shared_patients(saved.group_marks, new.groups, pooled_ids(new))])
+        yield from filter(None, [shared_patients(saved.group_marks, *_group_columns(saved, new))])
 
 
 def _copies_text(new: Dataset, copies: Bools) -> str:

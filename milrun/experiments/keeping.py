@@ -12,6 +12,7 @@ from milrun.core.errors import UserError
 from milrun.core.findings import noted
 from milrun.core.patients import patient_marks
 from milrun.core.version import library_versions
+from milrun.core.vocabulary import PATIENT
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
 from milrun.data.schema import Schema
@@ -75,7 +76,8 @@ def with_origin(saved: SavedModel, data: Dataset) -> SavedModel:
     """Add the training data's name and findings, and digests of its bags' and groups' names."""
     origin = {"name": data.name, "fingerprint": fingerprint(data)}
     card = replace(saved.card, data=origin | saved.card.data, findings=[*data.findings, *saved.card.findings])
-    group_marks = patient_marks(data.groups, pooled_ids(data)) if data.patients else None
+    columns = group_columns(data, by_header=not data.patients)
+    group_marks = patient_marks(*columns) if columns else None
     return replace(saved, card=card, id_marks=patient_marks(data.ids), group_marks=group_marks)
 
 
@@ -99,9 +101,13 @@ def schema_with(fitted: Schema, data: Dataset) -> Schema:
     )
 
 
-def pooled_ids(data: Dataset) -> list[str] | None:
-    """The bags' ids, if pooling has made each bag a whole group."""
-    return data.ids if data.members else None
+def group_columns(data: Dataset, *, by_header: bool) -> list[list[str]]:
+    """The columns that name each bag's source: its group, and its id if the bags were pooled.
+
+    `by_header` adds the columns that are headed like a patient's id, for a model that was given no groups.
+    """
+    headed = [cells for header, cells in data.bag_columns.items() if by_header and header in PATIENT]
+    return [names for names in (data.groups, data.ids if data.members else None, *headed) if names]
 
 
 def _counts(training: Training, schema: Schema) -> dict[str, Any]:

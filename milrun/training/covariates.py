@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from milrun.core.arrays import Floats, Ints
+from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.errors import UserError
-from milrun.core.findings import Finding, warned
+from milrun.core.findings import Finding, noted, warned
 from milrun.core.outputs import Output
 from milrun.core.state import saved
 from milrun.data.read.reading import listed, quoted
@@ -24,6 +24,8 @@ from milrun.methods.losses import Link
 Covariates = Mapping[str, NDArray[Any]]  # By name: floats with NaN for a gap, or text with "".
 
 _RIDGE_PENALTY = 1.0  # As in scikit-learn: enough to keep a rare category's weight finite.
+_UNUSUAL = 0.25  # Widths of the training bags' span by which a number must lie outside it to be flagged,
+_FAR = 3  # and by which a single one is worth a warning.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -54,6 +56,7 @@ class Encoding:
     categories: list[str] | None  # None for a number.
     centre: Floats  # Of each column.
     unit: float = 1.0  # A number's standard deviation.
+    span: tuple[float, float] | None = None  # Its least and greatest value, unless it was constant.
 
     @classmethod
     def learn(cls, values: NDArray[Any]) -> Encoding:
@@ -63,7 +66,8 @@ class Encoding:
         known = values[~np.isnan(values)]
         if not len(known) or not np.ptp(known):
             return cls(None, np.array([0, np.isnan(values).mean()]), np.inf)
-        return cls(None, np.array([known.mean(), np.isnan(values).mean()]), float(known.std()))
+        span = float(known.min()), float(known.max())
+        return cls(None, np.array([known.mean(), np.isnan(values).mean()]), float(known.std()), span)
 
     def columns(self, values: NDArray[Any]) -> Floats:
         if self.categories is None:
@@ -71,6 +75,13 @@ class Encoding:
             return np.column_stack([standardised, np.isnan(values) - self.centre[1]])
         matches = values.astype(str)[:, None] == np.array(self.categories)
         return (matches - self.centre) * matches.any(axis=1, keepdims=True)
+
+    def excess(self, values: NDArray[Any]) -> Floats:
+        """How far each number lies outside the training bags' span, in widths of that span."""
+        if self.span is None:
+            return np.zeros(len(values))
+        low, high = self.span
+        return np.nan_to_num(np.maximum(low - values, values - high).clip(0) / (high - low))
 
     def column_names(self, name: str) -> list[str]:
         if self.categories is None:
@@ -100,17 +111,22 @@ class CovariateModel(Model):
                 lines.append(f"  {' '.join(f'{weight:+8.3f}' for weight in weights)}  {name}")
         return lines
 
+    def unusual(self, covariates: Covariates) -> Bools:
+        """Mark the bags with a number that lies well outside the training bags' span."""
+        excesses = [encoding.excess(covariates[name]) for name, encoding in self.encodings.items()]
+        return np.asarray(np.max(excesses, axis=0) > _UNUSUAL)
+
     def findings(self, covariates: Covariates) -> list[Finding]:
-        """Warn of new bags' categories that no training bag had."""
+        """Tell of new bags' categories that no training bag had, and of their unusual numbers."""
         _require(self.encodings, covariates)
-        unseen = {
-            name: set(covariates[name].astype(str).tolist()) - set(encoding.categories)
-            for name, encoding in self.encodings.items()
-            if encoding.categories is not None
-        }
-        return [
-            _new_categories(name, values, "the training bags") for name, values in unseen.items() if values
-        ]
+        findings = []
+        for name, encoding in self.encodings.items():
+            values, categories = covariates[name], encoding.categories
+            if categories is not None and (unseen := set(values.astype(str).tolist()) - set(categories)):
+                findings.append(_new_categories(name, unseen, "the training bags"))
+            if encoding.span is not None and (excess := encoding.excess(values)).max() > _UNUSUAL:
+                findings.append(_out_of_span(name, values, excess, encoding.span))
+        return findings
 
 
 def likelihood_output(link: Link, margins: Floats) -> Output:
@@ -138,6 +154,18 @@ def _new_categories(name: str, categories: set[str], where: str) -> Finding:
         "covariate-new-category",
         f"Some bags have a value of the covariate '{name}' that none of {where} has: {named}. It counts as "
         "average for them. Check its spelling, or merge rare values.",
+        name,
+    )
+
+
+def _out_of_span(name: str, values: Floats, excess: Floats, span: tuple[float, float]) -> Finding:
+    """A few mild cases get only a note, since new bags will now and then pass the training bags' extremes."""
+    is_serious = excess.max() > _FAR or np.median(excess) > _UNUSUAL
+    return (warned if is_serious else noted)(
+        "covariate-out-of-range",
+        f"The covariate '{name}' ran from {span[0]:g} to {span[1]:g} in training, but reaches "
+        f"{values[excess.argmax()]:g} here. It is well outside that range in {(excess > _UNUSUAL).sum():,} of "
+        "these bags. Is it in another unit?",
         name,
     )
 

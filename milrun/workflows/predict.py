@@ -112,10 +112,10 @@ def _settled_options(schema: Schema) -> dict[str, Any]:
     """The reading options that say what a model learns. New bags may repeat them, but not change them."""
     return {
         "task": schema.task,
-        "positive": schema.classes[1] if len(schema.classes) == 2 else schema.options.get("positive"),
         "order": schema.classes if schema.ordered else None,
         "covariates": tuple(schema.covariates),
-        **{name: schema.options.get(name) for name in ("targets", "features", "transform", "neighbours")},
+        "features": schema.options.get("features"),
+        "targets": None,
     }
 
 

@@ -154,7 +154,7 @@ def test_options_of_the_training_may_be_repeated_but_not_changed(train, apply):
     options = {"label": "grade", "order": "low,mid,high", "transform": "log1p", "covariates": "age"}
     train(**options)
     assert apply("predict", *flags(options)).stdout == apply("predict").stdout
-    assert "--transform is for training" in apply("predict", "--transform", "lognorm", fails=True).stderr
+    assert "--order is for training" in apply("predict", "--order", "high,mid,low", fails=True).stderr
 
 
 def test_an_estimator_fitted_on_a_datasets_arrays_takes_a_dataset_as_it_was_read():
@@ -172,6 +172,9 @@ def test_covariates_that_new_bags_lack_or_spell_anew_are_named(train, apply):
     train(label="ill", covariates="age,ward")
     edit("new-sheet.csv", lambda sheet: sheet.replace({"ward": {"B": "C"}}))
     assert "covariate-new-category" in codes(apply("predict", "--format", "json"))
+    edit("new-sheet.csv", lambda sheet: sheet.assign(age=sheet["age"].mask(sheet.index == 0, 20_000)))
+    assert "covariate-out-of-range" in codes(result := apply("predict", "--format", "json"))
+    assert [row["unusual"] for row in json.loads(result.stdout)["rows"][:2]] == [True, False]
     edit("new-sheet.csv", lambda sheet: sheet.drop(columns="age"))
     assert "'age'" in apply("predict", fails=True).stderr
 
@@ -184,6 +187,22 @@ def test_training_donors_are_known_again_by_digests_alone(cli, train, apply, uni
     edit("new-sheet.csv", lambda sheet: sheet.replace({"donor": {"new-d3": "old-d1"}}))
     assert "seen-in-training" in codes(apply("predict", "--format", "json"))
     assert "old-d1" in apply("evaluate", fails=True).stderr
+
+
+def test_a_model_without_groups_warns_of_the_donors_that_it_saw(train, apply):
+    train(label="ill")
+    edit("new-sheet.csv", lambda sheet: sheet.replace({"donor": {"new-d3": "old-d1"}}))
+    assert "seen-in-training" in codes(apply("evaluate", "--format", "json"))
+
+
+def test_evaluate_names_the_columns_that_it_scores_and_takes_their_own_coding(train, apply):
+    train(time="months", event="dead")
+    expected = frame(apply("evaluate", "--format", "csv"))["c_index"].tolist()
+    edit("new-sheet.csv", lambda sheet: sheet.assign(status=sheet["dead"] + 1).drop(columns="dead"))
+    recoded = ["--event", "status", "--positive", 2]
+    assert frame(apply("evaluate", *recoded, "--format", "csv"))["c_index"].tolist() == expected
+    assert "other-target" in codes(apply("evaluate", *recoded, "--format", "json"))
+    assert "(months, status)" in apply("evaluate", *recoded).stdout
 
 
 def test_copies_of_training_bags_are_refused_under_any_name_and_precision(train, apply):
