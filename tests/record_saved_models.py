@@ -44,13 +44,15 @@ def commands():
 
 def answers(path, new):
     """What the command line and Python say of the new bags."""
-    if Path(path).name.startswith("covariates"):
+    model, bags = milrun.load_model(path), planted_bags(1, 4, 2, 3)[0]
+    if model.card_.covariates:
         new = Path(new).with_suffix(".csv")
+        bags = milrun.load(new, like=model)
     result = CliRunner().invoke(
         main, ["predict", str(new), "--model", str(path), "--format", "json", "-j", "1"]
     )
     assert result.exit_code == 0, result.output
-    scores = milrun.load_model(path).score_instances(planted_bags(1, 4, 2, 3)[0])
+    scores = model.score_instances(bags)
     return {"rows": json.loads(result.stdout)["rows"], "instances": np.concatenate(scores).tolist()}
 
 

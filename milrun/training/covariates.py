@@ -164,7 +164,7 @@ def _out_of_span(name: str, values: Floats, excess: Floats, span: tuple[float, f
     return (warned if is_serious else noted)(
         "covariate-out-of-range",
         f"The covariate '{name}' ran from {span[0]:g} to {span[1]:g} in training, but reaches "
-        f"{values[excess.argmax()]:g} here. It is well outside that range in {(excess > _UNUSUAL).sum():,} of "
+        f"{values[excess.argmax()]:g} here. It is well outside that in {(excess > _UNUSUAL).sum():,} of "
         "these bags. Is it in another unit?",
         name,
     )
