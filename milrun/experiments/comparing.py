@@ -41,7 +41,7 @@ def plan_comparison(
     if len(origins) > 1 and options.test:
         raise UserError("--test belongs to one data set. For several, write a config.")
     named = [model_name(model) for given in options.models for model in given.split(",") if model.strip()]
-    cv = CrossValidation(test=test_set) if test_set else _splits(options, origins[0])
+    cv = _splits(options, origins[0]) if test_set is None else CrossValidation(test=test_set)
     models: dict[Origin, list[str]] = {}
     findings: dict[Origin, list[Finding]] = {}
     for origin in origins:
@@ -59,7 +59,7 @@ def plan_comparison(
         for origin, chosen in models.items()
         if isinstance(origin, DataSpec)
     }
-    if len(specs) < len(origins):
+    if len(specs) < len(origins) or test_set is not None:  # No config can name data that is in memory.
         return plan
     return replace(plan, config=replace(plan.config, text=_text(specs, cv, options)))
 

@@ -29,7 +29,7 @@ def notes_on(problems: Sequence[Problem], more: Iterable[Finding] = (), same_bag
     return DataNotes(
         findings=unsilenced(findings, data.spec.silence),
         columns=_columns(problems),
-        source=first.source,
+        source=first.data_name,
         same_bags_as=same_bags_as,
         target_name=data.target_name,
         group_column=data.roles.get("group", ""),

@@ -80,7 +80,9 @@ class StudyOption(NamedTuple):
     choices: tuple[str, ...] = ()
 
     def check(self, value: Any) -> Any:
-        """Return the value, or raise UserError if it is outside the option's bounds or choices."""
+        """Return the value, or raise UserError if it is empty, or outside the bounds or choices."""
+        if value == "":  # As from a shell's variable that is not set.
+            raise UserError("the value is empty. Give one, or leave the option out.")
         if self.choices and value not in self.choices:
             raise UserError(f"expected {' or '.join(self.choices)}; got '{value}'.")
         if self.bounds:

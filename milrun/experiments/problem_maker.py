@@ -1,4 +1,4 @@
-"""From what a config names to problems: one for each target, split, and named apart from the others."""
+"""Making a problem for each data set, target and kind of split that a config names."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,16 +6,23 @@ from dataclasses import replace
 from functools import cache
 
 from milrun.core.arrays import Ints
-from milrun.core.findings import Finding
+from milrun.core.bags import BagSource
+from milrun.core.findings import Finding, noted
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.dataset import Dataset
 from milrun.data.spec import DataSpec
-from milrun.evaluation.splitting import CrossValidation
+from milrun.evaluation.splitting import CrossValidation, SplitData
 from milrun.evaluation.splitting.drawn import joint_strata
 from milrun.experiments.feature_sets import FeatureSets
 from milrun.experiments.problems import Problem
 from milrun.experiments.sources import Origin, Sources
 from milrun.training.covariates import categories_new_in_tests
+
+_SHARED_FOLDS = noted(
+    "shared-folds",
+    "Targets that the same bags have share their folds, which are stratified by all of them. So a target's "
+    "score can differ a little with the other targets that are listed, and from its score under --label.",
+)
 
 
 class ProblemMaker:
@@ -27,11 +34,10 @@ class ProblemMaker:
         self._feature_sets = FeatureSets()
         self._names: dict[object, str] = {}
         self._families: dict[Problem, object] = {}  # Equal for problems with the same bags and targets.
-        self.by_target, self.as_classes, self.problem = (
-            cache(_by_target),
-            cache(_as_classes),
-            cache(self._problem),
-        )
+        self._bags: dict[object, BagSource] = {}
+        self.by_target = cache(_by_target)
+        self.as_classes = cache(_as_classes)
+        self.problem = cache(self._problem)
 
     def family_of(self, problem: Problem) -> object:
         """A value that is equal for feature sets of the same bags."""
@@ -45,37 +51,47 @@ class ProblemMaker:
         return {name: next(iter(family)) for family in names.values() if len(family) > 1 for name in family}
 
     def _problem(self, origin: Origin, data: Dataset, cv: CrossValidation) -> Problem:
-        """`data` is the origin's data set, for one of its targets."""
+        """Split `data`, which is the origin's data set for one of its targets."""
         whole, aligned = self._sources.dataset(origin, cv.test), self._feature_sets.aligned(data)
-        parts = self._sources.split(aligned.data, cv, self._shared_strata(whole, aligned.data))
+        strata = self._shared_strata(whole, aligned.data) if cv.folds else None
+        parts = self._sources.split(aligned.data, cv, strata)
         findings = [*_of_reading(data), *aligned.findings, *parts.findings, *self._findings.get(origin, ())]
+        if strata is not None:
+            findings.append(_SHARED_FOLDS)
         if covariates := parts.data.source.bag_data:
             sides = [parts.splits.train_and_test(*fold) for fold in parts.splits.folds]
             findings += categories_new_in_tests(covariates, sides)
-        source = self._unique_name(origin, data, cv)
-        name = f"{source}: {data.target_name}" if whole.target_names else source
+        data_name = self._unique_name(origin, data, cv)
         problem = Problem(
-            name, source, parts.data, parts.splits, tuple(findings), parts.unused, cv.test is not None
+            name=f"{data_name}: {data.target_name}" if whole.target_names else data_name,
+            data_name=data_name,
+            data=self._sharing_bags(whole, cv, parts) if whole.target_names else parts.data,
+            splits=parts.splits,
+            findings=tuple(findings),
+            unused=parts.unused,
+            has_test_set=cv.test is not None,
         )
         # A split can add bags or leave some out, so feature sets must still agree after it.
         self._families[problem] = aligned.first, tuple(parts.data.ids), parts.data.target.as_y().tobytes()
         return problem
 
     def _shared_strata(self, whole: Dataset, data: Dataset) -> Ints | None:
-        """Targets that the same bags have get the same folds, which are stratified by all of them."""
+        """Stratify by all the targets that the same bags have, if there are several, so they share folds."""
         if not whole.target_names:
             return None
-        others = (self._feature_sets.aligned(other).data for other in self.by_target(whole).values())
-        return joint_strata([other.target for other in others if other.ids == data.ids])
+        studies = (self._feature_sets.aligned(other).data for other in self.by_target(whole).values())
+        targets = [study.target for study in studies if study.ids == data.ids]
+        return joint_strata(targets) if len(targets) > 1 else None
+
+    def _sharing_bags(self, whole: Dataset, cv: CrossValidation, parts: SplitData) -> Dataset:
+        """Give targets of the same bags and splits one source, so they share its summaries and matrices."""
+        key = (whole, cv, tuple(parts.data.ids), parts.splits.validation.digest)
+        return replace(parts.data, packed=self._bags.setdefault(key, parts.data.source))
 
     def _unique_name(self, origin: Origin, data: Dataset, cv: CrossValidation) -> str:
-        identity = (
-            origin.without(["keep_empty"]) if isinstance(origin, DataSpec) else origin,
-            data.spec.task,
-            cv
-            if data.spec.covariates
-            else None,  # They are stored by name, and other splits may use other bags.
-        )
+        read = origin.without(["keep_empty"]) if isinstance(origin, DataSpec) else origin
+        # Covariates are stored under the name, and other splits may use other bags.
+        identity = (read, data.spec.task, cv if data.spec.covariates else None)
         if identity not in self._names:
             numbered = (data.name if n == 1 else f"{data.name} ({n})" for n in range(1, len(self._names) + 2))
             self._names[identity] = next(name for name in numbered if name not in self._names.values())

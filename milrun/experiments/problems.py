@@ -12,7 +12,6 @@ from milrun.core.cache import cache_key
 from milrun.core.duplicates import copied_bags
 from milrun.core.findings import Finding
 from milrun.core.version import __version__
-from milrun.data.audit import findings_of
 from milrun.data.bag_files import BagFiles
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
@@ -27,7 +26,7 @@ class Problem:
     """Bags, one target for each, and the splits that every model of them is scored on."""
 
     name: str  # Unique to its data set and target within a sweep.
-    source: str  # That name without the target's.
+    data_name: str  # That name without the target's.
     data: Dataset
     splits: Splits
     findings: tuple[Finding, ...] = ()  # Of reading, splitting and planning; not the audit's.
@@ -89,6 +88,8 @@ class Problem:
 
     @cached_property
     def audit(self) -> list[Finding]:
+        from milrun.data.audit import findings_of  # The shipped configs start sooner without it.
+
         return findings_of(self.data, self.splits.assignment)
 
     def _instance_labels_digest(self) -> str | None:

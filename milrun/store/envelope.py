@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,6 @@ def stored_format(path: Path) -> int | None:
 def set_aside(damaged: DamagedResult) -> str:
     """Keep a damaged file under another name, and say so."""
     kept = damaged.path.with_name(f"{damaged.path.name}.{uuid.uuid4().hex[:6]}.damaged")
-    if damaged.path.exists():
+    with suppress(FileNotFoundError):  # Another command may have set it aside just now.
         damaged.path.replace(kept)
     return f"{damaged} It is kept as {kept.name} and will be made again."

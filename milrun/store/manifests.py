@@ -1,7 +1,7 @@
 """Under results/sweeps, each sweep's manifest: its runs, its input files and what is known of its data."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,11 @@ def manifest_path(workspace: Workspace, name: str) -> Path:
 
 
 def write_manifest(workspace: Workspace, manifest: Manifest) -> None:
-    seal(manifest_path(workspace, manifest.name), asdict(manifest))
+    parts = {
+        "runs": [vars(listed) for listed in manifest.runs],
+        "about": {data: _as_json(notes) for data, notes in manifest.about.items()},
+    }
+    seal(manifest_path(workspace, manifest.name), _as_json(manifest) | parts)
 
 
 def read_manifest(workspace: Workspace, name: str) -> Manifest | None:
@@ -74,6 +78,10 @@ def read_manifest(workspace: Workspace, name: str) -> Manifest | None:
 
 def sweep_names(workspace: Workspace) -> list[str]:
     return sorted(path.stem for path in (workspace.results / "sweeps").glob("[!.]*.json"))
+
+
+def _as_json(record: Manifest | DataNotes) -> dict[str, Any]:
+    return vars(record) | {"findings": [finding.to_json() for finding in record.findings]}
 
 
 def _with_findings(content: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 from milrun.core.errors import DataWarning, UserError, suggest
@@ -145,7 +144,7 @@ def compare(
     sources = Sources(None if name is None else Workspace(), core_count(jobs))
     origins = _origins(data, reading, impute, sources)
     is_in_files = _is_path(test) and isinstance(origins[0], DataSpec)
-    test_set = None if test is None or is_in_files else _test_set(test, origins[0], reading, sources)
+    test_set = None if test is None or is_in_files else _test_set(test, origins[0], sources)
     plan = plan_comparison(origins, options, sources, test_set)
 
     tally = run_study(plan, Resources(sources.cores, device), scheduler, _warn)
@@ -188,13 +187,14 @@ def _origins(
     return origins
 
 
-def _test_set(test: Data, origin: Origin, reading: dict[str, Any], sources: Sources) -> Dataset:
+def _test_set(test: Data, origin: Origin, sources: Sources) -> Dataset:
     """Read a test set as the training data was, when one of the two is in memory."""
     train = sources.dataset(origin)
     if train.target_names:
         raise UserError("With `targets`, give the data and `test` as paths, or use `test_where`.")
-    labels = reading.get("labels", [table for table in train.spec.label_tables if Path(table).is_file()])
-    options = {} if isinstance(test, Dataset) else {"labels": labels}
+    in_memory = train.provenance.in_memory if train.provenance else {}
+    labels = [in_memory.get(table, table) for table in train.spec.label_tables]
+    options = {} if isinstance(test, Dataset) else train.spec.given | {"labels": labels}
     how: dict[str, Any] = {"like": train.schema, "labelled": True, "trained_on": train.name, "saved": False}
     return as_dataset(test, sources.workspace, sources.cores, **how, **options)
 

@@ -98,14 +98,20 @@ def test_each_site_is_held_out_in_turn_and_a_bag_with_none_takes_no_part(table):
     save(table)
     result = study("patches.csv", folds_by="SITE", **CLINIC)
     (run,), notes = result.runs, result.about["patches"]
-    assert (run.validation.kind, run.validation.column, run.validation.values) == (
-        "by-column",
-        "site",
-        list("aBC"),
-    )
+    assert (run.validation.kind, run.validation.column) == ("by-column", "site")
+    assert run.validation.values == sorted(set(notes.columns["site"])) == list("ABC")
+    assert any(finding.code == "split" and "'A' and 'a'" in finding.text for finding in notes.findings)
     assert ids_by_fold(run) == [set(table.bag[table.site.str.upper() == site]) for site in "ABC"]
     assert [fold.train_size for fold in run.folds] == [24, 22, 22]
     assert ("split-left-out" in codes(notes.findings), sum(notes.left_out.values())) == (True, 2)
+
+
+def test_numbered_sites_are_held_out_in_order_and_one_that_may_be_missing_is_warned_of(table):
+    table["site"] = table.site.map({"A": "10", "B": "2", "C": "unknown"}).where(table.index >= 2, "10.0")
+    save(table)
+    result = study("patches.csv", folds_by="site", **CLINIC)
+    assert result.runs[0].validation.values == ["2", "10", "unknown"]
+    assert "split-blank" in codes(result.about["patches"].findings)
 
 
 @pytest.mark.parametrize(
@@ -138,17 +144,20 @@ def test_each_target_is_studied_on_the_bags_that_have_it_and_the_same_bags_share
     assert [notes.target_name for notes in result.about.values()] == ["kras_mut", "braf_mut", "tp53_mut"]
     assert (result.by_target, codes(result.findings)) == (True, ["target-left-out"])
     assert ids_by_fold(kras) == ids_by_fold(braf)
+    assert ["shared-folds" in codes(notes.findings) for notes in result.about.values()] == [True, True, False]
     assert (tp53.data.ids, kras.data.labels) == (table.bag[4:].tolist(), table.kras_mut.tolist())
     assert all(
         {run.data.labels[bag] for bag in fold.bags} == {0, 1} for run in result.runs for fold in run.folds
     )
 
 
-def test_targets_share_their_matrices(monkeypatch):
+def test_targets_share_their_matrices_also_when_they_lack_the_same_bags(monkeypatch, table):
+    table.loc[:1, ["kras_mut", "braf_mut", "label"]], table.loc[2:3, "site"] = None, None
+    save(table)
     computed, within = [], Distance.within
     monkeypatch.setattr(Distance, "within", lambda *given: computed.append(1) or within(*given))
     counts = []
-    for targets in ("kras_mut", "kras_mut,braf_mut,label"):
+    for targets in ("dead,kras_mut", "dead,kras_mut,braf_mut,label"):
         computed.clear()
         study("patches.csv", models=("mind",), targets=targets, folds_by="site", **CLINIC)
         counts.append(len(computed))

@@ -72,6 +72,23 @@ def test_a_test_set_may_be_in_memory():
         assert predictions[["bag", "score"]].equals(expected)
 
 
+def test_a_test_set_in_memory_is_read_with_the_options_of_the_training_data():
+    table = clinical_table()
+    patches, options = instance_table(table), {"labels": table, "where": "sex=F", "skip_unmatched": True}
+    train, test = patches[patches.bag < "s24"], patches[patches.bag >= "s24"]
+    for data, given in ((train, options), (milrun.load(train, **options), {})):
+        result = milrun.compare(data, test=test, models="naive-bayes", **given)
+        assert set(result.predictions.bag) == set(table.bag[(table.site == "C") & (table.sex == "F")])
+
+
+def test_no_config_is_saved_for_a_file_with_a_test_set_in_memory():
+    table = clinical_table()
+    rows = instance_table(table).merge(table[["bag", "label"]])
+    rows[rows.bag < "s24"].to_csv("train.csv", index=False)
+    milrun.compare("train.csv", test=rows[rows.bag >= "s24"], models="naive-bayes", name="mine")
+    assert (stored_runs("mine")[0].validation.kind, Path("configs").exists()) == ("test-set", False)
+
+
 def test_a_warning_is_a_finding_and_is_raised_once():
     table = clinical_table()
     with warnings.catch_warnings(record=True, action="always") as raised:
@@ -87,6 +104,7 @@ def test_a_warning_is_a_finding_and_is_raised_once():
         ({"folds": 1}, milrun.UserError, "folds: expected a whole number from 2"),
         ({"folds": 2.5}, milrun.UserError, "whole number"),
         ({"impute": "mode"}, milrun.UserError, "mean or median"),
+        ({"folds_by": ""}, milrun.UserError, "folds_by: the value is empty"),
         ({"models": [object()]}, milrun.UserError, "as text"),
         ({"folds": 3, "leave_one_out": True}, milrun.UserError, "different splits"),
         ({"folds_from": "absent.csv"}, milrun.UserError, "no file or folder"),

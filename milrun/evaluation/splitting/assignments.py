@@ -11,7 +11,7 @@ from milrun.core.findings import Finding, noted
 from milrun.data.dataset import Dataset
 from milrun.data.spec import option
 from milrun.evaluation.splitting.bag_names import BagNames
-from milrun.evaluation.splitting.splits import NEVER_TESTED
+from milrun.evaluation.splitting.splits import NEVER_TESTED, numbers_first
 from milrun.evaluation.splitting.tables import TEST, TRAIN, VAL, SplitTable, role_of
 
 UNNAMED = -2  # A bag that the table does not name.
@@ -31,9 +31,7 @@ class Assigner:
         table = self._by_bag(table)
         repeats = self._folds_by_repeat(table)
         self._compare_labels(table)
-        return np.array(
-            [self._numbered(table, repeats[name]) for name in sorted(repeats, key=_numbers_first)]
-        )
+        return np.array([self._numbered(table, repeats[name]) for name in sorted(repeats, key=numbers_first)])
 
     def _by_bag(self, table: SplitTable) -> SplitTable:
         """A table that lists groups, such as patients, places each one's bags."""
@@ -97,7 +95,7 @@ class Assigner:
                 f"{table.title} gives no fold for {len(absent)} of the bags, such as '{absent[0]}'. "
                 "Every repeat needs a row for each bag; the fold `train` means never tested."
             )
-        number_of = {name: number for number, name in enumerate(sorted(tested, key=_numbers_first))}
+        number_of = {name: number for number, name in enumerate(sorted(tested, key=numbers_first))}
         return [number_of.get(folds[k], NEVER_TESTED) if k in folds else UNNAMED for k in range(len(ids))]
 
     def _compare_labels(self, table: SplitTable) -> None:
@@ -122,7 +120,3 @@ def _name(text: str) -> Name:
 
 def _shown(name: Name) -> str:
     return name if isinstance(name, str) else f"{name:g}"
-
-
-def _numbers_first(name: Name) -> tuple[bool, Name]:
-    return isinstance(name, str), name

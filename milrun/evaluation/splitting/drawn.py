@@ -42,8 +42,6 @@ def joint_strata(targets: Sequence[Target]) -> Ints:
     first in that order, and so is spread most evenly.
     """
     strata = sorted((target.strata for target in targets), key=lambda s: np.unique_counts(s).counts.min())
-    if len(strata) == 1:
-        return strata[0]
     return np.unique(np.column_stack(strata), axis=0, return_inverse=True)[1].ravel()
 
 

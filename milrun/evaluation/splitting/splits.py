@@ -84,6 +84,11 @@ def checked_splits(data: Dataset, splits: Splits) -> Splits:
     return splits
 
 
+def numbers_first(name: str | float) -> tuple[bool, str | float]:
+    """A key that sorts the names of folds: numbers by size, and then words."""
+    return isinstance(name, str), name
+
+
 def some_bags(ids: Sequence[str]) -> str:
     """Count the bags and name the first few, for a message."""
     return f"{len(ids):,} {'bag' if len(ids) == 1 else 'bags'} ({listed(map(quoted, ids))})"
