@@ -11,6 +11,7 @@ from milrun.core.bags import BagSource, Joined
 from milrun.core.summaries import Summaries
 
 _FEWEST_TELLING_EXTREMES = 6
+_VALUES_AT_ONCE = 1 << 16
 
 
 def content_digest(bag: Reals) -> str:
@@ -21,12 +22,14 @@ def content_digest(bag: Reals) -> str:
 
 def duplicate_sets(bags: BagSource) -> list[list[int]]:
     """Find the sets of equal bags. Only bags that agree in size, extremes and variances are read."""
-    summaries = bags.summaries
-    with np.errstate(over="ignore"):
-        variances = summaries.variances.astype(np.float32)  # The instances' order sways the last bits.
-
-    outlines = _marks(np.column_stack([summaries.sizes, summaries.lows, summaries.highs, variances])).tolist()
-    suspects = _alike(range(len(bags)), outlines.__getitem__)
+    marks: list[int] = []
+    step = max(1, _VALUES_AT_ONCE // bags.n_features)
+    for first in range(0, len(bags), step):
+        some = bags.summaries.take(np.arange(first, min(first + step, len(bags))))
+        with np.errstate(over="ignore"):
+            variances = some.variances.astype(np.float32)  # The instances' order sways the last bits.
+        marks += _marks(np.column_stack([some.sizes, some.lows, some.highs, variances])).tolist()
+    suspects = _alike(range(len(bags)), marks.__getitem__)
     return sorted(same for some in suspects for same in _alike(some, lambda k: content_digest(bags[k])))
 
 

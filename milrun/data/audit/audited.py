@@ -141,11 +141,10 @@ class Audited:
     def filled(self) -> Filled:
         return filled_cells(self.dataset.source)
 
-    @cached_property
-    def standard_means(self) -> Floats:
-        """Each bag's mean of some evenly spaced features, in standard deviations between bags."""
+    def standard_means(self, bags: Ints, most_features: int = _FEATURES_SEEN) -> Floats:
+        """These bags' means of some evenly spaced features, in standard deviations between the bags."""
         means = self.filled.summaries.means
-        means = means[:, spread_over(np.arange(means.shape[1]), _FEATURES_SEEN)]
+        means = means[np.ix_(bags, spread_over(np.arange(means.shape[1]), most_features))]
         with np.errstate(all="ignore"):
             standard = (means - means.mean(axis=0)) / means.std(axis=0)
         return standard[:, np.isfinite(standard).all(axis=0)]

@@ -17,6 +17,7 @@ from milrun.data.read.reading import listed, quoted
 
 _VALUES_READ = 200_000  # After so many, and two bags, no more are read.
 _MOST_BAGS_READ = 30
+_MOST_SAMPLES_READ = 1000
 _FEWEST_RISES = 12  # A measurement rises so often in a row at most once in 4,000 times.
 _MOST_FALLS = 0.02  # For each rise, as a clock may jitter.
 _PREDICTIVE = 0.3  # A rank correlation with the target.
@@ -34,7 +35,7 @@ _POSITION = "looks like a position"
 def check(audited: Audited, explained: set[str]) -> list[Finding]:
     """Warn of such features if they predict the target, and note the others, unless they are `explained`."""
     dataset, summaries = audited.dataset, audited.filled.summaries
-    varies_within = np.fmax.reduce(summaries.highs - summaries.lows) > 0
+    varies_within = (summaries.highs > summaries.lows).any(axis=0)
     constant = ~varies_within & (np.fmax.reduce(summaries.highs) > np.fmin.reduce(summaries.lows))
     # Where most features describe the whole bag, that is the design. A rare count is often constant too.
     constant &= (summaries.sizes > 1).sum() >= _FEWEST_RISES and 0 < constant.sum() <= 2 * varies_within.sum()
@@ -79,7 +80,7 @@ def _positions(audited: Audited) -> Bools:
     if len(bags):
         with np.errstate(all="ignore"):
             shapes = np.median(
-                np.sqrt(summaries.variances[bags]) / (summaries.highs - summaries.lows)[bags], 0
+                np.sqrt(summaries.variances[bags]) / (summaries.highs[bags] - summaries.lows[bags]), 0
             )
         even = (shapes > _EVEN[0]) & (shapes < _EVEN[1])
     firsts = even[:-1] & even[1:] & (even.sum() <= min(4, len(names) - 1))
@@ -90,7 +91,7 @@ def _positions(audited: Audited) -> Bools:
 def _rising(source: BagSource) -> Bools:
     """Mark the features that rise through each of a few bags, or that count the rows of plain samples."""
     if source.sizes.max() == 1:
-        steps = np.diff(source.summaries.means, axis=0)
+        steps = np.diff(source.summaries.means[:_MOST_SAMPLES_READ], axis=0)
         return np.asarray((steps == 1).all(axis=0) & (len(steps) >= _FEWEST_RISES))
     rises, falls, n_steps = np.zeros(source.n_features), np.zeros(source.n_features), 0
     bags = spread_over(np.flatnonzero(source.sizes > 1), _MOST_BAGS_READ)

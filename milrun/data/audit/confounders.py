@@ -76,7 +76,7 @@ class _FeatureAxes:
 
     @cached_property
     def _residuals(self) -> Floats:
-        means = self._audited.standard_means[self._bags]
+        means = self._audited.standard_means(self._bags)
         design = np.column_stack([np.ones(len(means)), self._audited.scores[self._bags]])
         residuals = means - design @ np.linalg.lstsq(design, means, rcond=None)[0]
         deviations = residuals.std(axis=0)

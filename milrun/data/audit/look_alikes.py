@@ -23,15 +23,17 @@ _SHARED_TARGET = 0.5  # Of the target's variance. Recognising a source helps onl
 
 def check(audited: Audited) -> list[Finding]:
     """Warn if many bags fall in tight sets that share a target, and that a split could part."""
-    dataset, means = audited.dataset, audited.standard_means
-    if dataset.plain_samples or not means.shape[1]:
+    dataset = audited.dataset
+    if dataset.plain_samples:
         return []
     # One source's bags tend to have like names, so a run of names keeps its sets whole.
     bags = np.argsort(dataset.ids, kind="stable")[:_MOST_BAGS]
-    bags = bags[np.sort(np.unique(means[bags].round(6), axis=0, return_index=True)[1])]  # Without copies.
+    means = audited.standard_means(bags)
+    distinct = np.sort(np.unique(means.round(6), axis=0, return_index=True)[1]) if means.size else bags[:0]
+    bags, means = bags[distinct], means[distinct]
     if len(bags) < 2 * _FEWEST_SETS + 2:
         return []
-    sets = [bags[members] for members in tight_sets(means[bags])]
+    sets = [bags[members] for members in tight_sets(means)]
     parted = [members for members in sets if audited.can_part_bags(members)]
     n_bags = sum(map(len, parted))
     if len(parted) < _FEWEST_SETS or n_bags < _SHARE_IN_SETS * len(bags):

@@ -13,7 +13,7 @@ from milrun.core.arrays import Floats, Ints
 from milrun.core.findings import Finding, warned
 from milrun.core.vocabulary import ATTRIBUTE, OTHER_OUTCOME, POSSIBLE_SOURCE, SOURCE, SOURCE_IN_A_NAME
 from milrun.data.audit.audited import Audited, BagColumn, caseless
-from milrun.data.audit.chance import correlations, explains_beyond_chance, share_explained, spread_over
+from milrun.data.audit.chance import correlations, explains_beyond_chance, share_explained
 from milrun.data.name_columns import is_name_column
 from milrun.data.read.reading import listed, quoted
 
@@ -137,9 +137,11 @@ def _ties_alike_bags(audited: Audited, column: BagColumn, across: BagColumn, tri
     if not _holds_fractions(column) and _are_alike(across, audited.scores, share, tries):
         return True
     small = _set_sizes(column).mean() <= _SMALL_SET
-    means = audited.standard_means
-    some_means = means[:, spread_over(np.arange(means.shape[1]), _FEATURES_SEEN)]
-    return small and not column.is_feature and _are_alike(across, some_means, _ALIKE, tries)
+    if not small or column.is_feature:
+        return False
+    return _are_alike(
+        across, audited.standard_means(np.arange(len(across.codes)), _FEATURES_SEEN), _ALIKE, tries
+    )
 
 
 def _rises_with_target(audited: Audited, column: BagColumn) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from milrun.core.findings import Finding, warned
-from milrun.core.outliers import excesses, wild_cells
+from milrun.core.outliers import beyond, usual_range, wild_cells
 from milrun.core.summaries import Summaries
 from milrun.data.audit.audited import Audited
 from milrun.data.dataset import Dataset
@@ -25,8 +25,8 @@ def _in_covariates(dataset: Dataset) -> list[Finding]:
         if not len(bags) or not (typical := np.median(np.abs(values[bags]))):
             continue
         # On a scale that is logarithmic for large values, the tail of a skewed measurement is not far out.
-        tamed = np.arcsinh(values[bags] / typical)
-        if (far := excesses(Summaries.of_stack(tamed[:, None, None]))[:, 0] > _WILD_COVARIATE).any():
+        tamed = Summaries.of_stack(np.arcsinh(values[bags, None, None] / typical))
+        if (far := beyond(tamed, usual_range(tamed), _WILD_COVARIATE)[:, 0]).any():
             cases = listed((f"{values[bag]:g} in {quoted(dataset.ids[bag])}" for bag in bags[far]), 4)
             text = (
                 f"The covariate {quoted(name)} has values far outside the range of the others: {cases}. If "
