@@ -6,14 +6,14 @@ import numpy as np
 
 from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
-from milrun.core.targets import Classes, Grades, Numbers, Survival
+from milrun.core.targets import Classes, Grades, Survival
 from milrun.distances.scaling import Scale
 from milrun.distances.view import BagView
 from milrun.methods.base import Method, Model, Training
 from milrun.methods.registry import METHODS
 from milrun.methods.scaled import Scaled
 from milrun.training.covariates import CovariateRegression
-from milrun.training.grades import GradeSteps, RoundedGrades, Rounding
+from milrun.training.grades import GradeSteps, RoundedGrades, Rounding, as_positions
 from milrun.training.wrappers import OneAgainstRest
 
 
@@ -56,7 +56,7 @@ def _learn(method: Method, training: Training) -> Model:
         if target.n_classes == 2:
             return learn_two(target.codes == 1)
         if _predicts_numbers(method):
-            model = method.learn(replace(training, target=Numbers(target.codes * 1.0), metric_name=None))
+            model = method.learn(replace(training, target=as_positions(target), metric_name=None))
             positions = model.predict(training.view).predicted
             return RoundedGrades(model, Rounding.learn(positions, target, training.metric))
         steps = [learn_two(target.codes >= grade) for grade in present[1:]]

@@ -11,7 +11,7 @@ from milrun.core.arrays import Floats
 from milrun.core.metrics import Metric
 from milrun.core.outputs import Output
 from milrun.core.state import saved
-from milrun.core.targets import Grades
+from milrun.core.targets import Grades, Numbers
 from milrun.distances.view import BagView
 from milrun.methods.base import Model
 from milrun.training.wrappers import Wrapper
@@ -33,10 +33,11 @@ class Rounding:
         A regression shrinks towards the mean, so it would seldom predict the end grades, and kappa is
         highest when the predicted and the true grades have the same mean and variance.
         """
-        halfway = np.arange(target.n_classes - 1) + 0.5
+        halfway = np.arange(0.5, target.n_classes - 1, dtype=np.float64)
         if not metric.needs_order or not np.ptp(positions) or target.defect:
             return cls(halfway)
-        return cls(positions.mean() + (halfway - target.codes.mean()) * positions.std() / target.codes.std())
+        grades = as_positions(target).values
+        return cls(positions.mean() + (halfway - grades.mean()) * (positions.std() / grades.std()))
 
     def __call__(self, positions: Floats) -> Output:
         return Output(np.searchsorted(self.cuts, positions), _shares(positions, len(self.cuts) + 1))
@@ -85,6 +86,11 @@ class GradeSteps(Model):
             lines.append(f"{classes[grade]} or above:")
             lines += [f"  {line}" for line in model.describe(features, ["below", classes[grade]])]
         return lines
+
+
+def as_positions(target: Grades) -> Numbers:
+    """Each bag's grade as a number, from 0."""
+    return Numbers(target.codes.astype(np.float64))
 
 
 def expected_grades(output: Output) -> Output:

@@ -16,13 +16,13 @@ from milrun.core.arrays import Floats
 from milrun.core.metrics import Metric
 from milrun.core.outputs import Output
 from milrun.core.state import saved
-from milrun.core.targets import Grades, Numbers, Target
+from milrun.core.targets import Grades, Target
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.losses import Link
 from milrun.training.covariates import CovariateModel, likelihood_output
 from milrun.training.fitting import median_risk
-from milrun.training.grades import Rounding, expected_grades
+from milrun.training.grades import Rounding, as_positions, expected_grades
 from milrun.training.held_out import HeldOut
 from milrun.training.wrappers import Wrapper
 
@@ -88,7 +88,7 @@ def learn_stack(outputs: Sequence[Output], target: Target, metric: Metric) -> St
     if not isinstance(target, Grades) or target.n_classes == 2:
         return Stack.learn(outputs, target)
     parts = list(map(expected_grades, outputs))
-    stack = Stack.learn(parts, Numbers(target.codes * 1.0))
+    stack = Stack.learn(parts, as_positions(target))
     return GradeStack(stack, Rounding.learn(stack(parts).predicted, target, metric))
 
 

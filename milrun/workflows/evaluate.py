@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from milrun.core.bags import INSTANCE_LABELS
 from milrun.core.errors import UserError
-from milrun.core.findings import unsilenced, warned
+from milrun.core.findings import unsilenced
 from milrun.core.metrics import metric_for
 from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.audit import findings_of_new
 from milrun.data.dataset import Dataset
-from milrun.data.read.names import name_key
 from milrun.data.schema import Schema
 from milrun.experiments.applying import apply_model, refuse_training_bags
 from milrun.experiments.config.grid import Candidate
@@ -104,7 +102,6 @@ def evaluate_model(
     bags = opened.read(data, workspace, resources.cores, reading, labelled=True)
     _require_targets(bags, saved.schema)
     chosen = metric_for(bags.target, metric or card.metric)
-    bags = _with_scored_target(bags)
     doubts = unsilenced([*refuse_training_bags(saved, bags), *findings_of_new(bags)], bags.spec.silence)
     method = build_method(card.model, card.settings)
     has_truth = method.scores_instances and INSTANCE_LABELS in bags.source.annotation_names
@@ -133,22 +130,6 @@ def evaluate_model(
         named=name is not None,
         workspace=workspace,
     )
-
-
-def _with_scored_target(bags: Dataset) -> Dataset:
-    """Name the target by these bags' own columns, and warn if the model learnt others."""
-    learnt, scored = _target_flags(bags.schema.roles), _target_flags(bags.roles)
-    if not scored or name_key(scored) == name_key(learnt):
-        return bags
-    text = f"A model that learnt {learnt} is scored against {scored}. Check that they mean the same."
-    findings = [*bags.findings, warned("other-target", text)] if learnt else bags.findings
-    renamed = replace(bags, schema=replace(bags.schema, roles=bags.roles))
-    return renamed.with_findings(unsilenced(findings, bags.spec.silence))
-
-
-def _target_flags(roles: Mapping[str, str]) -> str:
-    of_target = ("time", "event", "censored") if "time" in roles else ("label",)
-    return " ".join(f"--{role} '{roles[role]}'" for role in of_target if role in roles)
 
 
 def _require_targets(bags: Dataset, schema: Schema) -> None:

@@ -201,7 +201,7 @@ def test_evaluate_names_the_columns_that_it_scores_and_takes_their_own_coding(tr
     edit("new-sheet.csv", lambda sheet: sheet.assign(status=sheet["dead"] + 1).drop(columns="dead"))
     recoded = ["--event", "status", "--positive", 2]
     assert frame(apply("evaluate", *recoded, "--format", "csv"))["c_index"].tolist() == expected
-    assert "other-target" in codes(apply("evaluate", *recoded, "--format", "json"))
+    assert "target-differs" in codes(apply("evaluate", *recoded, "--format", "json"))
     assert "(months, status)" in apply("evaluate", *recoded).stdout
 
 

@@ -14,7 +14,6 @@ CODES: dict[str, str] = {
     "copies-of-training-bags": "Some new bags have the same instances as a training bag.",
     "overlap-unchecked": "milrun cannot tell whether the sources of the new bags also trained the model.",
     "predictions-by-order": "The order of the training bags decided many predictions, as neighbours tie.",
-    "other-target": "A model is scored against a column with another name than the one that it learnt.",
     "covariate-out-of-range": "A bag to predict has a covariate far outside the training bags' values.",
     "covariate-new-category": "A bag to predict has a category of a covariate that no training bag had.",
 }
