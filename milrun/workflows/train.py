@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -171,6 +172,7 @@ def train_model(
 
 def warn_of(findings: Iterable[Finding], unless_known_to: Any) -> None:
     """Raise a DataWarning for each warning, except those that `load` gave when it made that Dataset."""
-    known = unless_known_to.findings if isinstance(unless_known_to, Dataset) else ()
-    for text in texts((finding for finding in findings if finding not in known), "warning"):
+    if isinstance(unless_known_to, Dataset):
+        findings = filterfalse(unless_known_to.was_warned_of, findings)
+    for text in texts(findings, "warning"):
         warnings.warn(text, DataWarning, stacklevel=3)

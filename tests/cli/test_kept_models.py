@@ -131,6 +131,17 @@ def test_training_from_python_writes_nothing_and_save_model_gives_the_commands_f
     )
 
 
+def test_train_warns_of_what_the_audit_finds_unless_load_has():
+    def warns_of_donors(data, **reading):
+        with pytest.warns(milrun.DataWarning) as caught:
+            milrun.train(data, "mean-linear", sensitivity=0.99, **reading)
+        return any("--group donor" in str(warning.message) for warning in caught)
+
+    reading = {"labels": "old-sheet.csv", "label": "ill"}
+    assert warns_of_donors("old.csv", **reading)
+    assert not warns_of_donors(milrun.load("old.csv", **reading))
+
+
 def test_each_task_says_how_sure_it_is_and_names_its_target(train, apply):
     assert train(label="grade", metric="balanced_accuracy")["target"] == "grade"
     result = apply("predict", "--format", "csv")
