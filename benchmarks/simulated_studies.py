@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from milrun.core.metrics import metrics_of
 from milrun.core.outputs import Output
 from milrun.core.targets import Classes, Grades, Numbers, Survival, Target
-from milrun.core.tasks import Kind
+from milrun.core.tasks import TargetKind
 from milrun.evaluation.predictions import Predictions
 
 # Each has a number of folds and of repeats. Sites are folds that are scored apart.
@@ -26,7 +26,7 @@ _FIT_NOISE = 0.1  # The share of a model's error variance that changes with each
 
 @dataclass(frozen=True)
 class Study:
-    kind: Kind
+    kind: TargetKind
     groups: int
     sizes: str = "single"  # Bags in a group: "single" (no groups), "equal" (4) or "uneven" (4 on average).
     correlation: float = 0.0  # Of a model's errors within a group.

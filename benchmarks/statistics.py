@@ -13,7 +13,7 @@ from benchmarks.simulated_studies import DESIGNS, Study, fitted_models, fixed_mo
 from benchmarks.tables import print_table
 from benchmarks.timing import Bench
 from milrun.core.targets import KINDS
-from milrun.core.tasks import Kind
+from milrun.core.tasks import TargetKind
 from milrun.evaluation.curves import risk_groups, roc
 from milrun.evaluation.hazards import hazard_ratio
 from milrun.evaluation.intervals import estimate
@@ -31,7 +31,7 @@ _WEAKER = 0.5  # The strength of the model that a test should tell from the othe
 class Cell:
     """A line of the results. Each try draws its own study of this size and design."""
 
-    kind: Kind
+    kind: TargetKind
     design: str
     groups: int
     fitted: bool = False  # The models are really cross-validated, where otherwise their errors are drawn.

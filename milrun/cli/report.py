@@ -9,7 +9,6 @@ import click
 from click.core import ParameterSource
 
 from milrun.cli.options import format_option
-from milrun.core.tasks import ALL_METRIC_NAMES
 
 if TYPE_CHECKING:
     from milrun.report.options import Options
@@ -21,17 +20,8 @@ _PLOTS = [
 ]  # fmt: skip
 _IMAGES = ("png", "svg", "pdf")
 _OF_A_SWEEP = (
-    "predictions",
-    "methods",
-    "plot",
-    "dataset",
-    "metric",
-    "by",
-    "at",
-    "intervals",
-    "rename",
-    "silence",
-)
+    "predictions", "methods", "plot", "dataset", "metric", "by", "at", "intervals", "rename", "silence",
+)  # fmt: skip
 _NEEDS = {"protocol": "table", "models": "plot", "columns": "methods"} | dict.fromkeys(_OF_A_SWEEP, "sweep")
 
 
@@ -64,7 +54,7 @@ _NEEDS = {"protocol": "table", "models": "plot", "columns": "methods"} | dict.fr
 @click.option(
     "--metric",
     metavar="NAME",
-    help=f"With --sweep: rank and test by {', '.join(ALL_METRIC_NAMES)}.  [default: the sweep's own]",
+    help="With --sweep: rank and test by this one of `milrun list metrics`.  [default: the sweep's own]",
 )
 @click.option(
     "--by",
@@ -130,10 +120,8 @@ def _content(fmt: str, out: Path | None, flags: dict[str, Any]) -> str | bytes:
     from milrun.cli import report_requests
     from milrun.core.workspace import Workspace
 
-    workspace, words = (
-        Workspace(),
-        report_requests.FigureWords(flags["title"], flags["xlabel"], flags["ylabel"]),
-    )
+    workspace = Workspace()
+    words = report_requests.FigureWords(flags["title"], flags["xlabel"], flags["ylabel"])
     if flags["table"]:
         return report_requests.paper_table(workspace, int(flags["table"]), flags["protocol"], fmt)
     if flags["figure"]:

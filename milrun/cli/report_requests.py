@@ -107,18 +107,10 @@ def sweep_predictions(sweep: Sweep, fmt: str, options: Options) -> str:
 
 
 def sweep_methods(sweep: Sweep, fmt: str, options: Options) -> str:
-    from milrun.evaluation.procedures import Procedure, Reference
-    from milrun.methods.registry import METHODS
     from milrun.report.comparison.scored_sweep import ScoredSweep
     from milrun.report.writeup.document import methods_document
 
-    models = {
-        name: Procedure(
-            entry.summary[0].lower() + entry.summary[1:], (Reference(*entry.source),) if entry.source else ()
-        )
-        for name, entry in METHODS.items()
-    }
-    return methods_document(ScoredSweep(sweep, options), fmt, models)
+    return methods_document(ScoredSweep(sweep, options), fmt)
 
 
 def sweep_plot(

@@ -17,7 +17,7 @@ from milrun.core.errors import UserError, suggest
 from milrun.core.outputs import Output
 from milrun.core.pairs import count_beaten, mean_ranks, pairs_as_earlier
 from milrun.core.targets import KINDS, Baseline, Classes, Numbers, Survival, Target
-from milrun.core.tasks import Kind, Task
+from milrun.core.tasks import TargetKind, Task
 
 Unit = Literal["plain", "percent", "target"]
 Inference = Literal["bootstrap", "jackknife", "delong", "proportion", "class-proportions"]
@@ -113,10 +113,6 @@ class Metric:
         """Return the constant prediction that a model must beat on these bags."""
         return target.baseline(classes, median=self.median_baseline)
 
-    def chance_level(self, target: Target) -> float:
-        """Return what the baseline scores on these bags."""
-        return self.value(target, self.baseline(target).output) if self.chance is None else self.chance
-
     def guess(self, target: Target, classes: Sequence[str] = ()) -> str:
         """Name the baseline for a sentence. Where every constant scores the same, it is "chance"."""
         return "chance" if self.by_order or self.chance is not None else self.baseline(target, classes).answer
@@ -166,7 +162,10 @@ def _balanced_accuracy(target: Classes, output: Output) -> float:
 
 
 def _kappa(target: Classes, output: Output) -> float:
-    """With quadratic weights, the disagreement expected by chance follows from the means and variances."""
+    """Return Cohen's kappa with quadratic weights.
+
+    The disagreement expected by chance follows from the means and variances.
+    """
     if target.defect:
         return np.nan
     true, predicted = target.codes, output.predicted
@@ -187,7 +186,7 @@ def _r2(target: Numbers, output: Output) -> float:
 
 
 def _spearman(target: Numbers, output: Output) -> float:
-    """A constant prediction orders nothing, and gets 0."""
+    """Return the correlation of ranks. A constant prediction orders nothing, and gets 0."""
     if target.defect:
         return np.nan
     if not np.ptp(output.predicted):
@@ -229,7 +228,7 @@ def auc_at(time: float) -> Metric:
     )  # fmt: skip
 
 
-# The first that suits a target is its default.
+# A target's default is the first of these that suits it.
 _BUILT_IN = (
     Metric(
         "kappa", "weighted kappa", _kappa, "classes",
@@ -301,7 +300,7 @@ def register_metric(metric: Metric) -> Metric:
     """
     if not re.fullmatch(r"[a-z][a-z0-9-]*", metric.name):
         raise UserError(f"A metric's name is in lower case, with hyphens between words: not '{metric.name}'.")
-    if any(metric.name == built_in.name for built_in in _BUILT_IN):
+    if is_built_in(metric.name):
         raise UserError(f"The metric '{metric.name}' is built in. Give yours another name.")
     for field, choices in (("task", Task), ("unit", Unit), ("inference", Inference)):
         if (value := getattr(metric, field)) not in get_args(choices):
@@ -310,7 +309,12 @@ def register_metric(metric: Metric) -> Metric:
     return metric
 
 
-def metrics_of(target: Target | Kind) -> list[Metric]:
+def is_built_in(name: str) -> bool:
+    """Say whether every process knows this metric, and not only the one that registered it."""
+    return any(metric.name == name for metric in _BUILT_IN)
+
+
+def metrics_of(target: Target | TargetKind) -> list[Metric]:
     """Return the metrics that suit a target, with its default first."""
     kind = _class_of(target)
     ordered = issubclass(kind, Classes) and kind.ordered
@@ -326,7 +330,7 @@ def metric_named(name: str, among: Sequence[Metric] = ()) -> Metric:
     return METRICS[spelt]
 
 
-def metric_for(target: Target | Kind, name: str | None = None) -> Metric:
+def metric_for(target: Target | TargetKind, name: str | None = None) -> Metric:
     """Return the named metric if it suits the target, or with no name the target's default."""
     suitable, kind = metrics_of(target), _class_of(target)
     metric = suitable[0] if name is None else metric_named(name, suitable)
@@ -343,10 +347,10 @@ def metric_for(target: Target | Kind, name: str | None = None) -> Metric:
     )
 
 
-def ordering_metric(target: Target | Kind) -> Metric:
+def ordering_metric(target: Target | TargetKind) -> Metric:
     """Return the metric that says how well scores order the bags, whatever the threshold."""
     return next(metric for metric in metrics_of(target) if metric.by_order)
 
 
-def _class_of(target: Target | Kind) -> type[Target]:
+def _class_of(target: Target | TargetKind) -> type[Target]:
     return KINDS[target] if isinstance(target, str) else type(target)

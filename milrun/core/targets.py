@@ -17,7 +17,7 @@ from milrun.core.arrays import Bools, Floats, Ints
 from milrun.core.errors import UserError
 from milrun.core.outputs import Output
 from milrun.core.state import saved
-from milrun.core.tasks import TASK_NOUNS, Kind, Task
+from milrun.core.tasks import TASK_NOUNS, TargetKind, Task
 
 _NUMBER_STRATA = 5
 _RARE = 0.4  # A class is rare below this part of an equal share: with two classes, a fifth of the bags.
@@ -32,8 +32,10 @@ class Baseline(NamedTuple):
 
 
 class Target(ABC):
+    """The true answers of some bags. Each kind parses, records and describes itself."""
+
     task: ClassVar[Task]
-    kind: ClassVar[Kind]
+    kind: ClassVar[TargetKind]
     noun: ClassVar[str]  # Follows "This model predicts".
     roles: ClassVar[tuple[str, ...]] = ("label",)  # The roles of the columns that it is read from.
     unscorable: ClassVar[str]  # Says why some bags can have no score.
@@ -107,7 +109,7 @@ class Classes(Target):
     n_classes: int
 
     task = "classes"
-    kind: ClassVar[Kind] = "classes"
+    kind: ClassVar[TargetKind] = "classes"
     noun = TASK_NOUNS["classes"]
     unscorable = "the tested bags are of one class"
     ordered: ClassVar[bool] = False
@@ -346,7 +348,7 @@ class Survival(Target):
         return Baseline("equal risks", "chance", Output.from_values(np.zeros(len(self))))
 
 
-KINDS: dict[Kind, type[Target]] = {cls.kind: cls for cls in (Classes, Grades, Numbers, Survival)}
+KINDS: dict[TargetKind, type[Target]] = {cls.kind: cls for cls in (Classes, Grades, Numbers, Survival)}
 
 
 def spread_of(values: NDArray[Any]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 Task = Literal["classes", "number", "survival"]  # What a model must be able to predict.
-Kind = Literal[Task, "grades"]  # Grades are classes that have an order.
+TargetKind = Literal[Task, "grades"]  # Grades are classes that have an order.
 
 TASK_NOUNS: dict[Task, str] = {"classes": "classes", "number": "a number", "survival": "survival"}
 

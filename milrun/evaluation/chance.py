@@ -9,19 +9,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from milrun.core.metrics import METRICS, Metric, metrics_of, ordering_metric
+from milrun.core.metrics import METRICS, Metric, ordering_metric
 from milrun.core.targets import Classes, Survival, Target
-from milrun.evaluation.intervals import estimate, value_of
+from milrun.evaluation.intervals import estimate
 from milrun.evaluation.predictions import Predictions
 
 _SURE = 0.01  # The level at which a score is surely not chance.
 
 
-def far_below_chance(predictions: Predictions, metric: Metric | None = None) -> bool:
-    """Say whether the model is wrong more reliably than guessing could be, by this metric or else by any."""
-    target = predictions.target
-    judges = {_judge_of(each, target) for each in ([metric] if metric else metrics_of(target))}
-    return any(_side_of_chance(predictions, judge) < 0 for judge in judges if judge)
+def far_below_chance(predictions: Predictions, metric: Metric) -> bool:
+    """Say whether the model is wrong more reliably than guessing could be."""
+    return _side_of_chance(predictions, metric) < 0
 
 
 def spoilt_by_leaving_out(entrants: Iterable[Predictions], metric: Metric) -> bool:
@@ -43,18 +41,17 @@ def _judge_of(metric: Metric, target: Target) -> Metric | None:
 
 
 def _side_of_chance(predictions: Predictions, metric: Metric) -> int:
-    """Return 1 or -1 if the score is surely above or below chance, and 0 if it could be chance."""
-    found = estimate(predictions, metric, level=_SURE)
-    if found is None:
+    """Return 1 or -1 if a model is surely above or below chance, and 0 if that cannot be told."""
+    judge = _judge_of(metric, predictions.target)
+    if judge is None or (found := estimate(predictions, judge, level=_SURE)) is None:
         return 0
-    chance = value_of(predictions.baseline(metric), metric) if metric.chance is None else metric.chance
+    chance = predictions.baseline(judge).value(judge) if judge.chance is None else judge.chance
     return int(found.low > chance) - int(found.high < chance)
 
 
 def _is_tilted(predictions: Predictions, metric: Metric) -> bool:
     """Say whether a score is below chance, or above it from outputs that show no sign of the bags."""
-    judge = _judge_of(metric, predictions.target)
-    side = _side_of_chance(predictions, judge) if judge else 0
+    side = _side_of_chance(predictions, metric)
     return side < 0 or (side > 0 and (_barely_move(predictions) or _follow_the_label_alone(predictions)))
 
 

@@ -66,7 +66,7 @@ def estimate(
     if found is None:
         return None
     low, high = np.clip(found.limits(level), *metric.bounds).tolist()
-    return Estimate(value_of(predictions, metric), low, high, predictions.corrected(found.interval))
+    return Estimate(score_of(predictions, metric), low, high, predictions.corrected(found.interval))
 
 
 def rates(predictions: Predictions, bootstrap: bool = False) -> dict[str, Estimate]:
@@ -81,14 +81,15 @@ def rates(predictions: Predictions, bootstrap: bool = False) -> dict[str, Estima
 
 
 @remembered
-def value_of(predictions: Predictions, metric: Metric) -> float:
+def score_of(predictions: Predictions, metric: Metric) -> float:
+    """Return `predictions.value(metric)`, which is computed only once."""
     return predictions.value(metric)
 
 
 @remembered
 def uncertainty(predictions: Predictions, metric: Metric) -> Uncertainty | None:
     """Find a score's limits. They allow for cross-validation, which the caller must add to their names."""
-    if math.isnan(value_of(predictions, metric)):
+    if math.isnan(score_of(predictions, metric)):
         return None
     return _BY_INFERENCE[metric.inference](predictions, metric) or _by_counting(predictions, metric)
 
@@ -130,11 +131,11 @@ def is_delong(predictions: Predictions, metric: Metric) -> bool:
 
 
 def _by_delong(predictions: Predictions, metric: Metric) -> Uncertainty:
-    """DeLong's interval is symmetric, and fails near 0 or 1. Where it reaches either, use Newcombe's."""
+    """Give DeLong's interval, or Newcombe's where DeLong's symmetric one would reach 0 or 1."""
     spread, plain = jackknife(predictions, metric), is_delong(predictions, metric)
     error = spread.error * math.sqrt(predictions.variance_factor)
     freedom = math.inf if plain else spread.freedom
-    limits = partial(symmetric_limits, value_of(predictions, metric), error, freedom)
+    limits = partial(symmetric_limits, score_of(predictions, metric), error, freedom)
     low, high = limits(LEVEL)
     if not (error > ROUNDING and low > 0 and high < 1):
         return _by_newcombe(predictions, metric)
@@ -144,7 +145,10 @@ def _by_delong(predictions: Predictions, metric: Metric) -> Uncertainty:
 
 
 def _by_newcombe(predictions: Predictions, metric: Metric) -> Uncertainty:
-    """Grouped bags count as their groups, or as more where the jackknife shows that they vary apart."""
+    """Give Newcombe's interval.
+
+    Grouped bags count as their groups, or as more if the jackknife shows that a group's bags are not copies.
+    """
     sizes, by_group = np.array(sample_sizes(predictions, metric)), jackknife(predictions, metric)
     if predictions.grouped and by_group.error > ROUNDING:
         ungrouped = replace(predictions, groups=None)
@@ -153,7 +157,7 @@ def _by_newcombe(predictions: Predictions, metric: Metric) -> Uncertainty:
         sizes = np.clip(n_bags * ratio**2 * allowance_for_few(by_group.freedom), sizes, n_bags)
     rarest, *others = sorted(sizes.tolist())
     limits = partial(
-        newcombe_interval, value_of(predictions, metric), rarest, sum(others), predictions.variance_factor
+        newcombe_interval, score_of(predictions, metric), rarest, sum(others), predictions.variance_factor
     )
     found = Uncertainty(limits, procedures.NEWCOMBE_INTERVAL, procedures.NEWCOMBE_TEST)
     return found.with_correction(procedures.KORN_GRAUBARD) if predictions.grouped else found
@@ -165,8 +169,8 @@ def symmetric_limits(value: float, error: float, freedom: float, level: float) -
 
 
 def _by_jackknife(predictions: Predictions, metric: Metric) -> Uncertainty | None:
-    """The interval is symmetric on a scale that has no bounds, so it stays within the metric's."""
-    value, spread = value_of(predictions, metric), jackknife(predictions, metric)
+    """Give an interval that is symmetric on an unbounded scale, and so stays within the metric's bounds."""
+    value, spread = score_of(predictions, metric), jackknife(predictions, metric)
     (least, most), grouped = metric.bounds, predictions.grouped
     error = spread.error * math.sqrt(predictions.variance_factor)
     if not (error > ROUNDING * abs(value) and least < value < most):
@@ -200,7 +204,7 @@ def _scale_for(least: float, most: float) -> tuple[str, Callable[[float, float],
 
 
 def _by_bootstrap(predictions: Predictions, metric: Metric) -> Uncertainty | None:
-    if math.isnan(value := value_of(predictions, metric)):
+    if math.isnan(value := score_of(predictions, metric)):
         return None
     percentiles = Percentiles.around(
         value, resampled_values(predictions, metric), predictions.variance_factor
@@ -215,7 +219,7 @@ def _by_counting(predictions: Predictions, metric: Metric) -> Uncertainty | None
     least, most = metric.bounds
     if not math.isfinite(most - least):
         return None
-    share = min(max((value_of(predictions, metric) - least) / (most - least), 0), 1)
+    share = min(max((score_of(predictions, metric) - least) / (most - least), 0), 1)
     size = min(sample_sizes(predictions, metric)) / predictions.variance_factor
 
     def limits(level: float) -> Interval:

@@ -155,7 +155,7 @@ class Predictions:
         return 1 + len((self.whole or self).each_bag_once) / float(self.train_sizes.mean())
 
     def corrected(self, procedure: Procedure) -> Procedure:
-        """Add `variance_factor` to a method's name, where it has any effect."""
+        """Name `variance_factor` as a method's correction, where it has any effect."""
         return procedure.with_correction(NADEAU_BENGIO) if self.cross_validated else procedure
 
 

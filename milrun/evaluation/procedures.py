@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,14 +17,29 @@ class Reference(NamedTuple):
 class Procedure:
     """A statistical method. Every interval and test carries the one that gave it."""
 
-    name: str
-    references: tuple[Reference, ...]
+    method: str
+    references: tuple[Reference, ...] = ()
+    corrections: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The method with its corrections: "DeLong's test, with Nadeau & Bengio's factor"."""
+        return named_together([self])
 
     def with_correction(self, correction: Procedure) -> Procedure:
-        """Name a correction that was added: "DeLong's test, with Nadeau & Bengio's factor"."""
-        joint = " and" if ", with " in self.name else ", with"
         references = dict.fromkeys(self.references + correction.references)
-        return Procedure(f"{self.name}{joint} {correction.name}", tuple(references))
+        return Procedure(self.method, tuple(references), (*self.corrections, correction.method))
+
+
+def named_together(procedures: Iterable[Procedure]) -> str:
+    """Join the names of procedures with "or". Corrections that several of them share are named once."""
+    methods = defaultdict(list)
+    for procedure in dict.fromkeys(procedures):
+        methods[procedure.corrections].append(procedure.method)
+    return "; or ".join(
+        " or ".join(names) + (f", with {' and '.join(corrections)}" if corrections else "")
+        for corrections, names in methods.items()
+    )
 
 
 def _cite(authors: str, year: int, source: str) -> Reference:
@@ -105,6 +122,8 @@ _WILCOXON = _cite("Wilcoxon F", 1945,
 _WILSON = _cite("Wilson EB", 1927,
     "Probable inference, the law of succession, and statistical inference. Journal of the American "
     "Statistical Association 22, 209-212")
+_WOLPERT = _cite("Wolpert DH", 1992,
+    "Stacked generalization. Neural Networks 5, 241-259")
 _ZOU = _cite("Zou GY, Donner A", 2008,
     "Construction of confidence limits about effect measures: a general approach. Statistics in Medicine "
     "27, 1693-1702")
@@ -156,6 +175,7 @@ BRIER = Procedure("Brier's score", (_BRIER,))
 CALIBRATION_LINE = Procedure("Cox's calibration slope and intercept", (_COX_1958,))
 DECISION_CURVE = Procedure("Vickers & Elkin's decision curve", (_VICKERS,))
 LABEL_RANKING = Procedure("Hamming loss and label-ranking average precision", (_SCHAPIRE,))
+STACKING = Procedure("stacking", (_WOLPERT,))
 METRIC_SOURCES = {
     "kappa": Procedure("Cohen's kappa with quadratic weights", (_COHEN,)),
     "c-index": Procedure("Harrell's C-index", (_HARRELL,)),

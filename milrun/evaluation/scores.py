@@ -12,7 +12,7 @@ from milrun.core.arrays import Bools, Floats
 from milrun.core.metrics import METRICS, Metric, metric_for, metrics_of, scored_classes
 from milrun.core.outputs import Output
 from milrun.core.targets import Classes, Survival
-from milrun.evaluation.intervals import Estimate, estimate, value_of
+from milrun.evaluation.intervals import Estimate, estimate, score_of
 from milrun.evaluation.limits import Interval
 from milrun.evaluation.predictions import Predictions
 
@@ -27,7 +27,6 @@ class ClassScores:
     precision: float | None
     f1: float | None
     auc: float | None
-    average_precision: float | None
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,11 @@ class Scores:
     estimate: Estimate | None  # The chosen metric with its 95% interval.
     total: int  # Predictions, summed over the repeats, as are `correct` and `confusion`.
     bags: int  # Distinct bags tested.
-    patients: int  # Distinct groups tested, or with no groups the bags.
+    units: int  # Distinct groups tested, or with no groups the bags.
     constant: bool  # The same was predicted of every bag.
     events: int | None = None  # For survival. The bags of a group that share an event count once.
-    # The rest are for classes. Of two, the next three are the positive class's; of more, the mean.
+    # The remaining fields are for classes. The next three are those of the positive one of two classes,
+    # or else means over the classes.
     sensitivity: float | None = None
     specificity: float | None = None
     f1: float | None = None
@@ -75,11 +75,11 @@ def score(predictions: Predictions, metric: Metric | None = None, bootstrap: boo
     metric = metric or metric_for(target)
     scores = Scores(
         metric=metric,
-        values={each.name: _defined(value_of(predictions, each)) for each in (*metrics_of(target), metric)},
+        values={each.name: _defined(score_of(predictions, each)) for each in (*metrics_of(target), metric)},
         estimate=estimate(predictions, metric, bootstrap),
         total=len(target),
         bags=len(predictions.each_bag_once),
-        patients=predictions.n_units,
+        units=predictions.n_units,
         constant=len(np.unique(predictions.predicted)) == 1,
         events=len(np.unique(predictions.outcomes[target.events])) if isinstance(target, Survival) else None,
     )
@@ -116,7 +116,6 @@ def _class_scores(predictions: Predictions, code: int) -> ClassScores:
         precision=_share(hits, called.sum()),
         f1=_share(2 * hits, member.sum() + called.sum()),
         auc=_defined(alone.value(METRICS["auc"])),
-        average_precision=_defined(alone.value(METRICS["average-precision"])),
     )
 
 

@@ -1,4 +1,4 @@
-"""Whether a difference between models could be noise. Every test is two-sided."""
+"""Whether a difference between models could be noise. Every test but the permutation test is two-sided."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,9 +14,9 @@ from milrun.evaluation import procedures
 from milrun.evaluation.intervals import (
     ROUNDING,
     is_delong,
+    score_of,
     symmetric_limits,
     uncertainty,
-    value_of,
     weighted_cells,
 )
 from milrun.evaluation.limits import LEVEL, Interval, mover, p_of, two_sided_p
@@ -25,7 +25,7 @@ from milrun.evaluation.procedures import Procedure, jackknife_test
 from milrun.evaluation.proportions import effective_pair_count, tango_interval
 from milrun.evaluation.resampling import Percentiles, jackknife, resampled_values
 
-_NO_TEST = Procedure("none: too few bags", ())
+_NO_TEST = Procedure("none: too few bags")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def paired_test(
     if not (np.array_equal(first.bags, second.bags) and np.array_equal(first.splits, second.splits)):
         raise ValueError("A paired test needs predictions made on the same splits.")
     metric = metric or metric_for(first.target)
-    difference = value_of(first, metric) - value_of(second, metric)
+    difference = score_of(first, metric) - score_of(second, metric)
     if math.isnan(difference):
         return Paired(0.0, None, None, 1.0, _NO_TEST, 0.0)
     tests: list[_Test] = [_by_bootstrap] if bootstrap or metric.inference == "bootstrap" else []
@@ -82,7 +82,7 @@ def _against_fixed_level(
     if first.is_baseline == second.is_baseline or metric.unit == "target":
         return None
     model, baseline = (second, first) if first.is_baseline else (first, second)
-    found, chance = uncertainty(model, metric), value_of(baseline, metric)
+    found, chance = uncertainty(model, metric), score_of(baseline, metric)
     if found is None or chance in metric.bounds:  # No interval reaches the 100% that one class gives.
         return None
     low, high = (limit - chance for limit in found.limits(LEVEL))
@@ -91,7 +91,7 @@ def _against_fixed_level(
 
 
 def _by_tango(first: Predictions, second: Predictions, metric: Metric, difference: float) -> _Result:
-    """On a test set of single bags, the p of two accuracies is McNemar's."""
+    """Compare two proportions by Tango's score test. On a test set of single bags, its p is McNemar's."""
     weights = weighted_cells(first, metric)[1]
     gains = first.right.astype(float) - second.right
     won, lost = float(weights[gains > 0].sum()), float(weights[gains < 0].sum())
@@ -108,7 +108,7 @@ def _by_jackknife(
 ) -> _Result | None:
     ours, theirs = jackknife(first, metric), jackknife(second, metric)
     error = float(np.linalg.norm(ours.shifts - theirs.shifts)) * math.sqrt(first.variance_factor)
-    if not error > ROUNDING * max(abs(value_of(first, metric)), abs(value_of(second, metric))):
+    if not error > ROUNDING * max(abs(score_of(first, metric)), abs(score_of(second, metric))):
         return None
     if is_delong(first, metric):
         freedom, procedure = math.inf, procedures.DELONG_TEST
@@ -135,7 +135,7 @@ def _by_both_intervals(
     ours, theirs = uncertainty(first, metric), uncertainty(second, metric)
     if ours is None or theirs is None:
         return None
-    limits = mover([(1, value_of(first, metric), ours.limits), (-1, value_of(second, metric), theirs.limits)])
+    limits = mover([(1, score_of(first, metric), ours.limits), (-1, score_of(second, metric), theirs.limits)])
     return _Result(limits(LEVEL), p_of(limits, 0) if difference else 1.0, procedures.MOVER_TEST)
 
 
@@ -178,24 +178,16 @@ def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Ranks:
+class RankTest:
     """A comparison of models over several data sets."""
 
-    test: str
+    procedure: Procedure
     p: float
     means: list[float]  # Each model's mean rank, from 1 for the best.
     critical_difference: float  # Nemenyi's, at `LEVEL`.
 
-    @property
-    def procedure(self) -> Procedure:
-        return _rank_procedure(len(self.means))
 
-
-def _rank_procedure(n_models: int) -> Procedure:
-    return procedures.WILCOXON_TEST if n_models == 2 else procedures.FRIEDMAN_TEST
-
-
-def rank_test(scores: Floats) -> Ranks:
+def rank_test(scores: Floats) -> RankTest:
     """Compare models (columns) over data sets (rows), by Friedman's test, or by Wilcoxon's for two."""
     from scipy import stats
 
@@ -207,8 +199,8 @@ def rank_test(scores: Floats) -> Ranks:
     else:
         p = stats.friedmanchisquare(*scores.T).pvalue
     reach = stats.studentized_range.ppf(1 - LEVEL, n_models, np.inf) / math.sqrt(2)
-    return Ranks(
-        test=_rank_procedure(n_models).name,
+    return RankTest(
+        procedure=procedures.WILCOXON_TEST if n_models == 2 else procedures.FRIEDMAN_TEST,
         p=float(p),
         means=stats.rankdata(-scores, axis=1).mean(axis=0).tolist(),
         critical_difference=float(reach * math.sqrt(n_models * (n_models + 1) / (6 * n_sets))),
@@ -216,10 +208,11 @@ def rank_test(scores: Floats) -> Ranks:
 
 
 def _signed_rank_p(differences: Floats) -> float:
-    """Wilcoxon's p is exact here with zeros and ties too, for which some versions of SciPy approximate."""
+    """Return Wilcoxon's exact p. With zeros or ties, some versions of SciPy would only approximate it."""
     decided = differences[differences != 0]
     ranks: Ints = (2 * mean_ranks(np.abs(decided))).astype(np.intp)  # Doubled, so that tied ranks are whole.
-    chances = np.zeros(ranks.sum() + 1)  # Of each sum of the ranks whose random sign comes up positive.
+    # With random signs, `chances[s]` is the chance that the positive ranks sum to s.
+    chances = np.zeros(ranks.sum() + 1)
     chances[0] = 1
     for rank in ranks:
         chances = (chances + np.roll(chances, rank)) / 2

@@ -10,9 +10,9 @@ from milrun.papers.wang_zucker.tables import NUMBERS, PaperTables
 from milrun.report.provenance import provenance
 from milrun.report.render.formats import ENDINGS, render
 from milrun.report.render.images import image_bytes
-from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page
+from milrun.report.render.page import Element, Folded, Picture, Section, Text, render_page
 from milrun.report.render.table import Table
-from milrun.report.wording import listed
+from milrun.report.wording import joined
 from milrun.store.records import Sweep
 from milrun.store.results import read_sweep
 
@@ -46,7 +46,7 @@ def write_report(workspace: Workspace) -> Path:
         for suffix, tables in (("", published), ("-strict", strict)):
             for number, table in tables.items():
                 write_atomically(folder / f"table-{number}{suffix}{ending}", table.render(fmt))
-    figures = [block for number in FIGURES for block in _write_figure(groups, number, folder)]
+    figures = [element for number in FIGURES for element in _write_figure(groups, number, folder)]
     sections = [
         Section("Wang & Zucker, as published", [Text(_PUBLISHED), *(t.table() for t in published.values())]),
         Section("Wang & Zucker, leak-free", [Text(_STRICT), *(t.table() for t in strict.values())]),
@@ -63,7 +63,7 @@ def write_report(workspace: Workspace) -> Path:
     return folder / "index.html"
 
 
-def _write_figure(groups: Sweep, number: int, folder: Path) -> list[Block]:
+def _write_figure(groups: Sweep, number: int, folder: Path) -> list[Element]:
     table, figure = figure_table(groups, number), draw_figure(groups, number)
     write_atomically(folder / f"figure-{number}.csv", render(table, "csv"))
     images = {}
@@ -79,7 +79,7 @@ def _agreement(tables: dict[int, PaperTable]) -> str:
     tallies = {str(number): table.tally for number, table in tables.items() if number != _SYSTEMS_TABLE}
     equal, compared = (sum(counts) for counts in zip(*tallies.values(), strict=True))
     return (
-        f"{equal} of the {compared} cells computed for Wang & Zucker's Tables {listed(list(tallies))} "
+        f"{equal} of the {compared} cells computed for Wang & Zucker's Tables {joined(list(tallies))} "
         "equal the published ones, under inferred settings that let test bags in."
     )
 

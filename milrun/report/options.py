@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from milrun.core.errors import UserError, suggest
 from milrun.core.metrics import Metric, metric_named, metrics_of
 from milrun.core.targets import Survival
-from milrun.report.wording import listed, model_name
+from milrun.report.wording import joined, model_name
 from milrun.store.arrays import target_of
 from milrun.store.records import Run, Sweep
 
@@ -37,7 +37,7 @@ class Options:
     def check(self, sweep: Sweep) -> None:
         """Refuse a metric, a time or a model that the sweep has no place for."""
         targets = [target_of(data) for data in {run.data.name: run.data for run in sweep.runs}.values()]
-        nouns = listed(list(dict.fromkeys(target.noun for target in targets)))
+        nouns = joined(list(dict.fromkeys(target.noun for target in targets)))
         suitable = list(dict.fromkeys(metric.name for target in targets for metric in metrics_of(target)))
         if self.metric and (name := metric_named(self.metric).name) not in suitable:
             raise UserError(

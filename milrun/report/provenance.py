@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from milrun.report.render.page import Block, Folded, Section, Text
+from milrun.report.render.page import Element, Folded, Section, Text
 from milrun.report.render.table import Cell, Table
 from milrun.report.wording import notes_on, target_name, versions_of
 from milrun.store.arrays import target_of
@@ -31,9 +31,9 @@ def provenance(sweeps: Sequence[Sweep]) -> Section:
     header = ["data set", "source", "bags", "instances", "features", "target", "fingerprint"]
     first, last = min(run.created for run in runs), max(run.created for run in runs)
     when = f"at {first}" if first == last else f"from {first} to {last}"
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Table("Data", header, rows),
         Text(f"Computed {when} with {', '.join(versions_of(runs))}."),
     ]
-    blocks += [Folded(f"The config of {s.name}", [Text(s.config, "code")]) for s in sweeps if s.config]
-    return Section("Provenance", blocks)
+    elements += [Folded(f"The config of {s.name}", [Text(s.config, "code")]) for s in sweeps if s.config]
+    return Section("Provenance", elements)

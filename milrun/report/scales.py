@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 
 from milrun.core.metrics import Metric
+from milrun.evaluation.limits import LEVEL, Interval
 from milrun.report.render.table import Shown
-from milrun.report.wording import p_text
 
-Bounds = tuple[float, float]
 MISSING = Shown(None, "-")
+_LEAST_P_SHOWN = 0.001
 
 
 def percent(share: float | None) -> Shown:
@@ -38,8 +38,19 @@ def ratio(value: float | None) -> Shown:
 
 
 def probability(p: float | None) -> Shown:
-    """Show a p-value or a q-value."""
-    return MISSING if p is None else Shown(p, p_text(p))
+    """Show a p-value or a q-value to two or three decimals. One below 0.05 is never rounded up to it."""
+    if p is None:
+        return MISSING
+    if p < _LEAST_P_SHOWN:
+        return Shown(p, f"<{_LEAST_P_SHOWN}")
+    if p < LEVEL <= round(p, 3):
+        return Shown(p, f"{min(p, LEVEL - 0.0001):.4f}")
+    return Shown(p, f"{p:.3f}" if p < 0.1 else f"{p:.2f}")
+
+
+def p_clause(p: float, letter: str = "p") -> str:
+    """Write a p-value for a sentence, as in "p = 0.03"."""
+    return f"{letter} < {_LEAST_P_SHOWN}" if p < _LEAST_P_SHOWN else f"{letter} = {probability(p).text}"
 
 
 def shown(metric: Metric, value: float | None) -> Shown:
@@ -63,7 +74,7 @@ def in_words(metric: Metric, value: float | None) -> str:
     return f"{text}%" if metric.unit == "percent" and value is not None else text
 
 
-def span_text(show: Callable[[float], Shown], bounds: Bounds | None) -> str:
+def span_text(show: Callable[[float], Shown], bounds: Interval | None) -> str:
     """Write an interval whose ends are shown by `show`."""
     if bounds is None:
         return "-"
@@ -71,7 +82,7 @@ def span_text(show: Callable[[float], Shown], bounds: Bounds | None) -> str:
     return f"{low} to {high}" if "-" in low + high else f"{low}-{high}"
 
 
-def interval_text(metric: Metric, bounds: Bounds | None) -> str:
+def interval_text(metric: Metric, bounds: Interval | None) -> str:
     return span_text(lambda end: shown(metric, end), bounds)
 
 

@@ -1,6 +1,6 @@
 """Data, settings, splits and lists in words. This module imports nothing heavy."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +9,8 @@ from milrun.store.records import DataInfo, DataNotes, Run, Setting, Sweep
 
 TUNED = "tuned"
 UNNAMED_TARGET = "label"
-OPTIMISTIC = (
-    "The best cell of an untuned grid is optimistic, because the test bags helped to pick it. "
-    "`tune: true` scores that choice fairly."
-)
+WHY_OPTIMISTIC = "The best cell of an untuned grid is optimistic, because the test bags helped to pick it."
+OPTIMISTIC = f"{WHY_OPTIMISTIC} `tune: true` scores that choice fairly."
 
 
 def notes_on(sweep: Sweep, data: DataInfo) -> DataNotes:
@@ -135,19 +133,14 @@ def versions_of(runs: Iterable[Run]) -> list[str]:
     return list(dict.fromkeys(f"{name} {number}" for run in runs for name, number in run.versions.items()))
 
 
-def listed(items: Sequence[str], most: int = 6) -> str:
-    if len(items) > most:
+def joined(items: Sequence[str], most: int | None = 6) -> str:
+    """Join items for a sentence, as in "a, b and c". Of more than `most`, the last ones are only counted."""
+    if most is not None and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def either(procedures: Iterable[str]) -> str:
-    """Join the names of statistical methods with "or". A correction that they share is named once."""
-    by_correction = defaultdict(list)
-    for name in dict.fromkeys(procedures):
-        method, joint, correction = name.partition(", with ")
-        by_correction[joint + correction].append(method)
-    return "; or ".join(" or ".join(methods) + correction for correction, methods in by_correction.items())
+listed = joined
 
 
 def counted(number: int, noun: str) -> str:
@@ -157,14 +150,3 @@ def counted(number: int, noun: str) -> str:
 def capitalised(text: str) -> str:
     """Capitalise the first letter. Unlike `str.capitalize`, this leaves "AUC" as it is."""
     return text[:1].upper() + text[1:]
-
-
-def p_text(p: float) -> str:
-    """Write p to two significant digits, and to more where rounding would put p on the wrong side of 0.05."""
-    if p < 0.001:
-        return "<0.001"
-    return f"{p:.4f}" if 0.0495 <= p < 0.05 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
-
-
-def p_clause(p: float, letter: str = "p") -> str:
-    return f"{letter} < 0.001" if p < 0.001 else f"{letter} = {p_text(p)}"

@@ -32,6 +32,11 @@ def test_the_band_holds_the_curve_and_copies_within_a_group_do_not_narrow_it(tie
     assert copied.low == pytest.approx(curve.low)
 
 
+def test_cross_validation_widens_the_band(tied):
+    once, folded = (curves.roc(tied("classes", 200, n_folds=n_folds)) for n_folds in (1, 5))
+    assert (folded.high - folded.low)[20] == pytest.approx(1.5 * (once.high - once.low)[20], rel=0.1)
+
+
 def test_a_perfect_curve_has_a_band(predictions_from):
     labels = np.arange(20) % 2
     curve = curves.roc(predictions_from(Classes(labels, 2), Output.from_margins(labels - 0.5)))
@@ -44,7 +49,7 @@ def test_undefined_curves_are_none(tied):
         assert curves.roc(part) is curves.precision_recall(part) is None
     nobody, censored = lives.subset(lives.times < 0), lives.subset(~lives.events)
     assert curves.kaplan_meier(nobody) is curves.log_rank(lives, nobody) is None
-    assert curves.log_rank(censored, censored) is curves.kaplan_meier(censored).median is None
+    assert curves.log_rank(censored, censored) is None
 
 
 def test_kaplan_meier_and_the_log_rank_test_equal_scikit_survivals(tied):
@@ -56,7 +61,7 @@ def test_kaplan_meier_and_the_log_rank_test_equal_scikit_survivals(tied):
     times, surviving, limits = estimator(lives.events, lives.times, conf_type="log-log")
     ours = np.array([curve.times, curve.surviving, curve.low, curve.high])
     assert ours[:, 1:] == pytest.approx(np.array([times, surviving, *limits]))
-    assert (curve.median, curve.censored.sum()) == (times[surviving <= 0.5][0], np.sum(~lives.events))
+    assert curve.censored.sum() == np.sum(~lives.events)
     result = curves.log_rank(lives.subset(high), lives.subset(~high))
     assert (result.statistic, result.p) == pytest.approx(compare(lives.as_y(), high))
     assert result.excess > 0

@@ -26,20 +26,20 @@ def test_scores_of_classes_equal_scikit_learns(tied, n_classes):
     assert scores.f1 == pytest.approx(metrics.f1_score(truth, called, average=average))
     assert scores.sensitivity == pytest.approx(metrics.recall_score(truth, called, average=average))
     precisions, recalls, f1s, counts = metrics.precision_recall_fscore_support(truth, called)
+    average_precisions = []
     for code, each in enumerate(scores.classes):
-        areas = [
+        auc, average_precision = (
             np.mean([area(part.labels == code, part.scores[:, code]) for part in made.by_block()])
             for area in (metrics.roc_auc_score, metrics.average_precision_score)
-        ]
+        )
+        average_precisions.append(average_precision)
         specificity = metrics.recall_score(truth != code, called != code)
-        expected = [counts[code] / 3, recalls[code], specificity, precisions[code], f1s[code], *areas]
+        expected = [counts[code] / 3, recalls[code], specificity, precisions[code], f1s[code], auc]
         assert list(vars(each).values()) == pytest.approx(expected)
     scored = scores.classes[1:] if n_classes == 2 else scores.classes
     assert scores.auc == pytest.approx(np.mean([each.auc for each in scored]))
     assert scores.specificity == pytest.approx(np.mean([each.specificity for each in scored]))
-    assert scores.values["average-precision"] == pytest.approx(
-        np.mean([each.average_precision for each in scored])
-    )
+    assert scores.values["average-precision"] == pytest.approx(np.mean(average_precisions[-len(scored) :]))
 
 
 def test_scores_of_numbers_equal_scikit_learns_and_scipys(tied):
@@ -113,7 +113,7 @@ def test_patients_and_their_events_count_once(predictions_from):
     patients = np.arange(12) // 3
     lives = Survival(patients + 0.5, patients < 3)
     scores = score(predictions_from(lives, Output.from_values(np.arange(12.0)), None, patients))
-    assert (scores.bags, scores.patients, scores.events) == (12, 4, 3)
+    assert (scores.bags, scores.units, scores.events) == (12, 4, 3)
 
 
 def test_scores_of_several_labels_equal_scikit_learns():

@@ -12,7 +12,6 @@ from milrun.core.metrics import METRICS, Metric, metric_for, metrics_of, registe
 from milrun.core.pairs import pairs_as_earlier, pairs_as_later
 from milrun.core.state import decode, encode
 from milrun.core.targets import KINDS, Classes, Grades, Numbers, Survival, Target
-from milrun.core.tasks import ALL_METRIC_NAMES
 from milrun.evaluation import resampling
 
 CODES, VALUES = np.array([1, 0, 1, 2]), np.array([0.5, 2.5, 1.5, 9.5])
@@ -57,7 +56,6 @@ def test_a_callers_y_is_checked():
 
 
 def test_metrics_are_found_in_any_spelling_for_the_targets_that_they_suit():
-    assert set(ALL_METRIC_NAMES) == set(METRICS)
     assert [metric_for(kind).name for kind in KINDS] == ["accuracy", "kappa", "rmse", "c-index"]
     assert metric_for("grades", " Balanced_Accuracy") is METRICS["balanced-accuracy"]
     for name, remedy in {"kappa": "--order", "rmse": "Choose from: accuracy", "aux": "mean 'auc'"}.items():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from milrun.core.findings import warned
-from milrun.report.plots.ranks import indistinct_spans
+from milrun.report.plots.critical_difference import indistinct_spans
 from milrun.report.render.formats import FORMATS
 from milrun.report.views import sweep_document, sweep_page
 from milrun.store.records import Sweep

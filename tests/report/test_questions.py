@@ -12,10 +12,10 @@ from sklearn import metrics
 
 from milrun.core import metrics as registry
 from milrun.core.errors import UserError
-from milrun.evaluation.procedures import Procedure, Reference
 from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.options import Options
 from milrun.report.render.formats import FORMATS
+from milrun.report.scales import probability
 from milrun.report.views import prediction_table, score_table, sweep_document, sweep_page
 from milrun.report.writeup.document import methods_document
 from milrun.store.records import DataNotes, LockedModel, Sweep
@@ -52,14 +52,15 @@ def report(sweep, **options):
 
 
 def methods(sweep, fmt="json", **options):
-    models = {"knn": Procedure("a vote", (Reference("Fix 1951", "Fix E (1951). A report."),))}
-    text = methods_document(ScoredSweep(sweep, Options(**options)), fmt, models)
+    text = methods_document(ScoredSweep(sweep, Options(**options)), fmt)
     return json.loads(text) if fmt == "json" else text
 
 
 def with_covariates(make, instances, both, **about):
     runs = [make(instances), make(both, inputs="both"), make(AGE, inputs="covariates", model="covariates")]
-    return sweep_of(*runs, covariates={"age": AGE.tolist()}, columns={"age": list(map(str, YEARS))}, **about)
+    return sweep_of(
+        *runs, covariates={"age": YEARS.tolist()}, columns={"age": list(map(str, YEARS))}, **about
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,6 +113,7 @@ def test_a_difference_is_from_the_leader_and_agrees_with_its_p(run, bootstrap):
         (False,) * 2,
         (True,) * 2,
     ]
+    assert [leader[f"difference{end}"] for end in ("", "_low", "_high")] == [0, 0, 0]
     assert ("bootstrap" in leader["interval"]) == bootstrap
 
 
@@ -279,7 +281,7 @@ def test_groups_are_counted_beside_bags_and_an_event_counts_once(make_valued_run
     assert (row["bags"], row["groups"], row["events"]) == (N, N // 2, EVENTS[: N // 2].sum())
     assert "150 bags in 75 groups by case" in written["methods"]
     assert f"with {row['events']} events" in written["methods"]
-    assert written["counts"][0]["left out"] == "7 (no target)"
+    assert written["counts"][0]["left out"] == "no target (7)"
     cells = {(cell["characteristic"], cell["level"]): cell["value"] for cell in written["rows"]}
     assert (cells["case", "count"], cells["sex", "m"]) == (75, "25 (33%)")
 
@@ -289,8 +291,48 @@ def test_the_methods_cite_what_was_used_and_nothing_else(run):
     usual, resampled = (methods(sweep, bootstrap=bootstrap) for bootstrap in (False, True))
     authors = [{reference.split()[0] for reference in found["references"]} for found in (usual, resampled)]
     assert "DeLong" in authors[0]
-    assert authors[1] == {"Efron", "Fix", "Holm", "Nadeau", "Wolpert"}
+    assert authors[1] == {"Efron", "Holm", "Nadeau", "Wang", "Wolpert"}
     assert all(author in resampled["methods"] for author in authors[1])
+
+
+def test_the_methods_name_the_correction_of_the_log_rank_test(make_valued_run):
+    text = methods(sweep_of(make_valued_run(TIMES, SIGNAL, FOLDS, events=EVENTS)))["methods"]
+    assert "log-rank test, with Nadeau & Bengio's factor" in text
+
+
+def test_the_methods_say_which_target_had_which_interval(run, targets):
+    perfect = run(LABELS - 0.5, data="toy: real")
+    text = methods(replace(targets, runs=[perfect, *targets.runs[1:]]))["methods"]
+    delong, newcombe = (
+        text.partition(name)[2].partition(". The")[0] for name in ("DeLong's i", "Newcombe's s")
+    )
+    assert "(except for real)" in delong and "(for real)" in newcombe
+    assert f"real ({np.sum(LABELS == 0)} of 'a' and {LABELS.sum()} of 'b')" in text
+
+
+def test_the_cohort_and_subgroups_have_the_values_that_the_study_saw(run):
+    columns = {
+        "stage": ["II", "II", "ii", "NA", "III"] * 30,
+        "gene": ["Aa", "aa", "aa", "[Not Available]", "unknown"] * 30,
+        "dose": ["1", "2", "2", "unknown", ""] * 30,
+    }
+    sweep = sweep_of(run(AGE), columns=columns, covariates={"stage": ["ii", "ii", "ii", None, "iii"] * 30})
+    cells = [row for row in methods(sweep)["rows"] if row["bags"] == "all"]
+    counts = {
+        name: {row["level"]: int(row["value"].split()[0]) for row in cells if row["characteristic"] == name}
+        for name in columns
+    }
+    assert counts == {
+        "stage": {"II": 90, "III": 30, "(missing)": 30},
+        "gene": {"Aa": 30, "aa": 60, "unknown": 30, "(missing)": 30},
+        "dose": {"1": 30, "2": 60, "(missing)": 60},
+    }
+    assert [row["bags"] for row in report(sweep, by="stage")["rows"]] == [90, 30, 30]
+
+
+def test_a_p_below_the_level_is_never_shown_as_the_level():
+    shown = [probability(p).text for p in (0.0494, 0.0497, 0.04999, 0.05, 0.0004)]
+    assert shown == ["0.049", "0.0497", "0.0499", "0.050", "<0.001"]
 
 
 def test_studies_that_differ_are_described_apart(run):

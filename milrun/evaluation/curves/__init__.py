@@ -9,7 +9,7 @@ from milrun.evaluation.curves.calibration import (
     calibration_line,
     decision_curve,
 )
-from milrun.evaluation.curves.ranking import PrecisionRecall, Roc, precision_recall, roc
+from milrun.evaluation.curves.discrimination import PrecisionRecall, Roc, precision_recall, roc
 from milrun.evaluation.curves.survival import (
     KaplanMeier,
     LogRank,

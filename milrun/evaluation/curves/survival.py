@@ -9,7 +9,6 @@ from milrun.core.arrays import Floats, Ints
 from milrun.core.targets import Survival
 from milrun.evaluation.limits import LEVEL, quantile, two_sided_p
 from milrun.evaluation.predictions import Predictions
-from milrun.evaluation.procedures import LOG_RANK_TEST, NADEAU_BENGIO, Procedure
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +21,12 @@ class KaplanMeier:
     high: Floats
     censored: Ints  # How many left at each time with no event.
 
-    @property
-    def median(self) -> float | None:
-        """The first time that half or fewer survive."""
-        reached = self.times[self.surviving <= 0.5 + 1e-12]
-        return float(reached[0]) if len(reached) else None
-
 
 @dataclass(frozen=True)
 class LogRank:
     statistic: float  # Chi-squared, on one degree of freedom.
     p: float
     excess: float  # The first set's events, less those expected if both fared alike.
-    procedure: Procedure
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +35,7 @@ class RiskGroups:
 
     high: Survival
     low: Survival
-    variance_factor: (
-        float  # Under cross-validation, each patient also trained the fits that placed the others.
-    )
+    variance_factor: float  # Nadeau and Bengio's, as in `Predictions`.
 
     @property
     def test(self) -> LogRank | None:
@@ -88,8 +78,7 @@ def log_rank(first: Survival, second: Survival, variance_factor: float = 1) -> L
         return None
     variance *= variance_factor
     excess = float(first.events.sum() - events @ share)
-    procedure = LOG_RANK_TEST if variance_factor == 1 else LOG_RANK_TEST.with_correction(NADEAU_BENGIO)
-    return LogRank(excess**2 / variance, two_sided_p(excess / math.sqrt(variance)), excess, procedure)
+    return LogRank(excess**2 / variance, two_sided_p(excess / math.sqrt(variance)), excess)
 
 
 def risk_groups(predictions: Predictions, cuts: Floats) -> RiskGroups:

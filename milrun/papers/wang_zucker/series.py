@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from milrun.report.wording import counted, differing, leaks_of, listed, run_values, settings_text, splits_text
+from milrun.report.wording import counted, differing, joined, leaks_of, run_values, settings_text, splits_text
 from milrun.store.records import Run, Sweep, in_use
 
 _PAPER_NAMES = {"min-hausdorff": "minHD", "directed-hausdorff": "maxHD", "max-hausdorff": "maxHD"}
@@ -62,7 +62,7 @@ def settings_notes(rows: Sequence[tuple[str, Series]]) -> list[str]:
     alike = defaultdict(list)
     for (name, _), point in zip(rows, points, strict=True):
         alike[settings_text(point, varied)].append(name)
-    differences = [f"{listed(names, len(names))}: {text}." for text, names in alike.items() if text]
+    differences = [f"{joined(names, None)}: {text}." for text, names in alike.items() if text]
     return [f"Settings: {shared}." if shared else "Settings:", *differences]
 
 

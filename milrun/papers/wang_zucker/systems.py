@@ -7,7 +7,7 @@ from milrun.papers.wang_zucker import published
 from milrun.papers.wang_zucker.grids import BAYESIAN, CITATION, Grid
 from milrun.papers.wang_zucker.layout import Pair, PaperRow, PaperTable
 from milrun.papers.wang_zucker.series import paper_series, series_of
-from milrun.report.wording import leaks_of, listed, run_values, settings_text, splits_text
+from milrun.report.wording import joined, leaks_of, run_values, settings_text, splits_text
 from milrun.store.records import Run, Sweep, in_use
 
 BASELINES = "baselines"
@@ -99,14 +99,14 @@ def _notes(rows: list[tuple[PaperRow, SystemRuns]], to_run: list[str]) -> list[s
     if any(row.supplement for row, _ in rows):
         notes.append("A rerun is on the same folds as the other systems.")
     if to_run:
-        commands = listed([f"`milrun sweep {name}`" for name in to_run])
+        commands = joined([f"`milrun sweep {name}`" for name in to_run])
         if all(_has_run(cells) for _, cells in rows):
             notes.append(f"To add the lazy learners under the paper's own protocol, run {commands}.")
         else:
             notes.append(f"A quoted row has not been measured here. To fill the table, run {commands}.")
     seeds = {run.validation.seed for _, cells in rows for run, _ in cells if run} - {None}
     if seeds:
-        notes.append(f"The folds' seed is {listed(sorted(map(str, seeds)))}.")
+        notes.append(f"The folds' seed is {joined(sorted(map(str, seeds)))}.")
     for row, cells in rows:
         texts = {
             run.data.name: settings_text(in_use(run_values(run), run.switched_off)) for run, _ in cells if run
@@ -121,6 +121,6 @@ def _notes(rows: list[tuple[PaperRow, SystemRuns]], to_run: list[str]) -> list[s
 def _leaks(runs: list[Run]) -> list[str]:
     def rows_with(leak: str) -> str:
         names = (f"{_TITLES[r.model]} on {published.DATA_SETS[r.data.name]}" for r in runs if leak in r.leaks)
-        return listed(list(dict.fromkeys(names)))
+        return joined(list(dict.fromkeys(names)))
 
     return [f"{rows_with(leak)}: {leak}" for leak in leaks_of(runs)]

@@ -7,7 +7,7 @@ from milrun.papers.wang_zucker.counts import table_1, table_4, table_8
 from milrun.papers.wang_zucker.grids import BAYESIAN, CITATION, grid_table
 from milrun.papers.wang_zucker.layout import PaperTable
 from milrun.papers.wang_zucker.systems import BASELINES, table_7
-from milrun.report.wording import listed
+from milrun.report.wording import joined
 from milrun.store.records import Sweep
 from milrun.store.results import MissingSweep, read_sweep
 
@@ -38,7 +38,7 @@ class PaperTables:
             names = list(dict.fromkeys([*sources.values(), BASELINES]))
             if stored := {name: sweep for name in names if (sweep := self._stored(name))}:
                 return table_7(stored, sources)
-            commands = listed([f"`milrun sweep {name}`" for name in names])
+            commands = joined([f"`milrun sweep {name}`" for name in names])
             raise MissingSweep(f"None of Table 7's sweeps has been run here. Run {commands}.")
         if number == 4:  # Any sweep on the Musk sets has counted them.
             names = [source(_NEIGHBOURS), CITATION.sweep, BAYESIAN.sweep, _NEIGHBOURS, _STRICT, BASELINES]

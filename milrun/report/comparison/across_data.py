@@ -9,12 +9,12 @@ import numpy as np
 from milrun.core.metrics import Metric
 from milrun.core.pairs import mean_ranks
 from milrun.evaluation.limits import LEVEL
-from milrun.evaluation.significance import Ranks, rank_test
+from milrun.evaluation.significance import RankTest, rank_test
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.scales import shown
-from milrun.report.wording import OPTIMISTIC, capitalised, listed, p_clause, splits_text, was_tuned
+from milrun.report.scales import p_clause, shown
+from milrun.report.wording import OPTIMISTIC, capitalised, joined, splits_text, was_tuned
 
 _FEW_DATA_SETS = 6  # With fewer, a model that wins on all of them still has p > 0.05 against another.
 
@@ -26,7 +26,7 @@ class AcrossData:
     rankings: list[Ranking]  # The first of each data set: its other splits are no new evidence.
     best_runs: dict[str, list[ScoredRun | None]]  # Of each model, on each data set.
     mean_ranks: dict[str, float]  # Of the models that ran on all of them, best first.
-    ranks: Ranks | None  # None with fewer than two such models.
+    ranks: RankTest | None  # None with fewer than two such models.
     left_out: list[str]  # Data sets with no verdict of their own.
 
     def document(self) -> dict[str, object] | None:
@@ -122,7 +122,7 @@ def _notes(across: AcrossData) -> list[str]:
     if not all(map(all, across.best_runs.values())):
         notes.append("A model that did not run on every data set is not ranked.")
     if across.left_out:
-        notes.append(f"Left out, for want of a verdict: {listed(across.left_out)}.")
+        notes.append(f"Left out, for want of a verdict: {joined(across.left_out)}.")
     return notes
 
 
@@ -142,7 +142,7 @@ def across_verdict(across: AcrossData) -> str:
         return "No two models ran on every data set, so there is nothing to rank."
     best = min(ranks.means)
     leaders = [name for name, rank in across.mean_ranks.items() if rank == best]
-    sentences = [f"{listed(leaders)} {'share' if leaders[1:] else 'has'} the best mean rank, {best:.2f}."]
+    sentences = [f"{joined(leaders)} {'share' if leaders[1:] else 'has'} the best mean rank, {best:.2f}."]
     test = f"{ranks.procedure.name}, {p_clause(ranks.p)}"
     beaten = [name for name, rank in across.mean_ranks.items() if rank - best > ranks.critical_difference]
     critical = f"Nemenyi's critical difference of {ranks.critical_difference:.2f}"
@@ -152,7 +152,7 @@ def across_verdict(across: AcrossData) -> str:
         sentences.append(f"The two models differ over these {n_sets} data sets by more than noise ({test}).")
     elif beaten:
         sentences.append(
-            f"The models differ ({test}): the best leads {listed(beaten)} by more than {critical}."
+            f"The models differ ({test}): the best leads {joined(beaten)} by more than {critical}."
         )
     else:
         sentences.append(f"The models differ ({test}), but no two are further apart than {critical}.")

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from milrun.evaluation.limits import LEVEL
-from milrun.evaluation.procedures import Procedure
+from milrun.evaluation.procedures import Procedure, named_together
 from milrun.evaluation.scores import hamming_loss, label_ranking_average_precision
 from milrun.evaluation.significance import benjamini_hochberg, paired_test
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.comparison.tables import addition_cells, count_cells, filled_table, flags, name_cells
-from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.scales import fraction, in_words, interval_text, probability, shown
-from milrun.report.wording import OPTIMISTIC, counted, either, listed, p_clause, splits_text
+from milrun.report.comparison.tables import addition_cells, count_cells, flags, name_cells
+from milrun.report.render.table import Cell, HeadedRow, Shown, Table, filled_table
+from milrun.report.scales import fraction, in_words, interval_text, p_clause, probability, shown
+from milrun.report.wording import OPTIMISTIC, counted, joined, splits_text
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,8 @@ class AcrossTargets:
             if ranking.can_be_judged
             for row in ranking.places
         }
-        ps = [
-            test.p if test.lead > 0 else 1.0 for test in tests.values()
-        ]  # Worse than chance is no discovery.
+        # A row that is worse than chance is no discovery.
+        ps = [test.p if test.lead > 0 else 1.0 for test in tests.values()]
         used = [test.procedure for test in tests.values()]
         return dict(zip(tests, map(Discovery, ps, benjamini_hochberg(ps), used), strict=True))
 
@@ -82,7 +81,7 @@ class AcrossTargets:
     @property
     def title(self) -> str:
         by_path = {ranking.data.spec.get("path"): ranking.source for ranking in reversed(self.rankings)}
-        sources = listed(list(by_path.values())[::-1], 3)
+        sources = joined(list(by_path.values())[::-1], 3)
         splits = dict.fromkeys(splits_text(ranking.validation) for ranking in self.rankings)
         return f"{sources}, {counted(len(self.rankings), 'target')}, {' or '.join(splits)}"
 
@@ -131,12 +130,12 @@ def targets_verdict(across: AcrossTargets) -> str:
         named = [_discovery_text(across, ranking, row) for ranking, row in found.items()]
         verb = "is" if len(found) == 1 else "are"
         sentences = [
-            f"Of {total}, {len(found)} {verb} predicted better than chance, {rate}: {listed(named)}."
+            f"Of {total}, {len(found)} {verb} predicted better than chance, {rate}: {joined(named)}."
         ]
     if added := [ranking for ranking in across.rankings if ranking.additions]:
         names = [across.name_of(r) for r in added if any(test.is_better for test in r.additions.values())]
         which = (
-            f"{listed(names)}, before any correction for the number of targets" if names else "none of them"
+            f"{joined(names)}, before any correction for the number of targets" if names else "none of them"
         )
         sentences.append(f"The instances add to the covariates for {which}.")
     if across.summaries:
@@ -159,13 +158,14 @@ def targets_tables(across: AcrossTargets, title: str | None = None) -> list[Tabl
     """Tabulate every target's rows, and then any summary of the targets as labels."""
     rows = [_cells(across, ranking, row) for ranking in across.rankings for row in ranking.ranked]
     scored = [row for ranking in across.rankings for row in ranking.rows]
-    methods = [row.scores.estimate.procedure.name for row in scored if row.scores.estimate]
-    tests = [found.procedure.name for found in across.discoveries.values()]
+    methods = [row.scores.estimate.procedure for row in scored if row.scores.estimate]
+    tests = [found.procedure for found in across.discoveries.values()]
     notes = [
         "Each target is studied on the bags that have it, and its scores rise with its positive class, if "
-        f"it has one. 95% CI: {either(methods) or 'none'}.",
-        f"p is against chance, and is 1 for a row that is no better: {either(tests) or 'none'}. q corrects "
-        f"it for all {counted(len(across.discoveries), 'row')} by Benjamini and Hochberg's method.",
+        f"it has one. 95% CI: {named_together(methods) or 'none'}.",
+        f"p is against chance, and is 1 for a row that is no better: {named_together(tests) or 'none'}. "
+        f"q corrects it for all {counted(len(across.discoveries), 'row')} by Benjamini and Hochberg's "
+        "method.",
     ]
     if any(ranking.additions for ranking in across.rankings):
         notes.append("A row adds its score less that of the covariates alone. That p is not corrected.")
@@ -175,7 +175,7 @@ def targets_tables(across: AcrossTargets, title: str | None = None) -> list[Tabl
     return [table, _summary_table(across)] if across.summaries else [table]
 
 
-def _cells(across: AcrossTargets, ranking: Ranking, row: ScoredRun) -> dict[str, Cell]:
+def _cells(across: AcrossTargets, ranking: Ranking, row: ScoredRun) -> HeadedRow:
     metric, classes = ranking.metric, ranking.data.classes
     one_metric = all(other.metric == metric for other in across.rankings)
     found = across.discoveries.get(row)

@@ -10,8 +10,8 @@ from milrun.report.comparison.subgroups import Subgroups
 from milrun.report.wording import (
     counted,
     differing,
+    joined,
     leaks_of,
-    listed,
     run_values,
     settings_text,
     varied_settings,
@@ -49,7 +49,7 @@ def _leaks(ranking: Ranking) -> Iterator[Finding]:
                 name for name in varied_settings(list(map(run_values, runs))) if name not in differing(leaky)
             ]
             names.append(f"{entrant} ({settings_text(leaky[0], telling)})" if telling else entrant)
-        yield warned("leaky-setting", f"{listed(names, 4)}: {leak}")
+        yield warned("leaky-setting", f"{joined(names, 4)}: {leak}")
 
 
 def _leave_one_out(ranking: Ranking) -> Iterator[Finding]:
@@ -90,7 +90,7 @@ def _below_chance(ranking: Ranking) -> Iterator[Finding]:
             if ranking.leaves_one_out
             else "That points to the splits or the targets, such as a coding that differs between sources"
         )
-        text = f"{listed(names)} scored far below chance. {cause}, and no verdict is based on it."
+        text = f"{joined(names)} scored far below chance. {cause}, and no verdict is based on it."
         yield warned("below-chance", text)
 
 
@@ -102,7 +102,7 @@ def _constant(ranking: Ranking) -> Iterator[Finding]:
         elif row.scores.constant:
             names["the same for every bag"].append(row.name)
     for what, who in names.items():
-        yield warned("constant-prediction", f"{listed(who)} predicted {what}.")
+        yield warned("constant-prediction", f"{joined(who)} predicted {what}.")
 
 
 def _rare_class(ranking: Ranking) -> Iterator[Finding]:
@@ -132,7 +132,7 @@ def _other_metric(ranking: Ranking) -> Iterator[Finding]:
     if others:
         yield warned(
             "other-metric",
-            f"Settings and thresholds were chosen for {listed(sorted(others))}, and only the scoring is by "
+            f"Settings and thresholds were chosen for {joined(sorted(others))}, and only the scoring is by "
             f"{name}. To choose them for it too, run the comparison with `--metric {name}`.",
         )
 
@@ -154,7 +154,7 @@ def _unscored_folds(held_out: Subgroups) -> Iterator[Finding]:
         yield noted(
             "unscored-folds",
             f"The mean leaves out {len(unscored)} of the {len(held_out.parts)} values of {held_out.column}, "
-            f"whose bags define no {held_out.whole.metric.title}: {listed(unscored)}.",
+            f"whose bags define no {held_out.whole.metric.title}: {joined(unscored)}.",
         )
 
 
@@ -167,5 +167,5 @@ def _small_folds(held_out: Subgroups) -> Iterator[Finding]:
         yield noted(
             "small-folds",
             f"Each value of {held_out.column} counts equally in the mean, which is less sure for the small "
-            f"ones: {listed(small)}. Merge them in your table, or leave them out with --where.",
+            f"ones: {joined(small)}. Merge them in your table, or leave them out with --where.",
         )

@@ -8,10 +8,11 @@ import numpy as np
 from milrun.core.arrays import Bools, Floats
 from milrun.evaluation.curves import CalibrationLine, brier, calibration_line
 from milrun.evaluation.intervals import Estimate, rates
+from milrun.evaluation.procedures import named_together
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.scales import fraction, percent, ratio, span_text
-from milrun.report.wording import either, listed
+from milrun.report.wording import joined
 from milrun.store.records import LockedModel
 
 RATES = {"sensitivity": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
@@ -64,14 +65,14 @@ def locked_verdict(scores: LockedScores) -> str:
         f"{RATES[name]} {percent(rate.value).text}% ({span_text(percent, rate.bounds)})"
         for name, rate in scores.rates.items()
     ]
-    sentences = [f"At {threshold_text(scores.model)}, it has {listed(found)}."]
+    sentences = [f"At {threshold_text(scores.model)}, it has {joined(found)}."]
     if scores.brier is not None:
         figures = [f"a Brier score of {fraction(scores.brier).text}"]
         if scores.line.slope is not None:
             figures.append(f"a calibration slope of {ratio(scores.line.slope).text} (ideally 1)")
         if scores.line.intercept is not None:
             figures.append(f"a calibration intercept of {ratio(scores.line.intercept).text} (ideally 0)")
-        sentences.append(f"Its probabilities have {listed(figures)}.")
+        sentences.append(f"Its probabilities have {joined(figures)}.")
     return " ".join(sentences)
 
 
@@ -89,7 +90,7 @@ def locked_table(row: ScoredRun, scores: LockedScores, title: str) -> Table:
         value, bounds = (rate.value, rate.bounds) if rate else (None, None)
         interval, bags = Shown(None, span_text(percent, bounds)), Shown(right, f"{right}/{right + wrong}")
         rows.append([f"{RATES[name]}, %", percent(value), interval, bags])
-    methods = either(rate.procedure.name for rate in scores.rates.values())
+    methods = named_together(rate.procedure for rate in scores.rates.values())
     notes = [
         "PPV and NPV are the positive and negative predictive values, and hold at these bags' share of "
         f"positives, {percent(scores.positive.mean()).text}%. Intervals: {methods}."

@@ -5,7 +5,7 @@ import numpy as np
 from milrun.core.arrays import Ints
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.render.table import Cell, Shown, Table
+from milrun.report.render.table import HeadedRow, Shown, Table, filled_table
 from milrun.report.scales import quantity
 from milrun.report.wording import counted
 from milrun.store.records import DataInfo
@@ -42,15 +42,11 @@ def _votes(ranking: Ranking) -> Ints:
     return votes
 
 
-def _identity(data: DataInfo, bag: int) -> dict[str, Cell]:
-    cells: dict[str, Cell] = {"bag": data.ids[bag]}
+def _identity(data: DataInfo, bag: int) -> HeadedRow:
+    cells: HeadedRow = {"bag": data.ids[bag]}
     if data.groups:
         cells["group"] = data.groups[bag]
     return cells
-
-
-def _table(title: str, rows: list[dict[str, Cell]], note: str) -> Table:
-    return Table(title, list(rows[0]) if rows else [], [list(row.values()) for row in rows], [note])
 
 
 def _misclassified(ranking: Ranking) -> Table:
@@ -70,10 +66,10 @@ def _misclassified(ranking: Ranking) -> Table:
     ]
     always = int(((wrong == tested) & (tested > 0)).sum())
     note = f"{over}, {counted(len(worst), 'bag')} went wrong at least once, and {always} every time."
-    return _table(
+    return filled_table(
         f"The bags most often misclassified for {ranking.target_name}",
         rows,
-        note if rows else f"{over}, no bag was misclassified.",
+        [note if rows else f"{over}, no bag was misclassified."],
     )
 
 
@@ -91,8 +87,8 @@ def _largest_errors(ranking: Ranking) -> Table:
         }
         for at in np.argsort(-abs(predicted - truth), kind="stable")[:_BAGS_SHOWN]
     ]
-    return _table(
+    return filled_table(
         f"The bags with the largest errors in {ranking.target_name}",
         rows,
-        f"{over}, the median prediction is shown.",
+        [f"{over}, the median prediction is shown."],
     )

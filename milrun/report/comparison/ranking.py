@@ -13,11 +13,12 @@ from milrun.core.validation import Validation
 from milrun.evaluation.chance import spoilt_by_leaving_out
 from milrun.evaluation.hazards import HazardRatio, hazard_ratio
 from milrun.evaluation.intervals import Estimate, estimate
-from milrun.evaluation.limits import LEVEL
+from milrun.evaluation.limits import LEVEL, Interval
+from milrun.evaluation.procedures import Procedure
 from milrun.evaluation.significance import Paired, holm, paired_test
 from milrun.report.comparison.scored_run import Scored, ScoredRun, score_baseline, score_entrant
 from milrun.report.options import AS_STORED, Options
-from milrun.report.wording import listed, notes_on, splits_text, target_name
+from milrun.report.wording import joined, notes_on, splits_text, target_name
 from milrun.store.records import DataInfo, DataNotes, Inputs, Run, Sweep
 
 _MOST_FOR_ALL_PAIRS = 40
@@ -41,13 +42,14 @@ class Contrast:
         return self.paired.difference
 
     @property
-    def bounds(self) -> tuple[float, float] | None:
+    def bounds(self) -> Interval | None:
         """The 95% interval of the difference, which is not corrected for the family."""
         low, high = self.paired.low, self.paired.high
         return None if low is None or high is None else (low, high)
 
     def reversed(self) -> "Contrast":
         """Give the same test, of the second row against the first."""
+        # Subtracting from 0 keeps a zero from turning into -0.0.
         low, high = (0 - end for end in self.bounds[::-1]) if self.bounds else (None, None)
         paired = replace(self.paired, difference=0 - self.value, low=low, high=high, lead=-self.paired.lead)
         return Contrast(paired, self.adjusted)
@@ -94,7 +96,7 @@ class Ranking:
     @property
     def source(self) -> str:
         """The name of the data set, or of all the feature sets."""
-        return listed(list(self.sources.values()), 3)
+        return joined(list(self.sources.values()), 3)
 
     @property
     def title(self) -> str:
@@ -161,8 +163,14 @@ class Ranking:
         rows: list[Scored] = [*self.places, self.baseline]
         leader, *others = rows
         pairs = combinations(rows, 2) if len(rows) <= _MOST_FOR_ALL_PAIRS else ((leader, o) for o in others)
-        # The leader's pairs come first.
+        # The leader's pairs come first, and the rest serve only the correction.
         return dict(zip(others, self._contrasts(list(pairs), self.n_pairs), strict=False))
+
+    @property
+    def test_procedures(self) -> tuple[list[Procedure], Procedure]:
+        """The methods of `tests`: those against the other rows, and the one against the baseline."""
+        *rivals, constant = (test.paired.procedure for test in self.tests.values())
+        return rivals, constant
 
     @cached_property
     def additions(self) -> dict[ScoredRun, Contrast]:

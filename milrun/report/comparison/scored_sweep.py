@@ -12,7 +12,7 @@ from milrun.report.comparison.ranking import Ranking, rankings_of
 from milrun.report.comparison.subgroups import Subgroups, held_out_subgroups, subgroups_of
 from milrun.report.comparison.verdicts import verdict
 from milrun.report.options import AS_STORED, Options
-from milrun.report.wording import listed, notes_on
+from milrun.report.wording import joined, notes_on
 from milrun.store.records import Sweep
 
 
@@ -98,4 +98,4 @@ class ScoredSweep:
 def _attributed(finding: Finding, names: list[str]) -> Finding:
     if len(names) == 1 and finding.text.startswith(names[0]):
         return finding
-    return replace(finding, text=f"{listed(names, 4)}: {finding.text}")
+    return replace(finding, text=f"{joined(names, 4)}: {finding.text}")

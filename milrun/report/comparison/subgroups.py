@@ -1,7 +1,5 @@
 """The same predictions, scored apart on each value of a bag-level column, such as the site."""
 
-import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,12 +8,11 @@ import numpy as np
 from milrun.core.arrays import Floats, Ints
 from milrun.core.errors import UserError
 from milrun.evaluation.scores import score
+from milrun.report.bag_columns import column_cells, in_order, is_measurement, numbers_in
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import score_baseline
-from milrun.report.wording import listed
 from milrun.store.records import DataNotes
 
-_MOST_UNBINNED = 10  # A column with more distinct numbers than this is a measurement, and is binned.
 _QUARTILES = (0.25, 0.5, 0.75)
 _EACH = "each"
 
@@ -35,7 +32,7 @@ def subgroups_of(ranking: Ranking, by: str) -> Subgroups:
     column, rule = column_and_rule(ranking.about, by)
     if not rule and column.casefold() == (ranking.validation.column or "").casefold():
         return held_out_subgroups(ranking)
-    cells = ranking.about.columns[find_column(ranking.about, column)]
+    cells = column_cells(ranking.about, ranking.validation, column)
     by_quartile = not rule and is_measurement(cells)
     if by_quartile or rule not in ("", _EACH):
         names, cells = _ranges(cells, column, rule)
@@ -64,43 +61,9 @@ def column_and_rule(about: DataNotes, by: str) -> tuple[str, str]:
     return column.strip(), rule.strip().lower()
 
 
-def find_column(about: DataNotes, column: str) -> str:
-    """Give the stored header of a bag-level column, which the user may have typed in another case."""
-    for header in sorted(about.columns, key=lambda header: header != column):
-        if header.casefold() == column.casefold():
-            return header
-    known = f"It has {listed(list(about.columns), 12)}." if about.columns else "It has none."
-    raise UserError(
-        f"The sweep stores no column '{column}' for {about.source or 'this data set'}. {known} A column is "
-        "stored if it has one value for each bag. Add it to the data or its label table if need be, and run "
-        "the sweep or the comparison again: finished runs are reused. Of several data sets, --dataset NAME "
-        "keeps one."
-    )
-
-
-def as_numbers(cells: Sequence[str]) -> Floats | None:
-    """Read a column as numbers, with NaN for a gap. None if it holds any other text."""
-    try:
-        return np.array([float(cell) if cell else math.nan for cell in cells])
-    except ValueError:
-        return None
-
-
-def is_measurement(cells: Sequence[str]) -> bool:
-    """Say whether a column holds so many different numbers that they are no categories."""
-    numbers = as_numbers(cells)
-    return numbers is not None and len(np.unique(numbers[np.isfinite(numbers)])) > _MOST_UNBINNED
-
-
-def in_order(cells: Iterable[str]) -> list[str]:
-    """Sort a column's distinct values, by number if they are all numbers, and leave out the gap."""
-    values = sorted(set(cells) - {""})
-    return sorted(values, key=str.casefold if as_numbers(values) is None else float)
-
-
 def _ranges(cells: list[str], column: str, rule: str) -> tuple[list[str], list[str]]:
     """Bin a column at the cuts in `rule`, or else at its quartiles. Name the bins, and then each bag's."""
-    numbers, cuts = as_numbers(cells), as_numbers(rule.split(","))
+    numbers, cuts = numbers_in(cells), numbers_in(rule.split(","))
     if numbers is None:
         raise UserError(f"--by cannot cut '{column}' into ranges, as it holds text. Give --by {column}.")
     known = ~np.isnan(numbers)

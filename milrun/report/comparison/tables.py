@@ -1,23 +1,13 @@
 """The tables that people read first: a ranking's rows, what the instances add, and each subgroup's scores."""
 
-from collections.abc import Sequence
-
 from milrun.core.metrics import metrics_of
+from milrun.evaluation.procedures import named_together
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.subgroups import Subgroups
-from milrun.report.render.table import Cell, Shown, Table
+from milrun.report.render.table import HeadedRow, Shown, Table, filled_table
 from milrun.report.scales import fraction, interval_text, percent, probability, ratio, shown, span_text
-from milrun.report.wording import OPTIMISTIC, TUNED, bags_text, counted, either, listed
-
-HeadedRow = dict[str, Cell]  # A row, by its columns' headings.
-
-
-def filled_table(title: str, rows: list[HeadedRow], notes: Sequence[str]) -> Table:
-    """Make a table of the columns that some row fills, in the order of the fullest row."""
-    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
-    header = [name for name in names if any(row.get(name, "") != "" for row in rows)]
-    return Table(title, header, [[row.get(name, "") for name in header] for row in rows], notes)
+from milrun.report.wording import OPTIMISTIC, TUNED, bags_text, counted, joined
 
 
 def ranked_table(ranking: Ranking, title: str | None = None) -> Table:
@@ -50,9 +40,9 @@ def additions_table(ranking: Ranking) -> Table:
         }
         for row in ranking.additions
     ]
-    methods = either(test.paired.procedure.name for test in ranking.additions.values())
+    methods = named_together(test.paired.procedure for test in ranking.additions.values())
     note = (
-        f"The covariates are {listed(list(ranking.about.covariates), 12)}. A model adds its {metric.title} "
+        f"The covariates are {joined(list(ranking.about.covariates), 12)}. A model adds its {metric.title} "
         f"with both inputs, less that of the covariates alone: {methods}."
     )
     if not metric.greater_is_better:
@@ -104,7 +94,7 @@ def _all_tuned(ranking: Ranking) -> bool:
 
 
 def count_cells(row: Scored) -> HeadedRow:
-    return {"bags": row.scores.bags, "groups": "" if row.predictions.groups is None else row.scores.patients}
+    return {"bags": row.scores.bags, "groups": "" if row.predictions.groups is None else row.scores.units}
 
 
 def addition_cells(ranking: Ranking, row: ScoredRun) -> HeadedRow:
@@ -135,11 +125,11 @@ def _score_cells(row: Scored) -> HeadedRow:
     if chosen.name == "accuracy":
         cells["correct"] = Shown(scores.correct, f"{scores.correct}/{scores.total}")
     cells[chosen.heading] = shown(chosen, scores.value)
-    # By the other metrics, a constant's score follows from their definition.
+    # A constant's accuracy or error varies with the bags. Its other scores follow from their definitions.
     uncertain = isinstance(row, ScoredRun) or chosen.name == "accuracy" or chosen.unit == "target"
     cells["95% CI"] = Shown(None, interval_text(chosen, scores.interval)) if uncertain else ""
     for metric in metrics_of(row.predictions.target):
-        # Beside accuracy, which suits classes of like size, average precision adds only width.
+        # Average precision matters for a rare class, so a table that is ranked by accuracy saves its space.
         if (chosen.name, metric.name) != ("accuracy", "average-precision"):
             cells.setdefault(metric.heading, shown(metric, scores.values[metric.name]))
     if len(scores.classes) == 2:
@@ -154,20 +144,20 @@ def _score_cells(row: Scored) -> HeadedRow:
 def _ranked_cells(ranking: Ranking, row: Scored) -> HeadedRow:
     p = probability(ranking.tests[row].adjusted) if row in ranking.tests else ""
     if not isinstance(row, ScoredRun):
-        return {"model": row.name, **_score_cells(row), "p": p}
+        return {"model": row.name, **_score_cells(row), "p vs best": p}
     cells = {"#": ranking.places.get(row, ""), **name_cells(ranking, row), **_score_cells(row)}
     if row in ranking.timed_aucs:
         timed = ranking.timed_aucs[row]
         text = f"{fraction(timed.value).text} ({span_text(fraction, timed.bounds)})" if timed else "-"
         cells[f"AUC at {ranking.options.at:g}"] = Shown(None, text)
-    # A combined risk, adjusted for the covariates that it holds, says less than the instances' own.
+    # A combined risk nearly repeats the covariates that it is adjusted for, so its ratio is left out.
     if ranking.hazard_ratios and row not in ranking.additions:
         found = ranking.hazard_ratios.get(row)
         text = f"{ratio(found.value).text} ({span_text(ratio, found.bounds)})" if found else "-"
         cells["hazard ratio"] = Shown(None, text)
     return cells | {
         "instance AUC": "" if row.instance_auc is None else fraction(row.instance_auc),
-        "p": p,
+        "p vs best": p,
         "p, shuffled": "" if row.p_permutation is None else probability(row.p_permutation),
         "flags": flags(row),
     }
@@ -176,7 +166,7 @@ def _ranked_cells(ranking: Ranking, row: Scored) -> HeadedRow:
 def _scores_note(ranking: Ranking) -> str:
     """Say which bags were scored, how their scores were combined, and which way a score points."""
     data, metric, validation, scores = ranking.data, ranking.metric, ranking.validation, ranking.leader.scores
-    tested = bags_text(data, ranking.about, scores.bags, scores.patients)
+    tested = bags_text(data, ranking.about, scores.bags, scores.units)
     if validation.column:
         sentences = [f"The test has {tested}. Each score is the mean over the values of {validation.column}."]
         sentences += ["Only sensitivity, specificity, F1 and counts are pooled."] if data.classes else []
@@ -208,10 +198,13 @@ def _scores_note(ranking: Ranking) -> str:
 
 def _methods_note(ranking: Ranking) -> str:
     """Name the method behind each interval and test in the table."""
-    intervals = [row.scores.estimate.procedure.name for row in ranking.rows if row.scores.estimate]
-    sentences = [f"95% CI: {either(intervals)}."] if intervals else []
+    intervals = [row.scores.estimate.procedure for row in ranking.rows if row.scores.estimate]
+    sentences = [f"95% CI: {named_together(intervals)}."] if intervals else []
     if ranking.tests:
-        tests = either(test.paired.procedure.name for test in ranking.tests.values())
+        rivals, constant = ranking.test_procedures
+        tests = constant.name
+        if set(rivals) - {constant}:
+            tests = f"{named_together(rivals)} (for {ranking.baseline.name}, {constant.method})"
         holm = f"; then Holm's correction for all {ranking.n_pairs:,} pairs" if ranking.n_pairs > 1 else ""
         sentences.append(f"p is against {ranking.leader.name}: {tests}{holm}.")
     if shuffled := [row.run for row in ranking.rows if row.p_permutation is not None]:

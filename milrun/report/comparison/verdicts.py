@@ -5,8 +5,8 @@ from milrun.report.comparison.locked import locked_scores, locked_verdict
 from milrun.report.comparison.ranking import Contrast, Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.subgroups import Subgroups
-from milrun.report.scales import gap_text, in_words, interval_text, ratio, shown, span_text
-from milrun.report.wording import UNNAMED_TARGET, counted, listed, p_clause
+from milrun.report.scales import gap_text, in_words, interval_text, p_clause, ratio, shown, span_text
+from milrun.report.wording import UNNAMED_TARGET, counted, joined
 
 _MOST_NAMED = 6  # Among more rows, only each entrant's best is named.
 
@@ -73,7 +73,7 @@ def _headline(ranking: Ranking) -> str:
     )
     if not level:
         return f"{leader.name} has {best}."
-    others = listed([row.name for row in level], 3)
+    others = joined([row.name for row in level], 3)
     if all((row.predictions.predicted == leader.predictions.predicted).all() for row in level):
         others += "; they predict alike"
     return f"{leader.name} shares {best}, with {others}."
@@ -87,7 +87,7 @@ def _who_leads(ranking: Ranking) -> list[str]:
     sentences = [_headline(ranking), *_leads(ranking, [row for row in behind if row not in tilted])]
     sentences.append(_against_baseline(ranking))
     if tilted:
-        names = listed([row.name for row in tilted], 3)
+        names = joined([row.name for row in tilted], 3)
         sentences.append(
             f"It is not judged against {names}: leave-one-out alone can put a score below a constant's."
         )
@@ -111,7 +111,7 @@ def _leads(ranking: Ranking, behind: list[ScoredRun]) -> list[str]:
 
 
 def _margins(ranking: Ranking, rows: list[ScoredRun]) -> str:
-    return listed([f"{row.name} ({_margin(ranking, row)})" for row in rows], _MOST_NAMED)
+    return joined([f"{row.name} ({_margin(ranking, row)})" for row in rows], _MOST_NAMED)
 
 
 def _margin(ranking: Ranking, row: Scored) -> str:
@@ -144,7 +144,7 @@ def _what_instances_add(ranking: Ranking) -> list[str]:
     row, test = next(
         ((row, test) for row, test in tests.items() if test.is_better), next(iter(tests.items()))
     )
-    covariates = listed(list(ranking.about.covariates))
+    covariates = joined(list(ranking.about.covariates))
     if test.is_better:
         answer = f"The instances add to the covariates ({covariates})"
     elif test.adjusted < LEVEL:
@@ -174,7 +174,7 @@ def _hazard(ranking: Ranking) -> list[str]:
     row = ranking.best_with("instances") or ranking.best_with("both")
     if row is None or (found := ranking.hazard_ratios.get(row)) is None:
         return []
-    adjusted = f", adjusted for {listed(list(ranking.about.covariates))}" if ranking.is_adjusted(row) else ""
+    adjusted = f", adjusted for {joined(list(ranking.about.covariates))}" if ranking.is_adjusted(row) else ""
     return [
         f"One standard deviation of the held-out risk from {row.name} has a hazard ratio of "
         f"{ratio(found.value).text} (95% CI {span_text(ratio, found.bounds)}, "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from milrun.core.errors import UserError, suggest
 from milrun.report.group_size.errors import BASELINES, Curve, curves_of, error_text, group_datasets
 from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.wording import leaks_of, listed
+from milrun.report.wording import joined, leaks_of
 from milrun.store.records import Sweep
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def group_dataset(sweep: Sweep) -> str:
     names = group_datasets(sweep) or [sweep.runs[0].data.name]
     if len(names) > 1:
         raise UserError(
-            f"The sweep '{sweep.name}' has group sizes for {listed(names)}. Pick one with --dataset."
+            f"The sweep '{sweep.name}' has group sizes for {joined(names)}. Pick one with --dataset."
         )
     return names[0]
 

@@ -11,13 +11,13 @@ from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.group_size.table import draw_groups, group_dataset
 from milrun.report.plots.bag_map import DistanceSource, map_plot
 from milrun.report.plots.calibration import decision_plot, locked_calibration_plot
+from milrun.report.plots.critical_difference import rank_plot
 from milrun.report.plots.curves import precision_recall_plot, roc_plot
 from milrun.report.plots.parameters import parameter_plot
 from milrun.report.plots.predicted import confusion_plot, predicted_plot
-from milrun.report.plots.ranks import rank_plot
 from milrun.report.plots.scores import scores_plot, subgroups_plot, targets_plot
 from milrun.report.plots.survival import survival_plot
-from milrun.report.wording import listed
+from milrun.report.wording import joined
 
 
 class Plot(NamedTuple):
@@ -79,9 +79,9 @@ _OF_MODELS = [*_BY_SUBGROUP, "parameters"]
 def draw_plot(scored: ScoredSweep, name: str, distances_for: DistanceSource) -> Figure:
     """Draw one plot of a sweep, or say what it lacks for that."""
     if scored.options.by and name not in _BY_SUBGROUP:
-        raise UserError(f"--by does not go with --plot {name}. It goes with {listed(_BY_SUBGROUP, 9)}.")
+        raise UserError(f"--by does not go with --plot {name}. It goes with {joined(_BY_SUBGROUP, None)}.")
     if scored.options.models and name not in _OF_MODELS:
-        raise UserError(f"--models does not go with --plot {name}. It goes with {listed(_OF_MODELS, 9)}.")
+        raise UserError(f"--models does not go with --plot {name}. It goes with {joined(_OF_MODELS, None)}.")
     if (figure := _draw(scored, name, distances_for)) is None:
         raise UserError(
             f"The sweep '{scored.sweep.name}' has nothing for --plot {name}, which needs {_NEEDS[name]}."

@@ -11,7 +11,7 @@ from milrun.evaluation.curves import calibration, decision_curve
 from milrun.evaluation.proportions import wilson_interval
 from milrun.report.comparison.locked import LockedScores, locked_scores
 from milrun.report.comparison.ranking import Ranking
-from milrun.report.plots.rankings import footnote, positive_note
+from milrun.report.plots.common import footnote, positive_note
 from milrun.report.plots.style import COLOURS, GUIDE, label, legend_below, literal, panels
 
 _BAGS_A_BIN, _FEWEST_BINS, _MOST_BINS = 20, 3, 10

@@ -11,7 +11,7 @@ from milrun.evaluation.curves import precision_recall, roc
 from milrun.evaluation.intervals import estimate
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.plots.rankings import drawn_runs, footnote, line_style, positive_note
+from milrun.report.plots.common import drawn_runs, footnote, line_style, positive_note
 from milrun.report.plots.style import GUIDE, label, legend_below, literal, panels, paragraph
 from milrun.report.scales import interval_text
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from milrun.core.metrics import METRICS, Metric
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.plots.rankings import footnote
+from milrun.report.plots.common import footnote
 from milrun.report.plots.style import COLOURS, GUIDE, MARKERS, label, legend_below, literal, panels, retitle
 from milrun.report.scales import axis_label, scaled
 from milrun.report.wording import run_values, settings_text, spelt, values_of, varied_settings

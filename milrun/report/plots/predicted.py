@@ -10,7 +10,7 @@ from milrun.core.metrics import METRICS
 from milrun.core.targets import Numbers
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.plots.rankings import drawn_runs, footnote, head_panels, line_style
+from milrun.report.plots.common import drawn_runs, footnote, head_panels, line_style
 from milrun.report.plots.style import GUIDE, label, literal, panels
 from milrun.report.scales import shown
 

@@ -11,10 +11,9 @@ from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.subgroups import Subgroups
-from milrun.report.plots.rankings import best_runs, drawn_runs, footnote, line_style, positive_note
+from milrun.report.plots.common import best_runs, drawn_runs, footnote, line_style, positive_note
 from milrun.report.plots.style import GUIDE, label, legend_below, literal, panels
-from milrun.report.scales import axis_label, interval_text, scaled, shown
-from milrun.report.wording import p_clause
+from milrun.report.scales import axis_label, interval_text, p_clause, scaled, shown
 
 _MOST_SETTINGS = 12  # Of a lone model. Beyond that, only the best are drawn.
 _LONGEST_NAME = 90

@@ -13,9 +13,10 @@ from milrun.evaluation.curves import at_risk, kaplan_meier, risk_groups
 from milrun.evaluation.limits import LEVEL
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
-from milrun.report.plots.rankings import drawn_runs, footnote, head_panels
+from milrun.report.plots.common import drawn_runs, footnote, head_panels
 from milrun.report.plots.style import COLOURS, label, panels
-from milrun.report.wording import column_named, p_clause
+from milrun.report.scales import p_clause
+from milrun.report.wording import column_named
 
 _EXPLANATION = (
     "High risk (the solid line) is above the median risk of the fold's training bags. Bands are 95% "

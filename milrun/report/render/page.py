@@ -35,22 +35,23 @@ class Picture:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
-Block = Union[Table, Text, list[Picture], "Folded"]  # Pictures in one list stand side by side.
+Element = Union[Table, Text, list[Picture], "Folded"]  # Pictures in one list stand side by side.
+Block = Element
 
 
 @dataclass(frozen=True)
 class Folded:
     summary: str
-    blocks: Sequence[Block]
+    elements: Sequence[Element]
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]
+    elements: Sequence[Element]
 
 
-def render_page(title: str, opening: Sequence[Block], sections: Sequence[Section]) -> str:
+def render_page(title: str, opening: Sequence[Element], sections: Sequence[Section]) -> str:
     environment = Environment(
         loader=PackageLoader("milrun.report.render"),
         autoescape=True,
@@ -59,9 +60,9 @@ def render_page(title: str, opening: Sequence[Block], sections: Sequence[Section
         keep_trailing_newline=True,
     )
     environment.filters["one_line"] = one_line
-    environment.tests["table"] = lambda block: isinstance(block, Table)
-    environment.tests["text"] = lambda block: isinstance(block, Text)
-    environment.tests["folded"] = lambda block: isinstance(block, Folded)
+    environment.tests["table"] = lambda element: isinstance(element, Table)
+    environment.tests["text"] = lambda element: isinstance(element, Text)
+    environment.tests["folded"] = lambda element: isinstance(element, Folded)
     template = environment.get_template("page.html")
     return template.render(
         title=title, opening=opening, sections=sections, html_table=html_table, html_prose=html_prose

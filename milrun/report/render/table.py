@@ -29,6 +29,7 @@ class Shown:
 
 
 Cell = Value | Shown
+HeadedRow = dict[str, Cell]  # A row or a part of one, by its columns' headings.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,13 @@ class Table:
     @property
     def remarks(self) -> list[str]:
         return [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+
+
+def filled_table(title: str, rows: Sequence[HeadedRow], notes: Sequence[str]) -> Table:
+    """Make a table of the columns that some row fills, in the order of the fullest row."""
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    header = [name for name in names if any(row.get(name, "") != "" for row in rows)]
+    return Table(title, header, [[row.get(name, "") for name in header] for row in rows], notes)
 
 
 def value_of(cell: Cell) -> Value:

@@ -6,11 +6,11 @@ import numpy as np
 
 from milrun.core.outputs import Output
 from milrun.core.targets import Target
-from milrun.report.comparison.subgroups import column_and_rule, find_column
+from milrun.report.bag_columns import column_cells
+from milrun.report.comparison.subgroups import column_and_rule
 from milrun.report.options import AS_STORED, Options
-from milrun.report.render.table import Cell, Table
+from milrun.report.render.table import Cell, HeadedRow, Table
 from milrun.report.rows.settings import (
-    Record,
     brief_columns,
     header_of,
     setting_columns,
@@ -40,7 +40,7 @@ def prediction_rows(sweep: Sweep, options: Options = AS_STORED, *, brief: bool =
         if options.by:
             column, _ = column_and_rule(about, options.by)
             by = [subgroup_heading(column, [*setting, *names, *last])]
-            cells = [about.columns[find_column(about, column)]]
+            cells = [column_cells(about, run.validation, column)]
         for bag, columns in _predictions(run, target):
             subgroup = (values[bag] for values in cells)
             rows.append(
@@ -76,12 +76,12 @@ def _probability_names(classes: list[str]) -> dict[int, str]:
     return {code: f"probability_{name}" for code, name in enumerate(classes)}
 
 
-def _predictions(run: Run, target: Target) -> Iterator[tuple[int, Record]]:
+def _predictions(run: Run, target: Target) -> Iterator[tuple[int, HeadedRow]]:
     """Yield each tested bag's position, with the columns of its prediction."""
     data, words, truth = run.data, choices(run), target.columns(run.data.classes)
     for fold in run.folds:
         scores = Output(np.array(fold.predicted), np.array(fold.scores)).score.tolist()
-        of_fold: Record = {"repeat": fold.repeat, "fold": fold.fold, "median_risk": fold.median_risk}
+        of_fold: HeadedRow = {"repeat": fold.repeat, "fold": fold.fold, "median_risk": fold.median_risk}
         of_fold["chosen"] = None if fold.chosen is None else words[fold.chosen]
         for position, (bag, predicted) in enumerate(zip(fold.bags, fold.predicted, strict=True)):
             columns = of_fold | {role: cells[bag] for role, cells in truth.items()}

@@ -8,21 +8,21 @@ from typing import NamedTuple, Protocol
 
 from milrun.core.metrics import METRICS, metrics_of
 from milrun.evaluation.intervals import estimate
+from milrun.evaluation.limits import Interval
 from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.locked import RATES, LockedScores, locked_scores
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.scored_sweep import ScoredSweep
-from milrun.report.render.table import Shown, Table, Value
+from milrun.report.render.table import HeadedRow, Shown, Table, Value
 from milrun.report.rows.settings import (
-    Record,
     as_cell,
     header_of,
     setting_columns,
     study_columns,
     subgroup_heading,
 )
-from milrun.report.scales import Bounds, fraction, percent, ratio, shown
+from milrun.report.scales import fraction, percent, ratio, shown
 from milrun.report.wording import OPTIMISTIC, choice_counts
 
 # Programs may read these by position, so they come first and in this order.
@@ -34,17 +34,19 @@ _FIRST = (
 
 
 class _Measured(Protocol):
+    """A score, a difference or a ratio, with its interval."""
+
     @property
     def value(self) -> float: ...
 
     @property
-    def bounds(self) -> Bounds | None: ...
+    def bounds(self) -> Interval | None: ...
 
 
 class _Row(NamedTuple):
     subgroup: str | None
-    scores: Record  # Earlier releases had these columns, which keep their places in a table of any tasks.
-    answers: Record  # These follow them.
+    scores: HeadedRow  # Earlier releases had these columns, which keep their places in a table of any tasks.
+    answers: HeadedRow  # These follow them.
 
 
 def score_rows(scored: ScoredSweep) -> Table:
@@ -86,15 +88,15 @@ def _notes(rankings: list[Ranking]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _with_bounds(name: str, show: Callable[[float | None], Shown], found: _Measured | None) -> Record:
+def _with_bounds(name: str, show: Callable[[float | None], Shown], found: _Measured | None) -> HeadedRow:
     """Give the columns NAME, NAME_low and NAME_high, in the unit that `show` uses."""
     value, (low, high) = found.value if found else None, (found and found.bounds) or (None, None)
     return {name: show(value).value, f"{name}_low": show(low).value, f"{name}_high": show(high).value}
 
 
-def _scores(ranking: Ranking, row: ScoredRun) -> Record:
+def _scores(ranking: Ranking, row: ScoredRun) -> HeadedRow:
     metric, run, scores, test = ranking.metric, row.run, row.scores, ranking.tests.get(row)
-    columns: Record = {
+    columns: HeadedRow = {
         each.column: shown(each, scores.values[each.name]).value for each in metrics_of(ranking.target)
     }
     columns["ranked_by"] = metric.name
@@ -102,10 +104,9 @@ def _scores(ranking: Ranking, row: ScoredRun) -> Record:
     columns[metric.column] = shown(metric, scores.value).value  # A score may have no interval.
     columns[f"baseline_{metric.column}"] = shown(metric, ranking.baseline.scores.value).value
     if scores.classes:
-        # A metric from outside keeps its column, even if it is called as one of these is.
-        columns |= _class_scores(ranking, row) | {
-            name: x for name, x in columns.items() if name != "accuracy"
-        }
+        # A registered metric keeps its column, even if one of these has its name, as "f1" does.
+        kept = {name: cell for name, cell in columns.items() if name != "accuracy"}
+        columns |= _class_scores(ranking, row) | kept
     if scores.events is not None:
         columns["events"] = scores.events
     if run.data.instance_labels or row.instance_auc is not None:
@@ -129,7 +130,7 @@ def _scores(ranking: Ranking, row: ScoredRun) -> Record:
     }
 
 
-def _class_scores(ranking: Ranking, row: ScoredRun) -> Record:
+def _class_scores(ranking: Ranking, row: ScoredRun) -> HeadedRow:
     scores, accuracy = row.scores, METRICS["accuracy"]
     by_fold = (100 * row.predictions.fold_accuracies).tolist()
     found = estimate(row.predictions, accuracy, ranking.options.bootstrap)
@@ -160,14 +161,16 @@ def _accuracy(row: Scored) -> Value:
     return 100 * row.scores.correct / row.scores.total
 
 
-def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) -> Record:
+def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) -> HeadedRow:
     """Give the counts and differences that every row has, and the columns that its study asked for."""
     in_unit, scores, test = partial(shown, ranking.metric), row.scores, ranking.tests.get(row)
-    columns: Record = {
-        "groups": scores.patients if row.run.data.groups else None,
+    columns: HeadedRow = {
+        "groups": scores.units if row.run.data.groups else None,
         "interval": scores.estimate.procedure.name if scores.estimate else None,
         **_with_bounds("difference", in_unit, test.reversed() if test else None),
     }
+    if ranking.tests and row is ranking.leader:  # It needs no test to differ from itself by exactly 0.
+        columns |= dict.fromkeys(("difference", "difference_low", "difference_high"), 0.0)
     if ranking.about.covariates:
         added = ranking.additions.get(row)
         columns |= _with_bounds("adds", in_unit, added) | {"adds_p": added.paired.p if added else None}
@@ -189,8 +192,8 @@ def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) ->
     return columns
 
 
-def _locked_columns(locked: LockedScores) -> Record:
-    columns: Record = {}
+def _locked_columns(locked: LockedScores) -> HeadedRow:
+    columns: HeadedRow = {}
     for name in RATES:
         columns |= _with_bounds(name, percent, locked.rates.get(name))
     slope, intercept = locked.line.slope, locked.line.intercept

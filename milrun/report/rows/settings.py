@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from milrun.report.options import Options
-from milrun.report.render.table import Value
+from milrun.report.render.table import HeadedRow, Value
 from milrun.report.wording import (
     notes_on,
     run_values,
@@ -16,8 +16,6 @@ from milrun.report.wording import (
 )
 from milrun.store.records import Run, Sweep
 
-Record = dict[str, Value]  # Part of a row, by its columns' names.
-
 # A parameter of one of these names has a prefix in every table, so that tables can be joined on it.
 _ALWAYS_TAKEN = (
     "dataset", "model", "tuned", "cv", "correct", "total", "accuracy", "accuracy_low", "accuracy_high",
@@ -27,7 +25,7 @@ _ALWAYS_TAKEN = (
 )  # fmt: skip
 
 
-def setting_columns(sweep: Sweep, options: Options, taken: Collection[str]) -> list[Record]:
+def setting_columns(sweep: Sweep, options: Options, taken: Collection[str]) -> list[HeadedRow]:
     """Give each run's data set, model and settings in the same columns. `taken` names the table's others."""
     runs = sweep.runs
     points = [run_values(run) for run in runs]
@@ -47,7 +45,7 @@ def setting_columns(sweep: Sweep, options: Options, taken: Collection[str]) -> l
     ]
 
 
-def brief_columns(sweep: Sweep, options: Options) -> list[Record]:
+def brief_columns(sweep: Sweep, options: Options) -> list[HeadedRow]:
     """Give each run's data set and model, and one column of the settings that tell its model's runs apart."""
     runs = sweep.runs
     points = [run_values(run) | {"cv": splits_text(run.validation), "tuned": run.tuned} for run in runs]
@@ -65,10 +63,10 @@ def brief_columns(sweep: Sweep, options: Options) -> list[Record]:
     ]
 
 
-def study_columns(sweep: Sweep, run: Run) -> Record:
+def study_columns(sweep: Sweep, run: Run) -> HeadedRow:
     """Give a run's target, and in a study of covariates its inputs."""
     about = notes_on(sweep, run.data)
-    columns: Record = {"target": target_name(run.data, about)}
+    columns: HeadedRow = {"target": target_name(run.data, about)}
     return columns | {"inputs": run.inputs} if about.covariates else columns
 
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from milrun.core.vocabulary import SPLIT
 from milrun.data.name_columns import is_name_column
+from milrun.report.bag_columns import column_cells, find_column, in_order, is_measurement, numbers_in
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_sweep import ScoredSweep
-from milrun.report.comparison.subgroups import as_numbers, find_column, in_order, is_measurement
-from milrun.report.comparison.tables import HeadedRow, filled_table
-from milrun.report.render.table import Cell, Shown, Table
-from milrun.report.wording import column_named, listed
+from milrun.report.render.table import Cell, HeadedRow, Shown, Table, filled_table
+from milrun.report.wording import column_named, joined
 from milrun.store.arrays import target_of
 
 _MOST_COLUMNS = 12
@@ -31,7 +30,7 @@ def describe_targets(ranking: Ranking) -> str:
 
 
 def exclusions_text(left_out: dict[str, int]) -> str:
-    return listed([f"{count:,} ({reason})" for reason, count in left_out.items() if count])
+    return joined([f"{reason} ({count:,})" for reason, count in left_out.items() if count], None)
 
 
 def counts_table(scored: ScoredSweep) -> Table:
@@ -46,7 +45,7 @@ def counts_table(scored: ScoredSweep) -> Table:
             "groups": len(set(data.groups)) if data.groups else "",
             "bags": len(data.ids),
             "before pooling": about.unpooled_bags or "",
-            "tested groups": tested.patients if has_training_set and data.groups else "",
+            "tested groups": tested.units if has_training_set and data.groups else "",
             "tested bags": tested.bags if has_training_set else "",
             "instances": sum(data.sizes) if len(ranking.sources) == 1 else "",
             "left out": exclusions_text(about.left_out) or "none",
@@ -54,7 +53,7 @@ def counts_table(scored: ScoredSweep) -> Table:
         }
         rows += [] if row in rows else [row]
     groups = dict.fromkeys(r.about.group_column for r in scored.rankings if r.about.group_column)
-    notes = [f"A group is the bags of one {listed(list(groups))}. Its target counts once."] if groups else []
+    notes = [f"A group is the bags of one {joined(list(groups))}. Its target counts once."] if groups else []
     return filled_table("Counts", rows, notes)
 
 
@@ -91,14 +90,16 @@ def _cohort_table(ranking: Ranking, targets: set[str], by_class: bool) -> Table:
         rows.append(["instances in a bag", "median (quartiles)", *sizes])
     columns = _described_columns(ranking, targets)
     shown = columns if ranking.options.columns else columns[:_MOST_COLUMNS]
-    described = (_outcomes(ranking) if by_class else {}) | {name: about.columns[name] for name in shown}
+    described = (_outcomes(ranking) if by_class else {}) | {
+        name: column_cells(about, ranking.validation, name) for name in shown
+    }
     for name, cells in described.items():
         rows += _column_rows(name, cells, units, strata)
     notes = []
     if data.groups:
         notes.append("Below the counts, a group counts once for each value that its bags have.")
     if others := columns[len(shown) :]:
-        notes.append(f"Not shown: {listed(others)}. `--columns A,B` picks the columns.")
+        notes.append(f"Not shown: {joined(others)}. `--columns A,B` picks the columns.")
     subject = f"{ranking.source}, target {ranking.target_text}" if by_class else ranking.source
     return Table(f"The cohort: {subject}", ["characteristic", "value", *strata], rows, notes)
 
@@ -122,6 +123,8 @@ def _outcomes(ranking: Ranking) -> dict[str, list[str]]:
     if data.classes and ranking.baseline.scores.bags == len(data.ids) and len(data.classes) <= _MOST_LEVELS:
         return {}
     columns = target_of(data).columns(data.classes)
+    if "event" in columns:
+        columns["event"] = ["happened" if event else "censored" for event in columns["event"]]
     names = {"label": ranking.target_name, "time": column_named(data, "time")}
     return {names.get(role) or role: list(map(str, cells)) for role, cells in columns.items()}
 
@@ -144,7 +147,7 @@ def _described_columns(ranking: Ranking, targets: set[str]) -> list[str]:
 def _says_nothing(cells: list[str]) -> bool:
     """Say whether a column is constant, or is text that names each bag."""
     distinct = len(set(cells))
-    return distinct == 1 or (distinct == len(cells) and as_numbers(cells) is None)
+    return distinct == 1 or (distinct == len(cells) and numbers_in(cells) is None)
 
 
 def _is_split(header: str) -> bool:
@@ -158,7 +161,7 @@ def _column_rows(name: str, cells: list[str], units: list[str], strata: Strata) 
     values = [[cell for _, cell in dict.fromkeys(compress(pairs, stratum))] for stratum in strata.values()]
     levels: dict[str, set[str]] = {}
     if is_measurement(cells):
-        numbers = (as_numbers([cell for cell in part if cell]) for part in values)
+        numbers = (numbers_in([cell for cell in part if cell]) for part in values)
         yield [
             name,
             "median (quartiles)",

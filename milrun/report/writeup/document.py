@@ -1,9 +1,6 @@
 """The methods, their references, the counts and the cohort's table, in every format."""
 
-from collections.abc import Mapping
-
 from milrun.core.findings import texts
-from milrun.evaluation.procedures import Procedure
 from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.render.formats import render_all
 from milrun.report.render.table import Table
@@ -12,16 +9,12 @@ from milrun.report.writeup.cohort import cohort_tables, counts_table
 from milrun.report.writeup.paragraph import describe_methods
 
 
-def methods_document(scored: ScoredSweep, fmt: str, models: Mapping[str, Procedure]) -> str:
-    """Write what goes in a paper. `models` describes each model that milrun knows, and gives its source.
+def methods_document(scored: ScoredSweep, fmt: str) -> str:
+    """Write what goes in a paper.
 
     CSV has a row for each cell of the counts and the cohort's table, and sends the rest to standard error.
     """
-    methods, counts, cohorts = (
-        describe_methods(scored, models),
-        counts_table(scored),
-        cohort_tables(scored),
-    )
+    methods, counts, cohorts = describe_methods(scored), counts_table(scored), cohort_tables(scored)
     title = f"Methods of {scored.sweep.name}" if scored.options.title is None else scored.options.title
     if fmt == "json":
         parts = {"methods": methods.text, "references": methods.references, "counts": counts.records()}

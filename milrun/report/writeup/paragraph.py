@@ -1,29 +1,30 @@
 """A paragraph of methods that says what a sweep really did, with the references that it cites."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
+from milrun.core.metrics import METRICS
 from milrun.evaluation import procedures
-from milrun.evaluation.procedures import Procedure, Reference
+from milrun.evaluation.procedures import Procedure, Reference, named_together
+from milrun.methods.registry import METHODS
 from milrun.report.comparison.across_targets import AcrossTargets
 from milrun.report.comparison.locked import locked_scores, threshold_text
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.wording import (
-    OPTIMISTIC,
+    WHY_OPTIMISTIC,
     bags_text,
     counted,
     differing,
-    either,
+    joined,
     leaks_of,
-    listed,
     values_of,
     versions_of,
     was_tuned,
 )
 from milrun.report.writeup.cohort import describe_targets, exclusions_text
 
-_ALL = 1000  # For `listed`: a paragraph of methods leaves nothing out.
 _PREPARATIONS = {
     "where": "Only bags or instances with {} were kept.",
     "matrix": "The features were read from the matrix {}.",
@@ -31,10 +32,6 @@ _PREPARATIONS = {
     "transform": "Features were transformed by {}.",
     "neighbours": "Each instance was also given the mean features of its {} nearest neighbours in space.",
 }
-_STACKING = Procedure(
-    "stacking",
-    (Reference("Wolpert 1992", "Wolpert DH (1992). Stacked generalization. Neural Networks 5, 241-259."),),
-)
 
 
 class MethodsText(NamedTuple):
@@ -51,7 +48,7 @@ class _Citations:
     def __call__(self, used: Procedure | Iterable[Procedure]) -> str:
         """Name one procedure or several, followed by their sources."""
         each = [used] if isinstance(used, Procedure) else list(used)
-        names = either(procedure.name for procedure in each)
+        names = named_together(each)
         sources = list(dict.fromkeys(source for procedure in each for source in procedure.references))
         if not sources:
             return names
@@ -70,18 +67,16 @@ class _Citations:
         )
 
 
-def describe_methods(scored: ScoredSweep, models: Mapping[str, Procedure]) -> MethodsText:
-    """Describe a sweep in a paragraph. Several studies each get one, before that of what they all share.
-
-    `models` describes each model that milrun knows, and gives its source.
-    """
+def describe_methods(scored: ScoredSweep) -> MethodsText:
+    """Describe a sweep in a paragraph. Several studies each get one, and a last one says what they share."""
     cite, targets = _Citations(), scored.across_targets
-    studies = [list(dict.fromkeys(_procedure(ranking, cite, models))) for ranking in scored.rankings]
+    studies = [
+        list(dict.fromkeys(_study(ranking, cite, among_targets=bool(targets)))) for ranking in scored.rankings
+    ]
     shared = [sentence for sentence in studies[0] if all(sentence in study for study in studies)]
     ending = list(_whole_sweep(scored, cite))
-    if targets:  # Targets differ at most in their metric and its methods, which each sentence names.
-        every = dict.fromkeys(sentence for study in studies for sentence in study)
-        paragraphs = [[*_targets(targets), *every, *ending]]
+    if targets:
+        paragraphs = [[*_targets(targets), *_merged(targets, studies), *ending]]
     elif len(studies) == 1:
         paragraphs = [[*_data(scored.rankings[0]), *shared, *ending]]
     else:
@@ -93,13 +88,31 @@ def describe_methods(scored: ScoredSweep, models: Mapping[str, Procedure]) -> Me
     return cite.finish("\n".join(" ".join(sentences) for sentences in paragraphs))
 
 
-def _procedure(ranking: Ranking, cite: _Citations, models: Mapping[str, Procedure]) -> Iterator[str]:
+def _merged(targets: AcrossTargets, studies: list[list[str]]) -> Iterator[str]:
+    """Yield each sentence of the targets' studies once. One that holds for only some targets names them."""
+    names = [targets.name_of(ranking) for ranking in targets.rankings]
+    in_turn = (sentence for sentences in zip_longest(*studies) for sentence in sentences if sentence)
+    for sentence in dict.fromkeys(in_turn):
+        holders = [name for name, study in zip(names, studies, strict=True) if sentence in study]
+        others = [name for name in names if name not in holders]
+        if not others:
+            yield sentence
+        elif len(holders) <= len(others):
+            yield f"{sentence.removesuffix('.')} (for {joined(holders, None)})."
+        else:
+            yield f"{sentence.removesuffix('.')} (except for {joined(others, None)})."
+
+
+def _study(ranking: Ranking, cite: _Citations, *, among_targets: bool) -> Iterator[str]:
     """Yield the sentences on what was done with one ranking's data."""
     yield from _preparation(ranking)
-    yield from _models(ranking, cite, models)
+    yield from _models(ranking, cite)
     yield from _covariates(ranking, cite)
     yield from _splits(ranking)
-    for topic in (_scoring, _tests, _survival, _locked):
+    yield from _scoring(ranking, cite)
+    if ranking.tests and (ranking.n_pairs > 1 or not among_targets):  # Targets share a sentence on chance.
+        yield from _against_the_best(ranking, cite)
+    for topic in (_further_tests, _survival, _locked):
         yield from topic(ranking, cite)
 
 
@@ -113,7 +126,7 @@ def _data(ranking: Ranking) -> Iterator[str]:
     if data.ordered:
         yield f"Its classes were learnt as grades, in the order {', '.join(data.classes)}."
     if exclusions := exclusions_text(about.left_out):
-        yield f"Further bags were left out: {exclusions}."
+        yield f"These were left out: {exclusions}."
     if about.pool_column and about.unpooled_bags:
         yield f"The instances of {about.unpooled_bags:,} bags were pooled by {about.pool_column}."
     for name, features in {run.data.name: run.data for run in ranking.runs}.items():
@@ -126,63 +139,70 @@ def _targets(targets: AcrossTargets) -> Iterator[str]:
     first, rankings = targets.rankings[0], targets.rankings
     bags = {bag for ranking in rankings for bag in ranking.data.ids}
     groups = {group for ranking in rankings for group in ranking.data.groups or ()}
-    names = listed(list(dict.fromkeys(ranking.target_name for ranking in rankings)), _ALL)
+    described = dict.fromkeys(f"{ranking.target_name} ({describe_targets(ranking)})" for ranking in rankings)
     yield f"The data ({first.source}) had {bags_text(first.data, first.about, len(bags), len(groups))}."
-    yield f"The targets were {names}, each studied on the bags that had it."
+    yield f"The targets were {joined(list(described), None)}, each studied on the bags that had it."
 
 
 def _preparation(ranking: Ranking) -> Iterator[str]:
     for option, sentence in _PREPARATIONS.items():
         if value := ranking.data.spec.get(option):
-            yield sentence.format(listed(value, _ALL) if isinstance(value, list) else value)
+            yield sentence.format(joined(value, None) if isinstance(value, list) else value)
     for run in ranking.runs:
         if filling := run.settings[0].params.get("impute"):
             yield f"A feature's missing values were filled with its {filling} in the training bags."
 
 
-def _models(ranking: Ranking, cite: _Citations, models: Mapping[str, Procedure]) -> Iterator[str]:
+def _models(ranking: Ranking, cite: _Citations) -> Iterator[str]:
     rows = [row for row in ranking.rows if row.run.inputs != "covariates"]
     names = {row.run.model: row.model for row in rows}
     described = [
-        f"{name}, {cite(models[model])}" if model in models else name for model, name in names.items()
+        f"{name}, {cite(_model_source(model))}" if model in METHODS else name for model, name in names.items()
     ]
     if described:
         yield f"The {'models were' if described[1:] else 'model was'} {'; '.join(described)}."
     for row in rows:
         if was_tuned(row.run):
-            varied = listed(differing([values_of(setting) for setting in row.run.settings]), _ALL)
+            varied = joined(differing([values_of(setting) for setting in row.run.settings]), None)
+            metric = METRICS[row.run.metric].title if row.run.metric in METRICS else row.run.metric
             yield (
                 f"For {row.model}, {varied} {'were' if ' and ' in varied else 'was'} chosen among "
-                f"{len(row.run.settings)} settings by {row.run.metric}, in a cross-validation within each "
+                f"{len(row.run.settings)} settings by the {metric}, in a cross-validation within each "
                 "training set."
             )
     if leaks := leaks_of(ranking.runs):
         yield from leaks
     elif not ranking.leader.run.locked:
-        yield ("All that was learnt, including any scaling and threshold, came from the training bags alone.")
+        yield "All that was learnt, including any scaling and threshold, came from the training bags alone."
     if any(row.optimistic for row in rows):
-        yield OPTIMISTIC.partition(". ")[0] + "."
+        yield WHY_OPTIMISTIC
+
+
+def _model_source(model: str) -> Procedure:
+    entry = METHODS[model]
+    references = (Reference(*entry.source),) if entry.source else ()
+    return Procedure(entry.summary[0].lower() + entry.summary[1:], references)
 
 
 def _covariates(ranking: Ranking, cite: _Citations) -> Iterator[str]:
     if not ranking.about.covariates:
         return
     yield (
-        f"The covariates were {listed(list(ranking.about.covariates), _ALL)}. Within each training set, "
+        f"The covariates were {joined(list(ranking.about.covariates), None)}. Within each training set, "
         "their numbers were standardised, with a gap filled by the mean and marked, their categories were "
         "one-hot encoded, and a ridge-penalised regression was fitted to them."
     )
     if any(run.inputs == "both" for run in ranking.runs):
         yield (
             "That regression was combined with each model's inner cross-validated scores by "
-            f"{cite(_STACKING)}."
+            f"{cite(procedures.STACKING)}."
         )
 
 
 def _splits(ranking: Ranking) -> Iterator[str]:
     validation, about, tested = ranking.validation, ranking.about, ranking.baseline.scores
     repeated = f", repeated {validation.repeats} times" if validation.repeats > 1 else ""
-    test_set = bags_text(ranking.data, about, tested.bags, tested.patients)
+    test_set = bags_text(ranking.data, about, tested.bags, tested.units)
     if locked := ranking.leader.run.locked:
         groups = f" in {counted(locked.groups, 'group')}" if locked.groups else ""
         source = f" (the data set {locked.trained_on})" if locked.trained_on else ""
@@ -200,7 +220,7 @@ def _splits(ranking: Ranking) -> Iterator[str]:
         "leave-one-out": (
             f"Models were assessed by leaving out one {'group' if validation.grouped else 'bag'} at a time."
         ),
-        "by-column": (f"Each of the {validation.folds} values of {validation.column} was held out in turn."),
+        "by-column": f"Each of the {validation.folds} values of {validation.column} was held out in turn.",
         "test-set": f"Models were assessed on a fixed test set of {test_set}, and trained on the others.",
     }[validation.kind]
     if ranking.data.groups:
@@ -213,7 +233,7 @@ def _splits(ranking: Ranking) -> Iterator[str]:
 
 def _scoring(ranking: Ranking, cite: _Citations) -> Iterator[str]:
     metric, validation = ranking.metric, ranking.validation
-    name = cite(procedures.METRIC_SOURCES.get(metric.name, Procedure(f"the {metric.title}", ())))
+    name = cite(procedures.METRIC_SOURCES.get(metric.name, Procedure(f"the {metric.title}")))
     if validation.column:
         name += f", as the mean over the values of {validation.column} that had one"
     elif ranking.baseline.predictions.cross_validated:
@@ -232,17 +252,21 @@ def _scoring(ranking: Ranking, cite: _Citations) -> Iterator[str]:
         )
 
 
-def _tests(ranking: Ranking, cite: _Citations) -> Iterator[str]:
-    if ranking.tests:
-        tests = cite(test.paired.procedure for test in ranking.tests.values())
-        if ranking.n_pairs == 1:
-            yield f"The model was compared with a constant answer by {tests}, two-sided at the 5% level."
-        else:
-            yield (
-                f"The best model was compared with every other and with a constant answer by {tests}, "
-                f"two-sided at the 5% level, after {cite(procedures.HOLM)} for all "
-                f"{ranking.n_pairs:,} pairs."
-            )
+def _against_the_best(ranking: Ranking, cite: _Citations) -> Iterator[str]:
+    rivals, constant = ranking.test_procedures
+    if not rivals:
+        yield f"The model was compared with a constant answer by {cite(constant)}, two-sided at the 5% level."
+        return
+    if set(rivals) == {constant}:
+        yield f"The best model was compared with every other and with a constant answer by {cite(constant)}."
+    else:
+        yield f"The best model was compared with every other by {cite(rivals)}."
+        yield f"It was compared with a constant answer by {cite(constant)}."
+    pairs = f"all {ranking.n_pairs:,} pairs"
+    yield f"These tests were two-sided at the 5% level, after {cite(procedures.HOLM)} for {pairs}."
+
+
+def _further_tests(ranking: Ranking, cite: _Citations) -> Iterator[str]:
     if ranking.additions:
         tests = cite(test.paired.procedure for test in ranking.additions.values())
         holm = f", and {cite(procedures.HOLM)} for the {len(ranking.additions)} combinations"
@@ -265,12 +289,13 @@ def _survival(ranking: Ranking, cite: _Citations) -> Iterator[str]:
         yield (
             f"Hazard ratios for one standard deviation of the held-out risk{adjusted} came from {regression}."
         )
+        log_rank = ranking.leader.predictions.corrected(procedures.LOG_RANK_TEST)
         yield (
             "Risk groups were cut at the median risk of the training bags, drawn by "
-            f"{cite(procedures.KAPLAN_MEIER)} and compared by the {cite(procedures.LOG_RANK_TEST)}."
+            f"{cite(procedures.KAPLAN_MEIER)} and compared by the {cite(log_rank)}."
         )
     if any(ranking.timed_aucs.values()):
-        yield (f"The AUC at time {ranking.options.at:g} was {cite(procedures.METRIC_SOURCES['auc-at'])}.")
+        yield f"The AUC at time {ranking.options.at:g} was {cite(procedures.METRIC_SOURCES['auc-at'])}."
 
 
 def _locked(ranking: Ranking, cite: _Citations) -> Iterator[str]:
@@ -282,7 +307,7 @@ def _locked(ranking: Ranking, cite: _Citations) -> Iterator[str]:
     )
     if locked.probabilities is not None:
         used = (procedures.BRIER, procedures.CALIBRATION_LINE, procedures.DECISION_CURVE)
-        yield f"Probabilities were assessed by {listed([cite(procedure) for procedure in used])}."
+        yield f"Probabilities were assessed by {joined([cite(procedure) for procedure in used])}."
 
 
 def _whole_sweep(scored: ScoredSweep, cite: _Citations) -> Iterator[str]:
@@ -298,4 +323,4 @@ def _whole_sweep(scored: ScoredSweep, cite: _Citations) -> Iterator[str]:
             )
     if scored.across_data and (ranks := scored.across_data.ranks):
         yield f"Across the data sets, the models' ranks were compared by {cite(ranks.procedure)}."
-    yield f"The analysis used {listed(versions_of(scored.sweep.runs), _ALL)}."
+    yield f"The analysis used {joined(versions_of(scored.sweep.runs), None)}."

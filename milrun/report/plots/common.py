@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import ScoredRun
 from milrun.report.plots.style import COLOURS, paragraph, retitle
-from milrun.report.wording import OPTIMISTIC, leaks_of
+from milrun.report.wording import WHY_OPTIMISTIC, leaks_of
 
 _DASHES = ("-", "--", "-.")
 
@@ -39,7 +39,7 @@ def footnote(
     """Write the figure's caveats under it, as it may be printed apart from its report."""
     sentences = [explanation, *leaks_of(row.run for row in rows)]
     if any(row.optimistic for row in rows):
-        sentences.append(OPTIMISTIC.partition(". ")[0] + ".")
+        sentences.append(WHY_OPTIMISTIC)
     if any(ranking.shows_artefact for ranking in rankings):
         sentences.append("These scores cannot be told from an artefact of leave-one-out.")
     if text := paragraph(" ".join(filter(None, sentences)), int(16 * figure.get_figwidth())):

@@ -1,4 +1,4 @@
-"""Models' mean ranks across data sets."""
+"""The critical-difference diagram of models' mean ranks across data sets."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from milrun.report.comparison.across_data import AcrossData
-from milrun.report.plots.rankings import footnote
+from milrun.report.plots.common import footnote
 from milrun.report.plots.style import COLOURS, literal, panels
-from milrun.report.wording import listed, p_clause
+from milrun.report.scales import p_clause
+from milrun.report.wording import joined
 
 
 def rank_plot(across: AcrossData | None) -> Figure | None:
@@ -40,7 +41,7 @@ def rank_plot(across: AcrossData | None) -> Figure | None:
     )
     rows = [row for name in across.mean_ranks for row in across.best_runs[name] if row]
     studies = [f"{ranking.source} (target {ranking.target_name})" for ranking in across.rankings]
-    footnote(figure, across.rankings, rows, f"The data sets are {listed(studies)}.")
+    footnote(figure, across.rankings, rows, f"The data sets are {joined(studies)}.")
     return figure
 
 
