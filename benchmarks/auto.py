@@ -23,7 +23,8 @@ from benchmarks.timing import Bench
 RELEASE = "498e519"
 REPOSITORY = Path(__file__).parents[1]
 DATA = REPOSITORY.parent / "shared" / "data"
-_SPLITS = 3  # Of each cohort.
+_COHORTS = ("tcga_brca_subtype", "tcga_kidney_subtype", "tcga_kirc_survival")
+_SPLITS = 2  # Of each cohort.
 
 
 def main(bench: Bench) -> None:
@@ -31,7 +32,7 @@ def main(bench: Bench) -> None:
         print(f"Not measured: the cohorts and molecules are not shipped, and are looked for in {DATA}.")
         return
     released, checks, rows = _unpacked_release(bench), [], []
-    studies = [cohort_study(DATA / "cohorts" / name) for name in ("tcga_brca_subtype", "tcga_kirc_survival")]
+    studies = [cohort_study(DATA / "cohorts" / name) for name in _COHORTS]
     studies += [molecules_study(DATA / "raw" / "molecules" / "CHEMBL2047_EC50.csv")]
     for study in studies:
         study["splits"] = study["splits"][:_SPLITS]
@@ -41,7 +42,7 @@ def main(bench: Bench) -> None:
         checks.append(
             Check(work, "share of 0.2.0's time", today / before, times(today, before), at_most=0.33)
         )
-        if study["task"] == "classes" and find_spec("torchmil"):
+        if study["name"] == _COHORTS[0] and find_spec("torchmil"):
             figures["torchmil's ABMIL"] = _torchmil(study)
         for model, found in figures.items():
             score, value = next(iter(found.items()))
@@ -66,10 +67,8 @@ def _auto(bench: Bench, study: Study, code: Path) -> dict[str, float]:
     file = bench.empty_folder() / "study.pickle"
     file.write_bytes(pickle.dumps((estimator_name("auto", study), study)))
     # With -P, the modules beside the script do not hide Python's own.
-    command, environment = (
-        [sys.executable, "-P", held_out.__file__, file],
-        os.environ | {"PYTHONPATH": str(code)},
-    )
+    command = [sys.executable, "-P", held_out.__file__, str(file)]
+    environment = os.environ | {"PYTHONPATH": str(code)}
     return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
 
 

@@ -34,9 +34,11 @@ _QUICK = Effort(
     ranked_values=0,
     placed_values=2_000_000,
     fewest_axes=64,
+    overrun=2,
     clustered=6000,
     looks=(1_500_000, 6_000_000),
     evaluations=30,
+    descent_work=1_500_000,
 )
 _KERNEL_PRIOR = 0.5  # The kernels are several and alike, and must not outnumber the others.
 _HALF_TRUSTED = 100  # Bags. With so many, held-out errors sway the vote half as much as with plenty.

@@ -28,9 +28,11 @@ class Effort:
     ranked_values: int  # Data with at most so many values is also learnt on its features' ranks.
     placed_values: int  # Instances times principal axes, which decides how many axes are kept.
     fewest_axes: int
+    overrun: int  # Bags that fill up to so many working sets are held whole, which saves a second reading.
     clustered: int  # The most instances that the prototypes are learnt from.
     looks: tuple[int, int]  # The most values of one bag that its first and its second sample are drawn from.
     evaluations: int  # Of the loss, in the descent.
+    descent_work: int  # Evaluations times instances times responses. More cuts the evaluations, down to half.
 
 
 def learn_scorers(
@@ -43,6 +45,8 @@ def learn_scorers(
 ) -> list[tuple[Scorers, Floats]]:
     """Learn each kind of scorer, and give it with its held-out margins: (responses, members, bags)."""
     limit = max(LEAST_PER_BAG, size_limit(view.sizes, WORKING_INSTANCES))
+    if view.sizes.sum() <= effort.overrun * WORKING_INSTANCES:
+        limit = max(limit, int(view.sizes.max()))
     complete = limit >= view.sizes.max()
     novelty = None if complete else Novelty.learn(space.apply(sample), rng)
     seed = int(rng.integers(2**31))
@@ -62,7 +66,10 @@ def learn_scorers(
     mixtures = [
         Mixture.learn(bags.points[some], bags.weights[some], _PROTOTYPES, 6, rng) for _ in range(_MIXTURES)
     ]
-    evaluations = effort.evaluations if complete else effort.evaluations * 2 // 3
+    affordable = max(
+        effort.descent_work // (len(bags.points) * len(responses.values)), effort.evaluations // 2
+    )
+    evaluations = min(effort.evaluations, affordable) if complete else effort.evaluations * 2 // 3
     centres = np.vstack([mixture.centres for mixture in mixtures])
     smooth = []
     for features in (LinearFeatures.learn(bags.points), KernelFeatures.learn(bags.points, centres)):

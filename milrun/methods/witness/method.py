@@ -39,9 +39,11 @@ _THOROUGH = Effort(
     ranked_values=6_000_000,  # Ranking more would take longer than all the rest.
     placed_values=6_000_000,
     fewest_axes=128,
+    overrun=1,
     clustered=sys.maxsize,
     looks=(sys.maxsize, sys.maxsize),
     evaluations=40,
+    descent_work=sys.maxsize,
 )
 _MOST_AXES = 512
 _STACKED = 0.4  # The part of the vote that is left to stacking.
