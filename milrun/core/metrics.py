@@ -96,6 +96,13 @@ class Metric:
         """Its name at the head of a table's column."""
         return self.short_title or self.title
 
+    @property
+    def summary(self) -> str:
+        """A line for `milrun list`: its title and the targets that it scores."""
+        noun = KINDS["grades" if self.needs_order else self.task].noun
+        direction = "" if self.greater_is_better else "; lower is better"
+        return f"{self.title[:1].upper()}{self.title[1:]}, for {noun}{direction}"
+
     def value(self, target: Target, output: Output, folds: Ints | None = None) -> float:
         """Score these bags together, or return NaN. `folds` says which fit predicted each bag."""
         if not len(target):
