@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from milrun.core.errors import UserError
-from milrun.featurize.extras import require
+from milrun.core.extras import import_extra
 
 THUMBNAILS = "thumbnails"  # The subfolder of featurized files that shows their tiles.
 
@@ -125,7 +125,7 @@ def open_slide(path: Path, slide_mpp: float | None = None) -> Slide:
     ending = path.suffix.lower()
     if ending in _PLAIN_ENDINGS:
         return _PlainImage(path, slide_mpp)
-    require("Reading slides", "openslide")
+    import_extra("openslide", "images", "Reading slides")
     from openslide import OpenSlide
 
     with _reading(path):

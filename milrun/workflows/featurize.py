@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from milrun.core.errors import UserError
+from milrun.core.extras import import_extra
 from milrun.core.findings import Finding, noted, warned
 from milrun.core.progress import note, progress
 from milrun.core.resources import Resources
 from milrun.data.read.reading import listed, quoted
 from milrun.data.spec import DataSpec
-from milrun.featurize.extras import require
 from milrun.featurize.recipes import ImageRecipe, MoleculeRecipe, Recipe
 from milrun.report.render.escaping import one_line
 from milrun.report.wording import counted
@@ -51,7 +51,7 @@ def featurize_molecules(
     cores: int = 1,
 ) -> Featurized:
     """Write a bag for each molecule of a table or an SDF. `settings` holds the recipe's flags."""
-    require("Featurizing molecules", "rdkit")
+    import_extra("rdkit", "molecules", "Featurizing molecules")
     from milrun.featurize.molecule_files import read_molecules, write_molecules
     from milrun.featurize.molecules import MoleculeBag
 
@@ -90,7 +90,8 @@ def featurize_images(
     like: Path | None = None,
 ) -> Featurized:
     """Write a file for each bag of pictures that has none yet. One that fails does not stop the others."""
-    require("Featurizing images", "h5py", "torch", "transformers")
+    for library in ("torch", "transformers", "h5py"):
+        import_extra(library, "images", "Featurizing images")
     from milrun.featurize.encoder import Encoder
     from milrun.featurize.images import encode_bags, find_bags, unfinished
     from milrun.methods.neural.devices import chosen_device

@@ -7,8 +7,8 @@ import numpy as np
 
 from milrun.core.bags import COORDS, INSTANCE_NAMES
 from milrun.core.errors import UserError
+from milrun.core.extras import import_extra
 from milrun.core.findings import Finding, texts, unsilenced
-from milrun.featurize.extras import require
 from milrun.featurize.recipes import MoleculeRecipe
 from milrun.report.explain import figures
 from milrun.report.explain.contrasts import target_words
@@ -53,7 +53,7 @@ def _blocks(explanation: Explanation, population: Population, images: ImageFolde
     if not population.count:
         return [summary, *rule]
     if explanation.recipe.get("kind") == "molecules":
-        require("Drawing molecules", "rdkit")
+        import_extra("rdkit", "molecules", "Drawing molecules")
         from milrun.report.explain.molecules import bit_names, molecule_blocks
 
         recipe = MoleculeRecipe.recorded(explanation.recipe)
