@@ -153,6 +153,7 @@ def _predict(
 def _write_instances(bags: Dataset, prediction: Prediction, options: Mapping[str, Any]) -> None:
     from milrun.core.findings import show
     from milrun.report.instance_scores import write_instance_maps, write_instance_table
+    from milrun.report.wording import counted
 
     scores, by_class = prediction.instance_scores, prediction.instance_scores_by_class or None
     if table := options["instances"]:
@@ -161,7 +162,7 @@ def _write_instances(bags: Dataset, prediction: Prediction, options: Mapping[str
     if folder := options["heatmaps"]:
         maps = write_instance_maps(folder, bags, scores, by_class, options["images"], options["slide_mpp"])
         show(maps.findings)
-        note(f"Wrote {maps.count:,} heat maps to {folder}")
+        note(f"Wrote {counted(maps.count, 'heat map')} to {folder}")
 
 
 def _check_outputs(options: Mapping[str, Any], inputs: list[str]) -> None:

@@ -1,7 +1,7 @@
 """A saved model's card, in each format."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +11,7 @@ from milrun.core.findings import Finding, texts, warned
 from milrun.core.prediction import COVERAGE
 from milrun.core.targets import KINDS
 from milrun.data.schema import Schema
+from milrun.featurize.recipes import ImageRecipe, MoleculeRecipe
 from milrun.report.render.formats import render_all, show, to_json
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import settings_text
@@ -88,8 +89,12 @@ def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
         ("covariates", ", ".join(card.covariates)),
         ("metric", card.metric),
         ("trained on", data.get("name")),
-        ("features made by", recipe and settings_text(recipe)),
+        ("features made by", _recipe_text(recipe) if recipe else schema.declared.get("encoder")),
+        ("instances kept", " and ".join(schema.instance_filters)),
+        ("matrix", schema.options.get("matrix")),
+        ("compensation", "by each file's spillover matrix" if schema.options.get("compensate") else None),
         ("transform", schema.options.get("transform")),
+        ("neighbours", str(schema.options.get("neighbours") or "")),
         ("pooled by", schema.pool),
         ("grouped by", schema.roles.get("group")),
         *((key, str(data.get(key, ""))) for key in ("bags", "instances", "features", "groups", "events")),
@@ -104,6 +109,15 @@ def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
         ("versions", ", ".join(f"{library} {version}" for library, version in card.versions.items())),
     ]
     return [row for row in rows if row[1]]
+
+
+def _recipe_text(recipe: Mapping[str, Any]) -> str:
+    """What was made, and the settings that differ from their defaults. The card's JSON has them all."""
+    usual = (MoleculeRecipe if recipe.get("kind") == "molecules" else ImageRecipe)().model_dump()
+    changed = [name for name, value in recipe.items() if value != usual.get(name) and name != "weights"]
+    return settings_text(
+        {name: recipe[name] for name in ("kind", "as", "encoder", *changed) if name in recipe}
+    )
 
 
 def _rises_with(schema: Schema) -> str:

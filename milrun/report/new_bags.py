@@ -80,6 +80,12 @@ def _of_classes(card: ModelCard, prediction: Prediction, new: Dataset, kept: boo
     notes = [f"The score, from 0 to 1, rises with the evidence for {favoured}{_of_target(new)}."]
     if chances is not None:
         notes.append("A probability is a calibrated chance, for bags like the training bags.")
+        if count := int((chances.argmax(axis=1) != output.predicted).sum()):
+            notes.append(
+                f"For {count:,} of these bags the predicted class is not the most probable one. The "
+                "prediction follows the score and any threshold. A probability also allows for how common "
+                "each class is, and for how often such scores were wrong."
+            )
     elif kept:
         notes.append("This model has no probability. `milrun train` learns one, given enough bags.")
     by_class = np.full(output.scores.shape, np.nan).T.tolist() if chances is None else chances.T.tolist()

@@ -161,6 +161,12 @@ def test_each_task_says_how_sure_it_is_and_names_its_target(train, apply):
     assert "followed for" in apply("predict", "--at", 1e6, fails=True).stderr
 
 
+def test_the_card_shows_how_instances_were_changed(cli, train):
+    train(label="ill", where="a>7.5", transform="log1p")
+    rows = frame(cli("describe", "m.milrun", "--format", "csv")).set_index("property")["value"]
+    assert (rows["instances kept"], rows["transform"]) == ("a>7.5", "log1p")
+
+
 def test_options_of_the_training_may_be_repeated_but_not_changed(train, apply):
     options = {"label": "grade", "order": "low,mid,high", "transform": "log1p", "covariates": "age"}
     train(**options)
@@ -234,7 +240,9 @@ def test_predict_repeats_that_the_model_is_no_better_than_chance(train, apply):
 
 def test_evaluate_scores_the_labelled_bags_at_the_saved_threshold(cli, train, apply):
     train(label="ill", group="donor", sensitivity=0.9)
-    rows = frame(apply("predict", "--format", "csv"))[3:]
+    result = apply("predict", "--format", "csv")
+    rows, unlikely = frame(result)[3:], frame(result).query("(predicted == 'yes') != (probability > 0.5)")
+    assert f"For {len(unlikely)} of these bags the predicted class is not the most probable" in result.stderr
     edit("new-sheet.csv", lambda sheet: sheet.assign(ill=sheet["ill"].mask(sheet.index < 3)))
     assert "bags-left-out" in codes(apply("evaluate", "--name", "outside", "--format", "json"))
     scores = frame(cli("report", "--sweep", "outside", "--format", "csv")).iloc[0]
