@@ -16,7 +16,7 @@ from milrun.core.progress import progress
 from milrun.core.workspace import atomic_path
 from milrun.data.dataset import Dataset
 from milrun.report.render.escaping import for_spreadsheet
-from milrun.report.wording import listed
+from milrun.report.wording import joined
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,11 @@ def write_instance_maps(
             advance(1)
     findings = pictures.findings()
     if unplaced:
-        text = f"These have no known position, and so no heat map: {listed(unplaced, 20)}."
+        text = f"These have no known position, and so no heat map: {joined(unplaced, 20)}."
         findings.append(warned("no-heat-map", text))
     if in_microns:
         text = (
-            f"The squares of {listed(in_microns)} are in micrometres, like their positions, but QuPath takes "
+            f"The squares of {joined(in_microns)} are in micrometres, like their positions, but QuPath takes "
             "pixels. Give the microns per pixel with --slide-mpp, or the slides with --images."
         )
         findings.append(warned("map-in-microns", text))

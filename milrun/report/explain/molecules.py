@@ -17,7 +17,7 @@ from milrun.featurize.recipes import MoleculeRecipe
 from milrun.report.explain.explanation import Explanation
 from milrun.report.explain.population import Population
 from milrun.report.render.escaping import one_line
-from milrun.report.render.page import Block, Folded, Picture
+from milrun.report.render.page import Element, Folded, Picture
 from milrun.report.render.table import Table
 from milrun.report.wording import counted
 
@@ -31,13 +31,15 @@ _MOLECULES_SEARCHED = 1000  # For what a bit of the fingerprint stands for.
 _MARK = (1.0, 0.72, 0.45)
 
 
-def molecule_blocks(explanation: Explanation, population: Population, recipe: MoleculeRecipe) -> list[Block]:
+def molecule_elements(
+    explanation: Explanation, population: Population, recipe: MoleculeRecipe
+) -> list[Element]:
     """The drawings that suit the recipe. Pooled bags have no one molecule, so only fragments are drawn."""
     with rdBase.BlockLogs():
-        blocks = _fragments(explanation, population) if recipe.instances in _NAMED_PARTS else []
+        elements = _fragments(explanation, population) if recipe.instances in _NAMED_PARTS else []
         if "smiles" in explanation.data.bag_columns:
-            blocks.append([_molecules(explanation, population, recipe)])
-    return blocks
+            elements.append([_molecules(explanation, population, recipe)])
+    return elements
 
 
 def bit_names(explanation: Explanation, population: Population, recipe: MoleculeRecipe) -> list[str]:
@@ -62,7 +64,7 @@ def bit_names(explanation: Explanation, population: Population, recipe: Molecule
     return names
 
 
-def _fragments(explanation: Explanation, population: Population) -> list[Block]:
+def _fragments(explanation: Explanation, population: Population) -> list[Element]:
     """Draw and list the fragments that are often telling, and seldom anything else."""
     source, noun = explanation.data.source, explanation.instance_noun
     names = np.concatenate([source.annotation(INSTANCE_NAMES, bag) for bag in range(len(source))])

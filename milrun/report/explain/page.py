@@ -17,7 +17,7 @@ from milrun.report.explain.population import Population
 from milrun.report.explain.tables import by_table, feature_table, share_table
 from milrun.report.explain.tiles import tile_pictures
 from milrun.report.placement import ImageFolder, scenes_of
-from milrun.report.render.page import Block, Folded, Picture, Section, Text, render_page
+from milrun.report.render.page import Element, Folded, Picture, Section, Text, render_page
 from milrun.report.wording import counted
 
 _ROWS = 25  # Of the features, and of the values of --by.
@@ -31,13 +31,13 @@ def explanation_page(explanation: Explanation, images: ImageFolder, findings: li
             f"{data.spec.path} gives no positions for --images. Name their columns with --coords X,Y."
         )
     sections = [
-        Section(f"What points to {population.aim}", _blocks(explanation, population, images))
+        Section(f"What points to {population.aim}", _elements(explanation, population, images))
         for population in explanation.populations
     ]
     bags = f"{counted(len(data.ids), explanation.bag_noun)} of {Path(data.spec.path).name or data.name}"
     unseen = "" if explanation.trained_on.any() else " It recognises none of them from its training."
     warnings = texts(unsilenced([*findings, *images.findings()], data.spec.silence), "warning")
-    opening: list[Block] = [
+    opening: list[Element] = [
         Text(f"{explanation.model} predicts {target_words(data)}. It is applied to the {bags}.{unseen}"),
         *(Text(text, "warning") for text in warnings),
     ]
@@ -46,20 +46,23 @@ def explanation_page(explanation: Explanation, images: ImageFolder, findings: li
     return render_page("What the model found", opening, sections)
 
 
-def _blocks(explanation: Explanation, population: Population, images: ImageFolder) -> list[Block]:
+def _elements(explanation: Explanation, population: Population, images: ImageFolder) -> list[Element]:
     summary = Text(explanation.summary(population), "lead")
     scores = Picture.of("The instances' scores", figures.score_plot(population))
-    rule: list[Block] = [Text(rule_of(population), "note"), Folded("The scores and the cut-off", [[scores]])]
+    rule: list[Element] = [
+        Text(rule_of(population), "note"),
+        Folded("The scores and the cut-off", [[scores]]),
+    ]
     if not population.count:
         return [summary, *rule]
     if explanation.recipe.get("kind") == "molecules":
         import_extra("rdkit", "molecules", "Drawing molecules")
-        from milrun.report.explain.molecules import bit_names, molecule_blocks
+        from milrun.report.explain.molecules import bit_names, molecule_elements
 
         recipe = MoleculeRecipe.recorded(explanation.recipe)
         names, examples = (
             bit_names(explanation, population, recipe),
-            molecule_blocks(explanation, population, recipe),
+            molecule_elements(explanation, population, recipe),
         )
     else:
         names, examples = list(explanation.data.feature_names), _examples(explanation, population, images)
@@ -90,7 +93,7 @@ def _shares_and_effects(
     ]
 
 
-def _examples(explanation: Explanation, population: Population, images: ImageFolder) -> list[Block]:
+def _examples(explanation: Explanation, population: Population, images: ImageFolder) -> list[Element]:
     """Tiles if there are any, or else a scatter of two features, and where the instances lie."""
     data = explanation.data
     pictures = [] if images.folder is None else tile_pictures(data, population, images)
