@@ -306,7 +306,7 @@ def test_the_methods_say_which_target_had_which_interval(run, targets):
     delong, newcombe = (
         text.partition(name)[2].partition(". The")[0] for name in ("DeLong's i", "Newcombe's s")
     )
-    assert "(except for real)" in delong and "(for real)" in newcombe
+    assert delong.endswith("except for real") and newcombe.endswith("for real only")
     assert f"real ({np.sum(LABELS == 0)} of 'a' and {LABELS.sum()} of 'b')" in text
 
 

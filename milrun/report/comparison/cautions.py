@@ -85,12 +85,12 @@ def _spoilt_by_pooling(ranking: Ranking) -> Iterator[Finding]:
 
 def _below_chance(ranking: Ranking) -> Iterator[Finding]:
     if names := [row.name for row in ranking.ranked if row.below_chance]:
-        cause = (
-            "That is an artefact of leave-one-out"
-            if ranking.leaves_one_out
-            else "That points to the splits or the targets, such as a coding that differs between sources"
-        )
-        text = f"{joined(names)} scored far below chance. {cause}, and no verdict is based on it."
+        cause = "That points to the splits or the targets, such as a coding that differs between sources"
+        if ranking.leaves_one_out:
+            cause = "That is an artefact of leave-one-out"
+        elif ranking.baseline.predictions.cross_validated:
+            cause += ", or to features with no signal, on which a few bags' folds can mislead each other"
+        text = f"{joined(names)} scored far below chance. {cause}. No verdict is based on it."
         yield warned("below-chance", text)
 
 

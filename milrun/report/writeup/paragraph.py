@@ -98,9 +98,9 @@ def _merged(targets: AcrossTargets, studies: list[list[str]]) -> Iterator[str]:
         if not others:
             yield sentence
         elif len(holders) <= len(others):
-            yield f"{sentence.removesuffix('.')} (for {joined(holders, None)})."
+            yield f"{sentence.removesuffix('.')}, for {joined(holders, None)} only."
         else:
-            yield f"{sentence.removesuffix('.')} (except for {joined(others, None)})."
+            yield f"{sentence.removesuffix('.')}, except for {joined(others, None)}."
 
 
 def _study(ranking: Ranking, cite: _Citations, *, among_targets: bool) -> Iterator[str]:
