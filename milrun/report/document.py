@@ -6,7 +6,7 @@ from milrun.core.findings import texts
 from milrun.report.comparison.across_data import across_table
 from milrun.report.comparison.across_targets import targets_tables
 from milrun.report.comparison.details import choices_table, detail_tables
-from milrun.report.comparison.locked import locked_scores, locked_table
+from milrun.report.comparison.locked import locked_table
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.comparison.tables import additions_table, ranked_table, subgroup_table
@@ -44,6 +44,6 @@ def ranking_tables(ranking: Ranking, title: str | None = None) -> list[Table]:
     tables = [ranked_table(ranking, title)]
     if ranking.additions:
         tables.append(additions_table(ranking))
-    if locked := locked_scores(ranking.leader, ranking.options.bootstrap):
+    if locked := ranking.locked_scores:
         tables.append(locked_table(ranking.leader, locked, ranking.title))
     return tables

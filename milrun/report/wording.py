@@ -140,9 +140,6 @@ def joined(items: Sequence[str], most: int | None = 6) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-listed = joined
-
-
 def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 

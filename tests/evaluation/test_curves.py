@@ -34,7 +34,8 @@ def test_the_band_holds_the_curve_and_copies_within_a_group_do_not_narrow_it(tie
 
 def test_cross_validation_widens_the_band(tied):
     once, folded = (curves.roc(tied("classes", 200, n_folds=n_folds)) for n_folds in (1, 5))
-    assert (folded.high - folded.low)[20] == pytest.approx(1.5 * (once.high - once.low)[20], rel=0.1)
+    assert (folded.high - folded.low)[20] == pytest.approx(1.5 * (once.high - once.low)[20], rel=0.15)
+    assert min(np.diff(folded.low).min(), np.diff(folded.high).min()) >= 0
 
 
 def test_a_perfect_curve_has_a_band(predictions_from):

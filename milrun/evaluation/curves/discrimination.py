@@ -100,7 +100,10 @@ def _band(orderings: list[_OrderedBags], predictions: Predictions) -> tuple[Floa
     )
     low, high = np.transpose([wilson_interval(height, positives / factor) for height in curve])
     low[0], low[-1] = 0, 1
-    return np.minimum(low, least), np.maximum(high, most)
+    # A ROC curve never falls, so the band is filled out wherever the widening would make it dip.
+    return np.minimum.accumulate(np.minimum(low, least)[::-1])[::-1], np.maximum.accumulate(
+        np.maximum(high, most)
+    )
 
 
 def precision_recall(predictions: Predictions, code: int | None = None) -> PrecisionRecall | None:

@@ -37,7 +37,7 @@ class LockedScores:
         return found or CalibrationLine(None, None)
 
 
-def locked_scores(row: ScoredRun, bootstrap: bool) -> LockedScores | None:
+def score_locked(row: ScoredRun, bootstrap: bool) -> LockedScores | None:
     """Score a row of `milrun evaluate`. None for any other row, and for any target but two classes."""
     if row.run.locked is None or len(row.run.data.classes) != 2:
         return None

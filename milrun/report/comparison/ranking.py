@@ -16,6 +16,7 @@ from milrun.evaluation.intervals import Estimate, estimate
 from milrun.evaluation.limits import LEVEL, Interval
 from milrun.evaluation.procedures import Procedure
 from milrun.evaluation.significance import Paired, holm, paired_test
+from milrun.report.comparison.locked import LockedScores, score_locked
 from milrun.report.comparison.scored_run import Scored, ScoredRun, score_baseline, score_entrant
 from milrun.report.options import AS_STORED, Options
 from milrun.report.wording import joined, notes_on, splits_text, target_name
@@ -210,6 +211,11 @@ class Ranking:
             return {}
         metric = auc_at(self.options.at)
         return {row: estimate(row.predictions, metric, self.options.bootstrap) for row in self.rows}
+
+    @cached_property
+    def locked_scores(self) -> LockedScores | None:
+        """For a saved model of two classes, which is its ranking's only row: its rates and calibration."""
+        return score_locked(self.leader, self.options.bootstrap)
 
     def _contrasts(self, pairs: list[tuple[Scored, Scored]], family: int) -> list[Contrast]:
         tests = [

@@ -1,7 +1,7 @@
 """What a ranking shows, in plain words."""
 
 from milrun.evaluation.limits import LEVEL
-from milrun.report.comparison.locked import locked_scores, locked_verdict
+from milrun.report.comparison.locked import locked_verdict
 from milrun.report.comparison.ranking import Contrast, Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.subgroups import Subgroups
@@ -33,7 +33,7 @@ def verdict(ranking: Ranking, held_out: Subgroups | None) -> str:
     sentences += _shuffles(ranking) + _hazard(ranking)
     if held_out:
         sentences += _spread(held_out)
-    if locked := locked_scores(leader, ranking.options.bootstrap):
+    if locked := ranking.locked_scores:
         sentences.append(locked_verdict(locked))
     if leader.optimistic:
         sentences.append("The best score is optimistic, as the best cell of an untuned grid.")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from milrun.core.arrays import Floats, Ints
 from milrun.evaluation.curves import calibration, decision_curve
 from milrun.evaluation.proportions import wilson_interval
-from milrun.report.comparison.locked import LockedScores, locked_scores
+from milrun.report.comparison.locked import LockedScores
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.plots.common import footnote, positive_note
 from milrun.report.plots.style import COLOURS, GUIDE, label, legend_below, literal, panels
@@ -43,7 +43,7 @@ def _plot(
     drawn = [
         (ranking, scores, scores.probabilities)
         for ranking in rankings
-        if (scores := locked_scores(ranking.leader, bootstrap=False)) and scores.probabilities is not None
+        if (scores := ranking.locked_scores) and scores.probabilities is not None
     ]
     if not drawn:
         return None

@@ -10,7 +10,7 @@ from milrun.core.metrics import METRICS, metrics_of
 from milrun.evaluation.intervals import estimate
 from milrun.evaluation.limits import Interval
 from milrun.report.comparison.across_targets import AcrossTargets
-from milrun.report.comparison.locked import RATES, LockedScores, locked_scores
+from milrun.report.comparison.locked import RATES, LockedScores
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_run import Scored, ScoredRun
 from milrun.report.comparison.scored_sweep import ScoredSweep
@@ -182,7 +182,7 @@ def _answers(ranking: Ranking, row: ScoredRun, targets: AcrossTargets | None) ->
         columns |= _with_bounds("auc_at", fraction, ranking.timed_aucs[row])
     if row.run.permuted:  # The shuffles were scored on all bags, so they say nothing of a subgroup.
         columns["p_permutation"] = row.p_permutation if ranking.subgroup is None else None
-    if locked := locked_scores(row, ranking.options.bootstrap):
+    if locked := ranking.locked_scores:
         columns |= _locked_columns(locked)
     if targets and (found := targets.discoveries.get(row)):
         columns |= {"p_chance": found.p, "q_value": found.q}

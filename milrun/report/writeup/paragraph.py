@@ -9,7 +9,7 @@ from milrun.evaluation import procedures
 from milrun.evaluation.procedures import Procedure, Reference, named_together
 from milrun.methods.registry import METHODS
 from milrun.report.comparison.across_targets import AcrossTargets
-from milrun.report.comparison.locked import locked_scores, threshold_text
+from milrun.report.comparison.locked import threshold_text
 from milrun.report.comparison.ranking import Ranking
 from milrun.report.comparison.scored_sweep import ScoredSweep
 from milrun.report.wording import (
@@ -299,7 +299,7 @@ def _survival(ranking: Ranking, cite: _Citations) -> Iterator[str]:
 
 
 def _locked(ranking: Ranking, cite: _Citations) -> Iterator[str]:
-    if (locked := locked_scores(ranking.leader, ranking.options.bootstrap)) is None:
+    if (locked := ranking.locked_scores) is None:
         return
     yield (
         f"Sensitivity, specificity and predictive values were taken at {threshold_text(locked.model)}, "
