@@ -304,7 +304,7 @@ def test_the_methods_say_which_target_had_which_interval(run, targets):
     perfect = run(LABELS - 0.5, data="toy: real")
     text = methods(replace(targets, runs=[perfect, *targets.runs[1:]]))["methods"]
     delong, newcombe = (
-        text.replace("al.", "al").partition(name)[2].partition(". ")[0]
+        text.replace("et al.", "et al").partition(name)[2].partition(". ")[0]
         for name in ("DeLong's i", "Newcombe's s")
     )
     assert delong.endswith("except for real") and newcombe.endswith("for real only")
