@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,12 @@ from milrun.cli.options import data_options, format_option, spec_from
 
 if TYPE_CHECKING:
     from milrun.data.dataset import Dataset
+    from milrun.data.spec import DataSpec
 
 _SPREAD = "{min:g} to {max:g}, median {median:g}, mean {mean:g}"
+_ROLE_HEADER = ["role", "reason", "columns"]
+_MOST_COLUMNS_NAMED = 60  # Enough for a mass cytometer's panel.
+_COLUMNS_IN_A_ROW = 4
 
 
 @click.command("describe")
@@ -23,7 +28,8 @@ _SPREAD = "{min:g} to {max:g}, median {median:g}, mean {mean:g}"
 def command(data: str, fmt: str, **options: Any) -> None:
     """Show what is read from DATA, and what could mislead a model.
 
-    DATA is a catalogue name, a file, a folder with one file per bag, or a saved model.
+    DATA is a catalogue name, a file, a folder with one file per bag, or a saved model. If it has no labels,
+    its columns are shown before the error that asks for them.
 
     \b
     Examples:
@@ -39,12 +45,19 @@ def command(data: str, fmt: str, **options: Any) -> None:
     from milrun.core.findings import texts
     from milrun.core.resources import core_count
     from milrun.core.workspace import Workspace
+    from milrun.data.journal import NoTargetError
     from milrun.data.loading import read_dataset, with_audit
     from milrun.data.summary import summarise
     from milrun.report.render.formats import render_all, show, to_json
     from milrun.report.render.table import Table
 
-    dataset = with_audit(read_dataset(spec_from(data, options), Workspace(), core_count(-1)))
+    spec = spec_from(data, options)
+    try:
+        dataset = with_audit(read_dataset(spec, Workspace(), core_count(-1)))
+    except NoTargetError:
+        if fmt == "text":
+            _describe_columns(spec)
+        raise
     summary = summarise(dataset)
     remarks = texts(dataset.findings, "note"), texts(dataset.findings, "warning")
     header, rows = ["property", "value"], _rows(dataset, summary)
@@ -53,8 +66,23 @@ def command(data: str, fmt: str, **options: Any) -> None:
     elif fmt == "csv":
         show(Table(dataset.name, header, rows, *remarks), fmt)
     else:
-        roles = Table("Columns", ["role", "reason", "columns"], _role_rows(dataset), *remarks)
+        roles = Table("Columns", _ROLE_HEADER, _role_rows(dataset), *remarks)
         click.echo(render_all([Table(dataset.name, header, rows), roles], fmt), nl=False)
+
+
+def _describe_columns(spec: DataSpec) -> None:
+    """Show the columns of data that has no target yet, so that the user can name them in options."""
+    from milrun.core.errors import UserError
+    from milrun.core.findings import texts
+    from milrun.core.workspace import Workspace
+    from milrun.data.loading import read_unlabelled
+    from milrun.report.render.formats import show
+    from milrun.report.render.table import Table
+
+    with suppress(UserError):
+        dataset = read_unlabelled(spec, Workspace())
+        remarks = texts(dataset.findings, "note"), texts(dataset.findings, "warning")
+        show(Table(f"Columns of {dataset.name}", _ROLE_HEADER, _role_rows(dataset), *remarks), "text")
 
 
 def _describe_model(path: Path, fmt: str) -> None:
@@ -84,7 +112,11 @@ def _rows(dataset: Dataset, summary: dict[str, Any]) -> list[tuple[str, str]]:
         "covariates": ", ".join(f"{name} ({kind})" for name, kind in summary["covariates"].items()),
         "unused columns": summary["unused_columns"] and _counted(summary["unused_columns"]),
         "instances have": " and ".join(name for name, present in extras if present),
+        "instances kept": " and ".join(summary["instance_filters"]),
+        "matrix": summary["matrix"],
+        "compensation": summary["declared"].get("compensation"),
         "transform": summary["transform"],
+        "neighbours": summary["neighbours"],
         "encoder": summary["declared"].get("encoder"),
         "empty cells": summary["empty_cells"],
     }
@@ -107,13 +139,20 @@ def _target_rows(dataset: Dataset, summary: dict[str, Any]) -> list[tuple[str, s
 
 
 def _role_rows(dataset: Dataset) -> list[tuple[str, str, str]]:
-    """A row for all the columns that have one role for one reason."""
+    """List together the columns that have one role for one reason, on several lines if need be."""
     from milrun.data.read.reading import listed
 
     names = defaultdict(list)
     for column in sorted(dataset.schema.column_roles, key=lambda column: column.role == "ignored"):
         names[column.role, column.reason].append(column.name)
-    return [(role.replace("_", " "), reason, listed(columns, 4)) for (role, reason), columns in names.items()]
+    rows = []
+    for (role, reason), columns in names.items():
+        step = _COLUMNS_IN_A_ROW if len(columns) <= _MOST_COLUMNS_NAMED else len(columns)
+        first, *rest = (
+            listed(columns[k : k + step], _COLUMNS_IN_A_ROW) for k in range(0, len(columns), step)
+        )
+        rows += [(role.replace("_", " "), reason, first), *(("", "", line) for line in rest)]
+    return rows
 
 
 def _counted(names: list[str]) -> str:

@@ -47,6 +47,7 @@ INDEX_LEVEL = Words(r"level \d")  # pandas names an index so, but people also na
 METADATA = Words(r"metadata .*")
 INSTANCE_NAME = Words(r"(instance|conformer|conformation|cell|patch|tile|fragment) ?(name|id)|barcodes?")
 IMAGE = Words(rf"(image|roi|fov|core|region){_NUMBERED}s?")  # One of several in a bag.
+SMILES = Words(".*smiles.*")
 SPLIT = Words("split|set|subset|partition")
 SPLIT_PART = Words("train|training|val|valid|validation|test|testing")
 
@@ -112,7 +113,7 @@ _ID = r"(id|name|number|no|nr|num|code|barcode|uuid)"
 SOURCE = Words(rf"{_SOURCE}|(.* )?{_SOURCE} ?{_ID}|pid|mrn|eid|usubjid")
 POSSIBLE_SOURCE = SOURCE | Words(rf".* {_SOURCE}")  # "stage pt" is none.
 SOURCE_IN_A_NAME = Words(rf"(.* )?(p|sub|{_SOURCE})( ?\d+){{1,2}}|tcga \w\w \w{{4}}")
-STRUCTURE = Words(".*(smiles|scaffold|murcko).*")  # Its cells' case has a meaning.
+STRUCTURE = SMILES | Words(".*(scaffold|murcko).*")  # Its cells' case has a meaning.
 ORIGIN = Words(  # Where or how a bag was made.
     r".*(site|cent(re|er)|hospital|institut|scanner|batch|plate|cohort|source"
     r"|\b(lab|run|clinic|country|origin|stain|device|machine|vendor|operator|protocol|dataset|tss)\b).*"

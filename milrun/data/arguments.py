@@ -1,46 +1,24 @@
 """From a Python caller's arguments to a spec: a path, a table in memory, or a Dataset to be read again."""
 
-import inspect
 import os
-import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from milrun.core.errors import UserError, suggest
 from milrun.data.dataset import Dataset
 from milrun.data.schema import Schema
-from milrun.data.spec import OPTIONS, DataSpec, Option, spec_from_json
+from milrun.data.spec import OPTIONS, DataSpec, spec_from_json
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 InMemory = dict[str, Any]  # The DataFrames and the AnnData that names in a spec stand for.
-
-_TYPE_OF_METAVAR = {"COLUMN": "str or int", "FILE": "path, DataFrame or list", "K": "int", "": "bool"}
-
-
-def with_reading_options(function: Function) -> Function:
-    """Show each reading option in place of a function's `**options`, in its signature and its docstring."""
-    signature = inspect.signature(function)
-    first, *keywords, _ = signature.parameters.values()
-    options = [
-        inspect.Parameter(o.name, inspect.Parameter.KEYWORD_ONLY, default=o.default) for o in OPTIONS.values()
-    ]
-    function.__signature__ = signature.replace(parameters=[first, *options, *keywords])  # type: ignore[attr-defined]
-    paragraphs = "\n".join(map(_documented, OPTIONS.values()))
-    function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", paragraphs)
-    return function
-
-
-def refuse_unknown_options(options: Mapping[str, Any]) -> None:
-    if unknown := [name for name in options if name not in OPTIONS]:
-        raise TypeError(f"There is no reading option '{unknown[0]}'. {suggest(unknown[0], OPTIONS)}")
 
 
 def spec_of(data: Any, options: Mapping[str, Any]) -> tuple[DataSpec, InMemory]:
     """Make the spec of these arguments, in which each object in memory has a name."""
-    refuse_unknown_options(options)
+    if unknown := [name for name in options if name not in OPTIONS]:
+        raise TypeError(f"There is no reading option '{unknown[0]}'. {suggest(unknown[0], OPTIONS)}")
     in_memory = {}
 
     def name_of(given: Any, name: str) -> str:
@@ -66,7 +44,8 @@ def spec_of(data: Any, options: Mapping[str, Any]) -> tuple[DataSpec, InMemory]:
 def is_read_like(data: Dataset, schema: Schema) -> bool:
     """Whether a data set has the features, classes and covariates that the schema would give it."""
     if data.provenance is not None:
-        return _essence(data.schema) == _essence(schema) and not data.target_names
+        same_scale = len({data.schema.value_scale, schema.value_scale} - {None}) < 2
+        return _essence(data.schema) == _essence(schema) and same_scale and not data.target_names
     # It cannot be read again, so only its shape can be checked.
     same_features = data.source.n_features == len(schema.feature_names)
     if data.named_features and schema.named_features:
@@ -117,11 +96,3 @@ def _essence(schema: Schema) -> tuple[object, ...]:
         schema.covariates,
         schema.pool is None,
     )
-
-
-def _documented(option: Option) -> str:
-    kind = _TYPE_OF_METAVAR.get(option.metavar, "str or list" if option.takes_several else "str")
-    if option.choices:
-        kind = "{" + ", ".join(f'"{choice}"' for choice in option.choices) + "}"
-    default = "optional" if option.default is None else f"default={option.default!r}"
-    return f"{option.name} : {kind}, {default}\n{textwrap.indent(textwrap.fill(option.help, 100), '    ')}"

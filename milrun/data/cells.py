@@ -10,7 +10,7 @@ from milrun.core.arrays import Bools, Ints
 from milrun.core.class_order import as_number
 from milrun.data.read.names import appearance
 
-Cell = TypeVar("Cell", bound=Hashable)
+Value = TypeVar("Value", bound=Hashable)
 
 
 def label_key(label: str) -> float | str:
@@ -24,7 +24,7 @@ def loose_number(text: str) -> float | None:
     return as_number(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
 
 
-def encode(cells: Iterable[Cell]) -> tuple[list[Cell], Ints]:
+def encode(cells: Iterable[Value]) -> tuple[list[Value], Ints]:
     """The distinct cells in order of first appearance, and each cell's position among them."""
     given = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
     positions = {cell: position for position, cell in enumerate(dict.fromkeys(given))}

@@ -59,14 +59,16 @@ class ColumnCondition:
         chosen = set().union(*self._spellings(set(texts)).values())
         return np.array([(text in chosen) != self.negated for text in texts], dtype=bool)[codes]
 
-    def unknown_values(self, cells: Cells) -> str:
+    def unknown_values(self, cells: Cells, noun: str = "bag") -> str:
         """A sentence on the condition's values that no cell has, which may be mistyped; or empty text."""
         if self.compares:
             return ""
         distinct = dict.fromkeys(cells)
         unknown = [quoted(value) for value, found in self._spellings(set(distinct)).items() if not found]
         held = listed(map(quoted, distinct))
-        return f"No bag has {listed(unknown)} in column '{self.column}'. It holds {held}." if unknown else ""
+        return (
+            f"No {noun} has {listed(unknown)} in column '{self.column}'. It holds {held}." if unknown else ""
+        )
 
     def _numbers(self, cells: Cells) -> NDArray[np.float64]:
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":

@@ -88,7 +88,7 @@ class Dataset:
     feature_names : tuple of str
     rows : ndarray of int or None
         Each instance's row in its file, as an editor numbers it.
-        None for bags that stay on disk, unless `load` read them.
+        It may be None for bags that stay on disk, unless `load` read them.
     groups : list of str, optional
         Such as each bag's patient. Bags of one group never straddle a split.
     plain_samples : bool, default=False
@@ -131,6 +131,8 @@ class Dataset:
         The targets that `targets` named. `for_target` is the simple way to them.
     provenance : optional
         How to read it again with other options, as `compare` does when it is given some.
+    places : ndarray of int, optional
+        If `where` chose among the instances: `instance_numbers` of all the bags, one after another.
 
     Examples
     --------
@@ -170,6 +172,7 @@ class Dataset:
     declared_by_file: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     named_targets: Mapping[str, NamedTarget] = field(default_factory=dict)
     provenance: Provenance | None = None
+    places: Ints | None = None
 
     def __post_init__(self) -> None:
         """A data set that was built by hand, or pickled by an earlier release, gets what it lacks."""
@@ -220,20 +223,23 @@ class Dataset:
         def chosen(cells: list[Any]) -> list[Any]:
             return [cells[position] for position in positions.tolist()]
 
+        def of_instances(values: Ints | None) -> Ints | None:
+            return (
+                None if values is None else np.concatenate(chosen(np.split(values, self.source.starts[1:])))
+            )
+
         if np.array_equal(positions, np.arange(len(self.ids))):
             return self
-        source, rows = self.source, self.rows
-        if rows is not None:
-            rows = np.concatenate(chosen(np.split(rows, source.starts[1:])))
         return replace(
             self,
-            packed=_some_bags(source, positions),
+            packed=_some_bags(self.source, positions),
             ids=chosen(self.ids),
             **vars(BagTargets(self.classes, self.codes, self.measured, self.unguessed).take(positions)),
             groups=self.groups and chosen(self.groups),
             members=self.members and chosen(self.members),
             bag_columns={name: chosen(cells) for name, cells in self.bag_columns.items()},
-            rows=rows,
+            rows=of_instances(self.rows),
+            places=of_instances(self.places),
             named_targets={name: target.among(positions) for name, target in self.named_targets.items()},
             provenance=self.provenance and replace(self.provenance, is_whole=False),
         )
@@ -255,6 +261,7 @@ class Dataset:
             members=self.members + other.members if self.members and other.members else None,
             bag_columns=columns,
             rows=None,
+            places=None,
             named_targets={},
             provenance=None,
         )
@@ -361,6 +368,11 @@ class Dataset:
     @cached_property
     def group_codes(self) -> Ints | None:
         return None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
+    def instance_numbers(self, bag: int) -> Ints:
+        """Number a bag's instances from 0, as they are in its file: those that `where` left out count too."""
+        size = self.source.sizes[bag]
+        return np.arange(size) if self.places is None else self.places[self.source.starts[bag] :][:size]
 
     def row_of(self, bag: int, instance: int) -> int:
         """An instance's row in its file, from 1."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -90,6 +90,13 @@ class Instances:
         ranks = rank[self.all_owners]
         rows = np.flatnonzero(ranks >= 0 if self.kept is None else (ranks >= 0) & self.kept)
         return rows[np.argsort(ranks[rows], kind="stable")], np.bincount(ranks[rows], minlength=len(parts))
+
+    def places_of(self, parts: Ints, bags: Ints) -> Ints:
+        """Number all the instances of these parts from 0 in each of their `bags`, and give the kept ones'."""
+        rows, sizes = replace(self, kept=None).rows_of(parts)
+        owners = np.repeat(bags, sizes)
+        places = np.arange(len(rows)) - np.searchsorted(owners, owners)
+        return places if self.kept is None else places[self.kept[rows]]
 
     def bag_files(self, parts: Ints, features: Sequence[int], **choices: Any) -> BagFiles:
         """These parts as bags that stay on disk. `choices` are the further arguments of `RawFiles.bags`."""

@@ -11,6 +11,10 @@ from milrun.data.read.reading import listed
 _MOST_LISTED = 100
 
 
+class NoTargetError(UserError):
+    """The data is sound, but nothing gives it a target to learn."""
+
+
 @dataclass(frozen=True)
 class Journal:
     """Every step of reading writes here, and none decides anything by what another wrote."""

@@ -6,10 +6,11 @@ only apply the training data's schema.
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -21,12 +22,11 @@ from milrun.core.workspace import Workspace
 from milrun.data.apply.new_bags import apply_schema
 from milrun.data.arguments import (
     is_read_like,
-    refuse_unknown_options,
     same_bags,
     spec_for_rereading,
     spec_of,
-    with_reading_options,
 )
+from milrun.data.bag_files import BagFiles
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import store_on_first_use
 from milrun.data.dataset import Dataset, Provenance
@@ -38,7 +38,13 @@ from milrun.data.infer.training import Purpose, infer_dataset
 from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData
 from milrun.data.schema import BAG_ROLES, Schema
-from milrun.data.spec import DataSpec, flag, is_position
+from milrun.data.spec import OPTIONS, Column, DataSpec, flag, is_position
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from pandas import DataFrame
+
+AnyPath = str | os.PathLike[str]
 
 _CHANGES = {*reading.CHANGES, *formats.CHANGES, "option-unused"}
 
@@ -50,8 +56,41 @@ class Fitted(Protocol):
     def schema_(self) -> Schema: ...
 
 
-@with_reading_options
-def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> Dataset:
+def load(
+    path: AnyPath | DataFrame | AnnData | Dataset,
+    *,
+    bag: Column | None = None,
+    label: Column | None = None,
+    group: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+    positive: object = None,
+    labels: AnyPath | DataFrame | Sequence[AnyPath | DataFrame] | None = None,
+    encoding: str | None = None,
+    keep_empty: bool = False,
+    sheet: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    header: bool | None = None,
+    skip_unmatched: bool = False,
+    where: str | Sequence[str] = (),
+    pool: Column | None = None,
+    coords: str | Sequence[Column] = (),
+    instance_label: Column | None = None,
+    task: Literal["classes", "number"] | None = None,
+    time: Column | None = None,
+    event: Column | None = None,
+    censored: Column | None = None,
+    silence: str | Sequence[str] = (),
+    features: Column | Sequence[Column] = (),
+    classes: str | Sequence[object] = (),
+    order: str | Sequence[object] = (),
+    targets: Column | Sequence[Column] = (),
+    covariates: Column | Sequence[Column] = (),
+    matrix: str | None = None,
+    compensate: bool = False,
+    transform: str | None = None,
+    neighbours: int | None = None,
+    like: Dataset | Fitted | None = None,
+) -> Dataset:
     """Read a catalogue data set, a file of instances, a folder with a file per bag, or a table in memory.
 
     Nothing is written. The options are the commands' reading flags. A *column* is one of the data or of a
@@ -61,7 +100,62 @@ def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> 
     ----------
     path : str, path, DataFrame or AnnData
         A catalogue name, a file, a folder of bags, a table that lists the bags' files, or the instances.
-    {options}
+    bag, label : column, optional
+        The bags' names and their labels, unless they are headed "bag" and "label".
+    group : column, optional
+        Bags that share this, such as a patient, stay in one fold.
+    drop : column or list of columns, default=()
+        Columns that are no features. Patterns such as "id*" work.
+    positive : label, optional
+        The positive class, against all others. For survival, the value that means yes.
+    labels : path, DataFrame or list of them, optional
+        A table with a row for each bag. Several are joined on the column that they share.
+    encoding : str, optional
+        A text file's encoding, such as "cp1252".
+    keep_empty : bool, default=False
+        Read empty cells as NaN, for an estimator with `impute`.
+    sheet : str, optional
+        The sheet of a workbook.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, if it is unclear.
+    header : bool, optional
+        Whether a table has a header, if it is unclear.
+    skip_unmatched : bool, default=False
+        Use the bags that have both instances and a target, and list the rest.
+    where : str or list of str, default=()
+        Keep the bags, or the instances, that meet conditions such as "site=A,B", "site!=C" and "age>=65".
+    pool : column, optional
+        Make one bag of those that share this, such as a patient.
+    coords : str or pair of columns, default=()
+        The instances' positions, which are never features.
+    instance_label : column, optional
+        The instances' own labels, which are used only to judge their scores.
+    task : {"classes", "number"}, optional
+        What the label is, if it is unclear.
+    time : column, optional
+        For survival, the time to the event or the last visit. Of "A,B", the first that is filled in.
+    event, censored : column, optional
+        For survival, whether the event happened, or else whether it did not.
+    silence : str or list of str, default=()
+        The codes of findings that you have judged, and want hidden.
+    features : column or list of columns, default=()
+        Exactly these columns are features. Patterns such as "CD*" work, and text is one-hot encoded.
+    classes : str or list of labels, default=()
+        Exactly these classes, as spelt. Other labels count as missing.
+    order : str or list of labels, default=()
+        The classes as ordered grades, from the lowest up.
+    targets : column or list of columns, default=()
+        Several labels' columns, or a pattern. Each makes a study of its own.
+    covariates : column or list of columns, default=()
+        Columns with one value for each bag, such as age, to which the instances should add.
+    matrix : str, optional
+        The matrix of an AnnData: "X", "raw", a layer, or a key of `obsm`.
+    compensate : bool, default=False
+        Apply each .fcs file's spillover matrix.
+    transform : str, optional
+        Transform the features by "arcsinh:COFACTOR", "log1p" or "lognorm".
+    neighbours : int, optional
+        Add to each instance the mean features of so many of its nearest.
     like : Dataset or estimator, optional
         When reading bags to predict: the training data, or a fitted model. They are then read by its schema,
         so features are matched to it, its options are repeated, and targets are optional.
@@ -96,17 +190,17 @@ def load(path: Any, *, like: Dataset | Fitted | None = None, **options: Any) -> 
     >>> data.ids, data.labels.tolist(), data.bags[0].tolist()
     (['a', 'b', 'c'], ['yes', 'no', 'yes'], [[1.5], [2.5]])
     """
-    refuse_unknown_options(options)
+    options = {name: value for name, value in locals().items() if name in OPTIONS}
     if like is None:
         data = as_dataset(path, **options)
     else:
         name, is_model = (like.name, False) if isinstance(like, Dataset) else (type(like).__name__, True)
-        labelled = bool(options.get("skip_unmatched"))
         data = as_dataset(
-            path, like=_schema_of(like), labelled=labelled, trained_on=name, saved=is_model, **options
+            path, like=_schema_of(like), labelled=skip_unmatched, trained_on=name, saved=is_model, **options
         )
-    if data.rows is None:
+    if any(isinstance(root, BagFiles) for root in data.source.roots()):
         _ = data.source.summaries  # A broken cell is named now, and not in the middle of a fit.
+    if data.rows is None:
         sizes = [size for parts in data.members for _, size in parts] if data.members else data.source.sizes
         data = replace(data, rows=np.concatenate([np.arange(1, size + 1) for size in sizes]))
     # The catalogue's sets are the field's benchmarks, whose traits their users cannot mend.

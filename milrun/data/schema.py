@@ -15,6 +15,7 @@ BAG_ROLES = ("label", "group", "pool", "time", "event", "censored")
 ROLES = ("bag", *BAG_ROLES, "instance_label", "x", "y")
 
 CovariateKind = Literal["number", "text"]
+ValueScale = Literal["counts", "logarithms"] | None
 
 _FILE_OPTIONS = ("encoding", "sheet", "decimal", "header")  # Format 1 kept these among the other options.
 
@@ -93,9 +94,8 @@ class Schema:
     columns: Columns | None = None  # If the instances came from one table.
     options: Mapping[str, Any] = field(default_factory=dict)  # Those given that hold for new bags too.
     settings: Mapping[str, Any] = field(default_factory=dict)  # The reader's, such as the decimal mark.
-    declared: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # By the files: encoder, recipe, units and so on.
+    declared: Mapping[str, Any] = field(default_factory=dict)  # By the files, such as their encoder.
+    value_scale: ValueScale = None  # What the features' values looked like, before any transform.
     column_roles: tuple[ColumnRole, ...] = ()
 
     @property

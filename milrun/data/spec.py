@@ -1,4 +1,7 @@
-"""The reading options. Each is declared here once, and flags, config keys and `load` follow from it."""
+"""The reading options. Each is declared here once, and flags and config keys follow from it.
+
+`load` writes them out again for editors and type checkers, and a test keeps the two alike.
+"""
 
 # ruff: noqa: RUF009 - `_option` only calls dataclasses.field.
 

@@ -151,7 +151,11 @@ def test_new_tubes_are_compensated_and_matched_as_the_training_ones_were():
         tube(f"{name}.fcs", panel, true @ SPILLOVER, SPILLOVER="2,FITC-A,PE-A,1,0.3,0.05,1")
     trained = load("old", labels=saved("bag,label\na,0\nb,1\n"), compensate=True)
     np.testing.assert_allclose(load("new", like=trained).bags[0], VALUES, rtol=1e-3)
-    assert "untransformed" in codes_of(trained)
+    assert {"untransformed", "compensated"} <= codes_of(trained)
+    assert "not-compensated" not in codes_of(load("new", like=trained))
+    assert "not-compensated" in codes_of(load(saved("CD3,CD4\n1,2\n", "tube.csv"), like=trained), "warning")
+    with pytest.raises(UserError, match="The model learnt from compensated values"):
+        load(tube(SPILLOVER="2,FITC-A,PE-A,1"), like=trained)
     assert load("old", labels="data.csv", drop="FITC-A").feature_names == ("CD4",)
 
 
@@ -176,3 +180,15 @@ def test_real_instruments_agree_with_flowio_where_it_can_read_them(samples):
             theirs = flowio.FlowData(str(path), ignore_offset_error=True)
             theirs.text.pop("timestep", None)  # One file's is no number.
             assert np.array_equal(table.numbers(kept), theirs.as_array()[:, kept])
+
+
+def test_describe_shows_every_channel_and_the_compensation(cli):
+    Path("tubes").mkdir()
+    panel = {f"FL{k}-A": f"CD{k}" for k in range(9)}
+    for k in range(2):
+        tube(f"tubes/{k}.fcs", panel, np.eye(9) + k, SPILLOVER="2,FL0-A,FL1-A,1,0.3,0.05,1")
+    for unlabelled in ("tubes", "tubes/0.fcs"):
+        result = cli("describe", unlabelled, fails=True)
+        assert ("CD8" in result.stdout, "--labels" in result.stderr) == (True, True)
+    shown = cli("describe", "tubes", "--labels", saved("bag,label\n0,0\n1,1\n"), "--compensate").stdout
+    assert ("CD8" in shown, "compensation" in shown) == (True, True)

@@ -343,3 +343,12 @@ def test_a_join_equals_looking_each_slide_up(slides, patients, random, data):
     if not only_a:
         lost = set(present) - {k for _, slides in expected.values() for k in slides}
         assert all(f"s{k}" in " ".join(read.skipped) for k in lost)
+
+
+def test_tables_with_the_same_columns_and_other_bags_are_stacked():
+    cells = saved("bag,x\na,1\nb,2\nc,3\n")
+    parts = [saved(f"bag,label\n{row}\n", f"{k}.csv") for k, row in enumerate(["a,0", "b,1", "c,1\nd,0"])]
+    data = load(cells, labels=parts, skip_unmatched=True)
+    assert dict(zip(data.ids, data.labels.tolist(), strict=True)) == {"a": 0, "b": 1, "c": 1}
+    overlapping = [parts[0], saved("bag,label\na,0\nb,1\nc,1\nd,0\n", "all.csv")]
+    assert "Rows of all.csv with no instances: 'd'" in refusal(cells, labels=overlapping)

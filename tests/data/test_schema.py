@@ -3,7 +3,9 @@
 import inspect
 import json
 import pickle
+import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -112,9 +114,12 @@ def test_a_flag_that_takes_one_value_keeps_its_last_and_warns(cli):
 
 
 def test_load_takes_every_option_and_no_other():
-    assert inspect.signature(load).parameters.keys() == {"path", *OPTIONS, "like"}
+    _, *options, _ = inspect.signature(load).parameters.values()
+    assert {o.name: o.default for o in options} == {name: o.default for name, o in OPTIONS.items()}
+    documented = re.findall(r"\w+", " ".join(re.findall(r"^\s*([\w, ]+) : ", load.__doc__, re.MULTILINE)))
+    assert set(documented) == {"path", *OPTIONS, "like"}
     with pytest.raises(TypeError, match="Did you mean 'label'"):
-        load(CELLS, lable="ill")
+        as_dataset(CELLS, lable="ill")
     assert "must be a path or a DataFrame" in refusal(np.eye(2))
 
 
@@ -131,6 +136,27 @@ def test_a_frame_or_an_anndata_gives_what_its_file_gives():
     assert data.source.annotation("instance_names", 1).tolist() == ["cell2", "cell3"]
     assert "--transform lognorm" in said(data, "untransformed")
     assert "untransformed" not in codes_of(load(cells, labels=clinic, bag="slide", transform="log1p"))
+    cells.obs["type"], cells.layers["copy"] = CELLS["type"].tolist(), cells.X
+    types = load(cells, labels=clinic, bag="slide", features="type")
+    assert not {"untransformed", "matrix"} & codes_of(types)
+
+
+def test_a_table_of_structures_is_sent_to_featurize():
+    molecules = pd.DataFrame(
+        {"SMILES": ["C", "CC", "CCO", "CN"], "series": list("aabb"), "label": [0, 1, 0, 1]}
+    )
+    assert "milrun featurize molecules" in refusal(molecules)
+    assert "milrun featurize molecules" in refusal(molecules, drop="series")
+    schema = replace(load(CELLS, **NAMED).schema, declared={"recipe": {"kind": "molecules"}})
+    with pytest.raises(UserError, match=r"featurize molecules \.\.\. --like"):
+        as_dataset(molecules, like=schema)
+
+
+def test_a_label_outside_the_listed_classes_is_named_when_labels_go_unused():
+    train = load(CELLS, **NAMED, classes="no,yes")
+    assert "has 'mild'" in said(
+        load(CELLS.assign(ill=["mild"] * 2 + ["no"] * 6), like=train), "labels-unused"
+    )
 
 
 def test_a_data_set_is_read_again_with_more_options_and_keeps_its_bags():
@@ -219,7 +245,7 @@ def test_features_of_another_recipe_are_refused():
     for name, radius in (("train", 2), ("new", 3)):
         recipe = json.dumps({"kind": "molecules", "radius": radius})
         np.savez(f"{name}.npz", features=np.eye(2), bag_ids=[1, 2], labels=[0, 1], recipe=recipe)
-    assert "radius is 2 against 3" in refusal("new.npz", like=load("train.npz"))
+    assert "radius is 3 where the training data has 2" in refusal("new.npz", like=load("train.npz"))
 
 
 BAG = st.tuples(

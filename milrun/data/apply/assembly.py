@@ -54,6 +54,7 @@ def assemble(
         ids=bags.ids,
         feature_names=schema.feature_names,
         rows=rows,
+        places=None if data.instances.kept is None else data.instances.places_of(parts, owners),
         groups=groups,
         plain_samples=bags.id_column is None,
         format=table.format if files is None else f"{kind} of {files.format} files",
@@ -69,8 +70,12 @@ def assemble(
         declared_by_file=dict(zip(names, declared, strict=True)) if any(declared) else {},
         **vars(targets),
     )
+    if table.settings.get("compensate") and table.declared.get("compensation") == "applied":
+        journal.note("compensated", "The values are compensated by each file's own spillover matrix.")
     read = (table, *raw.label_tables, *([] if raw.inner_table is None else [raw.inner_table]))
     findings = [*(finding for each in read for finding in each.findings), *journal.findings]
+    if not any(p is not None and table.columns[p].matrix for p, _ in picks):
+        findings = [finding for finding in findings if finding.code != "matrix"]  # No matrix gave a feature.
     return dataset.with_findings(unsilenced(findings, spec.silence))
 
 

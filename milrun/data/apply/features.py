@@ -48,11 +48,12 @@ def _by_name(schema: Schema, table: RawTable, free: list[RawColumn], journal: Jo
     titled = [column if column.name else column._replace(name=column.title) for column in table.columns]
     found = dict(zip(headers, match_columns(headers, titled), strict=True))
     if lacking := [f"'{header}'" for header, position in found.items() if position is None]:
-        remedy = "train the model again" if journal.saved else "leave them out of both"
-        raise journal.error(
-            f"it lacks features that {journal.trained_on} has: {listed(lacking)}. Add them, or {remedy} with "
-            f"{option('drop', 'COLUMN')}. Its own are {listed(c.name or c.title for c in free)}."
+        how = "train the model again" if journal.saved else "leave them out of both"
+        remedy = _featurizing_remedy(schema, table) or (
+            f"Add them, or {how} with {option('drop', 'COLUMN')}. Its own are "
+            f"{listed(c.name or c.title for c in free)}."
         )
+        raise journal.error(f"it lacks features that {journal.trained_on} has: {listed(lacking)}. {remedy}")
     _warn_of_channels(found, table, journal)
     return [Pick(found[header], level) for header, level in wanted]
 
@@ -89,14 +90,22 @@ def _by_position(
     if table.open_ended:
         return [*picks, *[Pick(None)] * width][:width]
     if len(picks) != width:
-        raise journal.error(
-            f"it has {len(picks)} features, but {journal.trained_on} has {width}. Name the columns that are "
-            f"not features with --bag, --label or {option('drop', 'COLUMN')}."
+        remedy = _featurizing_remedy(schema, table) or (
+            f"Name the columns that are not features with --bag, --label or {option('drop', 'COLUMN')}."
         )
+        raise journal.error(f"it has {len(picks)} features, but {journal.trained_on} has {width}. {remedy}")
     if schema.named_features or has_names:
         text = f"Features are matched to those of {journal.trained_on} by position, as only one has names."
         journal.note("features-by-position", text)
     return picks
+
+
+def _featurizing_remedy(schema: Schema, table: RawTable) -> str:
+    """The remedy if `milrun featurize` made the training features and not these, or else empty text."""
+    if "recipe" not in schema.declared or "recipe" in table.declared:
+        return ""
+    kind = schema.declared["recipe"].get("kind", "KIND")
+    return f"Make its features first, with `milrun featurize {kind} ... --like MODEL.milrun`."
 
 
 def _would_shift(column: RawColumn, among_names: bool) -> bool:

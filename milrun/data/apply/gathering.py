@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from milrun.core.errors import UserError, suggest
 from milrun.core.vocabulary import GAP
 from milrun.data.apply.guards import check_reused_names, refuse_several_bags_in_a_file
+from milrun.data.apply.instance_filters import chooses_instances, filter_instances, keep_bags_with_instances
 from milrun.data.bag_table import selection
 from milrun.data.bag_table.building import name_parts, table_of_rows, with_file_columns, with_name_columns
 from milrun.data.bag_table.cohorts import cohort_table, open_files
 from milrun.data.bag_table.joining import Matching, join_to_bags
 from milrun.data.bag_table.keys import key_for_bags
 from milrun.data.bag_table.label_tables import LabelTable, merge_label_tables
-from milrun.data.bag_table.table import PART, BagTable
-from milrun.data.cells import value_of_each
+from milrun.data.bag_table.table import BagTable
 from milrun.data.conditions import ColumnCondition
 from milrun.data.headers import split_list
 from milrun.data.instances import Instances
@@ -105,9 +103,10 @@ def gather(
         instances = Instances(table, np.zeros(len(table), np.intp), [raw.name])
     else:
         instances = Instances(table, *name_parts(table, columns.bag, journal))
-    filters = list(map(ColumnCondition.parse, trained_filters or ()))
-    filters += [c for c in opened.conditions if c not in filters and _chooses_instances(c, instances, labels)]
-    instances = _filtered(instances, filters, journal)
+    repeated = list(map(ColumnCondition.parse, trained_filters or ()))
+    added = [c for c in opened.conditions if c not in repeated and chooses_instances(c, instances, labels)]
+    filters = repeated + added
+    instances = filter_instances(instances, repeated, added, journal)
     conditions = [condition for condition in opened.conditions if condition not in filters]
     wanted = _wanted_columns(
         instances, columns, labels, replace(spec, where=tuple(c.text for c in conditions))
@@ -122,9 +121,8 @@ def gather(
             bags = with_name_columns(replace(bags, id_column=bags.id_column or "bag"), spec, journal)
         bags, labels = _joined(bags, opened, columns, spec, is_new, journal)
     bags = selection.meeting(bags, _applicable(conditions, bags, is_new, journal), journal)
-    bags = _with_kept_instances(
-        _usable(bags, labels, spec, opened.matching, journal), instances, filters, journal
-    )
+    bags = _usable(bags, labels, spec, opened.matching, journal)
+    bags = keep_bags_with_instances(bags, instances, repeated, added, spec, journal)
     return Gathered(raw, labels, columns, instances, bags, tuple(condition.text for condition in filters))
 
 
@@ -140,45 +138,6 @@ def _usable(
         return bags
     header = labels.headers[found[0]]
     return selection.with_targets(bags, {header: bags.holding(header, GAP)}, True, journal)
-
-
-def _chooses_instances(condition: ColumnCondition, instances: Instances, labels: LabelTable | None) -> bool:
-    """Whether its column is the data's own, and differs within a bag."""
-    found = instances.headers.named(condition.column)
-    if not found or (labels is not None and condition.column in labels.written):
-        return False
-    return value_of_each(instances.all_owners, _cells(condition, instances, found[0])) is None
-
-
-def _cells(condition: ColumnCondition, instances: Instances, position: int) -> NDArray[Any]:
-    return instances.values(position) if condition.compares else instances.text(position)
-
-
-def _filtered(instances: Instances, filters: Sequence[ColumnCondition], journal: Journal) -> Instances:
-    for condition in filters:
-        if not (found := instances.headers.named(condition.column)):
-            raise journal.error(
-                f"the model was trained on the instances with {condition.text}, but there is no column "
-                f"'{condition.column}' to choose these by. Add it."
-            )
-        cells = _cells(condition, instances, found[0])
-        among = np.ones(len(cells), dtype=bool) if instances.kept is None else instances.kept
-        instances = replace(instances, kept=among & selection.checked(condition, cells, among, journal))
-    return instances
-
-
-def _with_kept_instances(
-    bags: BagTable, instances: Instances, filters: list[ColumnCondition], journal: Journal
-) -> BagTable:
-    """Say how many instances the filters keep, and leave out the bags that have none left."""
-    if instances.kept is None:
-        return bags
-    owners, parts = instances.all_owners, bags.cells(PART)
-    kept, total = (np.bincount(owners, weights)[parts] for weights in (instances.kept, None))
-    given = " ".join(f"--where {condition.text}" for condition in filters)
-    text = f"{given} keeps {kept[bags.firsts].sum():,.0f} of {total[bags.firsts].sum():,} instances."
-    journal.note("filtered", text)
-    return selection.without(bags, kept == 0, "Bags with no instance that meets --where", journal)
 
 
 def _wanted_columns(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Ints
 from milrun.core.errors import UserError
-from milrun.core.vocabulary import BAG_NAME, SPLIT
+from milrun.core.vocabulary import BAG_NAME, SMILES, SPLIT
 from milrun.data.cells import encode, value_of_each
 from milrun.data.instances import Instances
 from milrun.data.journal import Journal
@@ -44,10 +44,18 @@ def refuse_unnamed_bags(
         if _may_name_bags(column) or looks_like_bag_names(cells, labels):
             given = column.name or column.position + 1
             raise table.error(
-                f"no column is headed 'bag', but {column.title} looks like the names of bags. If it is, say "
-                f"so with {option('bag', given)}. If each row is a sample of its own, use "
-                f"{option('drop', given)}."
+                f"no column is headed 'bag'.{structures_hint(table)} If {column.title} holds the names of "
+                f"bags, as it seems to, say so with {option('bag', given)}. If each row is a sample of its "
+                f"own, use {option('drop', given)}."
             )
+
+
+def structures_hint(table: RawTable) -> str:
+    """A sentence for a table of molecules that have no features yet, or else empty text."""
+    found = [column.title for column in table.columns if column.kind == "text" and column.name in SMILES]
+    if not found or "recipe" in table.declared:
+        return ""
+    return f" To learn from the structures in {found[0]}, first make bags with `milrun featurize molecules`."
 
 
 def refuse_several_bags_in_a_file(instances: Instances, columns: Columns) -> None:

@@ -15,8 +15,9 @@ from milrun.data.apply.gathering import gather, open_data
 from milrun.data.apply.guards import refuse_unnamed_bags
 from milrun.data.apply.label_choice import with_fitting_table
 from milrun.data.apply.roles import find_bag_roles, find_columns, note_other_target
-from milrun.data.apply.targets import bag_targets, target_gaps
-from milrun.data.apply.values import with_values
+from milrun.data.apply.targets import NO_NUMBER, bag_targets, target_gaps
+from milrun.data.apply.value_scale import check_against_trained_scale, value_scale
+from milrun.data.apply.values import plain_columns, with_values
 from milrun.data.bag_table.joining import Matching
 from milrun.data.bag_table.selection import names_in, pooled, require_names, with_targets
 from milrun.data.bag_table.table import MISMATCH, TITLE, BagTable
@@ -53,10 +54,13 @@ def apply_schema(
     matching = Matching((spec.time or spec.label or "label") if labelled else None, lambda _: True)
     opened = open_data(with_fitting_table(schema, raw, spec, journal), spec, matching, journal)
     table, is_cohort = opened.table, opened.cohort is not None
-    _check_declarations(schema, table, journal)
+    check_against_training(schema.declared, table.declared, table.reading)
+    _check_compensation(schema, table, journal)
+    _check_tile_size(schema, table, journal)
     columns = find_columns(schema, table, spec, journal, one_bag_each=is_cohort)
     taken = Headers(columns.names, numbered=0).select([*spec.columns_of_bags, *schema.roles.values()]).named
     picks = match_features(schema, table, columns, taken, journal)
+    check_against_trained_scale(value_scale(table, plain_columns(picks), spec.transform), schema, journal)
     one_bag = not is_cohort and columns.bag is None and _is_one_bag(schema, table, columns, given, journal)
     if not is_cohort and columns.bag is None and not table.one_bag:
         used = {*taken, *(pick.position for pick in picks)}
@@ -90,8 +94,17 @@ def _refuse_other_options(schema: Schema, given: DataSpec, journal: Journal) -> 
         )
 
 
-def _check_declarations(schema: Schema, table: RawTable, journal: Journal) -> None:
-    check_against_training(schema.declared, table.declared, table.reading)
+def _check_compensation(schema: Schema, table: RawTable, journal: Journal) -> None:
+    """Only the reader of .fcs files can compensate, and it records in its settings that it was asked to."""
+    if schema.settings.get("compensate") and "compensate" not in table.settings:
+        journal.warn(
+            "not-compensated",
+            "The model learnt from compensated values, but these bags have no spillover matrix and are read "
+            "as they are. Unless they were exported with compensation, give their .fcs files.",
+        )
+
+
+def _check_tile_size(schema: Schema, table: RawTable, journal: Journal) -> None:
     both = (schema.declared, table.declared)
     if "recipe" in table.declared or not all("patch_size" in declared for declared in both):
         return
@@ -163,8 +176,9 @@ def _any_targets(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journa
             source, titles = bags.origins[header].source, listed(bags.cells(TITLE)[lost])
             journal.note("labels-unused", f"The labels are not used, as {source} has no row for {titles}.")
         elif gaps.any() and not gaps.all():
-            place = bags.locate(header, int(gaps.argmax()))
-            journal.note("labels-unused", f"The labels are not used, as {place} has none.")
+            place, cell = bags.locate(header, int(gaps.argmax())), bags.cells(header)[gaps.argmax()]
+            held = "none" if cell in NO_NUMBER else f"{quoted(cell)}, which is none of the model's targets"
+            journal.note("labels-unused", f"The labels are not used, as {place} has {held}.")
         if gaps.any():
             return BagTargets()
     try:

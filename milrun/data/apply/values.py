@@ -66,7 +66,7 @@ def part_source(
     keep_empty: bool,
     journal: Journal,
 ) -> tuple[BagSource, Ints | None]:
-    """These parts as bags with these features, and each instance's row in its file unless it stays there."""
+    """These parts as bags with these features, and each instance's row in its file, as in `Dataset`."""
     table, plain, file_rows = instances.table, plain_columns(picks), None
     source: BagSource
     if instances.files is not None:
@@ -84,6 +84,8 @@ def part_source(
             source = Bags.from_sizes(_encoded(instances, picks, parts, rows, journal), sizes, annotations)
         _refuse_broken_cells(source, table, picks, rows, keep_empty, journal)
         file_rows = None if instances.on_disk else table.rows[rows]
+    if instances.on_disk and instances.kept is not None:
+        file_rows = 1 + instances.places_of(parts, np.arange(len(parts)))
     if keep_empty and (empty := sum(int(np.isnan(bag).sum()) for bag in _bags_with_gaps(source))):
         journal.note("empty-cells", f"Empty cells, to be filled from the training bags: {empty:,}.")
     return source, file_rows

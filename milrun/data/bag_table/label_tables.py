@@ -23,6 +23,7 @@ from milrun.data.spec import DataSpec, option
 if TYPE_CHECKING:
     import pandas as pd
 
+_ROW_IN = " row in "  # With a file's name, the header of the column of its row numbers.
 _MOST_GROWTH = 20  # A join on a column that names patients or slides adds far fewer rows.
 
 
@@ -38,7 +39,7 @@ class LabelTable:
         """If the table is not `headed`, what was read as its header is its first row."""
         import pandas as pd
 
-        row_column, cells, origins = f" row in {table.source}", {}, {}
+        row_column, cells, origins = _ROW_IN + table.source, {}, {}
         for column in table.columns:
             name, number = column.name if headed else "", column.position + 1
             header = name if name and name not in origins else f"column {number}"
@@ -70,7 +71,7 @@ class LabelTable:
     @property
     def row_columns(self) -> dict[str, str]:
         """By each file's name, the column of its row numbers."""
-        return {origin.source: origin.row_column for origin in self.origins.values()}
+        return {h.removeprefix(_ROW_IN): h for h in self.rows.columns if h.startswith(_ROW_IN)}
 
     @property
     def title(self) -> str:
@@ -85,8 +86,25 @@ def merge_label_tables(tables: Sequence[RawTable], spec: DataSpec, journal: Jour
     merged, *waiting = (LabelTable.of(table) for table in tables)
     while waiting:  # Of three tables, two may be linked only through the third.
         waiting.sort(key=lambda table: not _shared_columns(merged, table, spec))
-        merged = _merge(merged, waiting.pop(0), spec, journal)
+        table = waiting.pop(0)
+        merged = _stack(merged, table, journal) or _merge(merged, table, spec, journal)
     return merged
+
+
+def _stack(first: LabelTable, second: LabelTable, journal: Journal) -> LabelTable | None:
+    """Put one table below the other if they have the same columns and other names, as a split's parts do."""
+    import pandas as pd
+
+    names = [header for header in first.headers if header in BAG_NAME] or first.headers
+    if set(first.headers) != set(second.headers) or len(first.row_columns) > 1:
+        return None
+    if all(_ids(first, header) & _ids(second, header) for header in names):
+        return None
+    both = f"{first.title} and {second.title}"
+    journal.note("tables-joined", f"The rows of {second.title} follow those of {first.title}, in one table.")
+    rows = [t.rows.rename(columns={_ROW_IN + t.title: _ROW_IN + both}) for t in (first, second)]
+    origins = {h: replace(o, source=both, row_column=_ROW_IN + both) for h, o in first.origins.items()}
+    return LabelTable(pd.concat(rows, ignore_index=True), origins)
 
 
 def _shared_columns(first: LabelTable, second: LabelTable, spec: DataSpec) -> dict[str, str]:

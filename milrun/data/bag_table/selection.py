@@ -42,7 +42,9 @@ def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Jour
     kept, meetings = np.ones(len(present), dtype=bool), {}
     for condition in conditions:
         cells = bags.cells(header := bags.usable(bags.find(condition.column)[0]))
-        met = checked(condition, cells, kept & present, journal)
+        met, unknown = checked(condition, cells, kept & present, "bag", journal)
+        if unknown:
+            journal.note("value-unknown", unknown, condition.column)
         meetings[condition, header] = met
         # Nothing says whether a bag with no row meets it, so that bag must still be accounted for.
         kept &= met | (present & (bags.cells(MISMATCH) != "") & (cells == ""))
@@ -77,17 +79,20 @@ def _report_blanks(
         journal.note("filter-blank", text, header)
 
 
-def checked(condition: ColumnCondition, cells: NDArray[Any], among: Bools, journal: Journal) -> Bools:
-    """Which cells meet a condition. It is an error if none of those that are still `among` the rows does."""
+def checked(
+    condition: ColumnCondition, cells: NDArray[Any], among: Bools, noun: str, journal: Journal
+) -> tuple[Bools, str]:
+    """Mark the cells that meet a condition, and give a sentence on any of its values that no cell has.
+
+    It is an error if none of the rows that are `among` those still kept meets it. `noun` says what a row is.
+    """
     try:
-        met, unknown = condition.holds(cells), condition.unknown_values(cells)
+        met, unknown = condition.holds(cells), condition.unknown_values(cells, noun)
     except UserError as error:
         raise journal.error(str(error), f"--where {condition.text}") from error
     if not (met & among).any():
-        raise journal.error(unknown or "No bag meets all the conditions.", f"--where {condition.text}")
-    if unknown:
-        journal.note("value-unknown", unknown, condition.column)
-    return met
+        raise journal.error(unknown or f"No {noun} meets all the conditions.", f"--where {condition.text}")
+    return met, unknown
 
 
 def without(

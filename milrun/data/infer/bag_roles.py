@@ -12,7 +12,7 @@ from milrun.data.bag_table.table import NAME, BagTable
 from milrun.data.cells import encode, label_key
 from milrun.data.headers import Headers, split_list
 from milrun.data.infer.columns import no_such_column
-from milrun.data.journal import Journal
+from milrun.data.journal import Journal, NoTargetError
 from milrun.data.name_columns import NAME_PREFIX, NO_PREFIX, is_name_column
 from milrun.data.read.folders import Listing
 from milrun.data.read.names import name_key
@@ -76,7 +76,7 @@ def _guess_label(data: Gathered, bags: BagTable, spec: DataSpec, journal: Journa
     if found := bags.find("label", "files") or bags.find("labels", "files"):
         return found[0]
     if data.labels is None:
-        raise journal.error(_no_label(data))
+        raise NoTargetError(f"{journal.source}: {_no_label(data)}")
     if only:
         raise data.labels.error(
             f"it has no labels, as column '{only}' looks like names. Add the table that has the labels with "
@@ -118,7 +118,7 @@ def _no_label(data: Gathered) -> str:
             f"{option('label', hinted[0])}, or all with --targets."
         )
     names = [column.name for column in table.columns if not column.matrix]
-    if not table.columns[0].matrix:
+    if not table.columns[0].matrix or "recipe" in table.declared:  # Its arrays were the user's columns.
         likely = [] if data.bags.id_column else [name for name in names if name in BAG_NAME]
         return _ask_for_label(names, f", and the bags' column with --bag '{likely[0]}'" if likely else "")
     survival = " For survival, use --time and --event." if any(name in TIME for name in names) else ""

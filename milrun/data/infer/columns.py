@@ -13,7 +13,7 @@ from milrun.data.apply.values import Pick
 from milrun.data.cells import value_of_each
 from milrun.data.headers import Headers, split_list
 from milrun.data.instances import Instances
-from milrun.data.journal import Journal
+from milrun.data.journal import Journal, NoTargetError
 from milrun.data.read.names import find_name, name_key
 from milrun.data.read.reading import listed, quoted
 from milrun.data.read.table import RawColumn, RawTable
@@ -79,9 +79,10 @@ def refuse_single_bag(table: RawTable) -> None:
             f"it has no column 'bag', so it would be one bag. Name each instance's bag with "
             f"{option('bag', 'COLUMN')}. Beside the features it has {listed(described, 12)}."
         )
-    raise table.error(
-        f"it holds one bag, and learning needs several. Give the folder that has a file for each bag, and a "
-        f"table of their labels with {option('labels', 'FILE')}. If it holds several, use --bag."
+    raise NoTargetError(
+        f"{table.source}: it holds one bag, and learning needs several. Give the folder that has a file for "
+        f"each bag, and a table of their labels with {option('labels', 'FILE')}. If it holds several, use "
+        "--bag."
     )
 
 

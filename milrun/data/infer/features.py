@@ -12,7 +12,7 @@ from milrun.core.arrays import Floats, Ints
 from milrun.core.vocabulary import EVENT, ID, INDEX_LEVEL, LABEL, LIKELY_LABEL, METADATA, OUTCOME, TIME
 from milrun.data.apply.features import may_be_feature
 from milrun.data.apply.gathering import Gathered
-from milrun.data.apply.guards import FEWEST_NAMES, looks_like_bag_names, refuse_unnamed_bags
+from milrun.data.apply.guards import FEWEST_NAMES, looks_like_bag_names, refuse_unnamed_bags, structures_hint
 from milrun.data.apply.values import Pick
 from milrun.data.cells import value_of_each
 from milrun.data.headers import split_list
@@ -66,10 +66,11 @@ def infer_features(
     if data.bags.id_column is None:
         outcomes = (position for position, why in choice.left_out.items() if why == _TARGETS)
         refuse_unnamed_bags(table, columns, {*used, *outcomes, *choice.levels})
-        journal.note("plain-samples", "There is no bag column, so each row is a sample of its own.")
+        text = "There is no bag column, so each row is a sample of its own."
+        journal.note("plain-samples", text + structures_hint(table))
     if not choice.levels:
         remedy = "To learn from categories, name their columns with --features."
-        raise table.error(f"no column of numbers is left to be a feature. {remedy}")
+        raise table.error(f"no column of numbers is left to be a feature.{structures_hint(table)} {remedy}")
     _report(table, choice, journal)
     return choice
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from milrun.core.vocabulary import LIKELY_LABEL, X_AXIS, Y_AXIS
+from milrun.data.apply.features import may_be_feature
 from milrun.data.apply.gathering import Gathered
 from milrun.data.apply.values import plain_columns
 from milrun.data.cells import value_of_each
@@ -11,6 +12,7 @@ from milrun.data.journal import Journal
 from milrun.data.read.reading import listed
 from milrun.data.read.table import RawColumn, RawTable
 from milrun.data.spec import DataSpec, option
+from milrun.data.transforms import parse_transform
 
 _FEWEST_ROWS = 12  # In fewer, a measurement can look like a bag's number by chance.
 _ROWS_SEEN = 2000
@@ -31,11 +33,8 @@ def note_suspects(data: Gathered, choice: FeatureChoice, spec: DataSpec, journal
         journal.note("suspect-feature", f"{text} If so, use --bag or --drop.")
     if spec.transform is None and (advice := _transform_advice(table, plain)):
         journal.note("untransformed", advice)
-    if spec.features and (spec.transform or "").lower() == "lognorm":
-        text = (
-            "lognorm scales each instance by the total of the chosen features alone, not of all in the file."
-        )
-        journal.note("partial-total", f"{text} To use the whole total, normalise the data beforehand.")
+    if spec.transform is not None and parse_transform(spec.transform).key == "lognorm":
+        _report_partial_total(data, len(plain), spec, journal)
 
 
 def refuse_hidden_labels(data: Gathered, choice: FeatureChoice, spec: DataSpec, journal: Journal) -> None:
@@ -65,6 +64,20 @@ def refuse_hidden_labels(data: Gathered, choice: FeatureChoice, spec: DataSpec, 
         journal.note("suspect-feature", text)
 
 
+def _report_partial_total(data: Gathered, n_chosen: int, spec: DataSpec, journal: Journal) -> None:
+    """The total of a few genes says little of a cell's depth, and that of one gene erases its counts."""
+    measured = {c.position for c in data.table.columns if may_be_feature(c) and c.kind == "number"}
+    n_offered = len(measured - set(data.columns.roles.values()))
+    text = (
+        f"lognorm scales each instance by its total over the {n_chosen:,} chosen features, not over all "
+        f"{n_offered:,} in the file. To use the whole total, normalise the data beforehand; or use log1p."
+    )
+    if (spec.features or spec.drop) and 2 * n_chosen <= n_offered:
+        journal.warn("partial-total", text)
+    elif spec.features and n_chosen < n_offered:
+        journal.note("partial-total", text)
+
+
 def _numbers_bags(table: RawTable, column: RawColumn, label: int) -> bool:
     """Whether a column of plain samples has a whole number of its own for each run of rows with one label."""
     head = table.numbers([column.position], np.arange(min(len(table), _ROWS_SEEN)))[:, 0]
@@ -77,10 +90,11 @@ def _numbers_bags(table: RawTable, column: RawColumn, label: int) -> bool:
 
 def _transform_advice(table: RawTable, features: list[RawColumn]) -> str | None:
     cause = "which most models learn from badly. Try"
-    if table.declared.get("intensities"):
+    declared = table.declared if any(column.hint == "feature" for column in features) else {}
+    if declared.get("intensities"):
         arcsinh = option("transform", "arcsinh:150")
         return f"The values are raw intensities, {cause} {arcsinh}, or arcsinh:5 for mass cytometry."
-    if table.declared.get("counts"):
+    if declared.get("counts"):
         return f"The values look like raw counts, {cause} {option('transform', 'lognorm')}, or log1p."
     named = [column.position for column in features if column.name][:_COLUMNS_SEEN]
     if len(named) < 3 or "recipe" in table.declared:

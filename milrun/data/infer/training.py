@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from milrun.core.errors import UserError
 from milrun.data.apply.assembly import assemble
 from milrun.data.apply.gathering import UNRELATED, Gathered, UnrelatedTableError, gather, open_data
-from milrun.data.apply.values import with_values
+from milrun.data.apply.value_scale import check_transform, value_scale
+from milrun.data.apply.values import plain_columns, with_values
 from milrun.data.bag_table.joining import Matching
 from milrun.data.bag_table.selection import names_in, pooled, require_names, with_targets
 from milrun.data.bag_table.table import BagTable
@@ -78,6 +79,10 @@ def _infer(raw: RawData, spec: DataSpec, purpose: Purpose, journal: Journal) -> 
     targets = {header: is_named for header, is_named in targets.items() if header not in schema.covariates}
     features = infer_features(data, [*schema.covariates, *targets], spec, journal)
     note_suspects(data, features, spec, journal)
+    schema = replace(
+        schema, value_scale=value_scale(data.table, plain_columns(features.picks), spec.transform)
+    )
+    check_transform(schema.value_scale, spec.transform, journal)
     if not purpose.needs_target:
         refuse_hidden_labels(data, features, spec, journal)
 

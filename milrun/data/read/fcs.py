@@ -145,7 +145,7 @@ def _compensate(events: Floats, keywords: Keywords, channels: list[str], reading
     if not (text := keywords.get("spillover") or keywords.get("spill")):
         if asked:
             reading.warn(
-                "no-spillover", "A file with no spillover matrix is read as it is, despite --compensate."
+                "no-spillover", "A file with no spillover matrix cannot be compensated, and is read as it is."
             )
         return "none"
     try:
@@ -155,10 +155,12 @@ def _compensate(events: Floats, keywords: Keywords, channels: list[str], reading
             return "applied"
     except ValueError as error:
         if asked:
-            raise reading.error(
-                f"its spillover matrix cannot be applied ({error}). Leave out --compensate, and export "
-                "compensated values."
-            ) from error
+            remedy = (
+                "The model learnt from compensated values: export the file with its compensation applied."
+                if reading.options.trained.get("compensate")
+                else "Leave out --compensate, and export compensated values."
+            )
+            raise reading.error(f"its spillover matrix cannot be applied ({error}). {remedy}") from error
         return "unapplied"
     if np.array_equal(spillover, np.eye(len(positions))):
         return "none"
