@@ -5,6 +5,7 @@ The declarations are plain JSON, under these keys:
 - `encoder`: the network that made the features.
 - `recipe`: the options of `milrun featurize`.
 - `patch_size`, `units` and `mpp`: a tile's side in its positions' unit, that unit, and microns per pixel.
+- `image_size`: the width and height in pixels of the picture that the tiles were cut from.
 - `compensation`: of cytometry, "applied", "unapplied" or "none", if the file has no spillover to undo.
 - `counts` and `intensities`: true if the values are raw counts, or a cytometer's raw intensities.
 """
@@ -21,7 +22,7 @@ Declared = Mapping[str, Any]
 # The attributes that TRIDENT, STAMP, CLAM and `milrun featurize` write. None of them describes the bag.
 DECLARING = frozenset(
     {"recipe", "source", "encoder", "extractor", "unit", "tile_size_um", "tile_size_px", "tile_size"}
-    | {"feat_type", "stamp_version", "code_hash", "precision"}
+    | {"feat_type", "stamp_version", "code_hash", "precision", "findings"}
 )
 _COMPARED = {
     "encoder": "Features of different encoders cannot be compared: encode all the images with one.",
@@ -34,6 +35,7 @@ def declared_in(of_file: Declared, of_features: Declared, of_coords: Declared) -
     """Collect the declarations from the attributes of a file of arrays, of its features and of its coords."""
     at_level_0 = of_coords.get("patch_size") if of_coords.get("patch_level") == 0 else None  # As CLAM has it.
     units = as_text(of_file.get("unit"))
+    size = [_positive(of_coords.get(f"level0_{side}")) for side in ("width", "height")]
     found = {
         "encoder": as_text(of_features.get("encoder") or of_file.get("extractor") or of_file.get("encoder")),
         "recipe": _recipe(as_text(of_file.get("recipe"))),
@@ -42,6 +44,7 @@ def declared_in(of_file: Declared, of_features: Declared, of_coords: Declared) -
             of_file.get("tile_size_um") if units == "um" else of_coords.get("patch_size_level0", at_level_0)
         ),
         "mpp": _positive(of_coords.get("mpp")),
+        "image_size": all(size) and size,
     }
     return {key: value for key, value in found.items() if value}
 
