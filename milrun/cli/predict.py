@@ -183,11 +183,14 @@ def _announce(bags: Dataset, path: str, options: Mapping[str, Any]) -> None:
     from milrun.core.findings import show
 
     show(bags.findings, path)
-    if options["heatmaps"] and COORDS not in bags.source.annotation_names:
-        raise UserError(
-            f"{path} gives no positions for --heatmaps. Name their columns with --coords X,Y, or save "
-            "an array named coords in each bag's file. --instances writes the scores without them."
-        )
+    if not options["heatmaps"] or COORDS in bags.source.annotation_names:
+        return
+    remedy = "Name their columns with --coords X,Y, or save an array named coords in each bag's file."
+    if bags.declared.get("recipe", {}).get("per_folder"):
+        remedy = "Its instances are whole images: `milrun explain --images` shows the most telling."
+    raise UserError(
+        f"{path} gives no positions for --heatmaps. {remedy} --instances writes the scores alone."
+    )
 
 
 def _wants_instances(options: Mapping[str, Any]) -> bool:

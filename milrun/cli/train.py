@@ -11,7 +11,6 @@ import click
 from milrun.cli.options import Command, data_options, format_option, spec_from
 from milrun.cli.running import device_option, jobs_option
 from milrun.core.progress import note
-from milrun.core.tasks import ALL_METRIC_NAMES
 
 if TYPE_CHECKING:
     from milrun.experiments.candidates import Candidates
@@ -29,7 +28,7 @@ TRAINING_OPTIONS: dict[str, Callable[[Any], Any]] = {
     "metric": click.option(
         "--metric",
         metavar="NAME",
-        help=f"What tuning and the threshold aim at: {', '.join(ALL_METRIC_NAMES)}.",
+        help="What tuning and the threshold aim at: one of `milrun list metrics`, such as auc.",
     ),
 }
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
-from milrun.core.tasks import METRIC_NAMES, Task
+from milrun.core.metrics import is_built_in, metrics_of
+from milrun.core.tasks import Task
 from milrun.estimators.base import BagEstimator
 from milrun.methods.base import Method
 from milrun.methods.registry import method_class
@@ -113,7 +114,7 @@ def _docstring(cls: Any, method: type[Method]) -> str:
 
 def _metric_meaning(task: Task) -> str:
     threshold = ' Under "balanced-accuracy" the threshold is learnt too.' if task == "classes" else ""
-    default, *others = (f'"{name}"' for name in METRIC_NAMES[task])
+    default, *others = (f'"{each.name}"' for each in metrics_of(task) if is_built_in(each.name))
     return f"What the fit will be judged by: {', '.join([f'{default} (the default)', *others])}.{threshold}"
 
 

@@ -74,7 +74,8 @@ def with_references(saved: SavedModel, training: Training) -> SavedModel:
 
 def with_origin(saved: SavedModel, data: Dataset) -> SavedModel:
     """Add the training data's name and findings, and digests of its bags' and groups' names."""
-    origin = {"name": data.name, "fingerprint": fingerprint(data)}
+    where = [condition for condition in data.spec.where if condition not in data.schema.instance_filters]
+    origin = {"name": data.name, "where": where, "fingerprint": fingerprint(data)}
     card = replace(saved.card, data=origin | saved.card.data, findings=[*data.findings, *saved.card.findings])
     columns = group_columns(data, by_header=not data.patients)
     group_marks = patient_marks(*columns) if columns else None

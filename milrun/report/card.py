@@ -1,7 +1,7 @@
 """A saved model's card, in each format."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
@@ -11,7 +11,6 @@ from milrun.core.findings import Finding, texts, warned
 from milrun.core.prediction import COVERAGE
 from milrun.core.targets import KINDS
 from milrun.data.schema import Schema
-from milrun.featurize.recipes import ImageRecipe, MoleculeRecipe
 from milrun.report.render.formats import render_all, show, to_json
 from milrun.report.render.table import Cell, Shown, Table
 from milrun.report.wording import settings_text
@@ -88,8 +87,8 @@ def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
         ("score rises with", _rises_with(schema)),
         ("covariates", ", ".join(card.covariates)),
         ("metric", card.metric),
-        ("trained on", data.get("name")),
-        ("features made by", _recipe_text(recipe) if recipe else schema.declared.get("encoder")),
+        ("trained on", card.trained_on),
+        ("features made by", settings_text(recipe) if recipe else schema.declared.get("encoder")),
         ("instances kept", " and ".join(schema.instance_filters)),
         ("matrix", schema.options.get("matrix")),
         ("compensation", "by each file's spillover matrix" if schema.options.get("compensate") else None),
@@ -109,15 +108,6 @@ def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
         ("versions", ", ".join(f"{library} {version}" for library, version in card.versions.items())),
     ]
     return [row for row in rows if row[1]]
-
-
-def _recipe_text(recipe: Mapping[str, Any]) -> str:
-    """What was made, and the settings that differ from their defaults. The card's JSON has them all."""
-    usual = (MoleculeRecipe if recipe.get("kind") == "molecules" else ImageRecipe)().model_dump()
-    changed = [name for name, value in recipe.items() if value != usual.get(name) and name != "weights"]
-    return settings_text(
-        {name: recipe[name] for name in ("kind", "as", "encoder", *changed) if name in recipe}
-    )
 
 
 def _rises_with(schema: Schema) -> str:
@@ -160,11 +150,14 @@ def _figure(value: float | None) -> Cell:
 
 def _page(card: ModelCard, schema: Schema, name: str, notes: list[str], warnings: list[str]) -> str:
     from milrun.report.plots.calibration import calibration_plot
-    from milrun.report.render.page import Block, Picture, Text, render_page
+    from milrun.report.render.page import Element, Picture, Text, render_page
 
-    blocks: list[Block] = [*(Text(warning, "warning") for warning in warnings), *_tables(card, schema, name)]
+    elements: list[Element] = [
+        *(Text(warning, "warning") for warning in warnings),
+        *_tables(card, schema, name),
+    ]
     if card.calibration:
         probabilities, frequencies, counts = np.transpose(card.calibration)
         plot = calibration_plot(probabilities, frequencies, counts.astype(int))
-        blocks.append([Picture.of("Calibration", plot)])
-    return render_page(name, [*blocks, *(Text(note, "note") for note in notes)], [])
+        elements.append([Picture.of("Calibration", plot)])
+    return render_page(name, [*elements, *(Text(note, "note") for note in notes)], [])

@@ -55,6 +55,12 @@ class ModelCard:
     def warnings(self) -> list[str]:
         return texts(self.findings, "warning")
 
+    @property
+    def trained_on(self) -> str:
+        """The training data's name, with the conditions that chose its bags. It is empty if unknown."""
+        name, conditions = self.data.get("name", ""), self.data.get("where")
+        return f"{name}, where {' and '.join(conditions)}" if conditions else name
+
     def adding(self, *findings: Finding) -> ModelCard:
         return replace(self, findings=[*self.findings, *findings])
 

@@ -108,7 +108,7 @@ def evaluate_model(
     prediction = apply_model(saved, bags, resources, instances=has_truth)
     locked = LockedModel(
         file=opened.file,
-        trained_on=card.data.get("name", ""),
+        trained_on=card.trained_on,
         bags=card.data.get("bags", 0),
         groups=card.data.get("groups"),
         threshold=card.threshold,

@@ -164,7 +164,9 @@ def test_each_task_says_how_sure_it_is_and_names_its_target(train, apply):
 def test_the_card_shows_how_instances_were_changed(cli, train):
     train(label="ill", where="a>7.5", transform="log1p")
     rows = frame(cli("describe", "m.milrun", "--format", "csv")).set_index("property")["value"]
-    assert (rows["instances kept"], rows["transform"]) == ("a>7.5", "log1p")
+    assert rows[["trained on", "instances kept", "transform"]].tolist() == ["old", "a>7.5", "log1p"]
+    train(label="ill", where="ward=A")
+    assert milrun.load_model("m.milrun").card_.trained_on == "old, where ward=A"
 
 
 def test_options_of_the_training_may_be_repeated_but_not_changed(train, apply):
