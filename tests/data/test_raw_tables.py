@@ -177,11 +177,18 @@ def test_what_slides_declare_is_passed_on_and_compared():
     assert codes_of(reading) == {"mixed-encoder"}
 
 
+def test_tiles_must_show_as_much_tissue_on_any_scanner():
+    for name, power, at_level_0 in (("s/a.h5", 20, 256), ("s/b.h5", 20, 512), ("s/c.h5", 10, 1024)):
+        tiles = {"patch_size": 256, "target_magnification": power, "patch_size_level0": at_level_0}
+        slide(name, of_coords=tiles)
+        assert codes_of(files_in("s")) == (set() if power == 20 else {"mixed-tiling"})
+
+
 def test_recipes_must_agree_in_all_but_the_versions():
     for name, tile, versions in (("s/a.h5", 224, "1"), ("s/b.h5", 224, "2"), ("new/c.h5", 256, "1")):
         slide(name, {"recipe": json.dumps({"kind": "images", "tile": tile, "versions": versions})})
     trained = files_in("s").declared
-    with pytest.raises(UserError, match=r"tile is 224 against 256.*featurize images"):
+    with pytest.raises(UserError, match=r"tile is 256 where the training data has 224.*featurize images"):
         check_against_training(trained, files_in("new").declared, Reading("new"))
     Path("new/c.h5").rename("s/c.h5")
     with pytest.raises(UserError, match="different recipes"):

@@ -26,6 +26,7 @@ CODES: dict[str, str] = {
     "file-list": "A table is read as a list of the bags' files.",
     "copy-reordered": "A copy of a catalogue data set has its rows in another order than the original.",
     "mixed-encoder": "Files declare that different encoders made their features.",
+    "mixed-tiling": "Files declare tiles of different sizes or magnifications.",
     "mixed-units": "Files declare different units for their positions.",
     "mixed-compensation": "Some .fcs files are compensated, or have spillover, and others do not.",
     "no-recipe": "A model was trained on the output of `milrun featurize`, and the new bags are not such.",

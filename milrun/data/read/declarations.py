@@ -6,6 +6,7 @@ The declarations are plain JSON, under these keys:
 - `recipe`: the options of `milrun featurize`.
 - `patch_size`, `units` and `mpp`: a tile's side in its positions' unit, that unit, and microns per pixel.
 - `image_size`: the width and height in pixels of the picture that the tiles were cut from.
+- `tiling`: how much tissue a tile shows, such as "256 px at 20x", whatever the scanner's own resolution.
 - `compensation`: of cytometry, "applied", "unapplied" or "none", if the file has no spillover to undo.
 - `counts` and `intensities`: true if the values are raw counts, or a cytometer's raw intensities.
 """
@@ -26,6 +27,7 @@ DECLARING = frozenset(
 )
 _COMPARED = {
     "encoder": "Features of different encoders cannot be compared: encode all the images with one.",
+    "tiling": "Such tiles show the tissue at different scales: cut all the slides alike.",
     "units": "Give all the positions in one unit.",
     "compensation": "That alone can tell samples apart: export them all alike, or use --compensate.",
 }
@@ -39,6 +41,7 @@ def declared_in(of_file: Declared, of_features: Declared, of_coords: Declared) -
     found = {
         "encoder": as_text(of_features.get("encoder") or of_file.get("extractor") or of_file.get("encoder")),
         "recipe": _recipe(as_text(of_file.get("recipe"))),
+        "tiling": _tiling(of_file, of_coords),
         "units": units,
         "patch_size": _positive(
             of_file.get("tile_size_um") if units == "um" else of_coords.get("patch_size_level0", at_level_0)
@@ -57,13 +60,13 @@ def agreed(by_file: Sequence[Declared], titles: Sequence[str], reading: Reading)
             (declared[key], title) for declared, title in zip(by_file, titles, strict=True) if key in declared
         ]
         first, first_title = holders[0]
-        odd = [(value, title) for value, title in holders if _differences(key, first, value)]
+        odd = [(value, title) for value, title in holders if not _agree(key, first, value)]
         if not odd:
             common[key] = first
         elif key == "recipe":
             raise reading.error(
                 f"{first_title} and {odd[0][1]} were made by different recipes: "
-                f"{_differences(key, first, odd[0][0])}. Featurize all the files with the same options."
+                f"{_differences(first, odd[0][0], 'the second')}. Featurize all the files alike."
             )
         elif key in _COMPARED:
             others = listed((title for value, title in odd if value == odd[0][0]), 3)
@@ -84,10 +87,8 @@ def check_against_training(trained: Declared, new: Declared, reading: Reading) -
                 "no-recipe",
                 f"The training data came from `milrun featurize`, and these bags did not. {remedy}",
             )
-        elif differences := _differences("recipe", recipe, new["recipe"]):
-            raise reading.error(
-                f"its features have another recipe than the training data's: {differences}. {remedy}"
-            )
+        elif differences := _differences(new["recipe"], recipe, "the training data"):
+            raise reading.error(f"its features have another recipe: {differences}. {remedy}")
     for key, remedy in _COMPARED.items():
         if key in trained and key in new and trained[key] != new[key]:
             reading.warn(
@@ -97,12 +98,26 @@ def check_against_training(trained: Declared, new: Declared, reading: Reading) -
             )
 
 
-def _differences(key: str, first: Any, second: Any) -> str:
-    """Say how two values of one declaration differ. The libraries' versions in a recipe do not count."""
-    if key != "recipe":
-        return "" if first == second else f"{first!r} against {second!r}"
-    options = [name for name in first | second if name != "versions" and first.get(name) != second.get(name)]
-    return listed(f"{name} is {first.get(name)!r} against {second.get(name)!r}" for name in options)
+def _agree(key: str, first: Any, second: Any) -> bool:
+    return not _differences(first, second, "") if key == "recipe" else bool(first == second)
+
+
+def _differences(recipe: Declared, other: Declared, others_owner: str) -> str:
+    """Say how a recipe differs from another. The libraries' versions do not count."""
+    names = [
+        name for name in {**recipe, **other} if name != "versions" and recipe.get(name) != other.get(name)
+    ]
+    return listed(
+        f"{name} is {recipe.get(name)!r} where {others_owner} has {other.get(name)!r}" for name in names
+    )
+
+
+def _tiling(of_file: Declared, of_coords: Declared) -> str:
+    """STAMP gives a tile's side in microns, and TRIDENT in pixels at a magnification."""
+    if microns := _positive(of_file.get("tile_size_um")):
+        return f"{microns:g} um"
+    pixels, power = _positive(of_coords.get("patch_size")), _positive(of_coords.get("target_magnification"))
+    return f"{pixels:g} px at {power:g}x" if pixels and power else ""
 
 
 def _recipe(text: str) -> dict[str, Any] | None:

@@ -1,7 +1,6 @@
 """Excel workbooks."""
 
 import re
-import shlex
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from milrun.core.errors import suggest
+from milrun.core.shell import shell_word
 from milrun.data.read.frames import decide_decimal_mark, frame_of, from_frames, named_columns
 from milrun.data.read.header import HEAD_ROWS, Records, count_expected, find_header
 from milrun.data.read.limits import check_shape, check_unpacked_size
@@ -99,7 +99,7 @@ def _choose_sheet(sheets: list[Any], reading: Reading) -> Any:
     if len(tables) != 1:
         raise reading.error(
             f"it has several sheets: {listed(sheet.title for sheet in used)}. Choose one, as in "
-            f"--sheet {shlex.quote((tables or used)[0].title)} (`sheet` in a config or Python)."
+            f"--sheet {shell_word((tables or used)[0].title)} (`sheet` in a config or Python)."
         )
     reading.note("sheet", f"Of its sheets, {quoted(tables[0].title)} is read (--sheet changes that).")
     return tables[0]

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
+from milrun.core.vocabulary import SPLIT_PART
 from milrun.data.read.frames import columns_of_vectors, from_typed_columns, set_aside_or_refuse
 from milrun.data.read.limits import check_file_size, check_shape, check_unpacked_size
 from milrun.data.read.names import find_name, in_natural_order
@@ -19,7 +20,6 @@ _ENDINGS = (".parquet", ".pq")
 _PART_NAME = re.compile(r"part[-.]\d+([-.].*)?|.*-\d{5}-of-\d{5}.*|[0-9a-f]{32}-\d+")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _UNNAMED_INDEX = "__index_level"
-_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 # These tables keep deleted rows in old parts, and only a log says which parts count.
 _LOGGED_TABLES = {
     "_delta_log": ("a Delta table", "deltalake.DeltaTable(path).to_pandas()"),
@@ -123,7 +123,7 @@ def _joined_parts(folder: Path, reading: Reading) -> Any:
     check_file_size(sum(part.stat().st_size for part in parts), reading)
     # Hugging Face names each part after its split, as in train-00000-of-00002.
     splits = {part: part.stem.partition("-")[0] for part in parts}
-    has_splits = len(set(splits.values())) > 1 and set(splits.values()) <= _SPLITS
+    has_splits = len(set(splits.values())) > 1 and all(name in SPLIT_PART for name in splits.values())
     for part in parts:
         of_part = replace(reading, source=str(Path(reading.source, part.relative_to(folder))))
         table = _read_part(part, rows, of_part)
