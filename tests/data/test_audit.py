@@ -446,6 +446,11 @@ def test_a_wild_covariate_is_named_and_a_skewed_one_is_not():
     assert names(replace(data, packed=data.source.with_bag_data(covariates))) == ["wild:age"]
 
 
+def test_a_concentration_gets_a_note_and_its_logarithm_none():
+    assert notes(study(10 ** (2 + outcomes(60)), "number")) == ["skewed-target"]
+    assert notes(study(7 + outcomes(60), "number")) == []
+
+
 def test_heavy_tails_and_rare_counts_are_not_wild():
     assert names(study(outcomes(200), extra=lambda _, noise: np.exp(1.5 * noise))) == []
     assert names(study(outcomes(200), extra=lambda _, noise: 500 * (noise > 2.5) + (noise > 2) / 9)) == []

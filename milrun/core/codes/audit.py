@@ -10,5 +10,6 @@ CODES: dict[str, str] = {
     "wild": "A few bags hold values far outside the range of all the others.",
     "contradiction": "Another column says that the event or the positive class is the other way round.",
     "covariate-is-target": "A covariate seems to be the target in another form.",
+    "skewed-target": "A few values of a numeric target are far larger than the rest.",
     "seen-in-training": "Bags to be scored belong to a group, such as a patient, that trained the model.",
 }

@@ -1,4 +1,4 @@
-"""A column that contradicts the target's coding, and a covariate that is the target in another form."""
+"""The target itself: a column that contradicts it, a covariate that copies it, or a scale that skews it."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Floats
 from milrun.core.class_order import as_number
-from milrun.core.findings import Finding, warned
-from milrun.core.targets import Survival
+from milrun.core.findings import Finding, noted, warned
+from milrun.core.targets import Numbers, Survival, Target
 from milrun.core.vocabulary import HAPPENED, MARKS_EVENT, MARKS_NO_EVENT, NO, NOT_HAPPENED, UNREMARKABLE, YES
 from milrun.data.audit.audited import Audited, BagColumn
 from milrun.data.audit.chance import correlations, explains_beyond_chance, mean_recalls, share_explained
@@ -16,6 +16,7 @@ from milrun.data.read.reading import quoted
 
 _AGAINST = 0.9  # The share of bags in which another column must say the opposite.
 _FEWEST_BAGS = 8
+_SKEWED = 50  # The largest number over the median.
 _COPY = 0.95  # A rank correlation, a mean recall, or a share of the variance.
 
 
@@ -31,7 +32,21 @@ def check(audited: Audited) -> list[Finding]:
         for name, values in audited.dataset.source.bag_data.items()
         if (noun := _copied_part(audited, values))
     ]
-    return _contradictions(audited) + copies
+    return _contradictions(audited) + copies + _skew(audited.dataset.target)
+
+
+def _skew(target: Target) -> list[Finding]:
+    """Note a number, such as a concentration, whose few largest values would decide every score."""
+    if not isinstance(target, Numbers) or target.values.min() <= 0:
+        return []
+    low, median, high = np.quantile(target.values, [0, 0.5, 1])
+    if high < _SKEWED * median:
+        return []
+    text = (
+        f"The target runs from {low:.3g} to {high:.3g}, with a median of {median:.3g}, so its few largest "
+        "values decide the error. Its logarithm is usually the better target."
+    )
+    return [noted("skewed-target", text)]
 
 
 def _contradictions(audited: Audited) -> list[Finding]:

@@ -1,7 +1,8 @@
 """Files of named arrays: one matrix holds the features, and the arrays that fit its rows become columns."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.arrays import Bools, Ints
+from milrun.core.findings import Finding
 from milrun.data.read.array_files import (
     LAYOUT,
     ArrayFile,
@@ -110,7 +112,7 @@ def from_arrays(kind: str, arrays: Arrays, reading: Reading) -> RawTable:
 
 
 def find_layout(file: ArrayFile, reading: Reading) -> Layout:
-    """Tell what each array is. None is read for this but the features' names and the recipe."""
+    """Tell what each array is. None is read for this but the features' names and featurize's records."""
     arrays = file.arrays
     if all(0 in array.shape for array in arrays.values()):
         raise reading.no_instances(f"it has no array with a row. {LAYOUT}")
@@ -126,12 +128,15 @@ def find_layout(file: ArrayFile, reading: Reading) -> Layout:
         if (count := size_of(arrays["feature_names"])) != shape[-1]:
             raise reading.error(f"'feature_names' has {count:,} names for {shape[-1]:,} features.")
         names = tuple(as_texts(dense(arrays["feature_names"]).ravel()))
-    has_recipe = "recipe" in arrays and size_of(arrays["recipe"]) == 1
-    of_file = file.attributes("") | ({"recipe": dense(arrays["recipe"]).item()} if has_recipe else {})
+    records = [key for key in ("recipe", "findings") if key in arrays and size_of(arrays[key]) == 1]
+    of_file = file.attributes("") | {key: dense(arrays[key]).item() for key in records}
     declared = declared_in(
         of_file, file.attributes(name), file.attributes("coords") if "coords" in arrays else {}
     )
-    used = {name, "feature_names", *declared.keys() & {"recipe"}}
+    used = {name, "feature_names"}
+    if "recipe" in declared:
+        used.update(records)
+        reading.findings.extend(_recorded_findings(of_file))
     others = [key for key in arrays if key not in used]
     padding = padding_array(arrays, _unexpected(others, reading), shape)
     others = [key for key in others if key != padding]
@@ -140,6 +145,14 @@ def find_layout(file: ArrayFile, reading: Reading) -> Layout:
         if found := [position for spelling in usual for position in find_name(spelling, others)]:
             hints[others[found[0]]] = hint
     return Layout(name, shape, _feature_columns(name, names, shape[-1]), others, padding, hints, declared)
+
+
+def _recorded_findings(of_file: Mapping[str, Any]) -> list[Finding]:
+    """What `milrun featurize` left out of a file or changed in it, so that every report can say so."""
+    try:
+        return [Finding.from_json(fields) for fields in json.loads(of_file["findings"])]
+    except (ValueError, TypeError, KeyError):
+        return []
 
 
 class _RowsOfBags(NamedTuple):
