@@ -45,8 +45,8 @@ def _against_weka(bench: Bench) -> Check:
     options = ["-R", "2", "-C", "4", "-H", "1", "-x", "92", "-v", "-o", "-t", write_musk1_arff(folder)]
     weka = _seconds(bench, ["java", "-cp", jar, "weka.classifiers.mi.CitationKNN", *options])
     sweep = [*MILRUN, "sweep", write_leave_one_out(folder, "musk1")]
-    own = min(_seconds(bench, sweep) for _ in range(5))
-    return Check(work, figure, weka / own, times(weka, own), at_least=12)
+    milrun = min(_seconds(bench, sweep) for _ in range(5))
+    return Check(work, figure, weka / milrun, times(weka, milrun), at_least=12)
 
 
 def _against_one_matrix(bench: Bench) -> list[Check]:

@@ -45,47 +45,43 @@ def command(data: str, out: Path | None, jobs: int, scheduler: str | None, **opt
     import numpy as np
 
     from milrun.cli.outputs import refuse_overwriting
-    from milrun.core.cache import Cache
     from milrun.core.errors import UserError
     from milrun.core.findings import show, unsilenced
-    from milrun.core.resources import require_memory
     from milrun.core.workspace import Workspace, atomic_path, write_atomically
     from milrun.data.loading import read_unlabelled
-    from milrun.distances.costs import matrix_cost
     from milrun.distances.measures import Distance
-    from milrun.distances.scaling import ScalingName, fit_scale
-    from milrun.experiments.execution.matrices import MatrixMaker
+    from milrun.distances.scaling import ScalingName
     from milrun.methods.settings import checked
-    from milrun.report.render.formats import Table, render
-    from milrun.workflows.running import cluster_at
+    from milrun.report.render.formats import render
+    from milrun.workflows.exports import distance_matrix, distance_table
 
-    if out is not None and out.suffix.lower() not in (".npy", ".csv"):
+    ending = ".csv" if out is None else out.suffix.lower()
+    if ending not in (".npy", ".csv"):
         raise UserError(f"--out {out} must end in .npy or .csv.")
-    measure = Distance(options["distance"], options["rank"])
+    distance = Distance(options["distance"], options["rank"])
     try:
         scaling = checked(ScalingName, options["scaling"])
     except UserError as error:
         raise UserError(f"--scaling: {error}") from None
-    spec = spec_from(data, options)
+    spec, workspace = spec_from(data, options), Workspace()
     refuse_overwriting(out, spec)
-    dataset = read_unlabelled(spec, Workspace(), jobs)
+    dataset = read_unlabelled(spec, workspace, jobs)
     show(unsilenced(dataset.findings, spec.silence), spec.path)
-    bags, as_text = dataset.source.packed(), out is None or out.suffix.lower() == ".csv"
-    needed = matrix_cost(bags.sizes, bags.n_features, measure)[1] + as_text * 100 * len(bags) ** 2
-    require_memory(needed, f"The matrix of {len(bags):,} bags{' as CSV' if as_text else ''}")
-    cache = Cache(Workspace().cache)
-    with cluster_at(scheduler) as cluster:
-        scaled = fit_scale(bags, scaling, None, options["impute"]).apply(bags)
-        matrix = MatrixMaker(cache, jobs, cluster)(scaled, measure)
-    cache.trim()
-    if out is not None and not as_text:
+    matrix = distance_matrix(
+        dataset,
+        distance,
+        scaling,
+        options["impute"],
+        workspace=workspace,
+        cores=jobs,
+        scheduler=scheduler,
+        for_csv=ending == ".csv",
+    )
+    if out is None:
+        click.echo(render(distance_table(dataset, matrix), "csv"), nl=False)
+    elif ending == ".csv":
+        write_atomically(out, render(distance_table(dataset, matrix), "csv"))
+    else:
         with atomic_path(out) as partial, partial.open("wb") as file:
             np.save(file, matrix)
-    else:
-        rows = [[bag, *row] for bag, row in zip(dataset.ids, matrix.tolist(), strict=True)]
-        text = render(Table("", ["bag", *dataset.ids], rows), "csv")
-        if out is None:
-            click.echo(text, nl=False)
-        else:
-            write_atomically(out, text)
-    note(f"{len(bags):,} by {len(bags):,} {measure.name} distances, with scaling {scaling}.")
+    note(f"{len(matrix):,} by {len(matrix):,} {distance.name} distances, with scaling {scaling}.")

@@ -24,25 +24,17 @@ def command(data: str, folds: int, repeats: int, seed: int, out: Path | None, **
       milrun folds slides.csv --group patient --folds 5
     """
     from milrun.cli.outputs import refuse_overwriting
-    from milrun.core.errors import UserError
     from milrun.core.findings import show, unsilenced
     from milrun.core.workspace import Workspace, write_atomically
     from milrun.data.loading import read_dataset
-    from milrun.evaluation.splitting import k_fold
-    from milrun.report.render.formats import Table, render
+    from milrun.report.render.formats import render
+    from milrun.workflows.exports import fold_table
 
     spec = spec_from(data, options)
     refuse_overwriting(out, spec)
     dataset = read_dataset(spec, Workspace())
-    if dataset.target_names:
-        raise UserError("Targets that different bags have get different folds. Name one with --label.")
     show(unsilenced(dataset.findings, spec.silence), spec.path)
-    rows: list[list[str | int]] = [
-        [bag, fold + 1, repeat + 1]
-        for repeat, assignment in enumerate(k_fold(dataset, folds, repeats, seed).assignment.tolist())
-        for bag, fold in zip(dataset.ids, assignment, strict=True)
-    ]
-    text = render(Table("", ["bag", "fold", "repeat"], rows), "csv")
+    text = render(fold_table(dataset, folds, repeats, seed), "csv")
     if out is None:
         click.echo(text, nl=False)
     else:

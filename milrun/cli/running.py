@@ -75,6 +75,7 @@ def _as_flag(option: StudyOption, default: int | None) -> Callable[[Any], Any]:
 
 
 def refuse_failures(tally: Tally) -> None:
+    """If any run failed, print why, and end the command with an error."""
     from milrun.store.results import failure_lines
 
     # One cause often fails a whole grid, so each is shown once.

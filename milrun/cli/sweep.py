@@ -4,13 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from milrun.cli.running import (
-    device_option,
-    dry_run_option,
-    jobs_option,
-    refuse_failures,
-    scheduler_option,
-)
+from milrun.cli.running import device_option, dry_run_option, jobs_option, refuse_failures, scheduler_option
 from milrun.core.progress import note
 from milrun.core.shell import shell_word
 

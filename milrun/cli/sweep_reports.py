@@ -30,13 +30,12 @@ def print_sweep(sweep: Sweep, fmt: str, announced: Collection[Finding] = ()) -> 
     documents to keep, and hold them all.
     """
     shown = _without(announced, sweep) if fmt in ("text", "csv") else sweep
-    click.echo(
-        _page(Workspace(), sweep, quick=False) if fmt == "html" else sweep_document(shown, fmt), nl=False
-    )
+    click.echo(_page(sweep, quick=False) if fmt == "html" else sweep_document(shown, fmt), nl=False)
     if fmt == "text" and any(finding.level == "warning" for finding in announced):
         command = f"milrun report --sweep {shell_word(sweep.name)}"
         click.echo(f"\nRead these results with the warnings above, which `{command}` repeats.")
-    write_sweep_page(Workspace(), sweep)
+    if path := store_page(Workspace(), sweep, _page(sweep, quick=True)):
+        note(f"\nThe full report is {path}")
 
 
 def print_preview(plan: Plan, resources: Resources, scheduler: str | None, fmt: str = "text") -> None:
@@ -45,16 +44,10 @@ def print_preview(plan: Plan, resources: Resources, scheduler: str | None, fmt: 
     show(preview(plan, resources, on_cluster=scheduler is not None), fmt)
 
 
-def write_sweep_page(workspace: Workspace, sweep: Sweep) -> None:
-    """Every comparison writes this, so it is kept quick."""
-    if path := store_page(workspace, sweep, _page(workspace, sweep, quick=True)):
-        note(f"\nThe full report is {path}")
-
-
-def _page(workspace: Workspace, sweep: Sweep, *, quick: bool) -> str:
+def _page(sweep: Sweep, *, quick: bool) -> str:
     from milrun.workflows.map_distances import FOR_A_PAGE, map_distances
 
-    return sweep_page(sweep, distances_for=partial(map_distances, workspace, FOR_A_PAGE), quick=quick)
+    return sweep_page(sweep, distances_for=partial(map_distances, Workspace(), FOR_A_PAGE), quick=quick)
 
 
 def _without(findings: Collection[Finding], sweep: Sweep) -> Sweep:

@@ -19,9 +19,8 @@ from milrun.core.progress import note
 from milrun.core.workspace import atomic_path
 
 SIZE_LIMIT = 10 * 10**9
-_SUFFIX = (
-    ".milrun"  # Clearing touches nothing else, so MILRUN_CACHE may name a folder that holds other files.
-)
+# Clearing touches no other files, so MILRUN_CACHE may name a folder that holds some.
+_SUFFIX = ".milrun"
 _CHECKSUM_BYTES = 32
 
 
@@ -53,6 +52,8 @@ def _spelt_out(part: object) -> object:
 
 
 class Cache:
+    """A folder of arrays. One that is absent, damaged or cannot be written is never an error."""
+
     def __init__(self, folder: Path, *, quiet: bool = False) -> None:
         """If `quiet`, a folder that cannot be written to goes unmentioned."""
         self.folder, self._quiet = folder, quiet
@@ -117,6 +118,6 @@ class Cache:
 
 
 def _checksum(key: str, file: BinaryIO) -> bytes:
-    """Covers the key too, so that one valid file cannot stand in for another."""
+    """Digest the array with its key, so that one valid file cannot stand in for another."""
     file.seek(_CHECKSUM_BYTES)
     return hashlib.file_digest(cast(Any, file), lambda: hashlib.sha256(key.encode())).digest()

@@ -20,7 +20,7 @@ def assign_folds(labels: Ints, n_folds: int, rng: np.random.Generator, groups: I
 
 
 def _assign_groups(labels: Ints, n_folds: int, rng: np.random.Generator, groups: Ints) -> Ints:
-    """Largest groups first, each into the fold that holds least of the group's classes."""
+    """Put each group, the largest first, into the fold that holds least of the group's classes."""
     _, groups = np.unique(groups, return_inverse=True)
     counts = np.zeros((groups.max() + 1, labels.max() + 1))
     np.add.at(counts, (groups, labels), 1)

@@ -10,6 +10,8 @@ SplitKind = Literal["leave-one-out", "k-fold", "file", "by-column", "test-set", 
 
 @dataclass(frozen=True)
 class Validation:
+    """What a run stores of its splits."""
+
     kind: SplitKind
     folds: int  # In each repeat.
     repeats: int

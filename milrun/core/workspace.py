@@ -12,6 +12,8 @@ from milrun.core.errors import UserError
 
 @dataclass(frozen=True)
 class Workspace:
+    """The folder that a command works in."""
+
     root: Path = field(default_factory=Path)
 
     @property

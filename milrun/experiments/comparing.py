@@ -21,7 +21,7 @@ from milrun.experiments.config.saving import config_text
 from milrun.experiments.default_models import default_models
 from milrun.experiments.options import DRAWN_BY_DEFAULT, FIXED_SPLITS, StudyOptions
 from milrun.experiments.plan import Plan, make_plan
-from milrun.experiments.sources import Origin, Sources
+from milrun.experiments.sources import DataOrigin, Sources
 from milrun.methods.external import is_external, search_in
 from milrun.methods.settings import build_method, setting_names
 from milrun.store.sweep_names import portable_name
@@ -30,7 +30,7 @@ _KEYS_BESIDE_PARAMS = ("scaling", "distance")
 
 
 def plan_comparison(
-    data: Sequence[Origin], options: StudyOptions, sources: Sources, test_set: Dataset | None = None
+    data: Sequence[DataOrigin], options: StudyOptions, sources: Sources, test_set: Dataset | None = None
 ) -> Plan:
     """Plan to tune each model on each data set. `test_set` is `options.test`, if that has been read."""
     search_in(Path())
@@ -42,8 +42,8 @@ def plan_comparison(
         raise UserError("--test belongs to one data set. For several, write a config.")
     named = [model_name(model) for given in options.models for model in given.split(",") if model.strip()]
     cv = _splits(options, origins[0]) if test_set is None else CrossValidation(test=test_set)
-    models: dict[Origin, list[str]] = {}
-    findings: dict[Origin, list[Finding]] = {}
+    models: dict[DataOrigin, list[str]] = {}
+    findings: dict[DataOrigin, list[Finding]] = {}
     for origin in origins:
         dataset = sources.dataset(origin, cv.test)
         models[origin], findings[origin] = (named, []) if named else default_models(dataset, options.impute)
@@ -64,7 +64,7 @@ def plan_comparison(
     return replace(plan, config=replace(plan.config, text=_text(specs, cv, options)))
 
 
-def _located(origin: Origin) -> Origin:
+def _located(origin: DataOrigin) -> DataOrigin:
     """Spell its paths as the saved config will give them."""
     if isinstance(origin, Dataset):
         return origin
@@ -72,14 +72,14 @@ def _located(origin: Origin) -> Origin:
     return spec_from_json(vars(origin) | {"path": locate_data(origin.path, Path()), "labels": tables})
 
 
-def _default_name(origins: Sequence[Origin]) -> str:
+def _default_name(origins: Sequence[DataOrigin]) -> str:
     paths = [origin.name if isinstance(origin, Dataset) else origin.path for origin in origins]
     stems = [Path(path).resolve().name.partition(".")[0] for path in paths]
     words = stems if len(stems) < 4 else [stems[0], f"and-{len(stems) - 1}-more"]
     return re.sub(r"[^\w-]+", "-", "-".join(["compare", *words]))[:48].rstrip("-")
 
 
-def _splits(options: StudyOptions, first: Origin) -> CrossValidation:
+def _splits(options: StudyOptions, first: DataOrigin) -> CrossValidation:
     if not any(getattr(options, name) for name in FIXED_SPLITS):
         given = {name: getattr(options, name) for name in DRAWN_BY_DEFAULT}
         drawn = DRAWN_BY_DEFAULT | {name: int(value) for name, value in given.items() if value is not None}

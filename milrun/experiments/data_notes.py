@@ -55,7 +55,7 @@ def findings_by_subject(about: Mapping[str, DataNotes]) -> dict[str, list[Findin
 
 
 def _columns(problems: Sequence[Problem]) -> dict[str, list[str]]:
-    """There are none if the splits use different bags, as no one list of cells could serve them all."""
+    """Pick the columns to store. There are none if the splits use different bags, as cells go by bag."""
     data = problems[0].data
     if any(problem.data.ids != data.ids for problem in problems):
         return {}

@@ -21,7 +21,7 @@ class Aligned:
 
 
 class FeatureSets:
-    """The data sets of one sweep. Folds depend on the bags' order, so each takes that of its first."""
+    """The data sets of one sweep. Folds depend on the bags' order, so like sets take that of the first."""
 
     def __init__(self) -> None:
         self._firsts: list[Dataset] = []
@@ -76,7 +76,7 @@ def _agree(first: Dataset, theirs: Ints, data: Dataset, ours: Ints) -> bool:
 
 
 def _may_agree_by_chance(first: Dataset, data: Dataset) -> bool:
-    """Many unrelated benchmarks number their bags from 1, and list one class before the other."""
+    """Whether the ids and labels may agree only because both number their bags and sort them by class."""
     if not first.classes or first.spec.path == data.spec.path or not all(map(str.isdecimal, first.ids)):
         return False
     in_blocks = np.count_nonzero(np.diff(first.codes)) < len(first.classes)

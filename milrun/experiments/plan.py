@@ -21,7 +21,7 @@ from milrun.experiments.data_notes import notes_on
 from milrun.experiments.planned_runs import PlannedRun, group_sizes
 from milrun.experiments.problem_maker import ProblemMaker
 from milrun.experiments.problems import Problem
-from milrun.experiments.sources import Origin, Sources
+from milrun.experiments.sources import DataOrigin, Sources
 from milrun.methods.external import is_external, source_digest
 from milrun.methods.registry import require_task, takes
 from milrun.store.records import DataNotes
@@ -59,19 +59,20 @@ class Plan:
         return [*self.left_out, noted("no-instance-auc", text)]
 
     def notes_on_data(self, audited: Sequence[Problem]) -> dict[str, DataNotes]:
-        """As `about`, but audit only these problems. The known data of milrun's own configs never is."""
+        """Describe each data set, auditing only these problems, and none of a shipped config."""
         by_name = defaultdict(list)
         for problem in self.problems:
             by_name[problem.name].append(problem)
         about = {}
         for name, problems in by_name.items():
-            audit = [f for p in problems if p in audited and not self.config.is_shipped for f in p.audit]
+            checked = [] if self.config.is_shipped else [p for p in problems if p in audited]
+            audit = [finding for problem in checked for finding in problem.audit]
             about[name] = notes_on(problems, audit, self.same_bags_as.get(name, ""))
         return about
 
 
 def make_plan(
-    config: Config, sources: Sources, findings: Mapping[Origin, Sequence[Finding]] | None = None
+    config: Config, sources: Sources, findings: Mapping[DataOrigin, Sequence[Finding]] | None = None
 ) -> Plan:
     """Plan a config's runs, reading no instance of a cohort on disk. `findings` join those of their data."""
     problems = ProblemMaker(sources, findings or {})
@@ -84,6 +85,8 @@ def make_plan(
 
 
 class _Planner:
+    """Turns rows into runs. It fits each fixed scale once, and plans each run on covariates alone once."""
+
     def __init__(self, sources: Sources, problems: ProblemMaker) -> None:
         self.sources, self.problems = sources, problems
         self.left_out: list[Finding] = []
@@ -131,16 +134,13 @@ class _Planner:
         if not problem.bags.bag_data:
             return [run]
         both = replace(run, inputs="both", group_sizes=())
-        design = (problem.splits.validation.digest, problem.covariates_digest, run.metric, row.permutations)
-        if (question := (self.problems.family_of(problem), design)) in self.covariates_planned:
+        asked = (problem.splits.validation.digest, problem.covariates_digest, run.metric, row.permutations)
+        if (question := (self.problems.family_of(problem), asked)) in self.covariates_planned:
             return [run, both]
         self.covariates_planned.add(question)
         alone = replace(row, model="covariates", candidates=[Candidate(CovariateRegression())], tuned=False)
-        return [
-            replace(both, row=alone, inputs="covariates", revision=CovariateRegression.revision),
-            run,
-            both,
-        ]
+        on_covariates = replace(both, row=alone, inputs="covariates", revision=CovariateRegression.revision)
+        return [on_covariates, run, both]
 
     def _fixed_scale(self, row: Row, problem: Problem, candidate: Candidate) -> Scale | None:
         if (bags := self._scaled_on(row, problem, candidate)) is None:

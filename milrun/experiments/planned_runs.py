@@ -24,7 +24,7 @@ PAPER_GROUP_SIZES = (1, 2, 3, 4, 5, 6)
 
 @dataclass(frozen=True, eq=False)
 class PlannedRun:
-    """`scales` and `key` need the instances; all else is known from a cohort's headers."""
+    """A run that is still to be looked up or computed. Only its scales and keys need the instances."""
 
     row: Row
     problem: Problem
@@ -55,7 +55,7 @@ class PlannedRun:
 
     @cached_property
     def scales(self) -> list[Scale | None]:
-        """For each candidate: its scale, unless each fold's training bags give it."""
+        """Each candidate's scale, or None if each fold's training bags give it."""
         return [self.fixed_scale(candidate) for candidate in self.row.candidates]
 
     @cached_property
@@ -83,7 +83,7 @@ class PlannedRun:
 
     @property
     def leaks(self) -> list[str]:
-        """How its settings let test bags in. The problem has its own."""
+        """A sentence for each way in which its settings let test bags into training."""
         return list(dict.fromkeys(leak for candidate in self.row.candidates for leak in _leaks(candidate)))
 
     @property

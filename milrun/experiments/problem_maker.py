@@ -15,7 +15,7 @@ from milrun.evaluation.splitting import CrossValidation, SplitData
 from milrun.evaluation.splitting.drawn import joint_strata
 from milrun.experiments.feature_sets import FeatureSets
 from milrun.experiments.problems import Problem
-from milrun.experiments.sources import Origin, Sources
+from milrun.experiments.sources import DataOrigin, Sources
 from milrun.training.covariates import categories_new_in_tests
 
 _SHARED_FOLDS = noted(
@@ -26,10 +26,10 @@ _SHARED_FOLDS = noted(
 
 
 class ProblemMaker:
-    """Asked twice for the same data and splits, it gives the same object, so that their runs share work."""
+    """Makes one problem for each data set, target and splits, so that all the runs on it share work."""
 
-    def __init__(self, sources: Sources, findings: Mapping[Origin, Sequence[Finding]]) -> None:
-        """`findings` join those of reading and splitting."""
+    def __init__(self, sources: Sources, findings: Mapping[DataOrigin, Sequence[Finding]]) -> None:
+        """Each data set's `findings` are added to those of reading and splitting it."""
         self._sources, self._findings = sources, findings
         self._feature_sets = FeatureSets()
         self._names: dict[object, str] = {}
@@ -50,7 +50,7 @@ class ProblemMaker:
             names[family][problem.name] = None
         return {name: next(iter(family)) for family in names.values() if len(family) > 1 for name in family}
 
-    def _problem(self, origin: Origin, data: Dataset, cv: CrossValidation) -> Problem:
+    def _problem(self, origin: DataOrigin, data: Dataset, cv: CrossValidation) -> Problem:
         """Split `data`, which is the origin's data set for one of its targets."""
         whole, aligned = self._sources.dataset(origin, cv.test), self._feature_sets.aligned(data)
         strata = self._shared_strata(whole, aligned.data) if cv.folds else None
@@ -88,7 +88,7 @@ class ProblemMaker:
         key = (whole, cv, tuple(parts.data.ids), parts.splits.validation.digest)
         return replace(parts.data, packed=self._bags.setdefault(key, parts.data.source))
 
-    def _unique_name(self, origin: Origin, data: Dataset, cv: CrossValidation) -> str:
+    def _unique_name(self, origin: DataOrigin, data: Dataset, cv: CrossValidation) -> str:
         read = origin.without(["keep_empty"]) if isinstance(origin, DataSpec) else origin
         # Covariates are stored under the name, and other splits may use other bags.
         identity = (read, data.spec.task, cv if data.spec.covariates else None)

@@ -79,6 +79,7 @@ class Problem:
 
     @cached_property
     def leaks(self) -> list[str]:
+        """A sentence, if a test set from another file has copies of training bags."""
         if not self.has_test_set:
             return []
         trained = self.splits.assignment[0] == NEVER_TESTED

@@ -18,11 +18,11 @@ from milrun.evaluation.splitting import CrossValidation, SplitData, split
 from milrun.evaluation.splitting.tables import table_files
 from milrun.store.inputs import WatchedFiles
 
-Origin = DataSpec | Dataset  # What to read, or a data set that a Python caller has read already.
+DataOrigin = DataSpec | Dataset  # What to read, or a data set that a Python caller has read already.
 
 
 class Sources:
-    """With no workspace, nothing is written and no file is watched."""
+    """Reads and splits a study's data. With no workspace, nothing is written and no file is watched."""
 
     def __init__(self, workspace: Workspace | None, cores: int = 1) -> None:
         self.workspace, self.cores = workspace, cores
@@ -31,7 +31,7 @@ class Sources:
         self._datasets: dict[tuple[DataSpec, str | None], Dataset] = {}
         self._others: dict[tuple[DataSpec, Dataset, bool], Dataset] = {}
 
-    def dataset(self, origin: Origin, test: Origin | None = None) -> Dataset:
+    def dataset(self, origin: DataOrigin, test: DataOrigin | None = None) -> Dataset:
         """Read a data set. Its label tables may also have the rows of the `test` set."""
         if isinstance(origin, Dataset):
             return origin
@@ -51,6 +51,7 @@ class Sources:
         return self._others[key]
 
     def split(self, data: Dataset, cv: CrossValidation, strata: Ints | None = None) -> SplitData:
+        """Split the bags, reading any test set or table of splits."""
         if cv.file is not None:
             if not Path(cv.file).exists():
                 raise UserError(f"There is no file or folder {cv.file} to take the splits from.")

@@ -15,7 +15,7 @@ from milrun.distances.scaling import Scale
 from milrun.distances.view import Pool
 from milrun.evaluation.splitting import NEVER_TESTED, Splits
 from milrun.experiments.estimates import SCREENED_MATRICES
-from milrun.experiments.execution.folds import FoldRunner, Recipe
+from milrun.experiments.execution.folds import FitRequest, FoldRunner
 from milrun.experiments.planned_runs import PlannedRun
 from milrun.experiments.problems import Problem
 from milrun.methods.external import External
@@ -60,7 +60,7 @@ class _Trial:
         self.bags = Bags.from_sizes(instances, sizes).with_bag_data(problem.bags.bag_data_at(positions))
         self.target = problem.data.target.subset(positions)
         self.pool = Pool(self.bags, None, self._matrix)
-        self.recipes = [_recipe(runs[position]) for position in evenly(len(runs), _MOST_RUNS_TRIED)]
+        self.requests = [_request(runs[position]) for position in evenly(len(runs), _MOST_RUNS_TRIED)]
         self.measures: list[Measure] = []
         self.matrix_seconds = 0.0
 
@@ -72,8 +72,8 @@ class _Trial:
         assignment[0, (evenly(n_bags, math.ceil(share * n_bags)) + number) % n_bags] = 0
         runner = FoldRunner(self.pool, self.target, None, Splits("test-set", assignment, False), (0, 0))
         self.measures, self.matrix_seconds, started = [], 0.0, time.process_time()
-        for recipe in self.recipes:
-            runner.run(recipe, in_detail=False)
+        for request in self.requests:
+            runner.run(request, in_detail=False)
         return time.process_time() - started - self.matrix_seconds
 
     def _matrix(self, bags: Bags, measure: Measure) -> Floats:
@@ -84,11 +84,11 @@ class _Trial:
         return matrix
 
 
-def _recipe(run: PlannedRun) -> Recipe:
-    """A real run's key and fixed scale need all its instances, so others stand in."""
+def _request(run: PlannedRun) -> FitRequest:
+    """Stand in for a run, whose real keys and fixed scale would need all its instances."""
     fixed = Scale.identity(run.problem.bags.n_features)
     scales = [None if candidate.fit_on == "train" else fixed for candidate in run.row.candidates]
-    return Recipe("", str(id(run.row)), run.inputs, run.methods, scales, run.metric, (), 0)
+    return FitRequest("", str(id(run.row)), run.inputs, run.methods, scales, run.metric, (), 0)
 
 
 def _fold_seconds(runs: list[PlannedRun]) -> float:
@@ -109,7 +109,7 @@ def _fold_seconds(runs: list[PlannedRun]) -> float:
     (earlier_work, earlier), (work, seconds) = timed[-2:]
     # Noise in so short a timing must not flatten the line.
     slope = max((seconds - earlier) / max(work - earlier_work, 1), seconds / work / 4)
-    return (seconds + slope * max(method.workload(bags) - work, 0)) * len(runs) / len(trial.recipes)
+    return (seconds + slope * max(method.workload(bags) - work, 0)) * len(runs) / len(trial.requests)
 
 
 def _matrix_seconds(runs: list[PlannedRun]) -> float:

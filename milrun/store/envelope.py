@@ -24,11 +24,13 @@ def digest_json(content: Any) -> str:
 
 
 def seal(path: Path, content: dict[str, Any]) -> None:
+    """Write the content with today's format version and its checksum."""
     envelope = {"format": FORMAT, "checksum": digest_json(content), "content": content}
     write_atomically(path, json.dumps(envelope, separators=(",", ":")) + "\n")
 
 
 def unseal(path: Path) -> dict[str, Any]:
+    """Read and check a stored file, and give its content in today's format."""
     try:
         envelope = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

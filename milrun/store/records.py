@@ -17,8 +17,8 @@ class DataInfo:
 
     name: str  # Unique within a sweep.
     spec: dict[str, Any]  # The fields of the `DataSpec` that reads it again from the workspace's root.
-    digest: str  # `Bags.digest`: sees order.
-    fingerprint: str  # Ignores row order and bag names.
+    digest: str  # Of the instances, in their order.
+    fingerprint: str  # Of the instances and targets, whatever the rows' order and the bags' names.
     ids: list[str]
     classes: list[str]  # Of two, the second is positive.
     labels: list[int]  # Positions in `classes`.
@@ -43,7 +43,7 @@ class Setting:
 
 
 def in_use(values: Mapping[str, Any], switched_off: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the optional settings that are off, which would only crowd a footnote."""
+    """Drop the optional settings that are off, which would only crowd a footnote."""
     return {name: value for name, value in values.items() if (name, value) not in switched_off.items()}
 
 

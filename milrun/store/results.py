@@ -75,7 +75,7 @@ def _as_listed(run: Run, listed: ListedRun) -> Run:
 
 
 def _notes_on(listed: ListedRun, manifest: Manifest) -> DataNotes:
-    """Formats 1 and 2 did not store the names of the data's columns, so those that the user gave stand in."""
+    """Find a run's notes. Formats 1 and 2 lack the columns' names, so those that the user gave stand in."""
     notes = manifest.about.get(listed.data_name, DataNotes())
     if notes.source:
         return notes

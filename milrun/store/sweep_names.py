@@ -170,5 +170,5 @@ def _page_path(workspace: Workspace, name: str) -> Path:
 
 
 def _recency(workspace: Workspace, manifest: Manifest) -> tuple[bool, int]:
-    """A sweep that was moved aside is written at that time, though it ran before."""
+    """Order sweeps by when they ran. One that was moved aside ran earlier than its file's time says."""
     return "-earlier" not in manifest.name, manifest_path(workspace, manifest.name).stat().st_mtime_ns

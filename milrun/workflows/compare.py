@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 from milrun.core.errors import DataWarning, UserError, suggest
@@ -17,7 +18,7 @@ from milrun.data.loading import as_dataset
 from milrun.data.spec import OPTIONS, DataSpec, spec_from_json
 from milrun.experiments.comparing import plan_comparison
 from milrun.experiments.options import STUDY_OPTIONS, StudyOptions
-from milrun.experiments.sources import Origin, Sources
+from milrun.experiments.sources import DataOrigin, Sources
 from milrun.store.results import failure_lines
 from milrun.workflows.results import StudyResult
 from milrun.workflows.running import run_study
@@ -110,7 +111,8 @@ def compare(
     Warns
     -----
     DataWarning
-        Of what threatens the result, before the first fit; and of models that failed.
+        Of what threatens the result, before the first fit, unless `load` has warned of it; and of models
+        that failed.
 
     See Also
     --------
@@ -127,7 +129,7 @@ def compare(
         hint = suggest(unknown[0], [*STUDY_OPTIONS, *OPTIONS, "jobs", "device", "scheduler"])
         raise TypeError(f"compare() has no argument '{unknown[0]}'. {hint}")
     options = StudyOptions(
-        models=_names(models),
+        models=_texts(models),
         metric=metric,
         folds=folds,
         repeats=repeats,
@@ -136,18 +138,23 @@ def compare(
         folds_from=None if folds_from is None else os.fspath(folds_from),
         folds_by=folds_by,
         test=None if test is None else os.fspath(test) if _is_path(test) else "a test set in memory",
-        test_where=_names(test_where),
+        test_where=_texts(test_where),
         permutations=permutations,
         impute=impute,
         name=name,
     )
     sources = Sources(None if name is None else Workspace(), core_count(jobs))
-    origins = _origins(data, reading, impute, sources)
+    origins = [_origin(each, reading, impute, sources) for each in _listed(data)]
+    if not origins:
+        raise UserError("There is no data to compare models on. Give a path, or what `load` returns.")
+    if isinstance(data, Mapping):
+        origins = [replace(sources.dataset(o), name=str(key)) for key, o in zip(data, origins, strict=True)]
     is_in_files = _is_path(test) and isinstance(origins[0], DataSpec)
     test_set = None if test is None or is_in_files else _test_set(test, origins[0], sources)
     plan = plan_comparison(origins, options, sources, test_set)
 
-    tally = run_study(plan, Resources(sources.cores, device), scheduler, _warn)
+    loaded = [each for each in [*_listed(data), test] if isinstance(each, Dataset)]
+    tally = run_study(plan, Resources(sources.cores, device), scheduler, partial(_warn, loaded))
     failed = failure_lines([(title, failure.reason) for title, failure in tally.failures])
     if not tally.sweep.runs:
         raise UserError(" ".join(failed))
@@ -156,38 +163,23 @@ def compare(
     return StudyResult(tally.sweep)
 
 
-def _origins(
-    data: Data | Sequence[Data] | Mapping[str, Data],
-    reading: dict[str, Any],
-    impute: str | None,
-    sources: Sources,
-) -> list[Origin]:
-    """Files are left for the plan to read, which watches them and can name them in a config."""
-    given = list(
-        data.values() if isinstance(data, Mapping) else data if isinstance(data, list | tuple) else [data]
-    )
-    if not given:
-        raise UserError("There is no data to compare models on. Give a path, or what `load` returns.")
-    origins: list[Origin] = []
-    for each in given:
-        options: dict[str, Any] = reading | (
-            {"keep_empty": True} if impute and not isinstance(each, Dataset) else {}
-        )
-        labels = options.get("labels", ())
-        tables = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
-        if _is_path(each) and all(map(_is_path, tables)):
-            paths = {"path": os.fspath(each), "labels": [os.fspath(table) for table in tables]}
-            origins.append(spec_from_json(options | paths))
-        else:
-            origins.append(as_dataset(each, sources.workspace, sources.cores, **options))
+def _listed(data: Data | Sequence[Data] | Mapping[str, Data]) -> list[Any]:
     if isinstance(data, Mapping):
-        return [
-            replace(sources.dataset(each), name=str(name)) for name, each in zip(data, origins, strict=True)
-        ]
-    return origins
+        return list(data.values())
+    return list(data) if isinstance(data, list | tuple) else [data]
 
 
-def _test_set(test: Data, origin: Origin, sources: Sources) -> Dataset:
+def _origin(data: Data, reading: dict[str, Any], impute: str | None, sources: Sources) -> DataOrigin:
+    """Read data that is in memory. Files are left for the plan, which watches them and names them."""
+    options = reading | ({"keep_empty": True} if impute and not isinstance(data, Dataset) else {})
+    labels = options.get("labels")
+    tables = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
+    if _is_path(data) and all(map(_is_path, tables)):
+        return spec_from_json(options | {"path": os.fspath(data), "labels": list(map(os.fspath, tables))})
+    return as_dataset(data, sources.workspace, sources.cores, **options)
+
+
+def _test_set(test: Data, origin: DataOrigin, sources: Sources) -> Dataset:
     """Read a test set as the training data was, when one of the two is in memory."""
     train = sources.dataset(origin)
     if train.target_names:
@@ -203,14 +195,16 @@ def _is_path(value: object) -> TypeGuard[AnyPath]:
     return isinstance(value, str | os.PathLike)
 
 
-def _names(value: str | Sequence[str] | None) -> tuple[str, ...]:
+def _texts(value: str | Sequence[str] | None) -> tuple[str, ...]:
     names = (value,) if isinstance(value, str) else tuple(value or ())
     if wrong := [name for name in names if not isinstance(name, str)]:
         raise UserError(f"Give {wrong[0]!r} by its name, as text. `milrun list` shows the models' names.")
     return names
 
 
-def _warn(findings: Iterable[Finding], subject: str) -> None:
-    for text in texts(findings, "warning"):
+def _warn(loaded: Sequence[Dataset], findings: Iterable[Finding], subject: str) -> None:
+    """Raise each warning, unless `load` did when it made one of these data sets."""
+    new = (finding for finding in findings if not any(data.was_warned_of(finding) for data in loaded))
+    for text in texts(new, "warning"):
         # Level 4 is the caller of `compare`.
         warnings.warn(f"{subject}: {text}" if subject else text, DataWarning, stacklevel=4)

@@ -30,7 +30,7 @@ COMPARE = ["compare", "cohort/slides", "--labels", "cohort/clinical.csv", "-j", 
 
 @pytest.fixture(autouse=True)
 def cohort(empty_folder, monkeypatch):
-    monkeypatch.setattr(sweep_reports, "write_sweep_page", lambda *_: "")  # Drawing is slow.
+    monkeypatch.setattr(sweep_reports, "sweep_page", lambda *_, **__: "")  # Drawing is slow.
     write_cohort(Path("cohort"), slides=30, patches=20, features=4)
     time.sleep(0.03)  # A file's stamp is trusted only once the clock has ticked.
 

@@ -37,7 +37,7 @@ def write_rows(path, rows):
 
 
 def id_columns(ids, roles):
-    columns = [[bag for bag, own in zip(ids, roles, strict=True) if own == role] for role in ROLES]
+    columns = [[bag for bag, marked in zip(ids, roles, strict=True) if marked == role] for role in ROLES]
     return [["", *ROLES], *([k, *row] for k, row in enumerate(zip_longest(*columns, fillvalue="")))]
 
 
@@ -51,7 +51,7 @@ def with_labels(ids, roles):
 def booleans(ids, roles):
     return [
         ["", *ROLES],
-        *([bag, *(own == role for role in ROLES)] for bag, own in zip(ids, roles, strict=True)),
+        *([bag, *(marked == role for role in ROLES)] for bag, marked in zip(ids, roles, strict=True)),
     ]
 
 
@@ -78,7 +78,7 @@ def folds_by_id(path, data, may_lack_bags=False):
 
 def meant(ids, roles):
     return tuple(
-        {b for b, role in zip(ids, roles, strict=True) if role in own} for own in (ROLES[:2], ROLES[2:])
+        {b for b, role in zip(ids, roles, strict=True) if role in marked} for marked in (ROLES[:2], ROLES[2:])
     )
 
 
@@ -251,3 +251,19 @@ def test_overlapping_tables_run_and_are_reported(cli):
     assert "'b11'" in shown
     Path("splits/splits_1.csv").write_text(Path("splits/splits_0.csv").read_text())
     assert "splits_1.csv has changed" in cli("report", "--sweep", "compare-bags").stdout
+
+
+@pytest.mark.parametrize(
+    ("header", "folds"), [("fold", [0, 0, 1, 1]), ("split", ["train", "train", "val", "val"])]
+)
+def test_a_column_of_train_and_test_that_is_not_followed_is_warned_of(header, folds):
+    rows = zip(IDS, folds * 3, ["train"] * 8 + ["test"] * 4, strict=True)
+    path = write_rows("folds.csv", [["bag", header, "set"], *rows])
+    findings = supplied_splits(path, dataset(), may_lack_bags=False).findings
+    assert ["'set'" in finding.text for finding in findings if finding.code == "split-columns"] == [True]
+
+
+def test_the_fold_minus_one_is_tested_with_a_note():
+    path = write_rows("folds.csv", [["bag", "fold"], *zip(IDS, [-1, -1, 0, 0, 1, 1] * 2, strict=True)])
+    parts = supplied_splits(path, dataset(), may_lack_bags=False)
+    assert (len(parts.splits.folds), [finding.code for finding in parts.findings]) == (3, ["split"])

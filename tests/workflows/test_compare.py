@@ -89,12 +89,17 @@ def test_no_config_is_saved_for_a_file_with_a_test_set_in_memory():
     assert (stored_runs("mine")[0].validation.kind, Path("configs").exists()) == ("test-set", False)
 
 
-def test_a_warning_is_a_finding_and_is_raised_once():
+@pytest.mark.parametrize("is_loaded", [False, True])
+@pytest.mark.parametrize("targets", [(), "*_mut"])
+def test_a_warning_is_a_finding_and_is_raised_once(is_loaded, targets):
     table = clinical_table()
+    data, reading = instance_table(table), {"labels": table, "targets": targets}
     with warnings.catch_warnings(record=True, action="always") as raised:
-        result = milrun.compare(instance_table(table), labels=table, **QUICK)
-    (text,) = (finding.text for finding in result.findings if finding.code == "groups")
-    assert [warning.filename for warning in raised if text in str(warning.message)] == [__file__]
+        if is_loaded:
+            data, reading = milrun.load(data, **reading), {}
+        result = milrun.compare(data, **reading, **QUICK)
+    assert "groups" in {finding.code for finding in result.findings}
+    assert [each.filename for each in raised if "--silence groups" in str(each.message)] == [__file__]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 CODES: dict[str, str] = {
     "split": "How a supplied split, or a rule that picks the test bags, was understood.",
     "split-left-out": "A split leaves some bags out of both training and testing.",
+    "split-columns": "A table of splits has a column of train and test that is not followed.",
     "split-labels": "A table of splits has labels that disagree with the data's.",
     "split-blank": "Bags whose value in a column may be missing are tested as if it were known to differ.",
     "models-left-out": "Some default models do not suit the task or the data's size, and were not run.",

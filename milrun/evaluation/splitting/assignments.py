@@ -7,8 +7,9 @@ import numpy as np
 from milrun.core.arrays import Ints
 from milrun.core.class_order import as_number
 from milrun.core.errors import UserError
-from milrun.core.findings import Finding, noted
+from milrun.core.findings import Finding, noted, warned
 from milrun.data.dataset import Dataset
+from milrun.data.read.reading import listed, quoted
 from milrun.data.spec import option
 from milrun.evaluation.splitting.bag_names import BagNames
 from milrun.evaluation.splitting.splits import NEVER_TESTED, numbers_first
@@ -28,6 +29,13 @@ class Assigner:
 
     def assignment(self, table: SplitTable) -> Ints:
         """Each bag's fold in each repeat, or NEVER_TESTED, or UNNAMED."""
+        if table.passed_over:
+            text = (
+                f"{table.title} has a column 'fold' or 'split', which gives the splits. So what "
+                f"{listed(map(quoted, table.passed_over))} says of training and testing is not followed. "
+                "To follow it, remove that other column."
+            )
+            self.findings.append(warned("split-columns", text))
         table = self._by_bag(table)
         repeats = self._folds_by_repeat(table)
         self._compare_labels(table)
@@ -47,7 +55,7 @@ class Assigner:
         return replace(table, placements=placements)
 
     def _hint_of_group(self, name: str) -> str:
-        """A sentence, if a name that is no bag's is in one of the bags' columns."""
+        """Suggest --group or --pool, if a name that is no bag's is in one of the bags' columns."""
         column = next((header for header, cells in self.data.bag_columns.items() if name in cells), None)
         return f" It is a value of column '{column}': use --group or --pool with that." if column else ""
 
@@ -70,8 +78,11 @@ class Assigner:
             fold = _name(placed.fold)
             earlier = repeats.setdefault(_name(placed.repeat), {}).setdefault(position, fold)
             if earlier != fold and ({earlier, fold} != {TRAIN, VAL} or not table.has_test):
+                bag = self.data.ids[position]
+                is_part = self.data.members and placed.bag != bag
+                pooled = f", into which '{placed.bag}' is pooled," if is_part else ""
                 raise UserError(
-                    f"{placed.place} puts the bag '{self.data.ids[position]}' in two folds, "
+                    f"{placed.place} puts the bag '{bag}'{pooled} in two folds, "
                     f"{_shown(earlier)} and {_shown(fold)}. Keep one."
                 )
         if not repeats:
@@ -87,9 +98,12 @@ class Assigner:
             raise UserError(f"{table.title} puts no bag of {self.data.name} in `test`, so none is tested.")
         if by_role and not table.has_test:
             self.findings.append(noted("split", "A split has no test bags, so its val bags are scored."))
-        elif not by_role and (words := sorted(names & {VAL, TEST}, key=str)):
-            remark = f"{table.title} has numbered or named folds, so `{words[0]}` is one more fold"
-            self.findings.append(noted("split", f"{remark}, which the other folds train on."))
+        elif not by_role and (words := sorted(names & {VAL, TEST, -1}, key=str)):
+            remark = (
+                f"{table.title} has numbered or named folds, so `{_shown(words[0])}` is one more fold, which "
+                "is tested and which the other folds train on. Bags in the fold `train` are never tested."
+            )
+            self.findings.append(noted("split", remark))
         if not by_role and (absent := [bag for position, bag in enumerate(ids) if position not in folds]):
             raise UserError(
                 f"{table.title} gives no fold for {len(absent)} of the bags, such as '{absent[0]}'. "

@@ -11,7 +11,7 @@ _ENDING = re.compile(r"\.(svs|tiff?|ndpi|mrxs|scn|czi|h5|hdf5|pt|npy|npz|csv|fcs
 
 
 class BagNames:
-    """A name is a bag's id, or that of one of a pooled bag's parts, or a group's."""
+    """Finds bags by their ids, by those of a pooled bag's parts, or by their group."""
 
     def __init__(self, data: Dataset) -> None:
         self._exact: dict[str, int] = {}
@@ -41,6 +41,6 @@ class BagNames:
 
 
 def _plain(name: str) -> str:
-    """Without what programs add: an apostrophe that keeps a spreadsheet from running it, an ending, or .0."""
+    """Strip what programs add to a name: a spreadsheet's leading apostrophe, a file's ending, or .0."""
     name = _ENDING.sub("", name.removeprefix("'"))
     return name.removesuffix(".0") if re.fullmatch(r"\d+\.0", name) else name

@@ -55,7 +55,9 @@ def _require_units(data: Dataset, folds: int) -> None:
     if units == 1:
         raise UserError(f"{data.name} has one bag. At least two are needed, to train on and to test.")
     if units < folds:
+        in_turn = " To hold out each of a few sites or batches, use --folds-by in place of --group."
         raise UserError(
             f"{data.name} has {units} {noun}, fewer than the {folds} folds. "
             f"Use --folds {units} (in a config, cv: {{folds: {units}}}) or fewer."
+            + (in_turn if data.groups else "")
         )

@@ -1,4 +1,4 @@
-"""Shuffling the targets between patients, or other groups, for a permutation test."""
+"""Shuffling the targets between bags, or between groups such as patients, for a permutation test."""
 
 from collections import defaultdict
 
@@ -22,8 +22,7 @@ def shuffled_study(target: Target, groups: Ints | None, splits: Splits, number: 
     # The third number keeps these draws apart from those of the folds.
     shuffled = target.subset(_donors(target, groups, parts, np.random.default_rng([seed, number, 1])))
     if splits.kind == "k-fold":
-        design = splits.validation
-        splits = drawn_folds(shuffled.strata, groups, design.folds, design.repeats, seed)
+        splits = drawn_folds(shuffled.strata, groups, splits.validation.folds, len(splits.assignment), seed)
     return shuffled, splits
 
 

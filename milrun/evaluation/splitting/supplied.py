@@ -22,7 +22,7 @@ from milrun.evaluation.splitting.tables import read_splits
 
 
 def supplied_splits(path: Path, data: Dataset, *, may_lack_bags: bool) -> SplitData:
-    """With `may_lack_bags`, the tables may name bags that the data does not have."""
+    """Split the bags as the user's tables say. With `may_lack_bags`, those may name bags that are absent."""
     assigner = Assigner(data, may_lack_bags)
     tables = {table.title: assigner.assignment(table) for table in read_splits(path, assigner.names)}
     is_several = len(tables) > 1

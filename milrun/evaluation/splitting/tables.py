@@ -35,6 +35,7 @@ class SplitTable:
 
     title: str
     placements: list[Placement]
+    passed_over: tuple[str, ...] = ()  # The headers of other columns that mark bags as train or test.
 
     @cached_property
     def has_test(self) -> bool:
@@ -56,12 +57,12 @@ def read_splits(path: Path, names: BagNames) -> list[SplitTable]:
     tables: list[SplitTable] = []
     for files in _files_by_split(path):
         if len(files) > 1:
-            placements = [placed for file in files for placed in _Columns.of(file).one_side(names)]
+            placements = [placed for file in files for placed in _Sheet.of(file).one_side(names)]
             tables.append(SplitTable(str(files[0].parent), placements))
         elif files[0].suffix.lower() == ".json":
             tables += _from_json(files[0])
         else:
-            tables += _Columns.of(files[0]).splits(names)
+            tables += _Sheet.of(files[0]).splits(names)
     return tables
 
 
@@ -78,7 +79,7 @@ def _files_by_split(path: Path) -> list[list[Path]]:
 
 
 def _tables_by_split(folder: Path) -> list[list[Path]]:
-    """CLAM's `_descriptor` files hold only counts."""
+    """List the tables of each split in a folder, but not CLAM's `_descriptor` files of counts."""
     tables = [
         f for f in _entries(folder) if f.suffix.lower() in _ENDINGS and not f.stem.endswith("_descriptor")
     ]
@@ -117,15 +118,15 @@ def _from_json(path: Path) -> list[SplitTable]:
 
 
 @dataclass(frozen=True)
-class _Columns:
-    """A table's cells, by header in lower case. A role's other spellings have become its own."""
+class _Sheet:
+    """A table's cells, by header in lower case. A header such as Validation becomes val."""
 
     path: Path
     cells: dict[str, list[str]]
     places: list[str]
 
     @classmethod
-    def of(cls, path: Path) -> "_Columns":
+    def of(cls, path: Path) -> "_Sheet":
         if path.stem.endswith("_descriptor"):
             raise UserError(f"{path} counts a split's classes, and names no bags. Give the table beside it.")
         table = read_table(path, ReadOptions(as_text=True))
@@ -140,6 +141,7 @@ class _Columns:
         return cls(path, cells, [f"{path}, row {row}" for row in table.rows])
 
     def splits(self, names: BagNames) -> list[SplitTable]:
+        """Tell the table's layout from its headers and words, and read its splits."""
         of_words = [header for header, cells in self.cells.items() if _are_roles(cells)]
         if fold := next((header for header in _FOLD_HEADERS if header in self.cells), None):
             return self._by_fold_column(names, fold, of_words)
@@ -162,13 +164,13 @@ class _Columns:
         bags, folds = self._ids(names, fold, *of_words), self.cells[fold]
         repeats = self.cells.get("repeat", ["1"] * len(bags))
         placements = list(map(Placement, bags, folds, self.places, repeats))
+        others = tuple(header for header in of_words if header != fold)
         if fold in of_words:
-            return [SplitTable(str(self.path), [placed for placed in placements if placed.fold])]
-        rows_for_each_fold = len(set(zip(bags, repeats, folds, strict=True))) > len(
-            set(zip(bags, repeats, strict=True))
-        )
-        if len(of_words) != 1 or not rows_for_each_fold:
-            return [SplitTable(str(self.path), placements)]
+            return [SplitTable(str(self.path), [placed for placed in placements if placed.fold], others)]
+        folds_of_bags = set(zip(bags, repeats, folds, strict=True))
+        has_row_for_each_fold = len(folds_of_bags) > len({(bag, repeat) for bag, repeat, _ in folds_of_bags})
+        if len(of_words) != 1 or not has_row_for_each_fold:
+            return [SplitTable(str(self.path), placements, others)]
         by_fold = defaultdict(list)
         for placed, role in zip(placements, self.cells[of_words[0]], strict=True):
             if role:

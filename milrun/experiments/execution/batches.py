@@ -1,4 +1,4 @@
-"""One model's unfinished runs on one problem: cut into jobs, checkpointed, and recorded when whole."""
+"""Cutting unfinished runs into jobs, keeping their checkpoints, and recording each run once it is whole."""
 
 import json
 import math
@@ -12,8 +12,8 @@ import numpy as np
 from milrun.core.cache import Cache, cache_key
 from milrun.core.version import __version__, library_versions
 from milrun.experiments.estimates import memory_needed
-from milrun.experiments.execution.folds import Recipe
-from milrun.experiments.execution.jobs import Done, Failure, Job, JobResult, Share
+from milrun.experiments.execution.folds import FitRequest
+from milrun.experiments.execution.jobs import Failure, Job, JobResult, Share, ShareResult
 from milrun.experiments.planned_runs import PlannedRun
 from milrun.experiments.problems import Problem
 from milrun.methods.neighbours.lazy import LazyMethod
@@ -21,23 +21,25 @@ from milrun.methods.registry import METHODS
 from milrun.store.records import Run
 from milrun.store.runs import fold_from_json, fold_to_json
 
-JOBS_PER_BATCH = 50  # Enough to share out evenly, and to lose little to a kill.
+JOBS_PER_BATCH = 50  # So many are shared out evenly, and a killed command loses little.
 WORTH_KEEPING_SECONDS = 0.1
 
 
 @dataclass(eq=False)
 class Batch:
+    """One model's unfinished runs on one problem."""
+
     runs: list[PlannedRun]
     cache: Cache | None
     failures: dict[str, Failure] = field(default_factory=dict)
-    _done: dict[str, dict[Share, Done]] = field(default_factory=dict)  # By run key.
+    _done: dict[str, dict[Share, ShareResult]] = field(default_factory=dict)  # By run key.
 
     @property
     def problem(self) -> Problem:
         return self.runs[0].problem
 
     @property
-    def light(self) -> bool:
+    def is_light(self) -> bool:
         """Whether the time goes to distances, which threads share out with no process to start."""
         return all(
             isinstance(run.methods[0], LazyMethod) and not (run.tuned or run.row.permutations)
@@ -61,15 +63,16 @@ class Batch:
         for run in self.runs:
             saved = {share: self._checkpoint(run.key, share) for share in self.shares}
             self._done[run.key] = {share: done for share, done in saved.items() if done}
-        recipes = [_recipe(run) for run in self.runs]
-        jobs = (Job([r for r in recipes if share not in self._done[r.key]], share) for share in self.shares)
-        return [job for job in jobs if job.recipes]
+        requests = [_request(run) for run in self.runs]
+        jobs = (Job([r for r in requests if share not in self._done[r.key]], share) for share in self.shares)
+        return [job for job in jobs if job.requests]
 
-    def fits_in(self, job: Job) -> int:
+    def count_fits(self, job: Job) -> int:
         folds = len(job.share.folds) + len(job.share.shuffles) * len(self.problem.splits.folds)
-        return len(job.recipes) * folds
+        return len(job.requests) * folds
 
     def accept(self, share: Share, result: JobResult) -> None:
+        """Take in a job's result, and keep a checkpoint of it if it was slow to get."""
         for key, done in result.items():
             if isinstance(done, Failure):
                 self.failures.setdefault(key, done)
@@ -88,13 +91,13 @@ class Batch:
                     for share in self.shares:
                         self.cache.discard(_checkpoint_key(run.key, share))
 
-    def _checkpoint(self, key: str, share: Share) -> Done | None:
+    def _checkpoint(self, key: str, share: Share) -> ShareResult | None:
         if self.cache is None or (saved := self.cache.get(_checkpoint_key(key, share))) is None:
             return None
         folds, permuted = json.loads(saved.tobytes())
-        return Done(list(map(fold_from_json, folds)), permuted)
+        return ShareResult(list(map(fold_from_json, folds)), permuted)
 
-    def _record(self, run: PlannedRun, done: dict[Share, Done]) -> Run:
+    def _record(self, run: PlannedRun, done: dict[Share, ShareResult]) -> Run:
         return Run(
             key=run.key,
             data=self.problem.info,
@@ -114,16 +117,16 @@ class Batch:
         )
 
 
-def _recipe(run: PlannedRun) -> Recipe:
-    return Recipe(
-        run.key,
-        run.fit_key,
-        run.inputs,
-        run.methods,
-        run.scales,
-        run.metric,
-        run.group_sizes,
-        run.row.group_samples,
+def _request(run: PlannedRun) -> FitRequest:
+    return FitRequest(
+        key=run.key,
+        fit_key=run.fit_key,
+        inputs=run.inputs,
+        methods=run.methods,
+        scales=run.scales,
+        metric=run.metric,
+        group_sizes=run.group_sizes,
+        group_samples=run.row.group_samples,
     )
 
 

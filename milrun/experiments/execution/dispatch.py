@@ -38,25 +38,25 @@ def results_of(
         return SharedBags(cluster.reachable(bags) if cluster else bags)
 
     work = _by_shared_matrices(work)
-    distant = {batch for batch in {batch for batch, _ in work} if not _runs_here(batch, resources, cluster)}
-    away = [(batch, job) for batch, job in work if batch in distant]
-    if cluster is None and len(away) == 1:
-        distant, away = set(), []  # Here it has all the cores.
+    remote = {batch for batch in {batch for batch, _ in work} if not _runs_here(batch, resources, cluster)}
+    if cluster is None and sum(batch in remote for batch, _ in work) == 1:
+        remote = set()  # A single job has all the cores if it runs here.
+    sent = [(batch, job) for batch, job in work if batch in remote]
     on_worker = (None if cluster else disposable, resources.device)
-    calls = [(shared(batch.problem.bags), design(batch.problem), (job, *on_worker)) for batch, job in away]
+    calls = [(shared(batch.problem.bags), design(batch.problem), (job, *on_worker)) for batch, job in sent]
 
     pool = None
     for batch, job in work:
-        if batch not in distant:
+        if batch not in remote:
             if pool is None or pool.source is not batch.problem.bags:
                 pool = Pool(batch.problem.bags, resources, MatrixMaker(disposable, resources.cores, cluster))
-            hopeful = replace(job, recipes=[r for r in job.recipes if r.key not in batch.failures])
-            yield batch, job, run_job(pool, design(batch.problem), hopeful)
-    del pool
-    if away:
-        executor = cluster or Processes(min(len(away), *(_processes(batch, resources) for batch in distant)))
+            unfailed = [request for request in job.requests if request.key not in batch.failures]
+            yield batch, job, run_job(pool, design(batch.problem), replace(job, requests=unfailed))
+    del pool  # The workers need the memory of its matrices.
+    if sent:
+        executor = cluster or Processes(min(len(sent), *(_processes(batch, resources) for batch in remote)))
         for position, result in executor.map(run_on_worker, calls):
-            yield *away[position], result
+            yield *sent[position], result
 
 
 def _by_shared_matrices(work: Work) -> Work:
@@ -81,5 +81,5 @@ def _runs_here(batch: Batch, resources: Resources, cluster: Cluster | None) -> b
     if any(run.has_users_metric for run in batch.runs):
         return True
     return cluster is None and (
-        _processes(batch, resources) == 1 or batch.light or uses_gpu(method, resources)
+        _processes(batch, resources) == 1 or batch.is_light or uses_gpu(method, resources)
     )

@@ -24,15 +24,19 @@ _MAPPED_FROM = "200K"  # A larger array goes to a file once, and the workers sha
 
 class Executor(Protocol):
     def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
-        """Each call's position and result, as they finish."""
+        """Yield each call's position and result as it finishes."""
 
 
 class InProcess:
+    """Makes the calls here, one after another."""
+
     def map(self, function: Callable[..., Result], calls: Calls) -> Iterator[tuple[int, Result]]:
         return ((position, function(*call)) for position, call in enumerate(calls))
 
 
 class Processes:
+    """Makes the calls in new processes on this machine."""
+
     def __init__(self, workers: int) -> None:
         self.workers = workers
 
@@ -43,7 +47,7 @@ class Processes:
         start = {"initializer": _serve_parent, "initargs": (os.getpid(), uuid.uuid4().hex)}
         mapped = {"max_nbytes": _MAPPED_FROM, "mmap_mode": "c"}  # A library may want to write to an array.
         with parallel_config("loky", inner_max_num_threads=1, **mapped), warnings.catch_warnings():
-            # Of workers that it renews once they have grown, and of results that an error leaves unused.
+            # joblib warns of workers that it renews, and of results that an error leaves unused.
             warnings.filterwarnings("ignore", module="joblib")
             parallel = Parallel(self.workers, return_as="generator_unordered", batch_size=1, **start)
             try:

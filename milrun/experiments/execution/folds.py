@@ -22,11 +22,11 @@ from milrun.training.tuning import Trained, add_covariates, train
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
-    """What one run does in each fold."""
+class FitRequest:
+    """What one run asks to be fitted in each fold."""
 
     key: str
-    fit_key: str  # Recipes that have the same one fit the same model to the instances.
+    fit_key: str  # Requests that have the same one fit the same model to the instances.
     inputs: Inputs
     methods: list[Method]  # Several, if it is tuned.
     scales: list[Scale | None]
@@ -36,26 +36,21 @@ class Recipe:
 
 
 class FoldRunner:
-    """Runs recipes in one fold. They share its views of the bags, which remember their neighbours."""
+    """Fits the runs of one fold. They share its views of the bags, which remember their neighbours."""
 
     def __init__(self, pool: Pool, target: Target, groups: Ints | None, splits: Splits, fold: Fold) -> None:
         kept, tested = splits.train_and_test(*fold)
-        self.pool, self.target, self.tested, self.fold, self.seed = (
-            pool,
-            target,
-            tested,
-            fold,
-            splits.seed or 0,
-        )
+        self.pool, self.target, self.tested, self.fold = pool, target, tested, fold
+        self.seed = splits.seed or 0
         self.training = Training(
             pool.view(kept), target.subset(kept), None if groups is None else groups[kept]
         )
         self._last_fit: dict[str, tuple[Trained, float]] = {}
 
-    def run(self, recipe: Recipe, *, in_detail: bool) -> FoldResult:
+    def run(self, request: FitRequest, *, in_detail: bool) -> FoldResult:
         """Fit and predict. Without `in_detail`, the result has only what the metric needs."""
-        training, test = replace(self.training, metric_name=recipe.metric), self.pool.view(self.tested)
-        trained, fit_seconds = self._fit(recipe, training)
+        training, test = replace(self.training, metric_name=request.metric), self.pool.view(self.tested)
+        trained, fit_seconds = self._fit(request, training)
         started = time.perf_counter()
         output = trained.model.predict(test)
         predict_seconds = time.perf_counter() - started
@@ -70,44 +65,43 @@ class FoldRunner:
             scores=output.scores.tolist(),
             fit_seconds=round(fit_seconds, 6),
             predict_seconds=round(predict_seconds, 6),
-            chosen=trained.chosen if len(recipe.methods) > 1 else None,
+            chosen=trained.chosen if len(request.methods) > 1 else None,
             inner_scores=trained.inner_scores,
         )
         if not in_detail:
             return result
-        scores_instances = trained.method.scores_instances and recipe.inputs == "instances"
+        scores_instances = trained.method.scores_instances and request.inputs == "instances"
         if scores_instances and INSTANCE_LABELS in self.pool.source.annotation_names:
             result = replace(
                 result, instances=by_true_label(trained.model.score_instances(test), test.source)
             )
         return replace(
             result,
-            group_counts=self._group_counts(recipe, trained, test),
+            group_counts=self._group_counts(request, trained, test),
             median_risk=median_risk(trained.model, training),
             decided_by_order=trained.scaled.decided_by_order(test),
         )
 
-    def _fit(self, recipe: Recipe, training: Training) -> tuple[Trained, float]:
-        """The fitted model and its seconds. A run on `both` builds on the run on `instances` before it."""
-        if recipe.fit_key not in self._last_fit:
+    def _fit(self, request: FitRequest, training: Training) -> tuple[Trained, float]:
+        """Fit and time the model. A run on `both` builds on the fit of the run on `instances` before it."""
+        if request.fit_key not in self._last_fit:
             self._last_fit, started = {}, time.perf_counter()
-            trained = train(
-                [method.with_test_targets(self.target) for method in recipe.methods], training, recipe.scales
-            )
-            self._last_fit[recipe.fit_key] = trained, time.perf_counter() - started
-        trained, seconds = self._last_fit[recipe.fit_key]
-        if recipe.inputs != "both":
+            methods = [method.with_test_targets(self.target) for method in request.methods]
+            trained = train(methods, training, request.scales)
+            self._last_fit[request.fit_key] = trained, time.perf_counter() - started
+        trained, seconds = self._last_fit[request.fit_key]
+        if request.inputs != "both":
             return trained, seconds
         started = time.perf_counter()
         return add_covariates(trained, training), seconds + time.perf_counter() - started
 
-    def _group_counts(self, recipe: Recipe, trained: Trained, test: BagView) -> list[GroupCount]:
-        if not recipe.group_sizes:
+    def _group_counts(self, request: FitRequest, trained: Trained, test: BagView) -> list[GroupCount]:
+        if not request.group_sizes:
             return []
         seed = int(np.random.SeedSequence([self.seed, *self.fold]).generate_state(1)[0])
         labels = self.target.strata[self.tested]
         return count_group_errors(
-            trained.scaled, test, labels, recipe.group_sizes, recipe.group_samples, seed
+            trained.scaled, test, labels, request.group_sizes, request.group_samples, seed
         )
 
 

@@ -21,7 +21,7 @@ from milrun.distances.view import Pool
 from milrun.evaluation.splitting import Splits
 from milrun.evaluation.splitting.shuffling import shuffled_study
 from milrun.evaluation.splitting.splits import Fold
-from milrun.experiments.execution.folds import FoldRunner, Recipe
+from milrun.experiments.execution.folds import FitRequest, FoldRunner
 from milrun.experiments.execution.matrices import MatrixMaker
 from milrun.store.arrays import predictions_from
 from milrun.store.records import FoldResult
@@ -55,12 +55,14 @@ class Share:
 
 @dataclass(frozen=True)
 class Job:
-    recipes: list[Recipe]
+    """The same share of several runs' work."""
+
+    requests: list[FitRequest]
     share: Share
 
 
 @dataclass
-class Done:
+class ShareResult:
     """What one run has got from one share of its work."""
 
     folds: list[FoldResult] = field(default_factory=list)
@@ -70,19 +72,21 @@ class Done:
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a run could not finish."""
+
     reason: str
     place: str = ""  # The calls that led to an error which milrun did not raise itself.
 
 
-JobResult = dict[str, Done | Failure]  # By run key.
+JobResult = dict[str, ShareResult | Failure]  # By run key.
 
 _worker = threading.local()
 
 
-def run_on_worker(bags: SharedBags, design: Design, order: tuple[Job, Cache | None, Device]) -> JobResult:
+def run_on_worker(bags: SharedBags, design: Design, details: tuple[Job, Cache | None, Device]) -> JobResult:
     """Run a job, and keep its bags' pool, whose matrices the next job is likely to need."""
-    job, cache, device = order
-    threadpool_limits(1)  # For good: a worker's threads would otherwise restore it under one another.
+    job, cache, device = details
+    threadpool_limits(1)  # It is never restored, as that would also lift it for the worker's other jobs.
     pool = getattr(_worker, "pool", None)
     if pool is None or _worker.key != bags.key:
         pool = Pool(bags.source, Resources(1, device), MatrixMaker(cache) if cache else None)
@@ -94,53 +98,53 @@ def run_job(pool: Pool, design: Design, job: Job) -> JobResult:
     # One BLAS thread everywhere, so that sums round alike on every executor.
     with threadpool_limits(1):
         if job.share.shuffles:
-            return _run_shuffles(pool, design, job.recipes, job.share.shuffles)
-        return _run_folds(pool, design, job.recipes, job.share.folds, in_detail=True)
+            return _run_shuffles(pool, design, job.requests, job.share.shuffles)
+        return _run_folds(pool, design, job.requests, job.share.folds, in_detail=True)
 
 
-def _run_shuffles(pool: Pool, design: Design, recipes: list[Recipe], shuffles: range) -> JobResult:
-    result: JobResult = {recipe.key: Done() for recipe in recipes}
+def _run_shuffles(pool: Pool, design: Design, requests: list[FitRequest], shuffles: range) -> JobResult:
+    result: JobResult = {request.key: ShareResult() for request in requests}
     for number in shuffles:
         target, splits = shuffled_study(design.target, design.groups, design.splits, number)
         shuffled = replace(design, target=target, splits=splits)
-        ran = _run_folds(pool, shuffled, recipes, tuple(splits.folds), in_detail=False)
-        for recipe in recipes:
-            total, done = result[recipe.key], ran[recipe.key]
+        ran = _run_folds(pool, shuffled, requests, tuple(splits.folds), in_detail=False)
+        for request in requests:
+            total, done = result[request.key], ran[request.key]
             if isinstance(done, Failure) and done.place:
-                result[recipe.key] = done
-            elif isinstance(total, Done) and isinstance(done, Done):
-                total.permuted.append(_score(shuffled, recipe, done))
+                result[request.key] = done
+            elif isinstance(total, ShareResult) and isinstance(done, ShareResult):
+                total.permuted.append(_score(shuffled, request, done))
                 total.seconds += done.seconds
-            elif isinstance(total, Done):
+            elif isinstance(total, ShareResult):
                 total.permuted.append(None)  # Chance left a fold too little to learn from.
     return result
 
 
 def _run_folds(
-    pool: Pool, design: Design, recipes: list[Recipe], folds: tuple[Fold, ...], *, in_detail: bool
+    pool: Pool, design: Design, requests: list[FitRequest], folds: tuple[Fold, ...], *, in_detail: bool
 ) -> JobResult:
-    result: JobResult = {recipe.key: Done() for recipe in recipes}
+    result: JobResult = {request.key: ShareResult() for request in requests}
     for fold in folds:
         runner = FoldRunner(pool, design.target, design.groups, design.splits, fold)
-        for recipe in recipes:
-            if isinstance(done := result[recipe.key], Done):
+        for request in requests:
+            if isinstance(done := result[request.key], ShareResult):
                 started = time.perf_counter()
                 try:
-                    done.folds.append(runner.run(recipe, in_detail=in_detail))
+                    done.folds.append(runner.run(request, in_detail=in_detail))
                 except Exception as error:  # One failing setting must not cost the others their results.
-                    result[recipe.key] = _failure(error)
+                    result[request.key] = _failure(error)
                 done.seconds += time.perf_counter() - started
     return result
 
 
-def _score(design: Design, recipe: Recipe, done: Done) -> float | None:
+def _score(design: Design, request: FitRequest, done: ShareResult) -> float | None:
     predictions = predictions_from(done.folds, design.target, design.groups, design.splits.kind)
-    value = predictions.value(metric_for(design.target, recipe.metric))
+    value = predictions.value(metric_for(design.target, request.metric))
     return None if math.isnan(value) else value
 
 
 def _failure(error: Exception) -> Failure:
-    """The place starts where a user's code does, if any was running."""
+    """Describe an error. Its traceback starts where a user's code does, if any was running."""
     if isinstance(error, UserError):
         return Failure(str(error))
     frames, package = traceback.extract_tb(error.__traceback__), Path(__file__).parents[2]

@@ -18,7 +18,7 @@ Part = tuple[range, range]
 
 
 def blocks_of(bags: BagSource) -> list[range]:
-    """Runs of whole bags. They depend on the data alone, so every executor computes the same parts."""
+    """Cut the bags into blocks. These depend on the data alone, so every executor computes the same parts."""
     count = -(-bags.n_instances // BLOCK_INSTANCES)
     offsets = np.append(bags.starts, bags.n_instances)
     edges = np.unique(np.searchsorted(offsets, np.linspace(0, bags.n_instances, count + 1)))
@@ -27,7 +27,7 @@ def blocks_of(bags: BagSource) -> list[range]:
 
 @dataclass(frozen=True)
 class MatrixMaker:
-    """A pool's source of matrices."""
+    """Computes the matrices that a `Pool` asks for, or takes their parts from the cache."""
 
     cache: Cache | None
     n_jobs: int = 1
@@ -58,9 +58,9 @@ class MatrixMaker:
         return matrix.values
 
 
-def _compute(left: Bags, right: Bags, order: tuple[Measure, Part, int]) -> Floats:
-    """A block on the diagonal; or one above it, stacked on the transpose of its mirror image."""
-    measure, (rows, columns), threads = order
+def _compute(left: Bags, right: Bags, details: tuple[Measure, Part, int]) -> Floats:
+    """Compute a part. One off the diagonal comes with its mirror image, transposed, unless they are equal."""
+    measure, (rows, columns), threads = details
     if rows == columns:
         return measure.within(left, threads)
     forth, back = measure.between(left, right, threads)
@@ -69,6 +69,8 @@ def _compute(left: Bags, right: Bags, order: tuple[Measure, Part, int]) -> Float
 
 
 class _Assembly:
+    """A matrix that is filled part by part. The first part shows whether it has further axes."""
+
     def __init__(self, size: int) -> None:
         self.size = size
         self.values: Floats = np.empty(0)

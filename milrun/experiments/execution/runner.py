@@ -55,9 +55,8 @@ def run_plan(plan: Plan, resources: Resources, cluster: Cluster | None = None) -
         config = save_config(config, workspace)
     manifest = _manifest(plan, config)
     if workspace:
-        manifest = store_manifest(
-            workspace, manifest, chosen=config.named or config.name in shipped_configs()
-        )
+        is_chosen = config.named or config.name in shipped_configs()
+        manifest = store_manifest(workspace, manifest, chosen=is_chosen)
 
     disposable = Cache(workspace.cache) if workspace else None
     batches = [Batch(runs, disposable) for runs in by_model(pending)]
@@ -72,13 +71,8 @@ def run_plan(plan: Plan, resources: Resources, cluster: Cluster | None = None) -
         manifest = update_manifest(workspace, manifest)
         disposable.trim()
     titled = [(planned[key].title, failure) for key, failure in failures.items()]
-    return Tally(
-        sweep_of(manifest, finished),
-        config,
-        len(pending) - len(failures),
-        len(planned) - len(pending),
-        titled,
-    )
+    computed, reused = len(pending) - len(failures), len(planned) - len(pending)
+    return Tally(sweep_of(manifest, finished), config, computed, reused, titled)
 
 
 def _computed(
@@ -88,12 +82,12 @@ def _computed(
     work = [(batch, job) for batch in batches for job in batch.jobs()]
     for batch in batches:
         yield from batch.finished()
-    fits = sum(batch.fits_in(job) for batch, job in work)
+    fits = sum(batch.count_fits(job) for batch, job in work)
     with progress(fits, title, "fit") as advance:
         for batch, job, result in results_of(work, resources, disposable, cluster):
             batch.accept(job.share, result)
             yield from batch.finished()
-            advance(batch.fits_in(job))
+            advance(batch.count_fits(job))
 
 
 def _stored_run(workspace: Workspace, key: str) -> Run | None:

@@ -18,8 +18,8 @@ _digests: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
-class Code:
-    """What a worker must have."""
+class WorkerCode:
+    """The version of milrun and of each model that a worker must have."""
 
     version: str
     revisions: Mapping[str, int | str]  # By model: its revision, or the digest of a user's source.
