@@ -57,9 +57,9 @@ def test_awkward_names_and_flags_survive_the_saved_config(cli):
     path.write_text(path.read_text().replace("bag,label,patient,f1", "null,a: b,patient,'f1'", 1))
     flags = ["--bag", "null", "--label", "a: b", "--group", "3", "--drop", "'f1'", "--positive", "09"]
     cli("compare", path, *flags, "--models", "knn,own_models:Centroid", "--name", "007", *QUICK)
-    knn, own = stored_runs("007")
+    knn, users = stored_runs("007")
     assert (knn.data.classes, knn.data.features, knn.validation.grouped) == (["no", "09"], 3, True)
-    assert own.model == "own_models:Centroid"
+    assert users.model == "own_models:Centroid"
 
 
 @pytest.mark.parametrize(

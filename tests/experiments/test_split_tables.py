@@ -202,7 +202,7 @@ def test_a_table_of_slides_splits_their_pooled_patients():
     pooled = dataset(members=[[(f"{bag}a", 1), (f"{bag}b", 1)] for bag in IDS])
     slides, roles = [bag + part for bag in IDS for part in "ab"], [r for r in ROLES_OF_12 for _ in "ab"]
     assert folds_by_id(write_rows("s.csv", id_columns(slides, roles)), pooled)[0] == [meant(IDS, ROLES_OF_12)]
-    with pytest.raises(UserError, match="'b0' in two folds"):
+    with pytest.raises(UserError, match="'b0', into which 'b0a' is pooled, in two folds"):
         folds_by_id(write_rows("s.csv", id_columns(slides, ["test", *roles[1:]])), pooled)
 
 
@@ -254,7 +254,7 @@ def test_overlapping_tables_run_and_are_reported(cli):
 
 
 @pytest.mark.parametrize(
-    ("header", "folds"), [("fold", [0, 0, 1, 1]), ("split", ["train", "train", "val", "val"])]
+    ("header", "folds"), [("fold", [0, 0, 1, 1]), ("split", ["train", "val"] * 2)]
 )
 def test_a_column_of_train_and_test_that_is_not_followed_is_warned_of(header, folds):
     rows = zip(IDS, folds * 3, ["train"] * 8 + ["test"] * 4, strict=True)
