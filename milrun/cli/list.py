@@ -9,7 +9,7 @@ from milrun.cli.options import format_option
 if TYPE_CHECKING:
     from milrun.report.render.formats import Table
 
-_KINDS = ("datasets", "models", "distances", "scalings", "configs", "sweeps")
+_KINDS = ("datasets", "models", "metrics", "distances", "scalings", "configs", "sweeps")
 _DISTANCES = {
     "min-hausdorff": "The closest pair of instances",
     "directed-hausdorff": "The first bag's instance that is farthest from the second bag",
@@ -31,7 +31,7 @@ _SCALINGS = {
 def command(what: str | None, fmt: str) -> None:
     """Show the data sets, models, configs and stored sweeps.
 
-    WHAT is datasets, models, distances, scalings, configs or sweeps; or a model, to see its settings.
+    WHAT is datasets, models, metrics, distances, scalings, configs or sweeps; or a model, for its settings.
 
     \b
     Examples:
@@ -66,6 +66,10 @@ def _names(kind: str) -> dict[str, str]:
     from milrun.methods.registry import METHODS
     from milrun.store.manifests import sweep_names
 
+    if kind == "metrics":
+        from milrun.core.metrics import METRICS
+
+        return {name: metric.summary for name, metric in METRICS.items()}
     if kind == "configs":
         saved = {path.stem: str(path) for path in sorted(Workspace().configs.glob("*.yaml"))}
         heads = {

@@ -28,9 +28,8 @@ class StudyOptions:
     )
     metric: str | None = _option(
         "NAME",
-        "What to tune, rank and test by; by default the task's first. Classes: accuracy, balanced-accuracy, "
-        "auc, average-precision. Grades: kappa, or those. A number: rmse, mae, r2, spearman. "
-        "Survival: c-index.",
+        "What to tune, rank and test by: one of `milrun list metrics`, such as auc. By default accuracy, "
+        "kappa, rmse or c-index, as suits the target.",
     )
     folds: int | None = _option("N", "The number of stratified folds in each repeat.", bounds=(2, None))
     repeats: int | None = _option("N", "How many times the folds are drawn.", bounds=(1, 1000))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from milrun.core.errors import UserError
-from milrun.core.tasks import ALL_METRIC_NAMES
+from milrun.core.metrics import is_built_in
 from milrun.core.workspace import Workspace
 from milrun.distances.scaling import Scale
 from milrun.evaluation.subsets import counts_groups
@@ -51,7 +51,7 @@ class PlannedRun:
     @property
     def has_users_metric(self) -> bool:
         """Whether its metric was registered by the user, and so is known to this process alone."""
-        return self.metric not in ALL_METRIC_NAMES
+        return not is_built_in(self.metric)
 
     @cached_property
     def scales(self) -> list[Scale | None]:

@@ -191,7 +191,7 @@ def test_shuffled_targets_score_at_chance_and_leave_the_real_predictions_alone()
 
 def test_a_users_metric_runs_here_whatever_the_cores_and_is_never_reused(monkeypatch):
     monkeypatch.setattr(dispatch, "Processes", None)
-    monkeypatch.setattr(planned_runs, "ALL_METRIC_NAMES", ())
+    monkeypatch.setattr(planned_runs, "is_built_in", lambda name: False)
     options = {"models": "naive-bayes", "folds": 2, "repeats": 1, "jobs": 2, "name": "mine", **CLINIC}
     for count in (1, 2):
         milrun.compare("patches.csv", **options)

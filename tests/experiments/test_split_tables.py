@@ -254,7 +254,7 @@ def test_overlapping_tables_run_and_are_reported(cli):
 
 
 @pytest.mark.parametrize(
-    ("header", "folds"), [("fold", [0, 0, 1, 1]), ("split", ["train", "val"] * 2)]
+    ("header", "folds"), [("fold", [0, 0, 1, 1]), ("split", ["train", "train", "val", "val"])]
 )
 def test_a_column_of_train_and_test_that_is_not_followed_is_warned_of(header, folds):
     rows = zip(IDS, folds * 3, ["train"] * 8 + ["test"] * 4, strict=True)

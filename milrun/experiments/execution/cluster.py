@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from milrun.core.bags import INSTANCE_LABELS, BagList, BagSource
 from milrun.core.errors import UserError
+from milrun.core.extras import import_extra
 from milrun.core.progress import note
 from milrun.core.resources import format_bytes, memory_budget
 from milrun.core.summaries import Summaries
@@ -160,15 +161,12 @@ class SentBags(BagList):
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     """Connect to a scheduler, and wait until it has a worker with this version of milrun."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise UserError('--scheduler needs Dask. In milrun\'s folder: pip install ".[cluster]"') from None
-    # Their failures are reported here, once.
+    distributed = import_extra("distributed", "cluster", "--scheduler")
+    # These libraries would log the failures that milrun reports itself.
     for library in ("distributed", "distributed.client", "tornado.application", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, such as "
