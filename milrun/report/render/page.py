@@ -36,7 +36,6 @@ class Picture:
 
 
 Element = Union[Table, Text, list[Picture], "Folded"]  # Pictures in one list stand side by side.
-Block = Element
 
 
 @dataclass(frozen=True)
