@@ -58,7 +58,7 @@ def spec_from(path: object, options: Mapping[str, Any]) -> DataSpec:
 
 
 def warn_of_repeated_flags(command: click.Command, arguments: list[str]) -> None:
-    """A flag that takes one value keeps its last, which would otherwise drop the others in silence."""
+    """Warn if a flag that takes one value is given several, since only its last is used."""
     singles = [p for p in command.params if isinstance(p, click.Option) and not (p.multiple or p.is_flag)]
     collecting = copy(command)
     collecting.params = [p for p in command.params if p not in singles]

@@ -1,6 +1,10 @@
-"""From files to a `Dataset`, in three steps.
+"""From files to a `Dataset`, in three steps, which `loading` runs.
 
-`read` knows the formats, and gives tables whose columns have no roles. `infer` makes every guess about the
-training data, and records it in a `Schema`. `apply` makes bags by a schema, for training data and new bags
-alike. `bag_table` has the joins, filters and pooling that those two share, and `loading` runs the steps.
+`read` knows the formats, and gives `RawData`, whose columns have no roles. `infer` makes the guesses about
+the training data, and records them in a `Schema`. `apply` makes bags by a schema, for training data and new
+bags alike.
+
+The last two steps share two views of the data. `InstanceRows` has a row for each instance, and
+`BagTable` has what is known of each bag, with the label tables joined to it. A `Journal` collects their
+findings. `audit` then looks in a finished `Dataset` for what could mislead a model.
 """

@@ -24,11 +24,8 @@ def spec_of(data: Any, options: Mapping[str, Any]) -> tuple[DataSpec, InMemory]:
     def name_of(given: Any, name: str) -> str:
         if isinstance(given, str | os.PathLike):
             return os.fspath(given)
-        is_frame, is_anndata = (
-            hasattr(given, "iloc") and hasattr(given, "columns"),
-            hasattr(given, "obs_names"),
-        )
-        if not is_frame and not (is_anndata and given is data):
+        is_frame = hasattr(given, "iloc") and hasattr(given, "columns")
+        if not is_frame and not (given is data and hasattr(given, "obs_names")):
             raise UserError(f"{name.capitalize()} must be a path or a DataFrame, not {type(given).__name__}.")
         in_memory[name] = given
         return name
@@ -45,7 +42,8 @@ def is_read_like(data: Dataset, schema: Schema) -> bool:
     """Whether a data set has the features, classes and covariates that the schema would give it."""
     if data.provenance is not None:
         same_scale = len({data.schema.value_scale, schema.value_scale} - {None}) < 2
-        return _essence(data.schema) == _essence(schema) and same_scale and not data.target_names
+        same_choices = _shaping_choices(data.schema) == _shaping_choices(schema)
+        return same_choices and same_scale and not data.target_names
     # It cannot be read again, so only its shape can be checked.
     same_features = data.source.n_features == len(schema.feature_names)
     if data.named_features and schema.named_features:
@@ -80,19 +78,8 @@ def same_bags(read: Dataset, before: Dataset) -> Dataset:
     return read.take(np.array(kept))
 
 
-def _essence(schema: Schema) -> tuple[object, ...]:
-    features = (
-        schema.feature_names,
-        schema.options.get("transform"),
-        schema.instance_filters,
-        schema.declared,
-    )
-    return (
-        features,
-        schema.task,
-        schema.classes,
-        schema.merged,
-        schema.ordered,
-        schema.covariates,
-        schema.pool is None,
-    )
+def _shaping_choices(schema: Schema) -> tuple[object, ...]:
+    """The parts of a schema that decide what bags and targets come of a file."""
+    features = schema.feature_names, schema.options.get("transform"), schema.instance_filters, schema.declared
+    target = schema.task, schema.classes, schema.merged, schema.ordered
+    return features, target, schema.covariates, schema.pool is None

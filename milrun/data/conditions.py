@@ -23,6 +23,8 @@ _COMPARISONS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, ">": np.great
 
 @dataclass(frozen=True)
 class ColumnCondition:
+    """One value of --where."""
+
     text: str
     column: str
     sign: str  # =, != or one of the comparisons.
@@ -30,7 +32,7 @@ class ColumnCondition:
 
     @classmethod
     def parse(cls, text: str) -> "ColumnCondition":
-        """The first = ends the column, so that a header or a value may hold < or >."""
+        """Split a condition at its first =, if it has one, so that a header or a value may hold < or >."""
         end = text.find("=") if "=" in text else max(text.rfind("<"), text.rfind(">"))
         start = end - 1 if text[end - 1 : end + 1] in ("!=", "<=", ">=") else end
         column, sign, value = text[:start].strip(), text[start : end + 1], text[end + 1 :]
@@ -118,5 +120,5 @@ def _alike(value: str, cells: set[str], meaning: Callable[[str], object]) -> set
 
 
 def _wording(cell: str) -> str:
-    """Leading zeros count, since 007 and 7 may be two patients."""
+    """A cell without its case or a final .0. Leading zeros stay, since 007 and 7 may be two patients."""
     return appearance(cell).casefold().removesuffix(".0")

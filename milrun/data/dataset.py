@@ -268,10 +268,9 @@ class Dataset:
 
     @property
     def target_name(self) -> str:
-        """The header of these bags' label, or those of their time and event. Unlabelled, the schema's."""
-        return (
-            len(self.target) and replace(self.schema, roles=self.roles).target_name
-        ) or self.schema.target_name
+        """The header of the label, or those of the time and event. Unlabelled bags give the schema's."""
+        found = replace(self.schema, roles=self.roles).target_name if len(self.target) else ""
+        return found or self.schema.target_name
 
     @property
     def target_names(self) -> tuple[str, ...]:
@@ -346,7 +345,7 @@ class Dataset:
 
     @cached_property
     def target(self) -> Target:
-        """Of length 0 if the bags are unlabelled."""
+        """The bags' classes, numbers or survival. Its length is 0 if they are unlabelled."""
         kind = Grades if self.schema.ordered else Classes
         return kind(self.codes, len(self.classes)) if self.measured is None else self.measured
 

@@ -12,7 +12,7 @@ from milrun.data.read.table import RawTable
 from milrun.data.spec import Column, is_position
 
 
-class Selection(NamedTuple):
+class SelectedColumns(NamedTuple):
     """The columns that a list of headers, positions and patterns picks out."""
 
     named: list[int]  # By their header or position.
@@ -34,7 +34,7 @@ class Headers:
 
     @classmethod
     def of(cls, table: RawTable) -> "Headers":
-        """In a file of arrays, positions count the columns of the features' matrix alone."""
+        """The headers of a table. In a file of arrays, positions count only the features' columns."""
         columns, matrix = table.columns, table.columns[0].matrix
         numbered = sum(column.matrix == matrix for column in columns) if matrix else None
         return cls([column.name for column in columns], [column.aliases for column in columns], numbered)
@@ -57,9 +57,9 @@ class Headers:
         position = self.position(column)
         return self.named(str(column)) if position is None else [position]
 
-    def select(self, given: Iterable[Column]) -> Selection:
-        """An entry that is some column's header is no pattern, whatever characters it has."""
-        selection = Selection([], [], [])
+    def select(self, given: Iterable[Column]) -> SelectedColumns:
+        """Find the columns of a list of entries. One that is a header is no pattern, whatever it contains."""
+        selection = SelectedColumns([], [], [])
         for entry in split_list(given, self):
             if found := self.find(entry):
                 selection.named.extend(found)
@@ -73,7 +73,7 @@ class Headers:
         return bool(self.named(str(name)))
 
     def _matching(self, pattern: str) -> list[int]:
-        """Case counts, unless nothing would match."""
+        """The columns that a pattern matches. Case counts, unless nothing would then match."""
         if not set(pattern) & set("*?["):
             return []
         headed = [(position, name) for position, name in enumerate(self.names) if name]

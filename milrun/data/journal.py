@@ -17,11 +17,11 @@ class NoTargetError(UserError):
 
 @dataclass(frozen=True)
 class Journal:
-    """Every step of reading writes here, and none decides anything by what another wrote."""
+    """The findings that the steps of one reading collect, and the words for their messages."""
 
     source: str  # What messages call the data.
     trained_on: str = "the training data"  # What they call that, if these are new bags.
-    saved: bool = False  # The training data is out of the user's reach, so a remedy is to train again.
+    for_saved_model: bool = False  # The training data is out of reach, so a remedy is to train again.
     findings: list[Finding] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)  # The number of bags, by reason.
     _titles: dict[str, list[str]] = field(default_factory=dict)
@@ -43,6 +43,6 @@ class Journal:
     def error(self, problem: str, place: str = "") -> UserError:
         return UserError(f"{self.source}{f', {place}' if place else ''}: {problem}")
 
-    def said(self, *codes: str) -> str:
+    def texts_of(self, *codes: str) -> str:
         """The texts of the findings with these codes, to follow an error that they may have caused."""
         return "".join(f" {finding.text}" for finding in self.findings if finding.code in codes)

@@ -30,12 +30,12 @@ from milrun.data.bag_files import BagFiles
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import store_on_first_use
 from milrun.data.dataset import Dataset, Provenance
-from milrun.data.files import names_bags_of, read_raw
-from milrun.data.files import source_files as source_files
-from milrun.data.files import source_folders as source_folders
 from milrun.data.headers import split_list
 from milrun.data.infer.training import Purpose, infer_dataset
 from milrun.data.journal import Journal
+from milrun.data.locating import finder_of_bags, read_raw
+from milrun.data.locating import source_files as source_files
+from milrun.data.locating import source_folders as source_folders
 from milrun.data.raw_data import RawData
 from milrun.data.schema import BAG_ROLES, Schema
 from milrun.data.spec import OPTIONS, Column, DataSpec, flag, is_position
@@ -260,7 +260,7 @@ def read_dataset(
     """
     purpose = Purpose(optional=("bag",) if may_lack_bags else ())
     if tested is not None and spec.labels:
-        is_tested = names_bags_of(replace(spec, path=tested), workspace or Workspace())
+        is_tested = finder_of_bags(replace(spec, path=tested), workspace or Workspace())
         purpose = replace(purpose, is_tested=is_tested)
     return _infer(spec, workspace, cores, purpose, in_memory or {})
 
@@ -339,7 +339,7 @@ def _raw(
 
 
 def _for_catalogue(spec: DataSpec) -> DataSpec:
-    """One command's options serve all its data, and those that name columns can only be meant for a file."""
+    """Leave out the options that name columns. One command's options serve all its data, also its files."""
     named = tuple(column for column in spec.drop if not all(map(is_position, split_list([column]))))
     return replace(spec.without(["bag", *BAG_ROLES, "instance_label", "labels", "coords"]), drop=named)
 

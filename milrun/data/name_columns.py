@@ -67,7 +67,7 @@ def _prefixes(names: Sequence[str], *, asked: bool) -> list[str] | None:
 
 
 def _are_patients(prefixes: list[str]) -> bool:
-    """Patients make many small sets, where a class or a site makes a few large ones."""
+    """Whether the prefixes make many small sets, as patients do. A class or a site makes a few large ones."""
     sizes = Counter(prefixes)
     shared = [prefix for prefix, size in sizes.items() if size > 1]
     return (

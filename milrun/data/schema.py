@@ -20,6 +20,11 @@ ValueScale = Literal["counts", "logarithms"] | None
 _FILE_OPTIONS = ("encoding", "sheet", "decimal", "header")  # Format 1 kept these among the other options.
 
 
+def option_for(role: str) -> str:
+    """The reading option that names a role's column."""
+    return "coords" if role in ("x", "y") else role
+
+
 @saved
 @dataclass(frozen=True)
 class Columns:

@@ -13,6 +13,7 @@ from milrun.core.targets import spread_of
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
 from milrun.data.name_columns import is_name_column
+from milrun.data.schema import Columns
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
@@ -70,9 +71,9 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
 
 def _roles(dataset: Dataset) -> dict[str, str | int]:
     """By role, its column's header. A column with no header goes by its position."""
-    columns, roles = dataset.columns, dict[str, str | int](dataset.roles)
-    for role, position in columns.roles.items() if columns else ():
-        if columns and roles.get(role) in (None, columns.header(position)):
+    columns, roles = dataset.columns or Columns(()), dict[str, str | int](dataset.roles)
+    for role, position in columns.roles.items():
+        if roles.get(role) in (None, columns.header(position)):
             roles[role] = columns.names[position] or position + 1
     return {role: name for role, name in roles.items() if (role, dataset.task) != ("label", "survival")}
 

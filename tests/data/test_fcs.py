@@ -128,7 +128,7 @@ def test_compensation_undoes_the_spillover(keyword):
     assert codes_of(read_table(path)) == {"spillover"}
     table = read_table(path, ReadOptions(compensate=True))
     np.testing.assert_allclose(values_of(table), VALUES, rtol=1e-4)
-    assert not table.findings
+    assert codes_of(table) == {"compensated"}
     repeated = read_table(path, ReadOptions(trained=table.settings))
     assert values_of(repeated).tolist() == values_of(table).tolist()
 
@@ -140,7 +140,7 @@ def test_raw_and_compensated_files_are_told_apart_and_none_is_compensated_twice(
     assert "mixed-compensation" in codes_of(cohort(raw, exported))
     files = cohort(raw, exported, compensate=True)
     np.testing.assert_allclose(values_of(files.table), np.vstack([VALUES, VALUES]), rtol=1e-4)
-    assert not files.findings
+    assert codes_of(files) == {"compensated"}
     assert "no-spillover" in codes_of(read_table(tube("c.fcs"), ReadOptions(compensate=True)))
 
 

@@ -14,7 +14,7 @@ from milrun.core.class_order import plainly_positive
 from milrun.core.errors import suggest
 from milrun.core.vocabulary import LIKELY_GAP
 from milrun.data.cells import encode, loose_number
-from milrun.data.instances import Instances
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.read.bag_arrays import UNKNOWN, as_coords
 from milrun.data.read.reading import listed, quoted
@@ -29,25 +29,23 @@ class AnnotatedColumns:
     truth: tuple[int, Mapping[str, int]] | None  # The instances' labels, and what each of their texts means.
     texts: Mapping[str, int]  # By the annotation's name.
 
-    def read(self, instances: Instances, rows: Ints) -> dict[str, NDArray[Any]]:
+    def read(self, instances: InstanceRows, rows: Ints) -> dict[str, NDArray[Any]]:
         """The annotations of these instances, for bags that are held in memory."""
         found = {name: _names(instances, position)[rows] for name, position in self.texts.items()}
         if self.coords:
-            found[COORDS] = as_coords(
-                np.column_stack([_axis(instances, position, rows) for position in self.coords])
-            )
+            axes = [_axis(instances, position, rows) for position in self.coords]
+            found[COORDS] = as_coords(np.column_stack(axes))
         if self.truth:
-            texts, codes = encode(instances.text(self.truth[0])[rows])
-            found[INSTANCE_LABELS] = np.array([self.truth[1].get(text, UNKNOWN) for text in texts], np.int8)[
-                codes
-            ]
+            position, meanings = self.truth
+            texts, codes = encode(instances.text(position)[rows])
+            found[INSTANCE_LABELS] = np.array([meanings.get(text, UNKNOWN) for text in texts], np.int8)[codes]
         return found
 
 
 def annotated_columns(
-    schema: Schema, instances: Instances, columns: Columns, asked: Sequence[str], journal: Journal
+    schema: Schema, instances: InstanceRows, columns: Columns, asked: Sequence[str], journal: Journal
 ) -> AnnotatedColumns:
-    """`asked` names further columns to keep as text, such as each cell's type."""
+    """Find the columns that go with the instances. `asked` names more to keep, such as a cell's type."""
     headers, texts = instances.headers, {}
     hinted = [column.position for column in instances.table.columns if column.hint == "instance_name"]
     for name, role, usual in ((INSTANCE_NAMES, "instance_name", hinted), (IMAGE_IDS, "image", [])):
@@ -100,6 +98,7 @@ def _meaning(text: str) -> float | str:
 
 
 def _telling(values: set[Any], classes: list[Any]) -> set[Any] | None:
+    """The values that mark a telling instance: the positive class, numbers above 0, or a plain yes."""
     if all(isinstance(value, float) for value in values):
         if len(classes) == 2 and values <= set(classes):
             return {classes[1]}
@@ -111,7 +110,7 @@ def _telling(values: set[Any], classes: list[Any]) -> set[Any] | None:
     return {positive} if positive else None
 
 
-def _coords(instances: Instances, columns: Columns, journal: Journal) -> tuple[int, ...]:
+def _coords(instances: InstanceRows, columns: Columns, journal: Journal) -> tuple[int, ...]:
     if why := instances.unfitting.get("coords"):
         journal.note("positions-unused", f"Positions are not used. {why}")
     if columns.x is None or columns.y is None:
@@ -125,7 +124,7 @@ def _coords(instances: Instances, columns: Columns, journal: Journal) -> tuple[i
     return () if lacking else (columns.x, columns.y)
 
 
-def _axis(instances: Instances, position: int, rows: Ints) -> NDArray[np.float64]:
+def _axis(instances: InstanceRows, position: int, rows: Ints) -> NDArray[np.float64]:
     table, numbers = instances.table, instances.numbers(position)[rows]
     if not table.columns[position].is_array and (broken := ~np.isfinite(numbers)).any():
         row = int(rows[broken].min())
@@ -134,8 +133,8 @@ def _axis(instances: Instances, position: int, rows: Ints) -> NDArray[np.float64
     return numbers
 
 
-def _names(instances: Instances, position: int) -> NDArray[Any]:
-    """Whole numbers are spelt directly, which saves reading a large table again for their text."""
+def _names(instances: InstanceRows, position: int) -> NDArray[Any]:
+    """A column as text. Whole numbers are spelt directly, which saves reading a large table again."""
     if not instances.on_disk and position in instances.table.slots:
         numbers = instances.numbers(position)
         if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():

@@ -7,11 +7,11 @@ import numpy as np
 
 from milrun.core.arrays import Ints
 from milrun.core.bags import Bags, BagSource, Regrouped
-from milrun.core.findings import unsilenced
+from milrun.core.findings import Finding, unsilenced
 from milrun.data.apply.annotations import annotated_columns
-from milrun.data.apply.covariates import bag_covariates
+from milrun.data.apply.covariate_values import bag_covariates
+from milrun.data.apply.feature_values import Pick, bags_of_parts
 from milrun.data.apply.gathering import Gathered
-from milrun.data.apply.values import Pick, part_source
 from milrun.data.bag_table.selection import names_in
 from milrun.data.dataset import BagTargets, Dataset
 from milrun.data.journal import Journal
@@ -36,7 +36,7 @@ def assemble(
     covariates = bag_covariates(schema, bags, spec, journal)
     groups = names_in(bags, "group", journal) if "group" in bags.roles else None
     annotated = annotated_columns(schema, data.instances, data.columns, instance_columns, journal)
-    source, rows = part_source(data.instances, picks, annotated, parts, spec.keep_empty, journal)
+    source, rows = bags_of_parts(data.instances, picks, annotated, parts, spec.keep_empty, journal)
     # Transforms come before pooling, so that no instance gets a neighbour from another part.
     transform, neighbours = schema.options.get("transform"), schema.options.get("neighbours")
     source = apply_transforms(source, schema.read_features, transform, neighbours, raw.cache)[0]
@@ -44,7 +44,7 @@ def assemble(
     if bags.is_pooled:
         pools = np.split(np.arange(len(parts)), np.cumsum(np.bincount(owners))[:-1])
         members = [[(names[k], int(source.sizes[k])) for k in pool] for pool in pools]
-        source = _pooled(source, pools)
+        source = _pool_parts(source, pools)
     kind = "list" if isinstance(raw.content, Listing) and raw.content.is_list else "folder"
     declared = [table.declared] * len(names) if files is None else [files.declared_by_file[p] for p in parts]
     headers = tuple("" if p is None else table.columns[p].name or str(p + 1) for p, _ in picks)
@@ -70,17 +70,21 @@ def assemble(
         declared_by_file=dict(zip(names, declared, strict=True)) if any(declared) else {},
         **vars(targets),
     )
-    if table.settings.get("compensate") and table.declared.get("compensation") == "applied":
-        journal.note("compensated", "The values are compensated by each file's own spillover matrix.")
-    read = (table, *raw.label_tables, *([] if raw.inner_table is None else [raw.inner_table]))
-    findings = [*(finding for each in read for finding in each.findings), *journal.findings]
-    if not any(p is not None and table.columns[p].matrix for p, _ in picks):
-        findings = [finding for finding in findings if finding.code != "matrix"]  # No matrix gave a feature.
-    return dataset.with_findings(unsilenced(findings, spec.silence))
+    return dataset.with_findings(
+        unsilenced([*_readers_findings(data, picks), *journal.findings], spec.silence)
+    )
 
 
-def _pooled(parts: BagSource, pools: list[Ints]) -> BagSource:
-    """Parts in one array are already in their pools' order, so only the bags' borders move."""
+def _readers_findings(data: Gathered, picks: Sequence[Pick]) -> list[Finding]:
+    """What the readers found in the data and its label tables, but no word of a matrix that is not used."""
+    table, raw = data.table, data.raw
+    tables = [table, *raw.label_tables, *([] if raw.inner_table is None else [raw.inner_table])]
+    uses_matrix = any(p is not None and table.columns[p].matrix for p, _ in picks)
+    return [found for each in tables for found in each.findings if uses_matrix or found.code != "matrix"]
+
+
+def _pool_parts(parts: BagSource, pools: list[Ints]) -> BagSource:
+    """Make a bag of each pool. Parts in one array are in order already, so only the bags' borders move."""
     pooled = Regrouped(parts, pools)
     return (
         replace(parts, offsets=np.append(0, np.cumsum(pooled.sizes))) if isinstance(parts, Bags) else pooled

@@ -10,15 +10,15 @@ from milrun.core.vocabulary import GAP
 from milrun.data.apply.guards import check_reused_names, refuse_several_bags_in_a_file
 from milrun.data.apply.instance_filters import chooses_instances, filter_instances, keep_bags_with_instances
 from milrun.data.bag_table import selection
-from milrun.data.bag_table.building import name_parts, table_of_rows, with_file_columns, with_name_columns
-from milrun.data.bag_table.cohorts import cohort_table, open_files
-from milrun.data.bag_table.joining import Matching, join_to_bags
+from milrun.data.bag_table.bag_table import BagTable
+from milrun.data.bag_table.building import parts_of_rows, table_of_rows, with_file_columns, with_name_columns
+from milrun.data.bag_table.joining import JoinRule, join_to_bags
 from milrun.data.bag_table.keys import key_for_bags
 from milrun.data.bag_table.label_tables import LabelTable, merge_label_tables
-from milrun.data.bag_table.table import BagTable
+from milrun.data.bag_table.opening import cohort_table, open_files
 from milrun.data.conditions import ColumnCondition
 from milrun.data.headers import split_list
-from milrun.data.instances import Instances
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData
 from milrun.data.read.cohorts import RawFiles
@@ -41,9 +41,9 @@ class Opened:
     raw: RawData
     table: RawTable
     labels: LabelTable | None
-    matching: Matching
+    rule: JoinRule
     conditions: list[ColumnCondition]  # Those of --where that are still to be applied.
-    cohort: tuple[BagTable, RawFiles] | None = None
+    cohort: tuple[BagTable, RawFiles] | None = None  # If each bag has a file of its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Gathered:
     raw: RawData
     labels: LabelTable | None
     columns: Columns
-    instances: Instances
+    instances: InstanceRows
     bags: BagTable
     instance_filters: tuple[str, ...]  # The conditions that chose among instances.
 
@@ -61,8 +61,13 @@ class Gathered:
     def table(self) -> RawTable:
         return self.instances.table
 
+    @property
+    def may_have_target(self) -> bool:
+        """Whether a column is the target already, or a label table or a cohort's files may have one."""
+        return bool(self.bags.roles.keys() & {"label", "time"} or self.labels or self.instances.files)
 
-def open_data(raw: RawData, spec: DataSpec, matching: Matching, journal: Journal) -> Opened:
+
+def open_data(raw: RawData, spec: DataSpec, rule: JoinRule, journal: Journal) -> Opened:
     """Merge the label tables. Of a cohort, open only the files that its tables and --where leave in use."""
     try:
         conditions = list(map(ColumnCondition.parse, spec.where))
@@ -70,16 +75,15 @@ def open_data(raw: RawData, spec: DataSpec, matching: Matching, journal: Journal
         raise journal.error(str(error), "--where") from error
     if not isinstance(raw.content, Listing):
         labels = merge_label_tables(raw.label_tables, spec, journal) if raw.label_tables else None
-        return Opened(raw, raw.content, labels, matching, conditions)
+        return Opened(raw, raw.content, labels, rule, conditions)
     journal.findings.extend(raw.content.findings)
     tables = raw.label_tables if raw.inner_table is None else (raw.inner_table, *raw.label_tables)
-    bags, labels = cohort_table(raw.content, tables, spec, matching, journal)
+    bags, labels = cohort_table(raw.content, tables, spec, rule, journal)
     early = [condition for condition in conditions if bags.find(condition.column)]
-    bags = _usable(selection.meeting(bags, early, journal), labels, spec, matching, journal)
+    bags = _keep_usable(selection.keep_meeting(bags, early, journal), labels, spec, rule, journal)
     bags, files = open_files(bags, raw.content, raw.options, spec.skip_unmatched, journal)
-    return Opened(
-        raw, files.table, labels, matching, [c for c in conditions if c not in early], (bags, files)
-    )
+    later = [condition for condition in conditions if condition not in early]
+    return Opened(raw, files.table, labels, rule, later, (bags, files))
 
 
 def gather(
@@ -98,19 +102,18 @@ def gather(
     """
     raw, table, labels, is_new = opened.raw, opened.table, opened.labels, trained_filters is not None
     if opened.cohort is not None:
-        instances = Instances.of_files(opened.cohort[1], raw.cache, raw.cores)
+        instances = InstanceRows.of_files(opened.cohort[1], raw.cache, raw.cores)
     elif one_bag:
-        instances = Instances(table, np.zeros(len(table), np.intp), [raw.name])
+        instances = InstanceRows(table, np.zeros(len(table), np.intp), [raw.name])
     else:
-        instances = Instances(table, *name_parts(table, columns.bag, journal))
+        instances = InstanceRows(table, *parts_of_rows(table, columns.bag, journal))
     repeated = list(map(ColumnCondition.parse, trained_filters or ()))
     added = [c for c in opened.conditions if c not in repeated and chooses_instances(c, instances, labels)]
     filters = repeated + added
     instances = filter_instances(instances, repeated, added, journal)
     conditions = [condition for condition in opened.conditions if condition not in filters]
-    wanted = _wanted_columns(
-        instances, columns, labels, replace(spec, where=tuple(c.text for c in conditions))
-    )
+    of_bags = replace(spec, where=tuple(condition.text for condition in conditions))
+    wanted = _wanted_columns(instances, columns, labels, of_bags)
     if opened.cohort is not None:
         refuse_several_bags_in_a_file(instances, columns)
         bags = with_file_columns(opened.cohort[0], instances, columns, wanted, journal)
@@ -120,28 +123,28 @@ def gather(
             check_reused_names(instances, columns, journal)
             bags = with_name_columns(replace(bags, id_column=bags.id_column or "bag"), spec, journal)
         bags, labels = _joined(bags, opened, columns, spec, is_new, journal)
-    bags = selection.meeting(bags, _applicable(conditions, bags, is_new, journal), journal)
-    bags = _usable(bags, labels, spec, opened.matching, journal)
+    bags = selection.keep_meeting(bags, _applicable(conditions, bags, is_new, journal), journal)
+    bags = _keep_usable(bags, labels, spec, opened.rule, journal)
     bags = keep_bags_with_instances(bags, instances, repeated, added, spec, journal)
     return Gathered(raw, labels, columns, instances, bags, tuple(condition.text for condition in filters))
 
 
-def _usable(
-    bags: BagTable, labels: LabelTable | None, spec: DataSpec, matching: Matching, journal: Journal
+def _keep_usable(
+    bags: BagTable, labels: LabelTable | None, spec: DataSpec, rule: JoinRule, journal: Journal
 ) -> BagTable:
     """The bags that have a row. Those with a plainly empty label are skipped now, before files are opened."""
-    if labels is None or matching.target is None:
+    if labels is None or rule.target is None:
         return bags
-    bags = selection.matched(bags, spec.skip_unmatched, journal)
-    found = labels.written.find(matching.target)
+    bags = selection.keep_matched(bags, spec.skip_unmatched, journal)
+    found = labels.written.find(rule.target)
     if not found or not spec.skip_unmatched or spec.time is not None or spec.targets:
         return bags
     header = labels.headers[found[0]]
-    return selection.with_targets(bags, {header: bags.holding(header, GAP)}, True, journal)
+    return selection.keep_labelled(bags, {header: bags.holding(header, GAP)}, True, journal)
 
 
 def _wanted_columns(
-    instances: Instances, columns: Columns, labels: LabelTable | None, spec: DataSpec
+    instances: InstanceRows, columns: Columns, labels: LabelTable | None, spec: DataSpec
 ) -> set[int]:
     """The data's columns that the options need in the table of bags."""
     by_name = [column for column in spec.columns_of_bags if not is_position(column)]
@@ -151,14 +154,14 @@ def _wanted_columns(
     elsewhere = {
         p for p in named if offered[p].hint == "feature" and labels and offered[p].name in labels.written
     }
+    # In a new file with no header, a covariate's column goes by the header that it had in training.
+    renamed = (
+        p for p, name in enumerate(columns.names) if name != offered[p].name and name in spec.covariates
+    )
     return {
         *(position for position in named if position not in elsewhere),
         *(position for position in matched if not offered[position].matrix),
-        *(
-            position
-            for position, name in enumerate(columns.names)
-            if name != offered[position].name and name in spec.covariates
-        ),
+        *renamed,
         *(position for role, position in columns.roles.items() if role in BAG_ROLES),
     }
 
@@ -166,12 +169,13 @@ def _wanted_columns(
 def _joined(
     bags: BagTable, opened: Opened, columns: Columns, spec: DataSpec, is_new: bool, journal: Journal
 ) -> tuple[BagTable, LabelTable | None]:
+    """Join the label table to the bags of one file, and give it back unless it names none of them."""
     if (labels := opened.labels) is None:
         return bags, None
     targets = [columns.header(p) for role, p in columns.roles.items() if role not in ("bag", "group", "pool")]
     key = key_for_bags(labels, bags, targets, spec)
     if any(map(key.find, labels.rows[key.header])):
-        return join_to_bags(bags, labels, key, opened.matching, journal), labels
+        return join_to_bags(bags, labels, key, opened.rule, journal), labels
     if is_new:
         journal.note("option-unused", UNRELATED)
         return bags, None
@@ -180,14 +184,17 @@ def _joined(
         f"column with {option('bag', 'COLUMN')}."
     )
     if bags.id_column is not None:
-        problem = selection.mismatch_problem(join_to_bags(bags, labels, key, opened.matching, journal))
+        problem = selection.mismatch_problem(join_to_bags(bags, labels, key, opened.rule, journal))
     raise UnrelatedTableError(f"{journal.source}: {problem}")
 
 
 def _applicable(
     conditions: list[ColumnCondition], bags: BagTable, is_new: bool, journal: Journal
 ) -> list[ColumnCondition]:
-    for condition in (condition for condition in conditions if not bags.find(condition.column)):
+    """The conditions whose column the bags have. For training data, any other is an error."""
+    for condition in conditions:
+        if bags.find(condition.column):
+            continue
         if not is_new:
             columns = bags.bag_columns()
             hint = suggest(condition.column, columns) if len(columns) > 1 else "Give its table with --labels."

@@ -10,7 +10,7 @@ from milrun.core.arrays import Ints
 from milrun.core.errors import UserError
 from milrun.core.vocabulary import BAG_NAME, SMILES, SPLIT
 from milrun.data.cells import encode, value_of_each
-from milrun.data.instances import Instances
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.read.reading import listed, quoted
 from milrun.data.read.table import RawColumn, RawTable
@@ -24,7 +24,7 @@ _RENAME = "If they are different bags, give them different names, such as train_
 def refuse_unnamed_bags(
     table: RawTable, columns: Columns, used: Collection[int | None], *, may_be_one_bag: bool = False
 ) -> None:
-    """In a file with no bags' column, rows that share a name are probably a bag, and no plain samples.
+    """Refuse to read a file with no bags' column as plain samples if some column seems to name bags.
 
     The columns in `used` are features or covariates. With `may_be_one_bag`, one name in all rows will do.
     """
@@ -58,8 +58,8 @@ def structures_hint(table: RawTable) -> str:
     return f" To learn from the structures in {found[0]}, first make bags with `milrun featurize molecules`."
 
 
-def refuse_several_bags_in_a_file(instances: Instances, columns: Columns) -> None:
-    """The readers of arrays check this for the files that stay on disk."""
+def refuse_several_bags_in_a_file(instances: InstanceRows, columns: Columns) -> None:
+    """Refuse a cohort's file whose rows name several bags. For files that stay on disk, their reader does."""
     if columns.bag is None or instances.on_disk or instances.files is None:
         return
     cells, owners = instances.text(columns.bag), instances.owners
@@ -77,8 +77,8 @@ def looks_like_bag_names(cells: NDArray[Any], labels: NDArray[Any] | None) -> bo
     return in_runs or (labels is not None and value_of_each(codes, labels) is not None)
 
 
-def check_reused_names(instances: Instances, columns: Columns, journal: Journal) -> None:
-    """Different bags may share a name, as when training and test bags are each numbered from 0.
+def check_reused_names(instances: InstanceRows, columns: Columns, journal: Journal) -> None:
+    """Look for different bags with one name, as when training and test bags are each numbered from 0.
 
     This is an error where merging them would change a label, and otherwise a warning.
     """

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.data.bag_table import selection
+from milrun.data.bag_table.bag_table import PART, BagTable
 from milrun.data.bag_table.label_tables import LabelTable
-from milrun.data.bag_table.table import PART, BagTable
 from milrun.data.cells import value_of_each
 from milrun.data.conditions import ColumnCondition
-from milrun.data.instances import Instances
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.read.reading import listed, quoted
 from milrun.data.spec import DataSpec
@@ -23,7 +23,7 @@ from milrun.data.spec import DataSpec
 Conditions = Sequence[ColumnCondition]
 
 
-def chooses_instances(condition: ColumnCondition, instances: Instances, labels: LabelTable | None) -> bool:
+def chooses_instances(condition: ColumnCondition, instances: InstanceRows, labels: LabelTable | None) -> bool:
     """Whether a condition's column is the data's own, and differs within a bag."""
     found = instances.headers.named(condition.column)
     if not found or (labels is not None and condition.column in labels.written):
@@ -32,8 +32,8 @@ def chooses_instances(condition: ColumnCondition, instances: Instances, labels: 
 
 
 def filter_instances(
-    instances: Instances, repeated: Conditions, added: Conditions, journal: Journal
-) -> Instances:
+    instances: InstanceRows, repeated: Conditions, added: Conditions, journal: Journal
+) -> InstanceRows:
     """Mark the instances that meet every condition."""
     for condition in (*repeated, *added):
         if not (found := instances.headers.named(condition.column)):
@@ -43,7 +43,7 @@ def filter_instances(
             )
         cells = _cells(condition, instances, found[0])
         among = np.ones(len(cells), dtype=bool) if instances.kept is None else instances.kept
-        met, unknown = selection.checked(condition, cells, among, "instance", journal)
+        met, unknown = selection.cells_meeting(condition, cells, among, "instance", journal)
         if unknown and condition in repeated:
             text = f"The model keeps the instances with {condition.text}. {unknown}"
             journal.warn("value-unknown", f"{text} Check the spelling.", condition.column)
@@ -62,7 +62,7 @@ def filter_instances(
 
 def keep_bags_with_instances(
     bags: BagTable,
-    instances: Instances,
+    instances: InstanceRows,
     repeated: Conditions,
     added: Conditions,
     spec: DataSpec,
@@ -84,8 +84,8 @@ def keep_bags_with_instances(
         names = listed(quoted(bags.ids[bag]) for bag in np.flatnonzero(kept[bags.firsts] == 0))
         text = f"These bags get no prediction, as none of their instances meets {given}: {names}."
         journal.warn("no-instances-left", text)
-    return selection.without(bags, kept == 0, "Bags with no instance that meets --where", journal)
+    return selection.leave_out(bags, kept == 0, "Bags with no instance that meets --where", journal)
 
 
-def _cells(condition: ColumnCondition, instances: Instances, position: int) -> NDArray[Any]:
+def _cells(condition: ColumnCondition, instances: InstanceRows, position: int) -> NDArray[Any]:
     return instances.values(position) if condition.compares else instances.text(position)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from milrun.data.apply.gathering import UNRELATED
-from milrun.data.apply.roles import find_bag_roles
-from milrun.data.apply.targets import target_headers
-from milrun.data.bag_table.cohorts import cohort_table
-from milrun.data.bag_table.joining import Matching
-from milrun.data.bag_table.table import MISMATCH, PART
+from milrun.data.apply.role_matching import find_bag_roles
+from milrun.data.apply.target_values import target_headers
+from milrun.data.bag_table.bag_table import MISMATCH, PART
+from milrun.data.bag_table.joining import JoinRule
+from milrun.data.bag_table.opening import cohort_table
 from milrun.data.cells import label_key
 from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData
@@ -47,10 +47,10 @@ def _targets_by_file(
     """The targets that these tables give the files, or None if they have a row for none of them."""
     if not tables:
         return None
-    unheard = Journal(spec.path)
-    bags, labels = cohort_table(listing, tables, spec, Matching(None, lambda _: True), unheard)
+    discarded = Journal(spec.path)
+    bags, labels = cohort_table(listing, tables, spec, JoinRule(None, lambda _: True), discarded)
     if (bags.cells(MISMATCH) != "").all():
         return None
-    bags = find_bag_roles(schema, bags, labels, Columns(()), spec, unheard)
+    bags = find_bag_roles(schema, bags, labels, Columns(()), spec, discarded)
     rows = zip(bags.cells(PART), *map(bags.cells, target_headers(schema.task, bags).values()), strict=True)
     return {part: list(map(label_key, target)) for part, *target in rows if target and all(target)}

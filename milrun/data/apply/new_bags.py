@@ -10,17 +10,17 @@ from milrun.core.class_order import find_class
 from milrun.core.errors import UserError, suggest
 from milrun.core.vocabulary import GAP, LIKELY_GAP
 from milrun.data.apply.assembly import assemble
-from milrun.data.apply.features import match_features
+from milrun.data.apply.feature_matching import match_features
+from milrun.data.apply.feature_values import keep_nonempty, plain_columns
 from milrun.data.apply.gathering import gather, open_data
 from milrun.data.apply.guards import refuse_unnamed_bags
 from milrun.data.apply.label_choice import with_fitting_table
-from milrun.data.apply.roles import find_bag_roles, find_columns, note_other_target
-from milrun.data.apply.targets import NO_NUMBER, bag_targets, target_gaps
+from milrun.data.apply.role_matching import find_bag_roles, find_columns, note_other_target
+from milrun.data.apply.target_values import NO_NUMBER, bag_targets, target_gaps
 from milrun.data.apply.value_scale import check_against_trained_scale, value_scale
-from milrun.data.apply.values import plain_columns, with_values
-from milrun.data.bag_table.joining import Matching
-from milrun.data.bag_table.selection import names_in, pooled, require_names, with_targets
-from milrun.data.bag_table.table import MISMATCH, TITLE, BagTable
+from milrun.data.bag_table.bag_table import MISMATCH, TITLE, BagTable
+from milrun.data.bag_table.joining import JoinRule
+from milrun.data.bag_table.selection import keep_labelled, names_in, pool_bags, require_names
 from milrun.data.dataset import BagTargets, Dataset
 from milrun.data.headers import Headers
 from milrun.data.journal import Journal
@@ -51,8 +51,8 @@ def apply_schema(
     spec = schema.spec_for(given)
     _refuse_other_options(schema, given, journal)
     # A label table may well have the training bags' rows too, so no row needs a bag.
-    matching = Matching((spec.time or spec.label or "label") if labelled else None, lambda _: True)
-    opened = open_data(with_fitting_table(schema, raw, spec, journal), spec, matching, journal)
+    rule = JoinRule((spec.time or spec.label or "label") if labelled else None, lambda _: True)
+    opened = open_data(with_fitting_table(schema, raw, spec, journal), spec, rule, journal)
     table, is_cohort = opened.table, opened.cohort is not None
     check_against_training(schema.declared, table.declared, table.reading)
     _check_compensation(schema, table, journal)
@@ -68,9 +68,11 @@ def apply_schema(
     data = gather(opened, columns, spec, journal, one_bag=one_bag, trained_filters=schema.instance_filters)
     bags = find_bag_roles(schema, data.bags, data.labels, columns, spec, journal)
     if labelled:
-        bags = with_targets(bags, target_gaps(schema, bags, spec), spec.skip_unmatched, journal)
-    bags = _pooled(schema, with_values(bags, data.instances, picks, spec, journal), spec, labelled, journal)
-    targets = (bag_targets if labelled else _any_targets)(schema, bags, spec, journal)
+        bags = keep_labelled(bags, target_gaps(schema, bags, spec), spec.skip_unmatched, journal)
+    bags = _pool_as_trained(
+        schema, keep_nonempty(bags, data.instances, picks, spec, journal), spec, labelled, journal
+    )
+    targets = (bag_targets if labelled else _optional_targets)(schema, bags, spec, journal)
     if len(targets.codes) or targets.measured is not None:
         note_other_target(schema, bags, labelled, journal)
     if "group" in bags.roles and (bags.cells(bags.roles["group"]) == "").any():
@@ -79,7 +81,7 @@ def apply_schema(
 
 
 def _refuse_other_options(schema: Schema, given: DataSpec, journal: Journal) -> None:
-    """An option that would make other features or classes than the model learnt cannot be obeyed."""
+    """Refuse an option that would make other features or classes than the model learnt."""
     for name in ("transform", "neighbours"):
         if (value := getattr(given, name)) not in (None, trained := schema.options.get(name)):
             had = f"with {flag(name)} {trained}, and repeats that" if trained else f"without {flag(name)}"
@@ -95,7 +97,7 @@ def _refuse_other_options(schema: Schema, given: DataSpec, journal: Journal) -> 
 
 
 def _check_compensation(schema: Schema, table: RawTable, journal: Journal) -> None:
-    """Only the reader of .fcs files can compensate, and it records in its settings that it was asked to."""
+    """Warn if the training data was compensated and these are no .fcs files, whose reader alone can do it."""
     if schema.settings.get("compensate") and "compensate" not in table.settings:
         journal.warn(
             "not-compensated",
@@ -125,7 +127,7 @@ def _is_one_bag(schema: Schema, table: RawTable, columns: Columns, given: DataSp
     is_slide = bool(table.columns[0].matrix) and columns.x is not None and not schema.plain_samples
     if not table.one_bag and not is_slide:
         is_needed = given.bag is not None and not is_position(given.bag) and not given.labels
-        if is_needed and (schema.plain_samples or not journal.saved):
+        if is_needed and (schema.plain_samples or not journal.for_saved_model):
             hint = suggest(given.bag, filter(None, columns.names)) if columns.named else "It has no header."
             raise journal.error(f"there is no column '{given.bag}' for --bag. {hint}")
         # Rows with different labels or patients are no one bag.
@@ -133,7 +135,9 @@ def _is_one_bag(schema: Schema, table: RawTable, columns: Columns, given: DataSp
         if schema.plain_samples or differ:
             journal.note("plain-samples", "There is no bag column, so each row is a sample of its own.")
             return False
-        if not journal.saved:  # Beside the training data, released programs rely on a bag for each row.
+        if (
+            not journal.for_saved_model
+        ):  # Beside the training data, released programs rely on a bag for each row.
             journal.warn(
                 "plain-samples",
                 "There is no bag column, so each row is predicted alone, though the training data has bags. "
@@ -147,8 +151,10 @@ def _is_one_bag(schema: Schema, table: RawTable, columns: Columns, given: DataSp
     return True
 
 
-def _pooled(schema: Schema, bags: BagTable, spec: DataSpec, labelled: bool, journal: Journal) -> BagTable:
-    """Unless they are a test set, bags that cannot be pooled as in training are predicted alone."""
+def _pool_as_trained(
+    schema: Schema, bags: BagTable, spec: DataSpec, labelled: bool, journal: Journal
+) -> BagTable:
+    """Pool the bags as in training. Those that cannot be are predicted alone, but refused in a test set."""
     if "pool" not in bags.roles or bags.holding(bags.roles["pool"], GAP).all():
         wanted = schema.pool or spec.pool
         if wanted is not None and name_key(str(wanted)) != name_key(bags.id_column or ""):
@@ -166,10 +172,10 @@ def _pooled(schema: Schema, bags: BagTable, spec: DataSpec, labelled: bool, jour
     if alone := [quoted(bag) for bag, pool in pairs if pool in LIKELY_GAP]:
         text = f"Not pooled, as column '{bags.roles['pool']}' has nothing for them: {listed(alone)}."
         journal.warn("not-pooled", text)
-    return pooled(bags, [bag if pool in LIKELY_GAP else pool for bag, pool in pairs], journal)
+    return pool_bags(bags, [bag if pool in LIKELY_GAP else pool for bag, pool in pairs], journal)
 
 
-def _any_targets(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> BagTargets:
+def _optional_targets(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> BagTargets:
     """The targets, if every bag has a sound one."""
     for header, gaps in target_gaps(schema, bags, spec).items():
         if len(lost := np.flatnonzero(gaps & (bags.cells(MISMATCH) != ""))):

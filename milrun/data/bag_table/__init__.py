@@ -1,1 +1,1 @@
-"""One DataFrame of all that is known of the bags, and the joins, filters and pooling on it."""
+"""One table of all that is known of the bags, and the joins, filters and pooling on it."""

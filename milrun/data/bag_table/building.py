@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from milrun.core.arrays import Ints
 from milrun.core.vocabulary import ID, INDEX_LEVEL, OUTCOME
+from milrun.data.bag_table.bag_table import PART, BagTable, Origin, first_rows
 from milrun.data.bag_table.selection import one_spelling
-from milrun.data.bag_table.table import PART, BagTable, Origin, first_rows
 from milrun.data.cells import encode, same_cells, value_of_each
-from milrun.data.instances import Instances
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.name_columns import name_columns
 from milrun.data.read.folders import Listing
@@ -31,11 +31,11 @@ _MOST_FEATURES_AS_COLUMNS = 30  # More are a fingerprint or an embedding, by whi
 _ROWS_SEEN = 200
 
 
-def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple[Ints, list[str]]:
+def parts_of_rows(table: RawTable, position: int | None, journal: Journal) -> tuple[Ints, list[str]]:
     """Each row's bag, and the names of the bags. With no bags' column, each row is a bag."""
     if position is None:
         return np.arange(len(table)), list(map(str, range(1, len(table) + 1)))
-    names, owners = encode(role_text(table, position))
+    names, owners = encode(_role_text(table, position))
     if "" in names:
         raise table.error(
             f"the bag is empty. Fill it in, or name another column with {option('bag', 'COLUMN')}.",
@@ -45,7 +45,7 @@ def name_parts(table: RawTable, position: int | None, journal: Journal) -> tuple
     return merged[owners], names
 
 
-def role_text(table: RawTable, position: int) -> NDArray[Any]:
+def _role_text(table: RawTable, position: int) -> NDArray[Any]:
     """A column of names or targets. A line break there means that a quotation mark has swallowed rows."""
     cells = table.text(position)
     if broken := next((cell for cell in dict.fromkeys(cells.tolist()) if "\n" in cell), None):
@@ -56,13 +56,13 @@ def role_text(table: RawTable, position: int) -> NDArray[Any]:
     return cells
 
 
-def table_of_rows(instances: Instances, layout: Columns, wanted: Collection[int]) -> BagTable:
+def table_of_rows(instances: InstanceRows, layout: Columns, wanted: Collection[int]) -> BagTable:
     """The bags of one file, with the `wanted` columns and any other that has one value in each bag."""
     table, owners, names, bag = instances.table, instances.owners, instances.names, layout.bag
     used = np.arange(len(table))
     if instances.kept is not None:  # A bag with no instance left keeps its rows, so that it can be listed.
         used = np.flatnonzero(instances.kept | (np.bincount(owners, instances.kept) == 0)[owners])
-    cells = {position: role_text(table, position) for position in sorted(wanted) if position != bag}
+    cells = {position: _role_text(table, position) for position in sorted(wanted) if position != bag}
     varying = [column[used] for column in cells.values() if value_of_each(owners[used], column[used]) is None]
     rows = used[first_rows(owners[used], *(encode(column)[1] for column in varying))]
     columns = {} if bag is None else {bag: np.array(names, dtype=object)[owners[rows]]}
@@ -100,7 +100,7 @@ def with_ids_as_column(bags: BagTable, journal: Journal) -> BagTable:
 
 
 def with_file_columns(
-    bags: BagTable, instances: Instances, layout: Columns, wanted: Collection[int], journal: Journal
+    bags: BagTable, instances: InstanceRows, layout: Columns, wanted: Collection[int], journal: Journal
 ) -> BagTable:
     """Add the columns that have one value in each of a cohort's files, such as its patient."""
     assert instances.files is not None
@@ -131,7 +131,7 @@ def _with_derived(bags: BagTable, columns: Mapping[str, list[str]], journal: Jou
 
 
 def _steady_columns(
-    instances: Instances, used: Ints, known: set[int], *, has_bags: bool
+    instances: InstanceRows, used: Ints, known: set[int], *, has_bags: bool
 ) -> dict[int, NDArray[Any]]:
     """Each part's text in the columns that have one value in every part, among the `used` rows."""
     table, owners, columns = instances.table, instances.owners[used], {}

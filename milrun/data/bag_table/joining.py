@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from milrun.core.vocabulary import GAP
-from milrun.data.bag_table.keys import Key, near_miss
+from milrun.data.bag_table.bag_table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, TITLE, BagTable
+from milrun.data.bag_table.keys import JoinKey, near_miss
 from milrun.data.bag_table.label_tables import LabelTable
-from milrun.data.bag_table.table import BAG, MISMATCH, NAME, NO_INSTANCES, PART, TITLE, BagTable
 from milrun.data.cells import encode
 from milrun.data.journal import Journal
 from milrun.data.read.names import id_key
@@ -25,7 +25,7 @@ _RECORD = " record"  # The position of a row in the label table.
 
 
 @dataclass(frozen=True)
-class Matching:
+class JoinRule:
     """How bags and the rows of a label table must match."""
 
     target: Column | None  # The column in which each bag needs a row, or None if no bag needs one.
@@ -33,17 +33,17 @@ class Matching:
 
 
 def join_to_bags(
-    bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal
+    bags: BagTable, table: LabelTable, key: JoinKey, rule: JoinRule, journal: Journal
 ) -> BagTable:
     """Join a label table to the bags of one file. A bag with no row, and a row with no bag, are marked."""
-    return _join(bags, table, key, matching, journal, ("Bags", "instances"))
+    return _join(bags, table, key, rule, journal, ("Bags", "instances"))
 
 
 def join_to_files(
-    bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal
+    bags: BagTable, table: LabelTable, key: JoinKey, rule: JoinRule, journal: Journal
 ) -> BagTable:
     """Join a label table to a bag for each file. The bags take the table's order, and its names for them."""
-    bags = _join(bags, table, key, matching, journal, ("Files", "file"))
+    bags = _join(bags, table, key, rule, journal, ("Files", "file"))
     if key.by is None:
         # A cell that lists several files, or has 101.0 for 101, is no better name than the file's own.
         pairs = zip(bags.ids, bags.cells(key.header)[bags.firsts], strict=True)
@@ -56,9 +56,9 @@ def join_to_files(
 
 
 def _join(
-    bags: BagTable, table: LabelTable, key: Key, matching: Matching, journal: Journal, nouns: tuple[str, str]
+    bags: BagTable, table: LabelTable, key: JoinKey, rule: JoinRule, journal: Journal, nouns: tuple[str, str]
 ) -> BagTable:
-    """`nouns` say what the bags are, and what a row with no bag lacks."""
+    """Give each bag its rows. `nouns` say what the bags are, and what a row with no bag lacks."""
     import pandas as pd
 
     if key.by is not None:
@@ -71,13 +71,13 @@ def _join(
     rows = rows.assign(**{BAG: bags.owners}).merge(links, on=BAG, how="left").join(table.rows, on=_RECORD)
     rows = rows.fillna(dict.fromkeys(table.origins, ""))
     lost = rows.pop(_RECORD).isna()
-    for position in [] if matching.target is None else table.written.find(matching.target)[:1]:
+    if rule.target is not None and (found := table.written.find(rule.target)):
         # Of merged tables, a bag may have a row in one but not in that which holds the target.
-        header = table.headers[position]
+        header = table.headers[found[0]]
         lacking = (rows[header] == "") & rows[table.origins[header].row_column].isna()
         rows.loc[lacking, MISMATCH] = f"{nouns[0]} with no row in {table.origins[header].source}"
     rows.loc[lost, MISMATCH] = f"{nouns[0]} with no row in {table.origins[key.header].source}"
-    strays = table.rows.loc[np.array([not key.find(c) and not matching.needs_no_bag(c) for c in cells], bool)]
+    strays = table.rows.loc[np.array([not key.find(c) and not rule.needs_no_bag(c) for c in cells], bool)]
     hint = near_miss(strays[key.header].tolist(), rows[NAME][lost].tolist())
     if len(strays):
         rows = pd.concat([rows, _as_bags(strays, table, key.header, len(bags), nouns[1])])

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from milrun.core.vocabulary import BAG_NAME, COUNTER, LABEL
+from milrun.data.bag_table.bag_table import BagTable
 from milrun.data.bag_table.label_tables import LabelTable
-from milrun.data.bag_table.table import BagTable
 from milrun.data.name_columns import NAME_PREFIX
 from milrun.data.read.names import Finder, finder, id_key
 from milrun.data.read.reading import quoted
@@ -15,7 +15,9 @@ from milrun.data.spec import DataSpec, option
 
 
 @dataclass(frozen=True)
-class Key:
+class JoinKey:
+    """The column of a label table by which its rows are matched to bags."""
+
     header: str  # Of the label table's column.
     find: Finder
     by: str | None = None  # The bags' own column that its cells are matched to, unless that is their names.
@@ -23,7 +25,7 @@ class Key:
 
 
 def finder_of_ids(ids: Sequence[str]) -> Finder:
-    """A bag called a.svs is also found as a, if no other bag could be meant."""
+    """Make a finder of these bags. One called a.svs is also found as a, if no other bag could be meant."""
     bare = list(map(_without_ending, ids))
     counts = Counter(bare)
     return finder(
@@ -31,37 +33,37 @@ def finder_of_ids(ids: Sequence[str]) -> Finder:
     )
 
 
-def key_for_files(table: LabelTable, find: Finder, bags: BagTable, spec: DataSpec) -> Key:
+def key_for_files(table: LabelTable, find: Finder, bags: BagTable, spec: DataSpec) -> JoinKey:
     """Choose --bag, else a column headed bag, else the column that names the most files."""
     given = [*([] if spec.bag is None else table.written.find(spec.bag)), *table.written.named("bag")]
     header = table.headers[given[0]] if given else None
     if header is not None and _count(table, header, find):
-        return Key(header, find)
+        return JoinKey(header, find)
     best = _best_column(table, find, spec, table.headers)
     if not _count(table, best, find):
-        return _key_by_prefix(table, bags, spec) or Key(header or best, find)
+        return _key_by_prefix(table, bags, spec) or JoinKey(header or best, find)
     if header is None:
-        return Key(best, find)
-    return Key(best, find, set_column=header) if _may_name_files(table, best) else Key(header, find)
+        return JoinKey(best, find)
+    return JoinKey(best, find, set_column=header) if _may_name_files(table, best) else JoinKey(header, find)
 
 
-def key_for_bags(table: LabelTable, bags: BagTable, targets: Sequence[str], spec: DataSpec) -> Key:
+def key_for_bags(table: LabelTable, bags: BagTable, targets: Sequence[str], spec: DataSpec) -> JoinKey:
     """Choose the key for the bags of one file. The table may have a row for each patient that the file names.
 
     `targets` are the file's columns that hold a target, by which no rows are matched.
     """
     find = finder_of_ids(bags.ids if bags.id_column else [])  # Rows' numbers are no names.
     for name in (spec.bag, bags.id_column, "bag"):
-        for position in [] if name is None else table.written.named(str(name)):
-            return Key(table.headers[position], find)
+        if name is not None and (found := table.written.named(str(name))):
+            return JoinKey(table.headers[found[0]], find)
     shared = [
-        Key(table.headers[position], finder([cell] for cell in cells), by=name)
+        JoinKey(table.headers[position], finder([cell] for cell in cells), by=name)
         for name, cells in bags.bag_columns().items()
         for position in table.written.named(name)
         if name not in targets and name not in LABEL
     ]
     others = [header for header in table.headers if header not in {key.header for key in shared}]
-    by_ids = [Key(_best_column(table, find, spec, others), find)] if others else []
+    by_ids = [JoinKey(_best_column(table, find, spec, others), find)] if others else []
     by_sets = [key for key in shared if _may_be_key(table, key.header)]
     best = max(by_ids + by_sets or shared, key=lambda key: _count(table, key.header, key.find))
     return best if _count(table, best.header, best.find) else _key_by_prefix(table, bags, spec) or best
@@ -88,18 +90,18 @@ def _without_ending(name: str) -> str:
     return re.sub(r"(?<=.)\.[^\W\d_][^.]*$", "", name)
 
 
-def _key_by_prefix(table: LabelTable, bags: BagTable, spec: DataSpec) -> Key | None:
+def _key_by_prefix(table: LabelTable, bags: BagTable, spec: DataSpec) -> JoinKey | None:
     """Where no row names a bag, the rows may be the patients with which the bags' names start."""
     candidates = [header for header in table.headers if _may_be_key(table, header)]
     if NAME_PREFIX not in bags.origins or not candidates:
         return None
     find = finder([prefix] for prefix in bags.cells(NAME_PREFIX)[bags.firsts])
     best = _best_column(table, find, spec, candidates)
-    return Key(best, find, by=NAME_PREFIX) if _count(table, best, find) else None
+    return JoinKey(best, find, by=NAME_PREFIX) if _count(table, best, find) else None
 
 
 def _may_name_files(table: LabelTable, header: str) -> bool:
-    """A saved index, or a column of a few small numbers, matches numbered files by chance."""
+    """Whether a column is neither a saved index nor a few small numbers, which match files by chance."""
     name, cells = table.origins[header].name, [cell for cell in table.rows[header] if cell]
     return bool(name) and name not in COUNTER and 2 * len(set(cells)) > len(cells)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from milrun.core.errors import UserError
 from milrun.core.vocabulary import BAG_NAME, COUNTER, GAP
-from milrun.data.bag_table.table import Origin
+from milrun.data.bag_table.bag_table import Origin
 from milrun.data.headers import Headers
 from milrun.data.journal import Journal
 from milrun.data.read.names import id_key, name_key

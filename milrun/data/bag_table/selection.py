@@ -12,7 +12,7 @@ from milrun.core.arrays import Bools
 from milrun.core.errors import UserError
 from milrun.core.shell import shell_word
 from milrun.core.vocabulary import GAP, LIKELY_GAP, POSSIBLE_GAP
-from milrun.data.bag_table.table import (
+from milrun.data.bag_table.bag_table import (
     BAG,
     MISMATCH,
     NAME,
@@ -34,7 +34,7 @@ SKIP = option("skip_unmatched", True)
 NO_TARGET = "Bags whose target is missing"
 
 
-def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Journal) -> BagTable:
+def keep_meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Journal) -> BagTable:
     """Keep the rows that meet every condition. The table has each condition's column."""
     if not conditions:
         return bags
@@ -42,7 +42,7 @@ def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Jour
     kept, meetings = np.ones(len(present), dtype=bool), {}
     for condition in conditions:
         cells = bags.cells(header := bags.usable(bags.find(condition.column)[0]))
-        met, unknown = checked(condition, cells, kept & present, "bag", journal)
+        met, unknown = cells_meeting(condition, cells, kept & present, "bag", journal)
         if unknown:
             journal.note("value-unknown", unknown, condition.column)
         meetings[condition, header] = met
@@ -66,7 +66,7 @@ def meeting(bags: BagTable, conditions: Sequence[ColumnCondition], journal: Jour
 def _report_blanks(
     bags: BagTable, condition: ColumnCondition, header: str, among: Bools, met: Bools, journal: Journal
 ) -> None:
-    """A bag whose stage is not known meets stage!=IV and yet may be of that stage. It meets no comparison."""
+    """Say what became of bags with no value: stage!=IV keeps them, and a comparison leaves them out."""
     blank = among & bags.holding(header, POSSIBLE_GAP if condition.compares else GAP)
     if condition.negated and (kept := len(np.unique(bags.owners[blank & met]))):
         others = f"{header}!={bags.cells(header)[(blank & met).argmax()]}"
@@ -79,7 +79,7 @@ def _report_blanks(
         journal.note("filter-blank", text, header)
 
 
-def checked(
+def cells_meeting(
     condition: ColumnCondition, cells: NDArray[Any], among: Bools, noun: str, journal: Journal
 ) -> tuple[Bools, str]:
     """Mark the cells that meet a condition, and give a sentence on any of its values that no cell has.
@@ -95,7 +95,7 @@ def checked(
     return met, unknown
 
 
-def without(
+def leave_out(
     bags: BagTable, unwanted: Bools, why: str, journal: Journal, titles: Sequence[str] = ()
 ) -> BagTable:
     """Leave out the bags of these rows, and say so. `why` starts a sentence, as "Empty files" does."""
@@ -110,13 +110,13 @@ def without(
     return bags.keep(~unwanted)
 
 
-def matched(bags: BagTable, skip: bool, journal: Journal) -> BagTable:
+def keep_matched(bags: BagTable, skip: bool, journal: Journal) -> BagTable:
     """Keep the bags that have both instances and a row. Others are an error, unless they may be skipped."""
     kinds = _mismatches(bags)
     if kinds and (not skip or sum(map(len, kinds.values())) == len(bags)):
         raise journal.error(mismatch_problem(bags))
     for kind, titles in kinds.items():
-        bags = without(bags, np.isin(bags.cells(BAG), list(titles)), kind, journal, list(titles.values()))
+        bags = leave_out(bags, np.isin(bags.cells(BAG), list(titles)), kind, journal, list(titles.values()))
     return bags
 
 
@@ -138,7 +138,7 @@ def _mismatches(bags: BagTable) -> dict[str, dict[int, str]]:
     return kinds
 
 
-def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal: Journal) -> BagTable:
+def keep_labelled(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal: Journal) -> BagTable:
     """Keep the rows that have a target. `gaps` marks the rows with no label, or with no time and no event."""
     lacking = np.logical_or.reduce([np.zeros(bags.n_rows, dtype=bool), *gaps.values()])
     wholly = ~bags.any_row(~lacking)
@@ -149,12 +149,12 @@ def with_targets(bags: BagTable, gaps: Mapping[str, Bools], skip: bool, journal:
             raise _no_target(bags, header, slips, noun, ", as in the rest of its bag.")
         if gap.any() and not skip:
             such = f"such bags ({wholly[bags.firsts].sum():,})" if wholly[gap.argmax()] else "such rows"
-            causes = journal.said("times-one-sided", "value-unknown")
+            causes = journal.texts_of("times-one-sided", "value-unknown")
             raise _no_target(bags, header, gap, noun, f", or leave out {such} with {SKIP}.{causes}")
     if spare := int((lacking & ~wholly).sum()):
         text = f"Rows with no target are not used, as their bags have others: {spare:,}."
         journal.note("rows-left-out", text)
-    return without(bags, wholly, NO_TARGET, journal).keep(~lacking[~wholly])
+    return leave_out(bags, wholly, NO_TARGET, journal).keep(~lacking[~wholly])
 
 
 def _no_target(bags: BagTable, header: str, rows: Bools, noun: str, remedy: str) -> UserError:
@@ -166,7 +166,7 @@ def _no_target(bags: BagTable, header: str, rows: Bools, noun: str, remedy: str)
     return bags.error(header, rows, f"the {noun} {problem}{remedy}")
 
 
-def pooled(bags: BagTable, names: Sequence[str], journal: Journal) -> BagTable:
+def pool_bags(bags: BagTable, names: Sequence[str], journal: Journal) -> BagTable:
     """Make one bag of those that share a name. `names` has one for each bag."""
     (ids, pools), header = encode(names), bags.roles["pool"]
     columns = {BAG: pools[bags.owners], NAME: np.array(names, dtype=object)[bags.owners]}
@@ -189,7 +189,7 @@ def names_in(bags: BagTable, role: str, journal: Journal) -> list[str]:
 
 
 def require_names(bags: BagTable, role: str) -> None:
-    """Refuse an empty group or pool. NA would make one bag of strangers, but only joins them in a fold."""
+    """Refuse an empty group or pool, and a pool called NA, which would make one bag of unrelated ones."""
     header = bags.roles[role]
     if (blank := bags.holding(header, LIKELY_GAP) if role == "pool" else bags.cells(header) == "").any():
         what = "{cell}, which means missing" if bags.cells(header)[blank.argmax()] else "empty"

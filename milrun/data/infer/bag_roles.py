@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from milrun.core.errors import UserError
 from milrun.core.vocabulary import BAG_NAME, LIKELY_LABEL, SPLIT_PART, TIME
 from milrun.data.apply.gathering import Gathered
-from milrun.data.apply.roles import column_for, spare_columns
+from milrun.data.apply.option_columns import column_for, spare_columns
+from milrun.data.bag_table.bag_table import NAME, BagTable
 from milrun.data.bag_table.building import FOLDER_COLUMNS
-from milrun.data.bag_table.table import NAME, BagTable
 from milrun.data.cells import encode, label_key
 from milrun.data.headers import Headers, split_list
-from milrun.data.infer.columns import no_such_column
+from milrun.data.infer.file_roles import no_such_column
 from milrun.data.journal import Journal, NoTargetError
 from milrun.data.name_columns import NAME_PREFIX, NO_PREFIX, is_name_column
 from milrun.data.read.folders import Listing
@@ -43,7 +43,7 @@ def infer_bag_roles(data: Gathered, spec: DataSpec, needs_target: bool, journal:
     return bags
 
 
-def named_columns(given: Sequence[Column], key: str, data: Gathered) -> dict[str, bool]:
+def columns_picked_by(given: Sequence[Column], key: str, data: Gathered) -> dict[str, bool]:
     """The headers that --targets or --covariates picks out, each with whether it was named exactly."""
     bags, found = data.bags, dict[str, bool]()
     shown = [header for header, origin in bags.origins.items() if not origin.hidden]
@@ -86,7 +86,7 @@ def _guess_label(data: Gathered, bags: BagTable, spec: DataSpec, journal: Journa
 
 
 def _folder_of_classes(bags: BagTable, journal: Journal) -> str | None:
-    """Classes are a few folders, and none such as `train`. Many small folders are patients."""
+    """The level of subfolders that names classes: it has a few names, and none such as `train`."""
     likely = {}
     for header in (found for name in FOLDER_COLUMNS for found in bags.find(name, "names")):
         names, codes = encode(bags.cells(header))

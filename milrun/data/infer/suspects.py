@@ -3,11 +3,11 @@
 import numpy as np
 
 from milrun.core.vocabulary import LIKELY_LABEL, X_AXIS, Y_AXIS
-from milrun.data.apply.features import may_be_feature
+from milrun.data.apply.feature_matching import may_be_feature
+from milrun.data.apply.feature_values import plain_columns
 from milrun.data.apply.gathering import Gathered
-from milrun.data.apply.values import plain_columns
 from milrun.data.cells import value_of_each
-from milrun.data.infer.features import FeatureChoice
+from milrun.data.infer.feature_choice import FeatureChoice
 from milrun.data.journal import Journal
 from milrun.data.read.reading import listed
 from milrun.data.read.table import RawColumn, RawTable
@@ -38,9 +38,9 @@ def note_suspects(data: Gathered, choice: FeatureChoice, spec: DataSpec, journal
 
 
 def refuse_hidden_labels(data: Gathered, choice: FeatureChoice, spec: DataSpec, journal: Journal) -> None:
-    """Where labels are not needed, a column of them that no option names must not become a feature."""
+    """In data that needs no labels, refuse to make a feature of a column that seems to hold them."""
     table, columns = data.table, data.columns
-    if data.labels or data.instances.files or data.bags.roles.keys() & {"label", "time"} or spec.features:
+    if data.may_have_target or spec.features:
         return
     if not (table.columns[0].matrix or columns.named or columns.roles) and spec.header is None:
         raise table.error(
@@ -65,7 +65,7 @@ def refuse_hidden_labels(data: Gathered, choice: FeatureChoice, spec: DataSpec, 
 
 
 def _report_partial_total(data: Gathered, n_chosen: int, spec: DataSpec, journal: Journal) -> None:
-    """The total of a few genes says little of a cell's depth, and that of one gene erases its counts."""
+    """Say if lognorm totals only some features. The total of a few genes says little of a cell's depth."""
     measured = {c.position for c in data.table.columns if may_be_feature(c) and c.kind == "number"}
     n_offered = len(measured - set(data.columns.roles.values()))
     text = (

@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 
 from milrun.core.errors import UserError
 from milrun.data.apply.assembly import assemble
+from milrun.data.apply.feature_values import keep_nonempty, plain_columns
 from milrun.data.apply.gathering import UNRELATED, Gathered, UnrelatedTableError, gather, open_data
 from milrun.data.apply.value_scale import check_transform, value_scale
-from milrun.data.apply.values import plain_columns, with_values
-from milrun.data.bag_table.joining import Matching
-from milrun.data.bag_table.selection import names_in, pooled, require_names, with_targets
-from milrun.data.bag_table.table import BagTable
+from milrun.data.bag_table.bag_table import BagTable
+from milrun.data.bag_table.joining import JoinRule
+from milrun.data.bag_table.selection import keep_labelled, names_in, pool_bags, require_names
 from milrun.data.dataset import BagTargets, Dataset
 from milrun.data.headers import Headers, split_list
 from milrun.data.infer.bag_roles import infer_bag_roles
-from milrun.data.infer.column_roles import column_roles, note_unused
-from milrun.data.infer.columns import infer_columns, refuse_single_bag, with_columns
-from milrun.data.infer.covariates import infer_covariates, refuse_constant_covariates
-from milrun.data.infer.features import infer_features, with_features
-from milrun.data.infer.several_targets import named_targets, target_columns, with_any_target
+from milrun.data.infer.covariate_choice import infer_covariates, refuse_constant_covariates
+from milrun.data.infer.feature_choice import infer_features
+from milrun.data.infer.file_roles import infer_columns, refuse_single_bag, refuse_unclear_instance_labels
+from milrun.data.infer.recording import note_unused, record_schema
+from milrun.data.infer.several_targets import keep_with_any_target, named_targets, target_columns
 from milrun.data.infer.suspects import note_suspects, refuse_hidden_labels
-from milrun.data.infer.targets import check_target_options, infer_gaps, infer_target
+from milrun.data.infer.target_choice import check_target_options, infer_gaps, infer_target
 from milrun.data.infer.uci import refuse_other_layouts
 from milrun.data.journal import Journal
 from milrun.data.raw_data import RawData, read_options
@@ -89,18 +89,17 @@ def _infer(raw: RawData, spec: DataSpec, purpose: Purpose, journal: Journal) -> 
     # Which bags are used, and what is to be predicted of them.
     bags, values = data.bags, BagTargets()
     if targets:
-        bags = with_any_target(schema, bags, targets, spec, journal)
+        bags = keep_with_any_target(schema, bags, targets, spec, journal)
     elif purpose.needs_target:
-        bags = with_targets(bags, infer_gaps(schema, bags, spec, journal), spec.skip_unmatched, journal)
-    data = replace(
-        data, bags=_pooled(with_values(bags, data.instances, features.picks, spec, journal), journal)
-    )
+        bags = keep_labelled(bags, infer_gaps(schema, bags, spec, journal), spec.skip_unmatched, journal)
+    bags = keep_nonempty(bags, data.instances, features.picks, spec, journal)
+    data = replace(data, bags=_pool_if_asked(bags, journal))
     if purpose.needs_target and not targets:
         schema, values = infer_target(schema, data.bags, spec, journal)
 
     # The record of it all, and the bags themselves.
-    schema = with_columns(with_features(schema, data, features, spec), data, features.picks, spec, journal)
-    schema = replace(schema, column_roles=column_roles(schema, data, features, targets, spec))
+    refuse_unclear_instance_labels(data, schema, spec, journal)
+    schema = record_schema(schema, data, features, targets, spec)
     note_unused(schema, data, features, journal)
     named = named_targets(schema, data.bags, targets, spec, journal)
     dataset = replace(assemble(data, schema, features.picks, values, spec, journal), named_targets=named)
@@ -113,7 +112,7 @@ def _gathered(raw: RawData, spec: DataSpec, purpose: Purpose, journal: Journal) 
         if table is not None and not len(table):
             raise table.error("it has no rows of data.")
     target = next(iter(split_list([spec.time])), None) or spec.label or "label"
-    opened = open_data(raw, spec, Matching(target, purpose.is_tested), journal)
+    opened = open_data(raw, spec, JoinRule(target, purpose.is_tested), journal)
     table, is_cohort = opened.table, opened.cohort is not None
     refuse_other_layouts(table, spec, purpose.needs_target)
     elsewhere = Headers(()) if opened.labels is None else opened.labels.written
@@ -122,20 +121,23 @@ def _gathered(raw: RawData, spec: DataSpec, purpose: Purpose, journal: Journal) 
     if one_bag and purpose.needs_target:
         refuse_single_bag(table)
     data = gather(opened, columns, spec, journal, one_bag=one_bag)
-    key = data.bags.key_column
-    if key and (
-        both := [quoted(cell) for cell in dict.fromkeys(data.bags.cells(key)) if purpose.is_tested(cell)]
-    ):
-        journal.warn(
-            "names-reused",
-            f"Bags here and in the test set have the same names: {listed(both)}. Unless the test set has "
-            f"labels of its own, one row of {data.bags.origins[key].source} labels both.",
-        )
+    _warn_of_tested_names(data.bags, purpose.is_tested, journal)
     return data
 
 
-def _pooled(bags: BagTable, journal: Journal) -> BagTable:
+def _warn_of_tested_names(bags: BagTable, is_tested: Finder, journal: Journal) -> None:
+    if bags.key_column is None:
+        return
+    if both := [quoted(cell) for cell in dict.fromkeys(bags.cells(bags.key_column)) if is_tested(cell)]:
+        journal.warn(
+            "names-reused",
+            f"Bags here and in the test set have the same names: {listed(both)}. Unless the test set has "
+            f"labels of its own, one row of {bags.origins[bags.key_column].source} labels both.",
+        )
+
+
+def _pool_if_asked(bags: BagTable, journal: Journal) -> BagTable:
     for role in ("pool", "group"):
         if role in bags.roles:
             require_names(bags, role)
-    return pooled(bags, names_in(bags, "pool", journal), journal) if "pool" in bags.roles else bags
+    return pool_bags(bags, names_in(bags, "pool", journal), journal) if "pool" in bags.roles else bags

@@ -152,6 +152,7 @@ def _compensate(events: Floats, keywords: Keywords, channels: list[str], reading
         positions, spillover = _spillover(text, channels)
         if asked:  # Each row of the matrix says how one dye's light spreads over the channels.
             events[:, positions] = np.linalg.solve(spillover.T, events[:, positions].T).T
+            reading.note("compensated", "The values are compensated by each file's own spillover matrix.")
             return "applied"
     except ValueError as error:
         if asked:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from milrun.data.bag_table.bag_table import PART, TITLE, BagTable
 from milrun.data.bag_table.building import table_of_files, with_ids_as_column, with_name_columns
-from milrun.data.bag_table.joining import Matching, join_to_files
+from milrun.data.bag_table.joining import JoinRule, join_to_files
 from milrun.data.bag_table.keys import key_for_files
 from milrun.data.bag_table.label_tables import LabelTable, merge_label_tables
-from milrun.data.bag_table.selection import SKIP, without
-from milrun.data.bag_table.table import PART, TITLE, BagTable
+from milrun.data.bag_table.selection import SKIP, leave_out
 from milrun.data.journal import Journal
 from milrun.data.read.cohorts import RawFiles, read_bag_files
 from milrun.data.read.folders import Listing
@@ -22,7 +22,7 @@ from milrun.data.spec import DataSpec
 
 
 def cohort_table(
-    listing: Listing, tables: Sequence[RawTable], spec: DataSpec, matching: Matching, journal: Journal
+    listing: Listing, tables: Sequence[RawTable], spec: DataSpec, rule: JoinRule, journal: Journal
 ) -> tuple[BagTable, LabelTable | None]:
     """The files with their rows of the label tables, if there are any, and those tables merged."""
     bags = with_name_columns(table_of_files(listing, journal), spec, journal)
@@ -38,7 +38,7 @@ def cohort_table(
     if key.set_column is not None:
         text = f"The files are named in column '{key.header}', and the bags in '{key.set_column}'."
         journal.note("column-chosen", text, key.header)
-    bags = join_to_files(bags, labels, key, matching, journal)
+    bags = join_to_files(bags, labels, key, rule, journal)
     return bags if bags.id_column else with_ids_as_column(bags, journal), labels
 
 
@@ -56,5 +56,5 @@ def open_files(
         raise journal.error(
             f"{listed(names, 10)} {verb} empty. A bag needs an instance: skip such files with {SKIP}."
         )
-    bags = without(bags, np.isin(bags.owners, files.empty), "Empty files", journal, names)
+    bags = leave_out(bags, np.isin(bags.owners, files.empty), "Empty files", journal, names)
     return bags.with_columns({PART: bags.owners}), files

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from milrun.core.vocabulary import ID, LABEL, METADATA
-from milrun.data.apply.values import Pick
+from milrun.data.apply.feature_values import Pick
 from milrun.data.headers import Headers
 from milrun.data.journal import Journal
 from milrun.data.read.names import name_key
@@ -16,6 +16,11 @@ from milrun.data.spec import option
 def may_be_feature(column: RawColumn) -> bool:
     """Whether the format leaves it open that a column is a measurement."""
     return column.hint in ("", "feature") and not column.is_array
+
+
+def is_saved_index(column: RawColumn, among_names: bool) -> bool:
+    """Whether a column is the first and alone in having no header, as pandas and R save the rows' names."""
+    return among_names and not column.name and column.position == 0
 
 
 def match_features(
@@ -48,7 +53,7 @@ def _by_name(schema: Schema, table: RawTable, free: list[RawColumn], journal: Jo
     titled = [column if column.name else column._replace(name=column.title) for column in table.columns]
     found = dict(zip(headers, match_columns(headers, titled), strict=True))
     if lacking := [f"'{header}'" for header, position in found.items() if position is None]:
-        how = "train the model again" if journal.saved else "leave them out of both"
+        how = "train the model again" if journal.for_saved_model else "leave them out of both"
         remedy = _featurizing_remedy(schema, table) or (
             f"Add them, or {how} with {option('drop', 'COLUMN')}. Its own are "
             f"{listed(c.name or c.title for c in free)}."
@@ -110,6 +115,6 @@ def _featurizing_remedy(schema: Schema, table: RawTable) -> str:
 
 def _would_shift(column: RawColumn, among_names: bool) -> bool:
     """Whether a column is plainly no measurement, and so must not move the others from their positions."""
-    is_saved_index = among_names and not column.name and column.position == 0 and not column.matrix
+    is_index = is_saved_index(column, among_names) and not column.matrix
     is_no_number = column.kind == "text" or column.name in ID | LABEL | METADATA
-    return column.hint != "feature" and (is_saved_index or is_no_number)
+    return column.hint != "feature" and (is_index or is_no_number)

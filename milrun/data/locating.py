@@ -9,7 +9,7 @@ from typing import Any
 
 from milrun.core.errors import UserError
 from milrun.core.workspace import Workspace
-from milrun.data.apply.roles import usual_columns
+from milrun.data.apply.option_columns import usual_columns
 from milrun.data.bag_table.keys import finder_of_ids
 from milrun.data.catalogue.entries import CATALOGUE
 from milrun.data.catalogue.verified import copy_path, read_copy
@@ -36,10 +36,8 @@ def read_raw(
     elif spec.path in CATALOGUE:
         name, content = spec.path, read_copy(spec.path, workspace, options)
     else:
-        name, content = (
-            stem(path),
-            _listing(spec, workspace, in_memory) or read_table(path, options, spec.path, CATALOGUE),
-        )
+        name = stem(path)
+        content = _listing(spec, workspace, in_memory) or read_table(path, options, spec.path, CATALOGUE)
     inner = content.own_table if isinstance(content, Listing) else None
     # --sheet is for the data file, unless that has no sheets or is itself the table.
     has_sheets = ending(path) in (".xlsx", ".xlsm") and inner != path
@@ -75,18 +73,16 @@ def source_folders(spec: DataSpec, workspace: Workspace) -> list[Path]:
     return sorted({folder for file in files for folder in file.parents if folder.is_relative_to(path)})
 
 
-def names_bags_of(spec: DataSpec, workspace: Workspace) -> Finder:
-    """Tell whether a cell of a label table names a bag of this data. Its faults are left to its reading."""
+def finder_of_bags(spec: DataSpec, workspace: Workspace) -> Finder:
+    """Make a finder of this data's bags by their names. If it cannot be read, the finder finds none."""
     with suppress(UserError):
         if listing := _listing(spec, workspace, {}):
             return finder(listing.aliases)
         table = read_table(_located(spec.path, workspace), read_options(spec))
         headers = Headers.of(table)
-        for position in [
-            *([] if spec.bag is None else headers.find(spec.bag)),
-            *usual_columns("bag", table, headers),
-        ]:
-            return finder_of_ids(list(dict.fromkeys(table.text(position))))
+        given = [] if spec.bag is None else headers.find(spec.bag)
+        if found := given or usual_columns("bag", table, headers):
+            return finder_of_ids(list(dict.fromkeys(table.text(found[0]))))
     return finder([])
 
 

@@ -10,11 +10,11 @@ from milrun.core.arrays import Bools, Floats, Ints, Reals
 from milrun.core.bags import Bags, BagSource
 from milrun.core.resources import require_memory
 from milrun.data.apply.annotations import AnnotatedColumns
-from milrun.data.bag_table.selection import SKIP, without
-from milrun.data.bag_table.table import PART, BagTable
+from milrun.data.bag_table.bag_table import PART, BagTable
+from milrun.data.bag_table.selection import SKIP, leave_out
 from milrun.data.broken_cells import first_broken_cell
 from milrun.data.cells import encode
-from milrun.data.instances import Instances
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.read.numbers import MISSING
 from milrun.data.read.reading import listed, quoted
@@ -38,28 +38,27 @@ def plain_columns(picks: Sequence[Pick]) -> list[int]:
     return [position for position, level in picks if position is not None and level is None]
 
 
-def with_values(
-    bags: BagTable, instances: Instances, picks: Sequence[Pick], spec: DataSpec, journal: Journal
+def keep_nonempty(
+    bags: BagTable, instances: InstanceRows, picks: Sequence[Pick], spec: DataSpec, journal: Journal
 ) -> BagTable:
     """Keep the bags that have a value in some feature. Others are an error, unless they may be skipped."""
     parts, plain = bags.cells(PART)[bags.firsts], plain_columns(picks)
     if bags.id_column is None or len(plain) < len(picks):
         return bags
-    hollow = _hollow_parts(instances, plain, parts, spec.keep_empty)
-    if hollow.any() and not spec.skip_unmatched:
-        bag = int(hollow.argmax())
+    is_empty = _empty_parts(instances, plain, parts, spec.keep_empty)
+    if is_empty.any() and not spec.skip_unmatched:
+        bag = int(is_empty.argmax())
+        first_row = int((instances.owners == parts[bag]).argmax())
         raise journal.error(
             f"bag {quoted(bags.ids[bag])} is empty: all its feature cells are. Fill them in, or skip it "
             f"with {SKIP}.",
-            ""
-            if instances.on_disk
-            else instances.table.place(int((instances.owners == parts[bag]).argmax())),
+            "" if instances.on_disk else instances.table.place(first_row),
         )
-    return without(bags, hollow[bags.owners], "Empty bags", journal)
+    return leave_out(bags, is_empty[bags.owners], "Empty bags", journal)
 
 
-def part_source(
-    instances: Instances,
+def bags_of_parts(
+    instances: InstanceRows,
     picks: Sequence[Pick],
     annotated: AnnotatedColumns,
     parts: Ints,
@@ -72,7 +71,7 @@ def part_source(
     if instances.files is not None:
         instances.files.require([p for p in dict.fromkeys(pick.position for pick in picks) if p is not None])
     if instances.on_disk and len(plain) == len(picks):
-        checks = {"keep_empty": keep_empty, "for_trained_model": journal.saved}
+        checks = {"keep_empty": keep_empty, "for_trained_model": journal.for_saved_model}
         source = instances.bag_files(parts, plain, **vars(annotated), **checks)
     else:
         rows, sizes = instances.rows_of(parts)
@@ -91,7 +90,7 @@ def part_source(
     return source, file_rows
 
 
-def _hollow_parts(instances: Instances, features: list[int], parts: Ints, keep_empty: bool) -> Bools:
+def _empty_parts(instances: InstanceRows, features: list[int], parts: Ints, keep_empty: bool) -> Bools:
     """Which parts have no value at all, which is how a table shows a bag with no instance."""
     if instances.on_disk and not keep_empty:  # The scan will refuse any gap, and nothing need be read now.
         return np.zeros(len(parts), dtype=bool)
@@ -113,7 +112,7 @@ def _bags_with_gaps(source: BagSource) -> Iterable[Reals]:
 
 
 def _encoded(
-    instances: Instances, picks: Sequence[Pick], parts: Ints, rows: Ints, journal: Journal
+    instances: InstanceRows, picks: Sequence[Pick], parts: Ints, rows: Ints, journal: Journal
 ) -> Floats:
     """The features of these rows, where some are one-hot or left out as zeros."""
     require_memory(8 * len(rows) * len(picks), f"Holding {len(picks):,} features of {len(rows):,} instances")
@@ -149,10 +148,8 @@ def _refuse_text(
         unread = np.sort(rows[np.isnan(table.numbers([position], rows)[:, 0])])
         cells = zip(unread.tolist(), table.text(position)[unread], strict=True)
         texts = [(row, text) for row, text in cells if text.lower() not in _GAPS]
-        if stray := next(
-            ((r, text) for r, text in texts if not (keep_empty and _SENTENCE.fullmatch(text))), None
-        ):
-            strays[position] = stray
+        if refused := [cell for cell in texts if not (keep_empty and _SENTENCE.fullmatch(cell[1]))]:
+            strays[position] = refused[0]
         elif texts:
             excused.append(table.columns[position].title)
     if excused:
@@ -168,7 +165,7 @@ def _refuse_text(
     if re.fullmatch(r"[-+]?[\d.,]*[.,]\d+", text):
         mark = "comma" if "," in text else "point"
         hints += f" If the file's decimal mark is a {mark}, use --decimal {mark}."
-    elif _SENTENCE.fullmatch(text) and not journal.saved:
+    elif _SENTENCE.fullmatch(text) and not journal.for_saved_model:
         hints += " With --impute median, such sentences are read as empty cells, and filled."
     remedy = f"{_leaving_out(journal)} with {option('drop', ','.join(names[:_MOST_COLUMNS_OFFERED]))}"
     raise table.error(
@@ -179,10 +176,10 @@ def _refuse_text(
 def _refuse_broken_cells(
     source: BagSource, table: RawTable, picks: Sequence[Pick], rows: Ints, keep_empty: bool, journal: Journal
 ) -> None:
-    """Bags that are made dense one at a time are also checked so."""
+    """Name the first cell that is empty, infinite or huge. Sparse bags are checked one at a time."""
     blocks = [source.instances] if isinstance(source, Bags) else source
     for start, values in zip(source.starts.tolist(), blocks, strict=False):
-        if broken := first_broken_cell(values, keep_empty, journal.saved):
+        if broken := first_broken_cell(values, keep_empty, journal.for_saved_model):
             instance, feature, problem = broken
             column, row = table.columns[picks[feature].position or 0], int(rows[start + instance])
             raise table.error(
@@ -192,4 +189,4 @@ def _refuse_broken_cells(
 
 
 def _leaving_out(journal: Journal) -> str:
-    return "train the model again" if journal.saved else "leave the column out"
+    return "train the model again" if journal.for_saved_model else "leave the column out"

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milrun.core.vocabulary import LIKELY_GAP
-from milrun.data.apply.targets import NO_NUMBER
-from milrun.data.bag_table.table import BagTable
+from milrun.data.apply.target_values import NO_NUMBER
+from milrun.data.bag_table.bag_table import BagTable
 from milrun.data.broken_cells import LARGEST
 from milrun.data.journal import Journal
 from milrun.data.read.names import id_key

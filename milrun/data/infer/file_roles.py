@@ -1,23 +1,19 @@
 """Which columns of the data file name the bags, hold the labels, and so on."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 
 from milrun.core.errors import UserError, suggest
-from milrun.core.vocabulary import BAG_NAME, IMAGE, INSTANCE_NAME, LIKELY_LABEL
+from milrun.core.vocabulary import BAG_NAME, LIKELY_LABEL
 from milrun.data.apply.annotations import telling_labels, unclear_labels
 from milrun.data.apply.gathering import Gathered
-from milrun.data.apply.roles import given_columns, usual_columns
-from milrun.data.apply.values import Pick
-from milrun.data.cells import value_of_each
+from milrun.data.apply.option_columns import given_columns, several_headed, usual_columns
 from milrun.data.headers import Headers, split_list
-from milrun.data.instances import Instances
 from milrun.data.journal import Journal, NoTargetError
 from milrun.data.read.names import find_name, name_key
 from milrun.data.read.reading import listed, quoted
 from milrun.data.read.table import RawColumn, RawTable
-from milrun.data.schema import BAG_ROLES, ROLES, Columns, Schema
+from milrun.data.schema import BAG_ROLES, ROLES, Columns, Schema, option_for
 from milrun.data.spec import Column, DataSpec, flag, is_position, option
 
 
@@ -62,7 +58,7 @@ def infer_columns(
     if "bag" not in roles and not one_bag_each:
         used = {*roles.values(), *dropped, *headers.select(spec.features).named}
         roles |= _bags_as_in_label_table(table, headers, elsewhere, used, journal)
-    for first, second in (("bag", "label"), ("time", "event"), ("time", "censored"), ("x", "y")):
+    for first, second in (("bag", "label"), ("x", "y")):
         if first in roles and roles[first] == roles.get(second):
             raise table.error(
                 f"{table.columns[roles[first]].title} cannot be both the {first} and the {second}."
@@ -86,55 +82,20 @@ def refuse_single_bag(table: RawTable) -> None:
     )
 
 
-def with_columns(
-    schema: Schema, data: Gathered, picks: Sequence[Pick], spec: DataSpec, journal: Journal
-) -> Schema:
-    """Record each role's column, the file's layout, and what the file says of itself."""
-    table, columns, instances = data.table, data.columns, data.instances
-    roles = {role: columns.header(p) for role, p in columns.roles.items() if role not in BAG_ROLES}
-    if spec.instance_label is not None and columns.instance_label is not None:
-        held = instances.distinct(columns.instance_label)
-        if telling_labels(held, schema.classes) is None:  # Labels that no option names would only go unused.
-            raise journal.error(unclear_labels(roles["instance_label"], held))
-    unused = (
-        frozenset(range(len(table.columns))) - {pick.position for pick in picks} - {*columns.roles.values()}
-    )
-    for role, words in (("instance_name", INSTANCE_NAME), ("image", IMAGE)):
-        headed = [
-            c for c in table.columns if c.position in unused and c.hint != "feature" and c.name in words
-        ]
-        if name := next((column.name for column in headed if _is_of_instances(column, instances)), None):
-            roles[role] = name
-    layout = None
-    if instances.files is None and not any(column.matrix for column in table.columns):
-        nominal = {
-            p: levels for p, _ in picks if p is not None and (levels := schema.levels.get(columns.header(p)))
-        }
-        layout = replace(columns, dropped=unused, nominal=nominal)
-    return replace(
-        schema,
-        roles=roles | dict(data.bags.roles),
-        instance_filters=data.instance_filters,
-        plain_samples=data.bags.id_column is None,
-        columns=layout,
-        settings=table.settings,  # Reading the features' numbers can still add the decimal mark.
-        declared=dict(table.declared),
-    )
-
-
-def _is_of_instances(column: RawColumn, instances: Instances) -> bool:
-    """Whether a column differs within a bag. On disk this is assumed, as checking would read it all."""
-    if instances.on_disk:
-        return column.is_array
-    return value_of_each(instances.owners, instances.values(column.position)) is None
+def refuse_unclear_instance_labels(data: Gathered, schema: Schema, spec: DataSpec, journal: Journal) -> None:
+    """Refuse instances' labels that an option names but that cannot be used. Others would only go unused."""
+    if spec.instance_label is not None and (position := data.columns.instance_label) is not None:
+        held = data.instances.distinct(position)
+        if telling_labels(held, schema.classes) is None:
+            raise journal.error(unclear_labels(data.columns.header(position), held))
 
 
 def no_such_column(column: Column, role: str, table: RawTable, elsewhere: Collection[str]) -> UserError:
     """The error for an option that names a column which neither the data nor a label table has."""
-    key, headers = "coords" if role in ("x", "y") else role, Headers.of(table)
+    key, headers = option_for(role), Headers.of(table)
     name = str(column).removesuffix("[0]") if key == "coords" else str(column)
-    for position in find_name(name, list(table.unfitting)):
-        return table.error(list(table.unfitting.values())[position])
+    if found := find_name(name, list(table.unfitting)):
+        return table.error(list(table.unfitting.values())[found[0]])
     if key == "coords" and name in headers:
         return table.error(f"--coords takes two columns, as in {option('coords', 'x,y')}.")
     if is_position(column):
@@ -165,28 +126,21 @@ def note_if_ambiguous(column: Column, key: str, table: RawTable, headers: Header
 def _given_column(
     column: Column, role: str, table: RawTable, headers: Headers, journal: Journal
 ) -> int | None:
-    key = "coords" if role in ("x", "y") else role
     hinted = [c.position for c in table.columns if c.hint == "label"]
     if role == "label" and str(column) == "-1" and table.format == "relational ARFF" and hinted:
         return hinted[-1]  # The relation's members come after the last attribute.
-    note_if_ambiguous(column, key, table, headers, journal)
+    note_if_ambiguous(column, option_for(role), table, headers, journal)
     if len(found := headers.find(column)) > 1:
-        raise table.error(
-            f"columns {listed(p + 1 for p in found)} are all headed '{column}'. "
-            f"Choose one with {option(key, found[0] + 1)}."
-        )
+        raise table.error(several_headed(column, found, role))
     return found[0] if found else None
 
 
 def _usual_column(role: str, free: list[int], table: RawTable, spec: DataSpec) -> int | None:
+    """The first of the `free` columns, unless it is a label that may well not be the one that is meant."""
     if role == "label" and free:
         is_one_of_several = sum(table.columns[position].hint == "label" for position in free) > 1
-        has_other_target = spec.time is not None or spec.labels
-        if (
-            is_one_of_several
-            or spec.targets
-            or (has_other_target and is_last_attribute(table.columns[free[0]]))
-        ):
+        is_overruled = (spec.time is not None or spec.labels) and is_last_attribute(table.columns[free[0]])
+        if is_one_of_several or is_overruled or spec.targets:
             return None
     return next(iter(free), None)
 
@@ -216,7 +170,8 @@ def _bags_as_in_label_table(
 def _dropped(
     table: RawTable, headers: Headers, spec: DataSpec, elsewhere: Headers, optional: bool, journal: Journal
 ) -> set[int]:
-    """A column that --features names outweighs a pattern of --drop."""
+    """The positions that --drop picks out, but for those that --features names and only a pattern drops."""
+    # An array of pairs, such as positions, is read as the two columns NAME[0] and NAME[1].
     pairs = [
         f"{name}[{axis}]" for name in split_list(spec.drop) for axis in (0, 1) if f"{name}[1]" in headers
     ]
@@ -231,16 +186,15 @@ def _dropped(
             raise no_such_column(entry, "drop", table, elsewhere.names)
         journal.note("option-unused", f"There is no column '{entry}', so --drop is not used here.")
     features = set(headers.select(spec.features).named)
-    for position in features.intersection(selection.named):
-        raise table.error(
-            f"{table.columns[position].title} is named by both --features and --drop. Choose one."
-        )
+    if both := features.intersection(selection.named):
+        title = table.columns[min(both)].title
+        raise table.error(f"{title} is named by both --features and --drop. Choose one.")
     return set(selection.positions) - features
 
 
 def _refuse_equal_headers(table: RawTable, headers: Headers, dropped: set[int]) -> None:
     kept = Counter(name for position, name in enumerate(headers.names) if name and position not in dropped)
-    for name in (name for name, count in kept.items() if count > 1):
+    if name := next((name for name, count in kept.items() if count > 1), None):
         positions = [position + 1 for position in headers.named(name)]
         raise table.error(
             f"columns {listed(positions)} are all headed '{name}'. "

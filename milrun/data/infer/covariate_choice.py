@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from milrun.data.apply.gathering import Gathered
-from milrun.data.apply.targets import NO_NUMBER, target_headers
+from milrun.data.apply.target_values import NO_NUMBER, target_headers
 from milrun.data.dataset import Dataset
 from milrun.data.headers import split_list
-from milrun.data.infer.bag_roles import named_columns
+from milrun.data.infer.bag_roles import columns_picked_by
 from milrun.data.journal import Journal
 from milrun.data.read.names import appearance
 from milrun.data.read.numbers import is_number
@@ -23,8 +23,8 @@ _MOST_CATEGORIES = 10  # A column with more different numbers is measured, whate
 def infer_covariates(
     data: Gathered, targets: Mapping[str, bool], spec: DataSpec, journal: Journal
 ) -> dict[str, CovariateKind]:
-    """A pattern passes over the columns that cannot be covariates, but naming one of them is an error."""
-    bags, found = data.bags, named_columns(spec.covariates, "covariates", data)
+    """Give each covariate's kind. A pattern passes over the target and ids, but naming one is an error."""
+    bags, found = data.bags, columns_picked_by(spec.covariates, "covariates", data)
     outcomes = list(target_headers("classes" if spec.time is None else "survival", bags).values())
     outcomes += [*split_list(outcomes), *(header for header, is_named in targets.items() if is_named)]
     barred = dict.fromkeys([bags.id_column, bags.key_column, bags.roles.get("pool")], "names the bags")
@@ -49,7 +49,7 @@ def refuse_constant_covariates(dataset: Dataset, journal: Journal) -> None:
 
 
 def _warn_of_spellings(header: str, texts: list[str], journal: Journal) -> None:
-    """Male and male are surely one category, but the genotypes Aa and aa are not. So none are merged."""
+    """Warn of categories that differ only in case. They are not merged, as the genotype Aa is not aa."""
     counts = Counter(appearance(text).casefold() for text in texts if text not in NO_NUMBER)
     if alike := [quoted(text) for text in texts if counts[appearance(text).casefold()] > 1]:
         text = f"These values of the covariate '{header}' count as different categories: {listed(alike)}."
@@ -57,7 +57,7 @@ def _warn_of_spellings(header: str, texts: list[str], journal: Journal) -> None:
 
 
 def _kind(texts: set[str]) -> CovariateKind:
-    """A few texts among many numbers are slips, and must not turn every number into a category."""
+    """Whether a column holds numbers or categories. A few texts among many numbers are slips to be mended."""
     filled = [text for text in texts if text not in NO_NUMBER]
     numbers = sum(map(is_number, filled))
     return "number" if numbers == len(filled) or numbers > max(_MOST_CATEGORIES, len(filled) / 2) else "text"

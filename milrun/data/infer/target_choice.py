@@ -12,13 +12,9 @@ from numpy.typing import NDArray
 from milrun.core.arrays import Bools
 from milrun.core.class_order import find_class, order_classes, plainly_positive
 from milrun.core.errors import UserError
-from milrun.core.vocabulary import (
-    GAP,
-    LIKELY_GAP,
-    POSSIBLE_GAP,
-)
-from milrun.data.apply.targets import bag_targets, spelt_as, target_gaps, target_headers
-from milrun.data.bag_table.table import PART, BagTable
+from milrun.core.vocabulary import GAP, LIKELY_GAP, POSSIBLE_GAP
+from milrun.data.apply.target_values import as_training_labels, bag_targets, target_gaps, target_headers
+from milrun.data.bag_table.bag_table import PART, BagTable
 from milrun.data.cells import encode, label_key, loose_number
 from milrun.data.dataset import BagTargets
 from milrun.data.headers import split_list
@@ -44,13 +40,13 @@ def check_target_options(spec: DataSpec, journal: Journal) -> None:
         raise journal.error("--event and --censored are opposite codings of one column. Give one of them.")
     if bool(outcomes) != (spec.time is not None):
         raise journal.error("survival needs both --time COLUMN and --event COLUMN (or --censored COLUMN).")
-    for first, others in (
-        ("--time", ("task", "classes", "order", "targets") if outcomes else ()),
-        ("--task number", ("classes", "order", "positive") if spec.task == "number" else ()),
-        ("--order", ("positive",) if spec.order else ()),
+    for first, is_given, rivals in (
+        ("--time", spec.time is not None, ("task", "classes", "order", "targets")),
+        ("--task number", spec.task == "number", ("classes", "order", "positive")),
+        ("--order", bool(spec.order), ("positive",)),
     ):
-        for other in (other for other in others if other in spec.given):
-            raise journal.error(f"{first} and --{other} ask for different kinds of target. Leave one out.")
+        if is_given and (given := [rival for rival in rivals if rival in spec.given]):
+            raise journal.error(f"{first} and --{given[0]} ask for different kinds of target. Leave one out.")
 
 
 def infer_gaps(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -> dict[str, Bools]:
@@ -63,17 +59,16 @@ def infer_gaps(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal)
     texts, codes = encode(bags.cells(header))
     if listed_classes := _listed_classes(spec, texts):
         schema = replace(schema, classes=listed_classes, ordered=bool(spec.order))
-        held = set(spelt_as(schema, texts).values())
+        held = set(as_training_labels(schema, texts).values())
         if absent := [quoted(name) for name in listed_classes if name not in held]:
             text = f"No bag has the label {listed(absent)}. '{header}' holds {listed(map(quoted, texts))}."
             journal.warn("value-unknown", text, header)
         return target_gaps(schema, bags, spec)
     if spec.task == "number":
         return target_gaps(replace(schema, task="number"), bags, spec)
-    gaps_among = _missing_labels(texts, spec.skip_unmatched or bool(spec.targets)) - set(
-        bags.origins[header].levels
-    )
-    return {header: np.array([text in gaps_among for text in texts])[codes]}
+    missing = _missing_labels(texts, spec.skip_unmatched or bool(spec.targets))
+    missing -= set(bags.origins[header].levels)  # What the file declares as a class is one.
+    return {header: np.array([text in missing for text in texts])[codes]}
 
 
 def infer_target(
@@ -112,20 +107,21 @@ def _listed_classes(spec: DataSpec, texts: list[str]) -> tuple[str, ...]:
 
 
 def _missing_labels(texts: list[str], skipping: bool) -> set[str]:
-    """NA can name a class, but not beside numbers or only one other. "unknown" can, unless skipping."""
+    """The texts that stand for no label.
+
+    NA can name a class, but not beside numbers or only one other class. "unknown" can, unless `skipping`.
+    """
     plain = {text.casefold() for text in texts if text not in POSSIBLE_GAP} - {"none"}
     beside_numbers = len(plain) > 1 and all(loose_number(text) is not None for text in plain)
     few = len({text.casefold() for text in texts if text not in LIKELY_GAP}) <= 2
     gaps = {text for text in texts if text in (LIKELY_GAP if few else GAP)}
-    return (
-        gaps
-        | set(_doubtful(texts) if skipping or beside_numbers else ())
-        | ({"None"} if beside_numbers else set())
-    )
+    if skipping or beside_numbers:
+        gaps.update(_doubtful(texts))
+    return gaps | {"None"} if beside_numbers else gaps
 
 
 def _doubtful(labels: list[str] | tuple[str, ...]) -> list[str]:
-    """Labels such as "unknown", beside at least two that are plainly classes. Beside +, - is one too."""
+    """The labels such as "unknown", if two others are plainly classes. Beside "+", "-" is plainly one."""
     doubtful = [label for label in labels if label in POSSIBLE_GAP]
     if any(label.startswith("+") and loose_number(label) is None for label in labels):
         doubtful = [label for label in doubtful if label.strip("-")]
@@ -133,7 +129,7 @@ def _doubtful(labels: list[str] | tuple[str, ...]) -> list[str]:
 
 
 def _looks_measured(bags: BagTable, header: str) -> bool:
-    """A few texts among such numbers are slips, and must not turn every number into a class."""
+    """Whether the labels are many numbers, not all whole. A few texts among them are slips to be mended."""
     texts = set(bags.cells(header))
     numeric = list(filter(is_number, texts))
     values = {value for value in map(loose_number, numeric) if value is not None}
@@ -156,14 +152,13 @@ def _classes(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) -
         except UserError as error:
             raise journal.error(str(error), "--positive") from error
         rest = tuple(name for name in classes if name != positive)
-        classes, merged = (
-            ((rest[0], positive), ()) if len(rest) == 1 else ((f"not {positive}", positive), rest)
-        )
+        merged = rest if len(rest) > 1 else ()
+        classes = (f"not {positive}" if merged else rest[0], positive)
     elif is_mixed and len(classes) == 2:
         _refuse_mixed_bags_in_doubt(bags, header, classes, int(odd[0]))
     schema = replace(schema, task="classes", classes=classes, ordered=bool(spec.order), merged=merged)
     targets = bag_targets(schema, bags, spec, journal)
-    _check_balance(schema, header, targets, spec, journal)
+    _report_classes(schema, header, targets, spec, journal)
     if not (bags.origins[header].levels or spec.classes or spec.order):
         _warn_of_odd_classes(schema.labels, header, journal)
     return schema, targets
@@ -176,14 +171,14 @@ def _commonest_spellings(schema: Schema, bags: BagTable, spec: DataSpec) -> NDAr
     commonest = [texts[k] for k in np.argsort(-np.bincount(codes), kind="stable")]
     known = {label_key(text): text for text in reversed(commonest)}
     declared = [text for text in commonest if text in bags.origins[header].levels]
-    spellings = spelt_as(
+    spellings = as_training_labels(
         replace(schema, classes=_listed_classes(spec, texts) or (*declared, *known.values())), texts
     )
     return np.array(list(spellings.values()), dtype=object)[codes]
 
 
 def _refuse_mixed_bags_in_doubt(bags: BagTable, header: str, classes: tuple[str, ...], row: int) -> None:
-    """A bag with one positive part is positive, which needs no doubt of which class that is."""
+    """Refuse a bag with both labels unless it is plain which is positive, as the bag then counts as that."""
     is_pooled = len(bags.differing(bags.cells(PART))) > 0
     if is_pooled or (bags.origins[header].kind == "data" and not plainly_positive(*classes)):
         remedy = (
@@ -193,12 +188,13 @@ def _refuse_mixed_bags_in_doubt(bags: BagTable, header: str, classes: tuple[str,
         raise bags.conflict(header, row, "label", remedy)
 
 
-def _check_balance(
+def _report_classes(
     schema: Schema, header: str, targets: BagTargets, spec: DataSpec, journal: Journal
 ) -> None:
+    """Refuse a single class, say which of two is positive, and note many or lone classes."""
     classes, counts = schema.classes, np.bincount(targets.codes)
     if np.count_nonzero(counts) < 2:
-        causes = journal.said("filtered", "bags-left-out", "labels-merged")
+        causes = journal.texts_of("filtered", "bags-left-out", "labels-merged")
         other = f"Add bags of another class, or name the right column with {option('label', 'COLUMN')}."
         raise journal.error(
             f"every bag has the label {quoted(classes[targets.codes[0]])} in '{header}', and learning needs "
@@ -264,13 +260,13 @@ def _survival(schema: Schema, bags: BagTable, spec: DataSpec, journal: Journal) 
             header,
             np.ones(1, dtype=bool),
             f"the bags {targets.measured.defect}, so there is nothing to learn. Check the column, and that "
-            f"it is not the opposite coding, which --{opposite} reads.{journal.said('times-one-sided')}",
+            f"it is not the opposite coding, which --{opposite} reads.{journal.texts_of('times-one-sided')}",
         )
     return schema, targets
 
 
 def _warn_of_one_sided_times(bags: BagTable, gaps: dict[str, Bools], journal: Journal) -> None:
-    """Times are missing for one outcome when a table keeps deaths and last visits in two columns."""
+    """Warn if one outcome lacks times, as when a table keeps deaths and last visits in two columns."""
     (time, no_time), (event, no_event) = gaps.items()
     rows = bags.firsts[~no_event[bags.firsts]]
     outcomes, codes = encode(bags.cells(event)[rows])

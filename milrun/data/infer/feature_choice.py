@@ -3,29 +3,27 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.vocabulary import EVENT, ID, INDEX_LEVEL, LABEL, LIKELY_LABEL, METADATA, OUTCOME, TIME
-from milrun.data.apply.features import may_be_feature
+from milrun.data.apply.feature_matching import is_saved_index, may_be_feature
+from milrun.data.apply.feature_values import Pick
 from milrun.data.apply.gathering import Gathered
 from milrun.data.apply.guards import FEWEST_NAMES, looks_like_bag_names, refuse_unnamed_bags, structures_hint
-from milrun.data.apply.values import Pick
 from milrun.data.cells import value_of_each
 from milrun.data.headers import split_list
-from milrun.data.infer.columns import is_last_attribute, no_such_column, note_if_ambiguous
-from milrun.data.instances import Instances
+from milrun.data.infer.file_roles import is_last_attribute, no_such_column, note_if_ambiguous
+from milrun.data.instance_rows import InstanceRows
 from milrun.data.journal import Journal
 from milrun.data.read.names import name_key
 from milrun.data.read.numbers import MISSING, is_number
 from milrun.data.read.reading import listed
 from milrun.data.read.table import RawColumn, RawTable
-from milrun.data.schema import Schema
 from milrun.data.spec import DataSpec, option
-from milrun.data.transforms import NeighbourMeans
 
 # Why a column is left out. Each completes "Left out, as".
 _TEXT, _EMPTY, _IDS, _TARGETS = "text", "empty", "ids or row numbers", "other labels or outcomes"
@@ -75,18 +73,6 @@ def infer_features(
     return choice
 
 
-def with_features(schema: Schema, data: Gathered, choice: FeatureChoice, spec: DataSpec) -> Schema:
-    """Record the features' names and categories. If the file gives no names, they are f1, f2 and so on."""
-    header, named = data.columns.header, any(data.table.columns[position].name for position in choice.levels)
-    names = [header(p or 0) + ("" if level is None else f"={level}") for p, level in choice.picks]
-    if not named:
-        names = [f"f{number}" for number in range(1, len(names) + 1)]
-    if spec.neighbours:
-        names = NeighbourMeans(spec.neighbours).feature_names(names)
-    levels = {header(position): values for position, values in choice.levels.items() if values}
-    return replace(schema, feature_names=tuple(names), named_features=named, levels=levels)
-
-
 def _named_features(
     data: Gathered, used: set[int], spec: DataSpec, journal: Journal
 ) -> dict[int, tuple[str, ...]]:
@@ -99,17 +85,16 @@ def _named_features(
             raise table.error(f"column '{entry}' describes whole bags, so it is no feature. {remedy}")
         if unknown:
             raise no_such_column(entry, "features", table, ())
-        for position in used.intersection(named):
-            raise table.error(
-                f"{table.columns[position].title} has another role, so it cannot be a feature too."
-            )
+        if both := used.intersection(named):
+            title = table.columns[min(both)].title
+            raise table.error(f"{title} has another role, so it cannot be a feature too.")
         matched = [p for p in matched if p not in used and p not in data.columns.dropped]
         # A pattern reaches what the format sets aside only if it would otherwise match nothing.
         chosen |= {*named, *([p for p in matched if may_be_feature(table.columns[p])] or matched)}
     return {position: _levels(data.instances, table.columns[position]) for position in sorted(chosen)}
 
 
-def _levels(instances: Instances, column: RawColumn) -> tuple[str, ...]:
+def _levels(instances: InstanceRows, column: RawColumn) -> tuple[str, ...]:
     """The categories of a column that is mostly text. A little text among numbers is a slip to be mended."""
     if column.levels or column.kind == "number":
         return column.levels
@@ -139,9 +124,7 @@ def _no_measurements(
     """By position, why a column is no measurement. What the format calls one is one, whatever its header."""
     named, doubtful = any(column.name for column in free), [c for c in free if c.hint != "feature"]
     why = {column.position: _why_no_measurement(data, column, named) for column in doubtful}
-    has_target = (
-        data.bags.roles.keys() & {"label", "time"} or spec.targets or data.labels or data.instances.files
-    )
+    has_target = data.may_have_target or spec.targets
     targets = _other_targets(data, [c for c in doubtful if not why[c.position]], in_use) if has_target else ()
     return {position: reason or _TARGETS for position, reason in why.items() if reason or position in targets}
 
@@ -159,20 +142,19 @@ def _why_no_measurement(data: Gathered, column: RawColumn, among_names: bool) ->
         # "1.5 mg" is a measurement to mend, which must not vanish as if it were a comment.
         is_quantity = _QUANTITY.fullmatch(stray[1]) or is_number(stray[1])
         return None if is_quantity and column.name not in ID else _TEXT
-    is_saved_index = among_names and not column.name and position == 0
-    if is_saved_index or column.name in ID or column.name in INDEX_LEVEL:
+    if is_saved_index(column, among_names) or column.name in ID or column.name in INDEX_LEVEL:
         values = table.numbers([position])[:, 0]
         if not (values % 1 > 0).any() and (column.name not in INDEX_LEVEL or _is_index(values, owners)):
             return _IDS
-    if (
-        among_names
-        and not data.instances.on_disk
-        and np.isnan(table.numbers([position], np.zeros(1, np.intp)))
-    ):
-        return (
-            _EMPTY if not table.first_text(position) and np.isnan(table.numbers([position])).all() else None
-        )
-    return None
+    return _EMPTY if among_names and not data.instances.on_disk and _is_empty(table, position) else None
+
+
+def _is_empty(table: RawTable, position: int) -> bool:
+    """Whether a column has only gaps. Its first cell usually settles that."""
+    starts_with_gap = np.isnan(table.numbers([position], np.zeros(1, np.intp))).all()
+    return bool(
+        starts_with_gap and not table.first_text(position) and np.isnan(table.numbers([position])).all()
+    )
 
 
 def _is_index(values: Floats, owners: Ints) -> bool:
@@ -192,9 +174,8 @@ def _other_targets(data: Gathered, free: list[RawColumn], in_use: set[str]) -> s
         distinct = [] if column.levels else np.unique(values[~np.isnan(values)]).tolist()
         of_bags = value_of_each(data.instances.owners, values) is not None
         are_classes = len(distinct) <= _MOST_INSTANCE_CLASSES and not any(value % 1 for value in distinct)
-        if (of_bags and name_key(column.name) in in_use) or (
-            column.name in LABEL and (of_bags or are_classes)
-        ):
+        is_copy = of_bags and name_key(column.name) in in_use
+        if is_copy or (column.name in LABEL and (of_bags or are_classes)):
             found.add(column.position)
         elif of_bags and column.name in EVENT and len(distinct) <= 2:
             events.add(column.position)

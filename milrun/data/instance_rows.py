@@ -20,8 +20,11 @@ from milrun.data.read.table import RawTable
 
 
 @dataclass(frozen=True, eq=False)
-class Instances:
-    """A *part* is a bag as it is stored, before any pooling: one file, or the rows with one id."""
+class InstanceRows:
+    """The data's rows and the part of each.
+
+    A *part* is a bag as it is stored, before any pooling: one file, or the rows with one id.
+    """
 
     table: RawTable  # Of files that stay on disk, only the first, which stands for all in guessing.
     owners: Ints  # The part of each of the table's rows.
@@ -32,7 +35,7 @@ class Instances:
     cores: int = 1
 
     @classmethod
-    def of_files(cls, files: RawFiles, cache: Cache | None, cores: int) -> Instances:
+    def of_files(cls, files: RawFiles, cache: Cache | None, cores: int) -> InstanceRows:
         sizes = files.sizes[:1] if files.on_disk else files.sizes
         return cls(files.table, np.repeat(np.arange(len(sizes)), sizes), (), files, None, cache, cores)
 
@@ -47,11 +50,9 @@ class Instances:
     @cached_property
     def all_owners(self) -> Ints:
         """The part of every instance, also in the files that `table` lacks."""
-        return (
-            self.owners
-            if self.files is None
-            else np.repeat(np.arange(len(self.files.sizes)), self.files.sizes)
-        )
+        if self.files is None:
+            return self.owners
+        return np.repeat(np.arange(len(self.files.sizes)), self.files.sizes)
 
     @property
     def unfitting(self) -> Mapping[str, str]:
