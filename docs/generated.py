@@ -1,4 +1,4 @@
-"""The references that the site makes from the code: commands, config keys, Python names and finding codes."""
+"""The references that the site makes from the code: commands, keys, Python names, codes and sources."""
 
 import inspect
 import re
@@ -11,8 +11,9 @@ import milrun
 from milrun.cli import main
 from milrun.core.codes import CODES_BY_TOPIC
 from milrun.data.spec import OPTIONS, flag
+from milrun.evaluation import procedures
 from milrun.experiments.config.keys import CONFIG_KEYS, CV_KEYS
-from milrun.methods.registry import ESTIMATORS
+from milrun.methods.registry import ESTIMATORS, METHODS
 
 
 def with_references(markdown: str) -> str:
@@ -95,6 +96,14 @@ def _findings() -> str:
     )
 
 
+def _bibliography() -> str:
+    statistics = {
+        value.full for value in vars(procedures).values() if isinstance(value, procedures.Reference)
+    }
+    models = {entry.source[1] for entry in METHODS.values() if entry.source}
+    return "\n".join(f"- {_prose(citation)}" for citation in sorted(statistics | models))
+
+
 def _table(heading: str, meanings: Mapping[str, str]) -> str:
     rows = [f"| `{name}` | {' '.join(_prose(meaning).split())} |" for name, meaning in meanings.items()]
     return "\n".join([f"| {heading} | Meaning |", "|---|---|", *rows]) if rows else ""
@@ -108,6 +117,7 @@ def _prose(text: str) -> str:
 
 
 _REFERENCES = {
+    "bibliography": _bibliography,
     "commands": _commands,
     "config-keys": _config_keys,
     "python-names": _python_names,
