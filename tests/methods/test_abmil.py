@@ -171,10 +171,11 @@ def test_a_full_gpu_gives_a_remedy(monkeypatch):
         fitted(bags, Classes(codes, 2))
 
 
-def test_without_pytorch_only_fitting_fails():
+def test_without_pytorch_only_fitting_fails(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError")
     script = (
         "import sys, milrun; model = milrun.ABMIL(); assert 'torch' not in sys.modules; "
-        "sys.modules['torch'] = None; model.fit([[[0.0]], [[1.0]]], [0, 1])"
+        f"sys.path.insert(0, {str(tmp_path)!r}); model.fit([[[0.0]], [[1.0]]], [0, 1])"
     )
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "[neural]" in error.splitlines()[-1] and "whl/cpu" in error.splitlines()[-1]
+    assert "[neural]" in error.splitlines()[-2] and "whl/cpu" in error.splitlines()[-1]

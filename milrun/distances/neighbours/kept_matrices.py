@@ -9,7 +9,7 @@ from functools import cached_property
 from milrun.core.arrays import Floats
 from milrun.core.resources import memory_budget
 from milrun.distances.measures import Distance, Measure
-from milrun.distances.neighbours.ranking import Ranking
+from milrun.distances.neighbours.ranking import NeighbourOrder
 from milrun.distances.scaling import Scale
 
 SMALL_BYTES = 128 * 10**6
@@ -23,8 +23,8 @@ class KeptMatrix:
     matrix: Floats
 
     @cached_property
-    def ranking(self) -> Ranking:
-        return Ranking(self.matrix)
+    def ranking(self) -> NeighbourOrder:
+        return NeighbourOrder(self.matrix)
 
     @property
     def kind(self) -> object:

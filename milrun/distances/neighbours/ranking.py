@@ -39,7 +39,7 @@ def first_of_each(rows: Ints, columns: Ints, values: Floats, k: int) -> Ints:
     return np.lexsort((columns, values, rows))[(np.cumsum(counts) - counts)[:, None] + np.arange(k)]
 
 
-class Ranking:
+class NeighbourOrder:
     """Each bag's first few neighbours in the pool. A subset's are found by skipping those outside it.
 
     `rows` and `members` are positions in the pool, and `members` ascend. No bag is its own neighbour.

@@ -13,7 +13,7 @@ from milrun.core.bags import Bags
 from milrun.distances.costs import between_seconds
 from milrun.distances.measures import Distance
 from milrun.distances.neighbours.bounds import DistanceBounds
-from milrun.distances.neighbours.ranking import Ranking, cells, first_of_each
+from milrun.distances.neighbours.ranking import NeighbourOrder, cells, first_of_each
 from milrun.distances.scaling import Scale
 
 _QUESTION_SECONDS = 3e-4
@@ -77,7 +77,9 @@ class RescaledNeighbours:
     All bags are positions in the pool. No query is a member.
     """
 
-    def __init__(self, known: Ranking, bounds: DistanceBounds, pairs: PairDistances, members: Ints) -> None:
+    def __init__(
+        self, known: NeighbourOrder, bounds: DistanceBounds, pairs: PairDistances, members: Ints
+    ) -> None:
         self.known, self.bounds, self.pairs, self.members = known, bounds, pairs, members
         pairs.spend(_QUESTION_SECONDS)
 

@@ -5,19 +5,12 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from milrun.core.errors import UserError
+from milrun.core.extras import import_extra
 from milrun.core.resources import Device
 
 
 def import_torch() -> Any:
-    try:
-        import torch
-    except ImportError as error:
-        raise UserError(
-            "Training abmil needs PyTorch, which is in milrun's `neural` extra. In milrun's folder, run: "
-            'pip install ".[neural]". On Linux that brings the build for GPUs, of about 5 GB. For the small '
-            "CPU build, first run: pip install torch --index-url https://download.pytorch.org/whl/cpu"
-        ) from error
-    return torch
+    return import_extra("torch", "neural", "Training abmil")
 
 
 def chosen_device(device: Device) -> Literal["cpu", "cuda"]:
