@@ -22,7 +22,7 @@ def study(outcome, task="classes", sizes=4, columns=None, extra=None, seed=0, wi
     measured = {
         "classes": None,
         "number": Numbers(outcome),
-        "survival": Survival(np.exp(-outcome), random.random(len(outcome)) < 0.8),
+        "survival": Survival(np.exp(-outcome.clip(-99)), random.random(len(outcome)) < 0.8),
     }[task]
     return Dataset(
         "study",

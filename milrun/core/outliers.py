@@ -11,6 +11,7 @@ _TRIMMED_SHARE = 0.1  # Of the bags, at each end of a feature's range. So many c
 _WILD_VALUE = 1000  # Widths of the usual range by which one feature must stray.
 _WILD_BAG = 3  # The same, where most of a bag's features stray together.
 _FEWEST_FEATURES_TOGETHER = 2
+_PLACEHOLDERS = (-99999, -9999, -999, -99, 999, 9999, 99999)
 
 
 def usual_range(summaries: Summaries) -> tuple[Floats, Floats]:
@@ -36,12 +37,19 @@ def beyond(summaries: Summaries, usual: tuple[Floats, Floats], widths: float) ->
     return (summaries.highs > high + margin) | (summaries.lows < low - margin)
 
 
+def placeholders(summaries: Summaries, usual: tuple[Floats, Floats]) -> Bools:
+    """Mark, for each bag, the features in which it strays far to a number such as -999, which marks a gap."""
+    marked = beyond(summaries, usual, _WILD_BAG)
+    marked[marked] = np.isin([summaries.lows[marked], summaries.highs[marked]], _PLACEHOLDERS).any(axis=0)
+    return marked
+
+
 def wild_cells(summaries: Summaries) -> Bools:
     """Mark, for each bag, the features in which it is wild: one by very far, or most of them by far."""
     usual = usual_range(summaries)
     far = beyond(summaries, usual, _WILD_BAG)
     together = far.sum(axis=1) >= max(np.isfinite(usual[0]).sum() // 2 + 1, _FEWEST_FEATURES_TOGETHER)
-    return beyond(summaries, usual, _WILD_VALUE) | (far & together[:, None])
+    return beyond(summaries, usual, _WILD_VALUE) | (far & together[:, None]) | placeholders(summaries, usual)
 
 
 def wild_bags(summaries: Summaries) -> Bools:

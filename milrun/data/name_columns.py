@@ -1,12 +1,15 @@
 """Columns made from the bags' names, for a patient or a site that is written there and nowhere else.
 
 `name_prefix` is the start that a few bags share, as p4 is in p4_s2. `name_part_2` is the second word of
-each name, as the hospital is in a TCGA barcode. They are used only if an option names them.
+each name, as the hospital is in a TCGA barcode. `name_letters` is the letters before a name's first digit,
+as in MGH001. They are used only if an option names them.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from milrun.core.vocabulary import SOURCE_IN_A_NAME
 
 NAME_PREFIX = "name_prefix"
 NO_PREFIX = (
@@ -14,11 +17,13 @@ NO_PREFIX = (
     "Give a table that has their groups with --labels."
 )
 
-_HEADER = re.compile(r"name[_ ](?:prefix|part[_ ](?P<part>[1-9]\d*))", re.IGNORECASE)
+_HEADER = re.compile(r"name[_ ](prefix|letters|part[_ ][1-9]\d*)", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[-_ /.]+")
 _BARCODE = re.compile(r"TCGA-\w\w-\w{4}")
 _WORD_END = re.compile(r"\d[A-Za-z]*(?=[-_ /].)")  # Of a word that has a number, before another word.
 _NUMBER_END = re.compile(r"\d(?=\D)")
+_FROM_A_DIGIT = re.compile(r"\d.*")
+_NUMBERED_WORD = re.compile(r"[A-Za-z]+[-_ ]?\d+(?:-\d+)?")
 _COUNTER = re.compile(r"(.*[-_ /])?(slide|bag|class|label|fold|split|batch|site)[-_ ]?\d+", re.IGNORECASE)
 _FEWEST_PATIENTS = 5
 _MOST_BAGS_EACH = 10  # On average.
@@ -32,17 +37,28 @@ def is_name_column(header: str) -> bool:
 
 def name_columns(names: Sequence[str], asked: Iterable[object] = ()) -> dict[str, list[str]]:
     """Make the columns that sort these bags into sets, and those that the options in `asked` name."""
-    wanted = {found["part"] for header in asked if (found := _HEADER.fullmatch(str(header)))}
+    wanted = {header.lower().replace(" ", "_") for header in map(str, asked) if is_name_column(header)}
     columns = {}
-    if prefixes := _prefixes(names, asked=None in wanted):
+    if prefixes := _prefixes(names, asked=NAME_PREFIX in wanted):
         columns[NAME_PREFIX] = prefixes
     words = [_SEPARATORS.split(name) for name in names]
-    for part in range(max(map(len, words), default=0)):
-        cells = [split[part] if part < len(split) else "" for split in words]
-        is_new = part < _MOST_PARTS and not any(_same_sets(cells, other) for other in columns.values())
-        if str(part + 1) in wanted or (is_new and 1 < len(set(cells)) < len(cells)):
-            columns[f"name_part_{part + 1}"] = cells
+    offered = {
+        f"name_part_{part + 1}": [split[part] if part < len(split) else "" for split in words]
+        for part in range(max(map(len, words), default=0))
+        if part < _MOST_PARTS or f"name_part_{part + 1}" in wanted
+    }
+    offered["name_letters"] = [_FROM_A_DIGIT.sub("", name).rstrip("-_ /.") for name in names]
+    for header, cells in offered.items():
+        makes_sets = 1 < len(set(cells)) < len(cells)
+        if header in wanted or (makes_sets and not any(_same_sets(cells, old) for old in columns.values())):
+            columns[header] = cells
     return columns
+
+
+def sources_in_names(names: Sequence[str]) -> list[str]:
+    """Give the part of each name that plainly names a patient, as patient7 does in s2_patient7, or ""."""
+    found = ([*_BARCODE.findall(name), *_NUMBERED_WORD.findall(name)] for name in names)
+    return [next((part for part in parts if part in SOURCE_IN_A_NAME), "") for parts in found]
 
 
 def _prefixes(names: Sequence[str], *, asked: bool) -> list[str] | None:

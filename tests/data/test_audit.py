@@ -18,7 +18,7 @@ from milrun.data.audit.audited import filled_cells
 from milrun.data.audit.chance import chance_of_classes, correlations, share_explained, sorted_classes
 from milrun.data.audit.look_alikes import tight_sets
 from milrun.data.loading import read_dataset
-from milrun.data.name_columns import name_columns
+from milrun.data.name_columns import name_columns, sources_in_names
 from milrun.data.spec import DataSpec
 
 
@@ -423,11 +423,11 @@ def test_a_clock_or_a_number_for_the_whole_bag(task):
 
 def test_positions_under_any_header():
     outcome = outcomes(60)
-    data = study(outcome, sizes=80)
-    data.source.instances[:, 2:] = np.random.default_rng(0).uniform(0, 1000, (60 * 80, 2))
+    data = study(outcome, sizes=25)
+    data.source.instances[:, 2:] = np.random.default_rng(0).uniform(0, 1000, (60 * 25, 2))
     assert findings_of(data) == []
     data = replace(data, packed=Bags(data.source.instances, data.source.offsets))
-    data.source.instances[:, 3] += np.repeat(300 * (outcome + outcomes(60, seed=2)), 80)
+    data.source.instances[:, 3] += np.repeat(300 * (outcome + outcomes(60, seed=2)), 25)
     assert names(data) == ["bookkeeping:last"]
 
 
@@ -449,6 +449,33 @@ def test_a_wild_covariate_is_named_and_a_skewed_one_is_not():
 def test_a_concentration_gets_a_note_and_its_logarithm_none():
     assert notes(study(10 ** (2 + outcomes(60)), "number")) == ["skewed-target"]
     assert notes(study(7 + outcomes(60), "number")) == []
+
+
+def test_a_number_that_marks_a_gap_is_wild_in_a_feature_and_in_the_target():
+    data = study(np.arange(30) % 2)
+    data.source.instances[9, -1] = -999
+    assert names(data) == ["wild:last"]
+    assert names(study(np.append(6 + outcomes(30), -999), "number")) == ["wild"]
+
+
+def test_a_date_that_only_the_dead_have_contradicts_a_flipped_event():
+    events = study(outcomes(60), "survival").target.events
+    for dead, expected in ((events, []), (~events, ["contradiction:days_to_death"])):
+        days = np.where(dead, (100 + np.arange(60)).astype(str), "")
+        assert names(study(outcomes(60), "survival", columns={"days_to_death": days})) == expected
+
+
+@pytest.mark.parametrize("values", [["x1", "y1"], [0.2527, 0.499]])
+def test_a_batch_that_is_nearly_the_label(values):
+    labels = np.arange(40) % 2
+    batch = labels ^ (np.arange(40) < 2)
+    assert names(shifted(study(labels, columns={"v3": np.array(values)[batch]}), batch, 0.5)) == ["column:v3"]
+
+
+def test_sites_and_patients_in_names_with_no_separator():
+    assert name_columns(["MGH001", "MGH002", "UCL003"])["name_letters"] == ["MGH", "MGH", "UCL"]
+    named = ["TCGA-A1-0042-01Z-DX2", "s2_patient7", "P0-001a", "slide_3"]
+    assert sources_in_names(named) == ["TCGA-A1-0042", "patient7", "P0-001", ""]
 
 
 def test_heavy_tails_and_rare_counts_are_not_wild():

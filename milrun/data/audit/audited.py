@@ -19,6 +19,7 @@ from milrun.core.vocabulary import POSSIBLE_GAP, STRUCTURE
 from milrun.data.audit.chance import share_explained, spread_over
 from milrun.data.cells import encode, loose_number
 from milrun.data.dataset import Dataset
+from milrun.data.name_columns import name_columns
 
 _MOST_CLASSES_SCORED = 20
 _VALUES_AT_ONCE = 1 << 20
@@ -130,7 +131,11 @@ class Audited:
     def columns(self) -> list[BagColumn]:
         """The unused columns and the features in which some bags, but not all, share a value."""
         taken, features = set(self.dataset.roles.values()), set(self.dataset.feature_names)
-        free = ((name, cells) for name, cells in self.dataset.bag_columns.items() if name not in taken)
+        cells_by_name = dict(self.dataset.bag_columns)
+        if self.folds is not None and (self.folds < 0).any() and self.dataset.members is None:
+            # A test set's names were read apart, so what they share with the training bags' shows only now.
+            cells_by_name = name_columns(self.dataset.ids) | cells_by_name
+        free = ((name, cells) for name, cells in cells_by_name.items() if name not in taken)
         return [
             BagColumn.of(name, cells, name in features)
             for name, cells in free

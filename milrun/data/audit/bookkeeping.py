@@ -5,6 +5,8 @@ or is one of a pair that fills each bag's range evenly.
 Samples are seldom taken in random order, so it can predict the target where nothing real does.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 
 from milrun.core.arrays import Bools, Floats
@@ -21,11 +23,10 @@ _MOST_SAMPLES_READ = 1000
 _FEWEST_RISES = 12  # A measurement rises so often in a row at most once in 4,000 times.
 _MOST_FALLS = 0.02  # For each rise, as a clock may jitter.
 _PREDICTIVE = 0.3  # A rank correlation with the target.
-_EVEN = (
-    0.235,
-    0.32,
-)  # The standard deviation over the range: 0.29 across a rectangle, and 0.25 across a disc.
-_FEWEST_FOR_A_SHAPE = 50  # Instances. In so many, a bell-shaped measurement has 0.22 or less.
+_RECTANGLE, _DISC = 12**-0.5, 0.25  # The standard deviation of points that fill these, over their range.
+_FEWEST_FOR_A_SHAPE = 15  # Instances.
+_WIDER = 3  # Positions run over many pixels, so they spread so many times as far as most measurements.
+_MOST_SHAPES = 200  # Bags.
 
 _RISING = "rises down each bag, as a clock or a row number does"
 _CONSTANT = "has one value in each bag, as a plate's column or a file's number does"
@@ -75,15 +76,22 @@ def _is_mostly_one_value(means: Floats, marked: Bools) -> Bools:
 def _positions(audited: Audited) -> Bools:
     """Mark pairs of features side by side that are headed as x and y, or that alone are evenly spread."""
     summaries, names = audited.filled.summaries, audited.dataset.feature_names
-    bags = spread_over(np.flatnonzero(summaries.sizes >= _FEWEST_FOR_A_SHAPE), _MOST_BAGS_READ)
+    bags = spread_over(np.flatnonzero(summaries.sizes >= _FEWEST_FOR_A_SHAPE), _MOST_SHAPES)
     even = np.zeros(len(names), dtype=bool)
     if len(bags):
+        sizes = summaries.sizes[bags, None]
         with np.errstate(all="ignore"):
-            shapes = np.median(
-                np.sqrt(summaries.variances[bags]) / (summaries.highs[bags] - summaries.lows[bags]), 0
-            )
-        even = (shapes > _EVEN[0]) & (shapes < _EVEN[1])
-    firsts = even[:-1] & even[1:] & (even.sum() <= min(4, len(names) - 1))
+            fills = np.sqrt(summaries.variances[bags]) / (summaries.highs[bags] - summaries.lows[bags])
+        # What a bell curve gives (by Blom's formula for its range), and what a rectangle gives.
+        bell = (
+            0.5 / np.array([NormalDist().inv_cdf((n - 0.375) / (n + 0.25)) for n in sizes.ravel()])[:, None]
+        )
+        lowest, highest = np.maximum(1.07 * bell, 0.94 * _DISC), 1.1 * _RECTANGLE * (sizes + 1) / (sizes - 1)
+        even = (np.median(fills / lowest, axis=0) > 1) & (np.median(fills / highest, axis=0) < 1)
+        spreads = np.sqrt(np.median(summaries.variances[bags], axis=0))
+        even &= even.all() or spreads > _WIDER * np.median(spreads[~even])
+    is_exceptional = even.sum() <= max(min(4, len(names) - 1), len(names) // 3)
+    firsts = even[:-1] & even[1:] & is_exceptional
     firsts[[k for k, name in enumerate(names[:-1]) if name in X_AXIS and names[k + 1] in Y_AXIS]] = True
     return np.append(firsts, False) | np.insert(firsts, 0, False)
 

@@ -22,6 +22,7 @@ from milrun.data.read.reading import listed, quoted
 _PREDICTS, _NEARLY, _ALL_BUT = 0.1, 0.4, 0.9
 _VISIBLE = 0.3  # The share of the variance along some direction of the features that the column explains.
 _MOST_CODES = 10  # A column with more distinct numbers is a measurement, unless its header says otherwise.
+_MOST_SETTINGS = 4
 _MOST_AXES = 16
 _MOST_BAGS = 1000
 
@@ -30,7 +31,11 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
     """Warn of each confounder, but for the columns that another check has `explained`."""
     columns = [c for c in audited.columns if c.name not in explained and _may_confound(audited, c)]
     columns = [column for column in columns if column.is_feature or audited.can_part(column.codes)]
-    bags, features = audited.independent, _FeatureAxes(audited)
+    bags = audited.independent
+    features, whole_features = (
+        _FeatureAxes(audited, audited.scores),
+        _FeatureAxes(audited, audited.scores[:, :0]),
+    )
     shares = {
         c: min(share_explained(c.codes, audited.scores), share_explained(c.codes[bags], audited.scores[bags]))
         for c in columns
@@ -51,6 +56,8 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
             column.codes[bags], audited.scores[bags], tries
         ):
             continue
+        # A column that is nearly the target leaves nothing to see once the target's effect is taken out.
+        is_visible = is_visible or whole_features.give_away(column.codes, len(columns))
         if (is_origin or is_visible or column.is_feature) and not _is_a_trait(audited, column):
             findings.append(warned("column", _text(audited, column, is_visible), column.name))
         else:
@@ -66,18 +73,18 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
 
 
 class _FeatureAxes:
-    """A few directions in which the bags' mean features vary, once the target's own effect is taken out.
+    """A few directions in which the bags' mean features vary, once the effect of `taken_out` is removed.
 
-    Without that step, features that predict the target would seem to give away all that goes with it.
+    If the target's effect stays in, features that predict it seem to give away all that goes with it.
     """
 
-    def __init__(self, audited: Audited) -> None:
-        self._audited, self._bags = audited, audited.independent[:_MOST_BAGS]
+    def __init__(self, audited: Audited, taken_out: Floats) -> None:
+        self._audited, self._taken_out, self._bags = audited, taken_out, audited.independent[:_MOST_BAGS]
 
     @cached_property
     def _residuals(self) -> Floats:
         means = self._audited.standard_means(self._bags)
-        design = np.column_stack([np.ones(len(means)), self._audited.scores[self._bags]])
+        design = np.column_stack([np.ones(len(means)), self._taken_out[self._bags]])
         residuals = means - design @ np.linalg.lstsq(design, means, rcond=None)[0]
         deviations = residuals.std(axis=0)
         return residuals[:, deviations > 1e-6] / deviations[deviations > 1e-6]
@@ -106,7 +113,9 @@ class _FeatureAxes:
         return self._trace(codes, self._best_axes(codes)[0]) if self._residuals.size else 0.0
 
     def give_away(self, codes: Ints, tries: int) -> bool:
-        """Whether the features show these codes beyond chance."""
+        """Whether the features show these codes well, and beyond chance."""
+        if self.share_explained(codes) < _VISIBLE:
+            return False
         axes, choices = self._best_axes(codes)
         return explains_beyond_chance(codes[self._bags], axes, tries * choices)
 
@@ -135,7 +144,8 @@ def _may_confound(audited: Audited, column: BagColumn) -> bool:
         return False
     if column.numbers is None or is_name_column(column.name):
         return True
-    return len(column.values) <= _MOST_CODES and not (column.numbers % 1).any()
+    is_a_setting = len(column.values) <= _MOST_SETTINGS  # Such as two scanners' resolutions.
+    return is_a_setting or (len(column.values) <= _MOST_CODES and not (column.numbers % 1).any())
 
 
 def _recodes_label(audited: Audited, column: BagColumn) -> bool:
@@ -167,5 +177,5 @@ def _text(audited: Audited, column: BagColumn, is_visible: bool) -> str:
     return (
         f"{subject} predicts {audited.noun}: {strength}.{seen} If it is where or how the bags were made, a "
         f"model can score well by recognising that. {drop}Test on values that training never saw, with "
-        f"--folds-by {flag}, --group {flag} or --test-where {flag}=VALUE."
+        f"--folds-by {flag} or --test-where {flag}=VALUE."
     )

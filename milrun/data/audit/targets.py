@@ -16,6 +16,7 @@ from milrun.data.read.reading import quoted
 
 _AGAINST = 0.9  # The share of bags in which another column must say the opposite.
 _FEWEST_BAGS = 8
+_FEWEST_DATES = 6
 _SKEWED = 50  # The largest number over the median.
 _COPY = 0.95  # A rank correlation, a mean recall, or a share of the variance.
 
@@ -61,36 +62,39 @@ def _contradictions(audited: Audited) -> list[Finding]:
     else:
         return []
     for column in audited.columns:
-        says = np.array([*read_words(column), None], dtype=float)
+        says = np.array(read_words(column), dtype=float)
         by_bag = says[np.minimum(column.codes, len(column.values))]
         known = ~np.isnan(by_bag)
         against = by_bag[known] != positive[known]
         if known.sum() >= _FEWEST_BAGS and len(set(by_bag[known])) == 2 and against.mean() >= _AGAINST:
+            shown = [*map(quoted, column.values), "empty"][int(np.nanargmin(says))]
             text = (
                 f"Column {quoted(column.name)} contradicts the target in {against.sum():,} of "
-                f"{known.sum():,} bags: those with {meaning} are "
-                f"{quoted(column.values[int(np.nanargmin(says))])} there. {remedy}."
+                f"{known.sum():,} bags: those with {meaning} are {shown} there. {remedy}."
             )
             return [warned("contradiction", text, column.name)]
     return []
 
 
 def _says_event(column: BagColumn) -> list[bool | None]:
-    """For each of the column's values, whether the event happened, or None if it does not say."""
-    answers_header = column.name in MARKS_EVENT and column.name not in MARKS_NO_EVENT
+    """For each of the column's values and then for a blank, say whether the event happened, if that shows."""
+    names_event = column.name in MARKS_EVENT and column.name not in MARKS_NO_EVENT
 
     def meaning(value: str) -> bool | None:
-        if value in HAPPENED or (answers_header and (value in YES or value == "1")):
-            return True
-        return False if value in NOT_HAPPENED or (answers_header and (value in NO or value == "0")) else None
+        if value.partition(" ")[0] in HAPPENED or (names_event and (value in YES or value == "1")):
+            return value not in NOT_HAPPENED
+        return False if value in NOT_HAPPENED or (names_event and (value in NO or value == "0")) else None
 
-    return [meaning(value) for value in column.values]
+    meanings = [meaning(value) for value in column.values]
+    if names_event and meanings.count(None) >= _FEWEST_DATES:  # As days_to_death, which only the dead have.
+        return [*(True for _ in meanings), False]
+    return [*meanings, None]
 
 
 def _says_ill(column: BagColumn) -> list[bool | None]:
-    """For each of the column's values, whether it is other than a word for healthy or unchanged."""
+    """For each of the column's values and then for a blank, say whether it is no word for healthy."""
     is_telling = len(column.values) == 2 and column.numbers is None
-    return [value not in UNREMARKABLE if is_telling else None for value in column.values]
+    return [*(value not in UNREMARKABLE if is_telling else None for value in column.values), None]
 
 
 def _copied_part(audited: Audited, values: NDArray[Any]) -> str | None:

@@ -2,38 +2,47 @@
 
 import numpy as np
 
+from milrun.core.arrays import Floats, Ints
 from milrun.core.findings import Finding, warned
-from milrun.core.outliers import beyond, usual_range, wild_cells
+from milrun.core.outliers import beyond, placeholders, usual_range, wild_cells
 from milrun.core.summaries import Summaries
+from milrun.core.targets import Numbers, Survival
 from milrun.data.audit.audited import Audited
-from milrun.data.dataset import Dataset
 from milrun.data.read.reading import listed, quoted
 
-_WILD_COVARIATE = 3  # Widths of the usual range.
+_WILD_ENTRY = 3  # Widths of the usual range.
 
 
 def check(audited: Audited) -> list[Finding]:
-    """Warn of wild features and of wild covariates."""
-    return _in_features(audited) + _in_covariates(audited.dataset)
+    """Warn of wild features, and of wild values of a covariate or of the target."""
+    dataset, target = audited.dataset, audited.dataset.target
+    numbers = {(f"The covariate {quoted(name)}", name): v for name, v in dataset.source.bag_data.items()}
+    if isinstance(target, Numbers | Survival) and len(target):
+        numbers["The target", ""] = target.values if isinstance(target, Numbers) else target.times
+    findings = _in_features(audited)
+    for (subject, column), values in numbers.items():
+        if values.dtype.kind == "f" and len(bags := _wild_entries(values)):
+            cases = listed((f"{values[bag]:g} in {quoted(dataset.ids[bag])}" for bag in bags), 4)
+            text = (
+                f"{subject} has values far outside the range of the others: {cases}. If they stand for a "
+                "missing value, leave those cells empty."
+            )
+            findings.append(warned("wild", text, column))
+    return findings
 
 
-def _in_covariates(dataset: Dataset) -> list[Finding]:
-    """Find numbers such as an age of 999, which often stand for a missing value."""
-    findings = []
-    for name, values in dataset.source.bag_data.items():
-        bags = np.flatnonzero(np.isfinite(values)) if values.dtype.kind == "f" else np.empty(0, np.intp)
-        if not len(bags) or not (typical := np.median(np.abs(values[bags]))):
-            continue
+def _wild_entries(values: Floats) -> Ints:
+    """Find numbers such as an age of 999, in a column with one for each bag."""
+    bags = np.flatnonzero(np.isfinite(values))
+    if not len(bags):
+        return bags
+    plain = Summaries.of_stack(values[bags, None, None])
+    wild = placeholders(plain, usual_range(plain))
+    if typical := np.median(np.abs(values[bags])):
         # On a scale that is logarithmic for large values, the tail of a skewed measurement is not far out.
         tamed = Summaries.of_stack(np.arcsinh(values[bags, None, None] / typical))
-        if (far := beyond(tamed, usual_range(tamed), _WILD_COVARIATE)[:, 0]).any():
-            cases = listed((f"{values[bag]:g} in {quoted(dataset.ids[bag])}" for bag in bags[far]), 4)
-            text = (
-                f"The covariate {quoted(name)} has values far outside the range of the others: {cases}. If "
-                "they stand for a missing value, leave those cells empty."
-            )
-            findings.append(warned("wild", text, name))
-    return findings
+        wild |= beyond(tamed, usual_range(tamed), _WILD_ENTRY)
+    return bags[wild[:, 0]]
 
 
 def _in_features(audited: Audited) -> list[Finding]:
