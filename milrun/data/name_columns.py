@@ -1,7 +1,7 @@
 """Columns made from the bags' names, for a patient or a site that is written there and nowhere else.
 
 `name_prefix` is the start that a few bags share, as p4 is in p4_s2. `name_part_2` is the second word of
-each name, as the hospital is in a TCGA barcode. `name_letters` is the letters before a name's first digit,
+each name, as the hospital is in a TCGA barcode. `name_letters` is the letters that run into a first digit,
 as in MGH001. They are used only if an option names them.
 """
 
@@ -22,7 +22,7 @@ _SEPARATORS = re.compile(r"[-_ /.]+")
 _BARCODE = re.compile(r"TCGA-\w\w-\w{4}")
 _WORD_END = re.compile(r"\d[A-Za-z]*(?=[-_ /].)")  # Of a word that has a number, before another word.
 _NUMBER_END = re.compile(r"\d(?=\D)")
-_FROM_A_DIGIT = re.compile(r"\d.*")
+_LETTERS = re.compile(r"[A-Za-z]+(?=\d)")
 _NUMBERED_WORD = re.compile(r"[A-Za-z]+[-_ ]?\d+(?:-\d+)?")
 _COUNTER = re.compile(r"(.*[-_ /])?(slide|bag|class|label|fold|split|batch|site)[-_ ]?\d+", re.IGNORECASE)
 _FEWEST_PATIENTS = 5
@@ -47,10 +47,10 @@ def name_columns(names: Sequence[str], asked: Iterable[object] = ()) -> dict[str
         for part in range(max(map(len, words), default=0))
         if part < _MOST_PARTS or f"name_part_{part + 1}" in wanted
     }
-    offered["name_letters"] = [_FROM_A_DIGIT.sub("", name).rstrip("-_ /.") for name in names]
+    offered["name_letters"] = [found[0] if (found := _LETTERS.match(name)) else "" for name in names]
     for header, cells in offered.items():
         makes_sets = 1 < len(set(cells)) < len(cells)
-        if header in wanted or (makes_sets and not any(_same_sets(cells, old) for old in columns.values())):
+        if header in wanted or (makes_sets and not any(same_sets(cells, old) for old in columns.values())):
             columns[header] = cells
     return columns
 
@@ -94,5 +94,6 @@ def _are_patients(prefixes: list[str]) -> bool:
     )
 
 
-def _same_sets(first: list[str], second: list[str]) -> bool:
+def same_sets(first: list[str], second: list[str]) -> bool:
+    """Whether two columns sort the bags into the same sets."""
     return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True)))

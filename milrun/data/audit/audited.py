@@ -19,7 +19,7 @@ from milrun.core.vocabulary import POSSIBLE_GAP, STRUCTURE
 from milrun.data.audit.chance import share_explained, spread_over
 from milrun.data.cells import encode, loose_number
 from milrun.data.dataset import Dataset
-from milrun.data.name_columns import name_columns
+from milrun.data.name_columns import is_name_column, name_columns, same_sets
 
 _MOST_CLASSES_SCORED = 20
 _VALUES_AT_ONCE = 1 << 20
@@ -135,6 +135,12 @@ class Audited:
         if self.folds is not None and (self.folds < 0).any() and self.dataset.members is None:
             # A test set's names were read apart, so what they share with the training bags' shows only now.
             cells_by_name = name_columns(self.dataset.ids) | cells_by_name
+        given = [cells for name, cells in cells_by_name.items() if name in taken or not is_name_column(name)]
+        taken |= {
+            name
+            for name, cells in cells_by_name.items()
+            if is_name_column(name) and any(same_sets(cells, other) for other in given)
+        }
         free = ((name, cells) for name, cells in cells_by_name.items() if name not in taken)
         return [
             BagColumn.of(name, cells, name in features)

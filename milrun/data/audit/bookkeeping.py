@@ -86,7 +86,7 @@ def _positions(audited: Audited) -> Bools:
         bell = (
             0.5 / np.array([NormalDist().inv_cdf((n - 0.375) / (n + 0.25)) for n in sizes.ravel()])[:, None]
         )
-        lowest, highest = np.maximum(1.07 * bell, 0.94 * _DISC), 1.1 * _RECTANGLE * (sizes + 1) / (sizes - 1)
+        lowest, highest = np.maximum(1.07 * bell, 0.94 * _DISC), 1.05 * _RECTANGLE * (sizes + 1) / (sizes - 1)
         even = (np.median(fills / lowest, axis=0) > 1) & (np.median(fills / highest, axis=0) < 1)
         spreads = np.sqrt(np.median(summaries.variances[bags], axis=0))
         even &= even.all() or spreads > _WIDER * np.median(spreads[~even])

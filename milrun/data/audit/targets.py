@@ -16,7 +16,6 @@ from milrun.data.read.reading import quoted
 
 _AGAINST = 0.9  # The share of bags in which another column must say the opposite.
 _FEWEST_BAGS = 8
-_FEWEST_DATES = 6
 _SKEWED = 50  # The largest number over the median.
 _COPY = 0.95  # A rank correlation, a mean recall, or a share of the variance.
 
@@ -86,7 +85,7 @@ def _says_event(column: BagColumn) -> list[bool | None]:
         return False if value in NOT_HAPPENED or (names_event and (value in NO or value == "0")) else None
 
     meanings = [meaning(value) for value in column.values]
-    if names_event and meanings.count(None) >= _FEWEST_DATES:  # As days_to_death, which only the dead have.
+    if names_event and 2 * meanings.count(None) > len(meanings):  # As a date, which only the dead have.
         return [*(True for _ in meanings), False]
     return [*meanings, None]
 
