@@ -1,7 +1,9 @@
 """Reading new bags for a model, and predicting them a few at a time, so that a folder can stay on disk."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,16 +19,18 @@ from milrun.core.patients import refuse_shared_patients, seen_in_training, share
 from milrun.core.prediction import Prediction
 from milrun.core.progress import progress
 from milrun.core.resources import Resources
+from milrun.core.vocabulary import PATIENT
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset
 from milrun.data.read.reading import listed, quoted
 from milrun.distances.view import Pool
-from milrun.experiments.keeping import group_columns, schema_with
+from milrun.experiments.keeping import given_groups, likely_sources, schema_with
 from milrun.store.results import MOST_DECIDED_BY_ORDER
 from milrun.store.saved_model import SavedModel
 
 _BYTES_AT_ONCE = 128 * 10**6
+_COUNTED_ID = re.compile(r"\D*\d+")  # Such as slide_12, which any two cohorts may both have.
 _REPEATED_FROM_THE_CARD = ("no-better-than-chance", "no-held-out-scores")
 
 
@@ -92,7 +96,7 @@ def apply_model(
         at=at,
         survival=None if at is None or curves is None else curves(output.predicted, at),
         unusual=unusual,
-        seen=copies | _in_training_groups(saved, new),
+        seen=copies | _from_training_sources(saved, new),
         findings=unsilenced(findings, new.spec.silence),
         evidence=evidence,
         description=model.describe(saved.schema.feature_names, saved.schema.classes) if explain else [],
@@ -114,7 +118,7 @@ def require_survival_curves(saved: SavedModel, at: float | None) -> None:
 
 def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
     """Refuse to score a model on bags or groups that trained it, and say what cannot be checked."""
-    if saved.group_marks is not None and _was_given_groups(saved):
+    if saved.group_marks is not None:
         refuse_shared_patients(saved.group_marks, *_group_columns(saved, new))
     copies = _copies_of_training_bags(saved, new)
     # Different things can have the same counts or fingerprint, so there a few copies need the same id too.
@@ -127,29 +131,44 @@ def refuse_training_bags(saved: SavedModel, new: Dataset) -> list[Finding]:
 
 
 def _doubts_about_overlap(saved: SavedModel, new: Dataset) -> Iterator[Finding]:
-    """Say what cannot be ruled out: bags with the training bags' ids, and groups that are not named."""
-    has_groups = bool(_group_columns(saved, new))
-    if saved.group_marks is not None and has_groups:
+    """Say what cannot be ruled out: groups that one side does not name, and bags with the same numbers."""
+    if any(columns for _, columns in _sources_to_compare(saved, new)):
         return
-    if _was_given_groups(saved) or new.patients:
+    if "groups" in saved.card.data or saved.schema.pool or new.patients:
         lack = "The model kept no groups' names" if saved.group_marks is None else "These bags name no groups"
         yield warned("overlap-unchecked", f"{lack}, so check yourself that none of their groups trained it.")
-    elif (
-        saved.id_marks is not None and (seen := seen_in_training(saved.id_marks, len(new.ids), new.ids)).any()
-    ):
-        yield noted(
-            "overlap-unchecked",
-            f"{seen.sum():,} of these bags have a training bag's id, though other instances. If they are "
-            "from the same source, they are no test of the model.",
-        )
-
-
-def _was_given_groups(saved: SavedModel) -> bool:
-    return "groups" in saved.card.data or saved.schema.pool is not None
+    elif numbered := [name for name in _training_ids(saved, new.ids) if _COUNTED_ID.fullmatch(name)]:
+        yield noted("overlap-unchecked", _same_ids_text(numbered))
 
 
 def _group_columns(saved: SavedModel, new: Dataset) -> list[list[str]]:
-    return group_columns(new, by_header=not _was_given_groups(saved))
+    """What names the new bags' groups. If the model's were patients, another header for them will do."""
+    were_patients = any(saved.schema.roles.get(role, "") in PATIENT for role in ("group", "pool"))
+    return given_groups(new) or (likely_sources(new) if were_patients else [])
+
+
+def _sources_to_compare(saved: SavedModel, new: Dataset) -> Iterator[tuple[Ints, list[list[str]]]]:
+    """Each set of the training bags' digests, with the columns of the new bags that could match it."""
+    if saved.group_marks is not None:
+        yield saved.group_marks, _group_columns(saved, new)
+    if saved.source_marks is not None:
+        yield (
+            saved.source_marks,
+            likely_sources(new) + (given_groups(new) if saved.group_marks is None else []),
+        )
+
+
+def _training_ids(saved: SavedModel, ids: list[str]) -> list[str]:
+    return (
+        [] if saved.id_marks is None else list(compress(ids, seen_in_training(saved.id_marks, len(ids), ids)))
+    )
+
+
+def _same_ids_text(ids: list[str]) -> str:
+    return (
+        f"{len(ids):,} of these bags have a training bag's id ({listed(map(quoted, ids))}), though other "
+        "instances. If they are from the same source, they are no test of the model."
+    )
 
 
 def _batches(bags: BagSource) -> Iterator[BagSource]:
@@ -165,17 +184,24 @@ def _copies_of_training_bags(saved: SavedModel, new: Dataset) -> Bools:
     return np.asarray(np.isin(marks, saved.training_marks).any(axis=0))
 
 
-def _in_training_groups(saved: SavedModel, new: Dataset) -> Bools:
-    if saved.group_marks is None:
-        return np.zeros(len(new.ids), dtype=bool)
-    return seen_in_training(saved.group_marks, len(new.ids), *_group_columns(saved, new))
+def _from_training_sources(saved: SavedModel, new: Dataset) -> Bools:
+    seen = np.zeros(len(new.ids), dtype=bool)
+    for marks, columns in _sources_to_compare(saved, new):
+        seen |= seen_in_training(marks, len(seen), *columns)
+    return seen
 
 
 def _overlap_findings(saved: SavedModel, new: Dataset, copies: Bools) -> Iterator[Finding]:
     if copies.any():
         yield warned("copies-of-training-bags", _copies_text(new, copies))
-    if saved.group_marks is not None and not copies.all():
-        yield from filter(None, [shared_patients(saved.group_marks, *_group_columns(saved, new))])
+    if copies.all():
+        return
+    shared = (shared_patients(marks, *columns) for marks, columns in _sources_to_compare(saved, new))
+    same_ids = _training_ids(saved, list(compress(new.ids, ~copies)))
+    if finding := next(filter(None, shared), None):
+        yield finding
+    elif distinctive := [name for name in same_ids if not _COUNTED_ID.fullmatch(name)]:
+        yield warned("seen-in-training", _same_ids_text(distinctive))
 
 
 def _copies_text(new: Dataset, copies: Bools) -> str:

@@ -15,6 +15,7 @@ from milrun.core.version import library_versions
 from milrun.core.vocabulary import PATIENT
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
+from milrun.data.name_columns import sources_in_names
 from milrun.data.schema import Schema
 from milrun.methods.base import Method, Training
 from milrun.methods.settings import settings_of
@@ -77,9 +78,14 @@ def with_origin(saved: SavedModel, data: Dataset) -> SavedModel:
     where = [condition for condition in data.spec.where if condition not in data.schema.instance_filters]
     origin = {"name": data.name, "where": where, "fingerprint": fingerprint(data)}
     card = replace(saved.card, data=origin | saved.card.data, findings=[*data.findings, *saved.card.findings])
-    columns = group_columns(data, by_header=not data.patients)
-    group_marks = patient_marks(*columns) if columns else None
-    return replace(saved, card=card, id_marks=patient_marks(data.ids), group_marks=group_marks)
+    groups, sources = given_groups(data), likely_sources(data)
+    return replace(
+        saved,
+        card=card,
+        id_marks=patient_marks(data.ids),
+        group_marks=patient_marks(*groups) if groups else None,
+        source_marks=patient_marks(*sources) if sources else None,
+    )
 
 
 def schema_with(fitted: Schema, data: Dataset) -> Schema:
@@ -102,13 +108,16 @@ def schema_with(fitted: Schema, data: Dataset) -> Schema:
     )
 
 
-def group_columns(data: Dataset, *, by_header: bool) -> list[list[str]]:
-    """The columns that name each bag's source: its group, and its id if the bags were pooled.
+def given_groups(data: Dataset) -> list[list[str]]:
+    """The columns that the user gave as each bag's source: its group, and its id if the bags were pooled."""
+    return [names for names in (data.groups, data.ids if data.members else None) if names]
 
-    `by_header` adds the columns that are headed like a patient's id, for a model that was given no groups.
-    """
-    headed = [cells for header, cells in data.bag_columns.items() if by_header and header in PATIENT]
-    return [names for names in (data.groups, data.ids if data.members else None, *headed) if names]
+
+def likely_sources(data: Dataset) -> list[list[str]]:
+    """The columns that are headed like a patient's id, and any such id within the bags' names."""
+    headed = [cells for header, cells in data.bag_columns.items() if header in PATIENT]
+    names = [parts[0][0] for parts in data.members] if data.members else data.ids
+    return [cells for cells in (*headed, sources_in_names(names)) if any(cells)]
 
 
 def _counts(training: Training, schema: Schema) -> dict[str, Any]:

@@ -54,6 +54,7 @@ class SavedModel:
     training_marks: Ints | None = None  # Digests by which a copy of a training bag is known.
     id_marks: Ints | None = None  # Digests of the training bags' ids.
     group_marks: Ints | None = None  # Digests of their groups, and of their ids if they were pooled.
+    source_marks: Ints | None = None  # Digests of what only looked like their patients' ids.
 
     @property
     def model(self) -> Model:

@@ -214,6 +214,30 @@ def test_a_model_without_groups_warns_of_the_donors_that_it_saw(train, apply):
     assert "seen-in-training" in codes(apply("evaluate", "--format", "json"))
 
 
+def test_training_donors_are_refused_under_another_header(train, apply):
+    train(label="ill", group="donor")
+    renamed = {"columns": {"donor": "patient_id"}}
+    edit("new-sheet.csv", lambda sheet: sheet.replace({"donor": {"new-d3": "old-d1"}}).rename(**renamed))
+    assert "old-d1" in apply("evaluate", fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_warned"),
+    [
+        ("TCGA-AA-{:04}-01Z-DX1", "TCGA-AA-{:04}-01Z-DX2", True),
+        ("K{}-left", "K{}-left", True),
+        ("s{}", "s{}", False),
+    ],
+)
+def test_the_bags_names_alone_can_show_a_training_source(train, apply, old, new, is_warned):
+    for cohort, pattern in (("old", old), ("new", new)):
+        names = {"bag": {f"{cohort}{k}": pattern.format(k) for k in range(48)}}
+        for path in (f"{cohort}.csv", f"{cohort}-sheet.csv"):
+            pd.read_csv(path).replace(names).drop(columns="donor", errors="ignore").to_csv(path, index=False)
+    train(label="ill")
+    assert ("seen-in-training" in codes(apply("predict", "--format", "json"))) == is_warned
+
+
 def test_evaluate_names_the_columns_that_it_scores_and_takes_their_own_coding(train, apply):
     train(time="months", event="dead")
     expected = frame(apply("evaluate", "--format", "csv"))["c_index"].tolist()
