@@ -29,6 +29,8 @@ def predictions_table(card: ModelCard, prediction: Prediction, new: Dataset, *, 
         columns, notes = _of_risks(prediction, new)
     else:
         columns, notes = _of_numbers(prediction, new, kept)
+    if kept and any(finding.code == "labels-unused" for finding in new.findings):
+        notes.append("`milrun evaluate` scores the model on those bags that have a label.")
     columns = {"bag": new.ids} | columns
     columns["unusual"] = [None] * len(new.ids) if unusual is None else unusual.tolist()
     return Table(

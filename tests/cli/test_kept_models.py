@@ -270,6 +270,7 @@ def test_evaluate_scores_the_labelled_bags_at_the_saved_threshold(cli, train, ap
     rows, unlikely = frame(result)[3:], frame(result).query("(predicted == 'yes') != (probability > 0.5)")
     assert f"For {len(unlikely)} of these bags the predicted class is not the most probable" in result.stderr
     edit("new-sheet.csv", lambda sheet: sheet.assign(ill=sheet["ill"].mask(sheet.index < 3)))
+    assert "milrun evaluate" in apply("predict", "--format", "csv").stderr
     assert "bags-left-out" in codes(apply("evaluate", "--name", "outside", "--format", "json"))
     scores = frame(cli("report", "--sweep", "outside", "--format", "csv")).iloc[0]
     ill, called = rows["label"] == "yes", rows["predicted"] == "yes"
