@@ -1,12 +1,14 @@
 """What a sweep stores of each data set beside its runs, for reports: findings, the schema and columns."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 from milrun.core.class_order import as_number
 from milrun.core.findings import Finding, unsilenced
+from milrun.data.read.reading import listed
 from milrun.experiments.problems import Problem
 from milrun.store.records import DataNotes
 
@@ -42,16 +44,29 @@ def notes_on(problems: Sequence[Problem], more: Iterable[Finding] = (), same_bag
 
 
 def findings_by_subject(about: Mapping[str, DataNotes]) -> dict[str, list[Finding]]:
-    """Give each finding once, under the name of its data set, or the names of all that share it."""
-    names = defaultdict(list)
+    """Give each finding once, under the names of the data sets and targets that have it."""
+    having = defaultdict(list)
     for name, notes in about.items():
         for finding in notes.findings:
-            names[finding].append(name)
+            having[finding].append(name)
+    readings = defaultdict(list)  # One file may be read in several ways, as "slides" and "slides (2)".
+    for name, notes in about.items():
+        readings[re.sub(r" \(\d+\)$", "", notes.source)].append(name)
     by_subject = defaultdict(list)
-    for finding, sharing in names.items():
-        sources = dict.fromkeys(about[name].source for name in sharing)
-        by_subject[sharing[0] if len(sharing) == 1 else ", ".join(sources)].append(finding)
+    for finding, names in having.items():
+        subjects = [_subject(file, of_file, names, about) for file, of_file in readings.items()]
+        by_subject[", ".join(filter(None, subjects))].append(finding)
     return by_subject
+
+
+def _subject(file: str, readings: list[str], names: list[str], about: Mapping[str, DataNotes]) -> str:
+    """Name those of a file's readings that are among `names`: by the file if all are, or else by target."""
+    meant = [name for name in readings if name in names]
+    if meant == readings:
+        return file
+    if meant and len({about[name].target_name for name in readings}) == len(readings):
+        return f"{file}: {listed(about[name].target_name for name in meant)}"
+    return ", ".join(meant)
 
 
 def _columns(problems: Sequence[Problem]) -> dict[str, list[str]]:

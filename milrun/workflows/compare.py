@@ -171,7 +171,9 @@ def _listed(data: Data | Sequence[Data] | Mapping[str, Data]) -> list[Any]:
 
 def _origin(data: Data, reading: dict[str, Any], impute: str | None, sources: Sources) -> DataOrigin:
     """Read data that is in memory. Files are left for the plan, which watches them and names them."""
-    options = reading | ({"keep_empty": True} if impute and not isinstance(data, Dataset) else {})
+    options: dict[str, Any] = reading | (
+        {"keep_empty": True} if impute and not isinstance(data, Dataset) else {}
+    )
     labels = options.get("labels")
     tables = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
     if _is_path(data) and all(map(_is_path, tables)):
@@ -186,7 +188,7 @@ def _test_set(test: Data, origin: DataOrigin, sources: Sources) -> Dataset:
         raise UserError("With `targets`, give the data and `test` as paths, or use `test_where`.")
     in_memory = train.provenance.in_memory if train.provenance else {}
     labels = [in_memory.get(table, table) for table in train.spec.label_tables]
-    options = {} if isinstance(test, Dataset) else train.spec.given | {"labels": labels}
+    options: dict[str, Any] = {} if isinstance(test, Dataset) else train.spec.given | {"labels": labels}
     how: dict[str, Any] = {"like": train.schema, "labelled": True, "trained_on": train.name, "saved": False}
     return as_dataset(test, sources.workspace, sources.cores, **how, **options)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clinic import instance_table, write_clinic
-from sweeping import outcomes, predictions, stored_runs, study, sweep
+from sweeping import outcomes, predictions, stored_runs, study, sweep, write_config
 from synthetic_bags import planted_bags, write_csv
 
 import milrun
@@ -149,6 +149,21 @@ def test_each_target_is_studied_on_the_bags_that_have_it_and_the_same_bags_share
     assert all(
         {run.data.labels[bag] for bag in fold.bags} == {0, 1} for run in result.runs for fold in run.folds
     )
+
+
+def test_a_sweeps_notes_name_the_target_of_each_reading_of_a_file(cli, table):
+    table.loc[:1, "braf_mut"] = None
+    save(table)
+    config = """
+        dataset:
+          - &kras {path: patches.csv, labels: clinical.csv, group: patient, label: kras_mut}
+          - {<<: *kras, label: braf_mut, skip_unmatched: true}
+        cv: {folds: 2}
+        model: own_models:Centroid
+        """
+    said = cli("sweep", write_config(config), "--jobs", 1).stderr
+    assert "patches: braf_mut: Left out" in said
+    assert "(2)" not in said.replace("missing (2)", "")
 
 
 def test_targets_share_their_matrices_also_when_they_lack_the_same_bags(monkeypatch, table):

@@ -17,6 +17,7 @@ from milrun.core.arrays import digest_arrays
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.data.dataset import Dataset
+from milrun.evaluation.splitting import NEVER_TESTED
 from milrun.evaluation.splitting.supplied import supplied_splits
 
 N_BAGS, ROLES = 12, ("train", "val", "test")
@@ -263,7 +264,8 @@ def test_a_column_of_train_and_test_that_is_not_followed_is_warned_of(header, fo
     assert ["'set'" in finding.text for finding in findings if finding.code == "split-columns"] == [True]
 
 
-def test_the_fold_minus_one_is_tested_with_a_note():
+def test_the_fold_minus_one_is_never_tested():
     path = write_rows("folds.csv", [["bag", "fold"], *zip(IDS, [-1, -1, 0, 0, 1, 1] * 2, strict=True)])
     parts = supplied_splits(path, dataset(), may_lack_bags=False)
-    assert (len(parts.splits.folds), [finding.code for finding in parts.findings]) == (3, ["split"])
+    assert parts.splits.assignment.tolist() == [[NEVER_TESTED, NEVER_TESTED, 0, 0, 1, 1] * 2]
+    assert [finding.code for finding in parts.findings] == ["split"]

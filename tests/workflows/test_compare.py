@@ -110,6 +110,7 @@ def test_a_warning_is_a_finding_and_is_raised_once(is_loaded, targets):
         ({"folds": 2.5}, milrun.UserError, "whole number"),
         ({"impute": "mode"}, milrun.UserError, "mean or median"),
         ({"folds_by": ""}, milrun.UserError, "folds_by: the value is empty"),
+        ({"models": "m.milrun"}, milrun.UserError, "milrun evaluate DATA --model m.milrun"),
         ({"models": [object()]}, milrun.UserError, "as text"),
         ({"folds": 3, "leave_one_out": True}, milrun.UserError, "different splits"),
         ({"folds_from": "absent.csv"}, milrun.UserError, "no file or folder"),

@@ -75,7 +75,9 @@ class Assigner:
                     )
                 self.unknown[placed.bag] = None
                 continue
-            fold = _name(placed.fold)
+            if (fold := _name(placed.fold)) == -1:  # As in scikit-learn's PredefinedSplit.
+                fold = TRAIN
+                self.findings.append(noted("split", "Bags in the fold -1 are trained on and never tested."))
             earlier = repeats.setdefault(_name(placed.repeat), {}).setdefault(position, fold)
             if earlier != fold and ({earlier, fold} != {TRAIN, VAL} or not table.has_test):
                 bag = self.data.ids[position]
@@ -98,9 +100,9 @@ class Assigner:
             raise UserError(f"{table.title} puts no bag of {self.data.name} in `test`, so none is tested.")
         if by_role and not table.has_test:
             self.findings.append(noted("split", "A split has no test bags, so its val bags are scored."))
-        elif not by_role and (words := sorted(names & {VAL, TEST, -1}, key=str)):
+        elif not by_role and (words := sorted(names & {VAL, TEST}, key=str)):
             remark = (
-                f"{table.title} has numbered or named folds, so `{_shown(words[0])}` is one more fold, which "
+                f"{table.title} has numbered or named folds, so `{words[0]}` is one more fold, which "
                 "is tested and which the other folds train on. Bags in the fold `train` are never tested."
             )
             self.findings.append(noted("split", remark))

@@ -9,6 +9,7 @@ from typing import Any
 
 from milrun.core.errors import UserError, suggest
 from milrun.core.progress import note
+from milrun.core.shell import shell_word
 from milrun.core.workspace import Workspace, shipped
 from milrun.data.dataset import Dataset
 from milrun.data.read.text import read_text
@@ -109,6 +110,11 @@ def parse_config(text: str, path: Path) -> Config:
 
 def model_name(typed: str) -> str:
     """The model's own spelling, once it is known to exist."""
+    if typed.strip().lower().endswith(".milrun"):
+        raise UserError(
+            f"'{typed}' is a saved model, which is not trained again. To score it on labelled bags, run: "
+            f"milrun evaluate DATA --model {shell_word(typed)}"
+        )
     model = typed.strip() if is_external(typed) else typed.strip().lower()
     setting_names(model)
     return model

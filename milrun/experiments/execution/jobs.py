@@ -1,14 +1,16 @@
 """The unit of work: some runs on some folds of one problem. It computes, and writes no result."""
 
 import math
+import sys
 import threading
 import time
 import traceback
 import uuid
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from milrun.core.arrays import Ints
 from milrun.core.bags import BagSource
@@ -86,7 +88,8 @@ _worker = threading.local()
 def run_on_worker(bags: SharedBags, design: Design, details: tuple[Job, Cache | None, Device]) -> JobResult:
     """Run a job, and keep its bags' pool, whose matrices the next job is likely to need."""
     job, cache, device = details
-    threadpool_limits(1)  # It is never restored, as that would also lift it for the worker's other jobs.
+    # The limit is never restored, as that would also lift it for the worker's other jobs.
+    _thread_pools(len(sys.modules)).limit(limits=1)
     pool = getattr(_worker, "pool", None)
     if pool is None or _worker.key != bags.key:
         pool = Pool(bags.source, Resources(1, device), MatrixMaker(cache) if cache else None)
@@ -96,10 +99,16 @@ def run_on_worker(bags: SharedBags, design: Design, details: tuple[Job, Cache | 
 
 def run_job(pool: Pool, design: Design, job: Job) -> JobResult:
     # One BLAS thread everywhere, so that sums round alike on every executor.
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         if job.share.shuffles:
             return _run_shuffles(pool, design, job.requests, job.share.shuffles)
         return _run_folds(pool, design, job.requests, job.share.folds, in_detail=True)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_n_modules: int) -> ThreadpoolController:
+    """Find the loaded libraries' thread pools. That is slow, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 def _run_shuffles(pool: Pool, design: Design, requests: list[FitRequest], shuffles: range) -> JobResult:

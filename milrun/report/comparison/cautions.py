@@ -66,8 +66,11 @@ def _leave_one_out(ranking: Ranking) -> Iterator[Finding]:
     if ranking.validation.grouped and ranking.validation.folds <= _FEW_GROUPS:
         column = ranking.about.group_column or "COLUMN"
         remedy = f"To hold out each of a few large groups, use `--folds-by {column}` in place of --group."
-    unit = " of groups" if ranking.validation.grouped else ""
-    yield warned("leave-one-out", f"Under leave-one-out{unit}, {harm}. {remedy}")
+    if ranking.validation.kind == "leave-one-out":
+        opening = f"Under leave-one-out{' of groups' if ranking.validation.grouped else ''},"
+    else:
+        opening = f"Each fold holds one {'group' if ranking.validation.grouped else 'bag'}, so"
+    yield warned("leave-one-out", f"{opening} {harm}. {remedy}")
 
 
 def _spoilt_by_pooling(ranking: Ranking) -> Iterator[Finding]:
