@@ -66,13 +66,19 @@ EVENT = Words(
 )
 OUTCOME = LABEL | TIME | EVENT
 # Headers under which 1 means that there was no event, or else that there was one.
-MARKS_NO_EVENT = Words(r".*(censor|cnsr|alive|living|survived|survivor|free\b(?! survival)).*")
+MARKS_NO_EVENT = Words(
+    r".*(censor|cnsr|alive|living|survived|survivor|free\b(?! survival)).*"
+    r"|(no|not|non|without) ?(event|dead|death|relapse|recurr|progress).*|(overall )?survival"
+)
 MARKS_EVENT = Words(r"(.* )?(events?|dead|death|deceased|died|relapsed?|recurrence|progression)( .*)?")
 
-# Headers of positions.
-_POSITION = r"(coords?|pos|position|centroid|cent(er|re)|location|tile|patch|cell|px|pixel|[uμ]m)"
-X_AXIS = Words(rf"({_POSITION} ?)*x( ?{_POSITION})*")
-Y_AXIS = Words(rf"({_POSITION} ?)*y( ?{_POSITION})*")
+# Headers of positions. Programs that count rows and columns put the row, which is y, first.
+_POSITION = (
+    r"(coords?|pos|position|centroid|cent(er|re)|location|spatial|global|local|tile|patch|cell|px|pixel|[uμ]m"
+    r"|min(imum)?|max(imum)?|area ?shape|bounding ?box)"
+)
+X_AXIS = Words(rf"({_POSITION} ?)*x( ?{_POSITION})*|centroid 1|(array|pxl) col( in fullres)?")
+Y_AXIS = Words(rf"({_POSITION} ?)*y( ?{_POSITION})*|centroid 0|(array|pxl) row( in fullres)?")
 
 # Cells with no value. A GAP can be nothing else, but NA may be North America, and "unknown" a class.
 GAP = Words(
@@ -97,9 +103,11 @@ NOT_HAPPENED = Words(r"alive|living|censored|disease ?free|no (event|relapse|rec
 # Classes. What is healthy or unchanged is the negative one of two, as is a denial of the other.
 UNREMARKABLE = Words(
     r"(\d )?((adjacent|matched|solid tissue|healthy|normal|negative) )?"
-    r"(normal|healthy|controls?|ctrl|hc|hd|benign|negative|background|none|alive|living|survived|unaffected"
-    r"|wt|wild ?type|unchanged|unmutated|untreated|unstimulated|uninfected|stable|mss|mock|sham|placebo"
-    r"|vehicle|dmso|baseline|inactive|decoy)( (donor|tissue|subject|sample|volunteer|cell)s?)?"
+    r"(normal|healthy|controls?|ctr?l|hc|hd|benign|negative|background|none|alive|living|survived|unaffected"
+    r"|survivors?|(disease|relapse|recurrence|progression|event|tumou?r|cancer) ?free"
+    r"|((?!(non|not) )\w+ )?(wt|wild ?type)|unchanged|unmutated|untreated|unstimulated|uninfected|stable"
+    r"|mss|mock|sham|placebo|vehicle|dmso|baseline|inactive|decoy)"
+    r"( (donor|tissue|subject|sample|volunteer|cell)s?)?"
 )
 AFFIRMATIVES = {
     "false": ("true",), "f": ("t",), "no": ("yes",), "n": ("y", "p"), "negative": ("positive",),

@@ -176,3 +176,15 @@ def test_a_mask_over_real_instances_removes_none():
 def test_bags_end_to_end_may_be_given_by_their_sizes():
     np.savez("a.npz", features=np.c_[1:4], bag_sizes=[2, 1], labels=[0, 1])
     assert content_of(load("a.npz")) == {"1": ("0", [[1], [2]]), "2": ("1", [[3]])}
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        "centroid-1,centroid-0", "CenterX_global_px,CenterY_global_px", "XMin,YMin", "array_col,array_row",
+        "AreaShape_BoundingBoxMinimum_X,AreaShape_BoundingBoxMinimum_Y",
+    ],
+)  # fmt: skip
+def test_other_programs_positions_are_pointed_out_with_x_first(axes):
+    data = load(saved(f"bag,label,u,{axes}\na,0,1,2,3\nb,1,4,5,6\n"))
+    assert f"--coords {axes}" in said(data, "positions-as-features")

@@ -192,3 +192,11 @@ def test_describe_shows_every_channel_and_the_compensation(cli):
         assert ("CD8" in result.stdout, "--labels" in result.stderr) == (True, True)
     shown = cli("describe", "tubes", "--labels", saved("bag,label\n0,0\n1,1\n"), "--compensate").stdout
     assert ("CD8" in shown, "compensation" in shown) == (True, True)
+
+
+def test_a_marker_that_is_an_area_here_and_a_height_there_is_warned_of():
+    area, height = tube("a.fcs"), tube("b.fcs", {"FITC-A": "CD3", "PE-H": "CD4"})
+    assert "mixed-pulses" in codes_of(cohort(area, height), "warning")
+    assert not cohort(area, tube("c.fcs", {"PE-A": "CD3", "APC-A": "CD4"})).findings
+    trained = load(saved("bag,label\na.fcs,0\nc.fcs,1\n"))
+    assert "mixed-pulses" in codes_of(load(height, like=trained), "warning")

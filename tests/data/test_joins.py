@@ -352,3 +352,9 @@ def test_tables_with_the_same_columns_and_other_bags_are_stacked():
     assert dict(zip(data.ids, data.labels.tolist(), strict=True)) == {"a": 0, "b": 1, "c": 1}
     overlapping = [parts[0], saved("bag,label\na,0\nb,1\nc,1\nd,0\n", "all.csv")]
     assert "Rows of all.csv with no instances: 'd'" in refusal(cells, labels=overlapping)
+
+
+def test_two_cohorts_tables_are_stacked_before_they_are_joined():
+    tables = ["case,label\np,0\n", "bag,case\na,p\n", "case,label\nq,1\n", "bag,case\nb,q\n"]
+    data = load(saved("bag,x\na,1\nb,2\n"), labels=[saved(text, f"{k}.csv") for k, text in enumerate(tables)])
+    assert (data.labels.tolist(), data.bag_columns["case"]) == ([0, 1], ["p", "q"])

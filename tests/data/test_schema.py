@@ -216,7 +216,7 @@ def test_typed_cells_have_no_decimal_mark():
     ("new", "code"),
     [
         ({"patch_size": 512}, "tile-size"),
-        ({"patch_size": 512, "mpp": 0.25}, None),
+        ({"mpp": 0.25}, None),
         ({"encoder": "b"}, "mixed-encoder"),
     ],
 )
@@ -295,3 +295,22 @@ def test_a_table_arrays_and_a_folder_give_the_same_bags_and_findings(bags, chose
         return data.ids, data.classes, data.groups, data.members, fingerprint(data), data.left_out, findings
 
     assert outcome("table.csv") == outcome("arrays.npz") == outcome("on_disk")
+
+
+@pytest.mark.parametrize("magnified", [True, False])
+def test_tiles_pixels_are_compared_only_if_no_magnification_is_declared(magnified):
+    h5py = pytest.importorskip("h5py")
+    for path, side in (
+        ("train/a", 512),
+        ("train/b", 512),
+        ("new/c", 256),
+        ("mixed/a", 512),
+        ("mixed/b", 256),
+    ):
+        with h5py.File(saved("", f"{path}.h5"), "w") as file:
+            file["features"], file["coords"] = [[0.5]], [[0, 0]]
+            trident = {"patch_size": 256, "patch_size_level0": side, "target_magnification": 20}
+            file["coords"].attrs.update(trident if magnified else {"patch_size": side, "patch_level": 0})
+    labels = saved("bag,label\na,0\nb,1\n")
+    assert ("tile-size" in codes_of(load("new", like=load("train", labels=labels)), "warning")) != magnified
+    assert ("tile-size" in codes_of(load("mixed", labels=labels), "note")) != magnified

@@ -142,6 +142,8 @@ def test_a_value_that_is_said_to_mean_yes_is_obeyed_or_refused(cells, positive):
     [
         ("censorship", "event", True), ("survived", "event", True), ("event_free", "event", True),
         ("is_living", "event", True), ("dead", "censored", True), ("OS_event", "censored", True),
+        ("no_recurrence", "event", True), ("overall_survival", "event", True),
+        ("no_event", "censored", False),
         ("censorship", "censored", False), ("disease_free_survival_event", "event", False),
     ],
 )  # fmt: skip
@@ -212,3 +214,15 @@ def test_a_model_of_format_1_needs_only_names_to_read_new_bags():
         new = as_dataset(saved("u,id,months,status\n5,n,3,0\n"), like=like, **again)
         assert new.labels.tolist() == [(False, 3)]
         assert len(as_dataset(saved("u,id,months,status\n5,n,-3,0\n"), like=like, **again).target) == 0
+
+
+@pytest.mark.parametrize(
+    ("well", "ill"),
+    [
+        ("survivor", "non-survivor"), ("Relapse-free", "relapse"), ("IDH-wildtype", "IDH-mutant"),
+        ("CTL", "AD"), ("WT", "non-WT"),
+    ],
+)  # fmt: skip
+def test_a_word_for_health_is_negative_though_it_is_the_rarer(well, ill):
+    data = load(saved(f"bag,label,x\na,{well},1\nb,{ill},2\nc,{ill},3\n"))
+    assert (data.positive, "positive-guessed" in codes_of(data)) == (ill, False)

@@ -57,7 +57,8 @@ CODES: dict[str, str] = CHANGES | {
     "covariate-spellings": "Categories of a covariate differ only in case, and were kept apart.",
     "filter-blank": "A condition of --where kept, or left out, bags that have no value in its column.",
     "target-differs": "New bags' target is in a column of another name than the training data's.",
-    "tile-size": "New files declare tiles of another size than the training data's.",
+    "tile-size": "Files declare tiles of different sizes in pixels, and no magnification to compare them by.",
+    "mixed-pulses": "A marker is its pulse's area in some .fcs files, and its height or width in others.",
     "target-left-out": "A column that a pattern of --targets matches cannot be learnt, and was left out.",
     "text-as-empty": "Sentences among a feature's numbers were read as empty cells.",
 }

@@ -32,8 +32,6 @@ from milrun.data.read.table import RawTable
 from milrun.data.schema import BAG_ROLES, Columns, Schema
 from milrun.data.spec import DataSpec, flag, is_position, option
 
-_SAME_TILE_SIZE = 0.2  # Scanners' pixels differ by up to this share at one magnification.
-
 
 def apply_schema(
     schema: Schema,
@@ -56,7 +54,6 @@ def apply_schema(
     table, is_cohort = opened.table, opened.cohort is not None
     check_against_training(schema.declared, table.declared, table.reading)
     _check_compensation(schema, table, journal)
-    _check_tile_size(schema, table, journal)
     columns = find_columns(schema, table, spec, journal, one_bag_each=is_cohort)
     taken = Headers(columns.names, numbered=0).select([*spec.columns_of_bags, *schema.roles.values()]).named
     picks = match_features(schema, table, columns, taken, journal)
@@ -69,9 +66,8 @@ def apply_schema(
     bags = find_bag_roles(schema, data.bags, data.labels, columns, spec, journal)
     if labelled:
         bags = keep_labelled(bags, target_gaps(schema, bags, spec), spec.skip_unmatched, journal)
-    bags = _pool_as_trained(
-        schema, keep_nonempty(bags, data.instances, picks, spec, journal), spec, labelled, journal
-    )
+    bags = keep_nonempty(bags, data.instances, picks, spec, journal)
+    bags = _pool_as_trained(schema, bags, spec, labelled, journal)
     targets = (bag_targets if labelled else _optional_targets)(schema, bags, spec, journal)
     if len(targets.codes) or targets.measured is not None:
         note_other_target(schema, bags, labelled, journal)
@@ -104,22 +100,6 @@ def _check_compensation(schema: Schema, table: RawTable, journal: Journal) -> No
             "The model learnt from compensated values, but these bags have no spillover matrix and are read "
             "as they are. Unless they were exported with compensation, give their .fcs files.",
         )
-
-
-def _check_tile_size(schema: Schema, table: RawTable, journal: Journal) -> None:
-    both = (schema.declared, table.declared)
-    if "recipe" in table.declared or not all("patch_size" in declared for declared in both):
-        return
-    # A tile has twice the pixels at twice the magnification, so sizes are compared in microns if they can be.
-    scales = [1 if declared.get("units") == "um" else declared.get("mpp") for declared in both]
-    in_microns = None not in scales
-    trained, new = (
-        d["patch_size"] * (scale if in_microns else 1) for d, scale in zip(both, scales, strict=True)
-    )
-    if (in_microns or 1 not in scales) and not np.isclose(trained, new, rtol=_SAME_TILE_SIZE):
-        unit = "microns" if in_microns else "pixels of the full scan"
-        text = f"These files' tiles are {new:g} {unit} wide, and the training data's were {trained:g}."
-        journal.warn("tile-size", f"{text} Check that both were cut at one size and magnification.")
 
 
 def _is_one_bag(schema: Schema, table: RawTable, columns: Columns, given: DataSpec, journal: Journal) -> bool:

@@ -82,27 +82,40 @@ class LabelTable:
 
 
 def merge_label_tables(tables: Sequence[RawTable], spec: DataSpec, journal: Journal) -> LabelTable:
-    """Rows that only one table has are kept, with the other's cells empty, so that they can be listed."""
-    merged, *waiting = (LabelTable.of(table) for table in tables)
+    """Make one table of several. A row that only one has gets empty cells, so that it can be listed."""
+    merged, *waiting = _stack_alike(list(map(LabelTable.of, tables)), journal)
     while waiting:  # Of three tables, two may be linked only through the third.
         waiting.sort(key=lambda table: not _shared_columns(merged, table, spec))
-        table = waiting.pop(0)
-        merged = _stack(merged, table, journal) or _merge(merged, table, spec, journal)
+        merged = _merge(merged, waiting.pop(0), spec, journal)
     return merged
 
 
-def _stack(first: LabelTable, second: LabelTable, journal: Journal) -> LabelTable | None:
-    """Put one table below the other if they have the same columns and other names, as a split's parts do."""
+def _stack_alike(tables: list[LabelTable], journal: Journal) -> list[LabelTable]:
+    """Stack the tables that have the same columns and name other bags, as the parts of a split do."""
+    stacks: list[LabelTable] = []
+    for table in tables:
+        for position, stack in enumerate(stacks):
+            if _continues(stack, table):
+                journal.note("tables-joined", f"The rows of {table.title} follow those of {stack.title}.")
+                stacks[position] = _stacked(stack, table)
+                break
+        else:
+            stacks.append(table)
+    return stacks
+
+
+def _continues(first: LabelTable, second: LabelTable) -> bool:
+    """Whether two tables have the same headers, and a column of names with no value in common."""
+    names = [header for header in first.headers if header in BAG_NAME] or first.headers
+    same_headers = set(first.headers) == set(second.headers)
+    return same_headers and not all(_ids(first, header) & _ids(second, header) for header in names)
+
+
+def _stacked(first: LabelTable, second: LabelTable) -> LabelTable:
     import pandas as pd
 
-    names = [header for header in first.headers if header in BAG_NAME] or first.headers
-    if set(first.headers) != set(second.headers) or len(first.row_columns) > 1:
-        return None
-    if all(_ids(first, header) & _ids(second, header) for header in names):
-        return None
     both = f"{first.title} and {second.title}"
-    journal.note("tables-joined", f"The rows of {second.title} follow those of {first.title}, in one table.")
-    rows = [t.rows.rename(columns={_ROW_IN + t.title: _ROW_IN + both}) for t in (first, second)]
+    rows = [table.rows.rename(columns={_ROW_IN + table.title: _ROW_IN + both}) for table in (first, second)]
     origins = {h: replace(o, source=both, row_column=_ROW_IN + both) for h, o in first.origins.items()}
     return LabelTable(pd.concat(rows, ignore_index=True), origins)
 

@@ -8,6 +8,7 @@ The declarations are plain JSON, under these keys:
 - `image_size`: the width and height in pixels of the picture that the tiles were cut from.
 - `tiling`: how much tissue a tile shows, such as "256 px at 20x", whatever the scanner's own resolution.
 - `compensation`: of cytometry, "applied", "unapplied" or "none", if the file has no spillover to undo.
+- `pulses`: by marker, whether its channel is the area, the height or the width of the pulse.
 - `counts` and `intensities`: true if the values are raw counts, or a cytometer's raw intensities.
 """
 
@@ -31,6 +32,8 @@ _COMPARED = {
     "units": "Give all the positions in one unit.",
     "compensation": "That alone can tell samples apart: export them all alike, or use --compensate.",
 }
+_OTHER_PIXELS = "That is right only if the scans' resolutions differ by as much."
+_OTHER_PULSES = "These are different measurements: export the same one from every file, or use --drop."
 
 
 def declared_in(of_file: Declared, of_features: Declared, of_coords: Declared) -> dict[str, Any]:
@@ -68,6 +71,14 @@ def agreed(by_file: Sequence[Declared], titles: Sequence[str], reading: Reading)
                 f"{first_title} and {odd[0][1]} were made by different recipes: "
                 f"{_differences(first, odd[0][0], 'the second')}. Featurize all the files alike."
             )
+        elif key == "patch_size" and not _have_scale(by_file):
+            sizes = f"{first:g} pixels wide in {first_title}, but {odd[0][0]:g} in {odd[0][1]}"
+            reading.note("tile-size", f"The tiles are {sizes}. {_OTHER_PIXELS}")
+        elif key == "pulses" and (
+            found := [(t, d) for value, t in odd if (d := _other_pulses(first, value))]
+        ):
+            title, differences = found[0]
+            reading.warn("mixed-pulses", f"{first_title} and {title} differ: {differences}. {_OTHER_PULSES}")
         elif key in _COMPARED:
             others = listed((title for value, title in odd if value == odd[0][0]), 3)
             reading.warn(
@@ -89,6 +100,14 @@ def check_against_training(trained: Declared, new: Declared, reading: Reading) -
             )
         elif differences := _differences(new["recipe"], recipe, "the training data"):
             raise reading.error(f"its features have another recipe: {differences}. {remedy}")
+    sizes = trained.get("patch_size"), new.get("patch_size")
+    if all(sizes) and sizes[0] != sizes[1] and not _have_scale([trained, new]):
+        text = f"These tiles are {sizes[1]:g} pixels wide, and the training data's were {sizes[0]:g}."
+        reading.warn("tile-size", f"{text} {_OTHER_PIXELS}")
+    if differences := _other_pulses(trained.get("pulses", {}), new.get("pulses", {})):
+        reading.warn(
+            "mixed-pulses", f"The training data and these bags differ: {differences}. {_OTHER_PULSES}"
+        )
     for key, remedy in _COMPARED.items():
         if key in trained and key in new and trained[key] != new[key]:
             reading.warn(
@@ -96,6 +115,19 @@ def check_against_training(trained: Declared, new: Declared, reading: Reading) -
                 f"These bags declare the {key} {quoted(new[key])}, and the training data "
                 f"{quoted(trained[key])}. {remedy}",
             )
+
+
+def _have_scale(declarations: Sequence[Declared]) -> bool:
+    """Whether some files say how much tissue a tile shows, which their tiles' pixels alone do not."""
+    return any("tiling" in declared or "recipe" in declared for declared in declarations)
+
+
+def _other_pulses(first: Declared, second: Declared) -> str:
+    """List the markers that two files take from different measures of the pulse."""
+    differing = (marker for marker in first if second.get(marker, first[marker]) != first[marker])
+    return listed(
+        f"{marker} is the pulse's {first[marker]} against its {second[marker]}" for marker in differing
+    )
 
 
 def _agree(key: str, first: Any, second: Any) -> bool:

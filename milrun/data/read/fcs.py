@@ -45,6 +45,8 @@ def read_fcs(path: Path, reading: Reading) -> RawTable:
     declared: dict[str, Any] = {"compensation": _compensate(events, keywords, channels, reading)}
     if (np.fmax.reduce(events)[measured] > _RAW_INTENSITY).any():
         declared["intensities"] = True
+    if pulses := _pulses(columns, channels):
+        declared["pulses"] = pulses
     rows, slots = np.arange(len(events)) + 1, {position: position for position in range(len(columns))}
     return RawTable("FCS", reading, columns, rows, events, slots, declared=declared, one_bag=True)
 
@@ -68,6 +70,16 @@ def _columns(channels: list[str], markers: list[str]) -> tuple[RawColumn, ...]:
             name = f"{marker} ({channel})" if uses[name] > 1 and name != channel else name
             columns.append(RawColumn(name, position, hint="feature", reason="a channel", aliases=(channel,)))
     return tuple(columns)
+
+
+def _pulses(columns: tuple[RawColumn, ...], channels: list[str]) -> dict[str, str]:
+    """Say which measure of the pulse each marker's column holds, since its name no longer does."""
+    measures = {"A": "area", "H": "height", "W": "width"}
+    return {
+        column.name: measures[channel[-1].upper()]
+        for column, channel in zip(columns, channels, strict=True)
+        if column.name != channel and _PULSE.search(channel)
+    }
 
 
 def _read_events(path: Path, file: Any, keywords: Keywords, channels: list[str], reading: Reading) -> Floats:
