@@ -51,6 +51,9 @@ def command() -> None:
 @click.option(
     "--skip-unmatched", is_flag=True, help="Leave out molecules that cannot be read, and list them."
 )
+@click.option(
+    "--average", is_flag=True, help="Merge the rows of one structure, and take the mean of their numbers."
+)
 @_like_option
 @click.option("--bits", type=int, help="The Morgan fingerprint's length.  [default: 1024]")
 @click.option("--radius", type=int, help="The Morgan fingerprint's radius, in bonds.  [default: 2]")
@@ -59,7 +62,7 @@ def command() -> None:
 @click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @jobs_option
-def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs: int, **options: Any) -> None:
+def molecules(file: str, out: Path, jobs: int, **options: Any) -> None:
     """Make a bag of each molecule in a table of SMILES or an SDF.
 
     The file's other columns are kept, and `scaffold` is added for --group. None of them is a feature.
@@ -70,12 +73,14 @@ def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs:
       milrun compare assay.npz --label pKi --group scaffold
     """
     from milrun.core.findings import show
+    from milrun.report.wording import counted
     from milrun.workflows.featurize import featurize_molecules
 
     settings = {name: options[name] for name in ("as", "bits", "radius", "conformers", "seed")}
-    made = featurize_molecules(spec_from(file, options), out, settings, smiles=smiles, like=like, cores=jobs)
+    how = {name: options[name] for name in ("smiles", "like", "average")}
+    made = featurize_molecules(spec_from(file, options), out, settings, cores=jobs, **how)
     show(made.findings, file)
-    note(f"Wrote {made.bags:,} molecules, as {made.instances:,} instances, to {out}")
+    note(f"Wrote {counted(made.bags, 'molecule')}, as {counted(made.instances, 'instance')}, to {out}")
 
 
 @command.command()
@@ -94,19 +99,14 @@ def molecules(file: str, out: Path, smiles: str | None, like: Path | None, jobs:
 @click.option(
     "--per-folder", is_flag=True, default=None, help="Each subfolder is a bag, and each image an instance."
 )
+@click.option(
+    "--skip-unmatched", is_flag=True, help="With --per-folder, leave out images that cannot be read."
+)
 @slide_mpp_option
 @_like_option
 @jobs_option
 @device_option
-def images(
-    folder: Path,
-    out: Path,
-    slide_mpp: float | None,
-    like: Path | None,
-    jobs: int,
-    device: Any,
-    **settings: Any,
-) -> None:
+def images(folder: Path, out: Path, jobs: int, device: Any, **options: Any) -> None:
     """Make a bag of tissue tiles of each slide or image in DIR.
 
     Each bag becomes an .h5 file, with a thumbnail of its tiles for checking. A plain image is tiled at its
@@ -120,12 +120,18 @@ def images(
     """
     from milrun.core.findings import show
     from milrun.core.resources import Resources
+    from milrun.report.wording import counted
     from milrun.workflows.featurize import featurize_images
 
-    made = featurize_images(folder, out, settings, Resources(jobs, device), slide_mpp=slide_mpp, like=like)
+    settings = {name: options.pop(name) for name in ("encoder", "tile", "mpp", "tissue", "per_folder")}
+    made = featurize_images(folder, out, settings, Resources(jobs, device), **options)
     show(made.findings, str(folder))
-    earlier = f" {made.reused:,} more were there already." if made.reused else ""
-    note(f"Wrote {made.bags:,} bags, of {made.instances:,} tiles in all, to {out}.{earlier}")
+    earlier = f" Already there: {counted(made.reused, 'bag')}." if made.reused else ""
+    note(
+        f"Wrote {counted(made.bags, 'bag')}, of {counted(made.instances, 'tile')} in all, to {out}.{earlier}"
+    )
     if made.failures:
         total = made.bags + made.reused + len(made.failures)
-        raise UserError("\n  ".join([f"{len(made.failures):,} of {total:,} bags failed:", *made.failures]))
+        raise UserError(
+            "\n  ".join([f"{len(made.failures):,} of {counted(total, 'bag')} failed:", *made.failures])
+        )

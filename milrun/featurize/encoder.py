@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from milrun.core.errors import UserError
+from milrun.data.read.reading import first_line
 
 _PREPARATION = ("size", "crop_size", "image_mean", "image_std", "rescale_factor")
 
@@ -65,14 +66,14 @@ class Encoder:
         except UserError:
             raise
         except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise _unusable(self.name, f"it does not encode pictures ({_first_line(error)})") from error
+            raise _unusable(self.name, f"it does not encode pictures ({first_line(error)})") from error
         if not np.allclose(first, second, rtol=1e-2, atol=1e-3):
             raise _unusable(self.name, "it gives one picture different features each time")
         return len(first)
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    """The image processor and the network. Of a model of both pictures and text, only the former's part."""
+    """The image processor and the network. A model that also reads text gives its vision part."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -86,19 +87,19 @@ def _load(name: str) -> tuple[Any, Any]:
         if "trust_remote_code" in str(error):
             raise _unusable(name, "it brings its own code, which milrun never runs") from error
         place = "the folder" if Path(name).is_dir() else "no folder has that name, and the hub's model"
-        raise _unusable(name, f"{place} cannot be loaded ({_first_line(error)})") from error
+        raise _unusable(name, f"{place} cannot be loaded ({first_line(error)})") from error
     if untrained := sorted(filter(_is_used, report["missing_keys"])):
         raise _unusable(name, f"its file lacks weights, such as {untrained[0]}")
     return processor, getattr(network, "vision_model", network)
 
 
 def _is_used(key: str) -> bool:
-    """Many checkpoints lack these weights, which transformers then draws at random."""
+    """Whether a weight bears on the features. Many files lack the others, which are then random."""
     return "pooler" not in key and "mask_token" not in key
 
 
 def _digest(network: Any, processor: Any) -> str:
-    """Identify the encoder by its weights and its preparation. Their names change between releases."""
+    """Identify the encoder by its preparation and its weights' values, since their names can change."""
     weights = [
         value.detach().contiguous().numpy() for key, value in network.named_parameters() if _is_used(key)
     ]
@@ -113,7 +114,3 @@ def _unusable(name: str, problem: str) -> UserError:
         f"The encoder '{name}' cannot be used: {problem}. Give --encoder a vision model that transformers "
         "knows, by its name or its folder. For gated encoders and those of timm, use TRIDENT."
     )
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

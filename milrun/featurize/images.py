@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 
 from milrun.core.errors import UserError
-from milrun.core.findings import Finding, noted
+from milrun.core.findings import Finding, noted, warned
 from milrun.core.progress import progress
 from milrun.core.workspace import atomic_path
 from milrun.data.read.reading import listed
@@ -32,19 +32,9 @@ Item = TypeVar("Item")
 _MOST_READERS = 12  # Each holds a batch in memory.
 # Tables, notes, earlier features and the parts of a MIRAX slide, which lie beside pictures and are none.
 _COMPANIONS = {
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".txt",
-    ".md",
-    ".json",
-    ".geojson",
-    ".xml",
-    ".h5",
-    ".dat",
-    ".ini",
-    ".db",
-}
+    ".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".geojson", ".xml", ".h5", ".dat", ".ini", ".db",
+}  # fmt: skip
+_OUTDATED = ".outdated"  # Ends the name of a file that is set aside, so that no cohort reads it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +45,11 @@ class ImageBag:
     path: Path
     images: list[Path]
     slide_mpp: float | None
+    skips_unreadable: bool  # Whether a folder's bag goes on without the images that cannot be read.
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.h5"
 
     def stamp(self) -> str:
         """A text that changes when a picture does, by which a finished file is known to be up to date."""
@@ -65,14 +60,14 @@ class ImageBag:
 
     def tiles(self, recipe: ImageRecipe) -> Tiles:
         if recipe.per_folder:
-            return FolderTiles(self.path, self.images)
+            return FolderTiles(self.path, self.images, self.skips_unreadable)
         return SlideTiles(self.path, recipe, self.slide_mpp)
 
 
 def find_bags(
-    folder: Path, out: Path, per_folder: bool, slide_mpp: float | None
+    folder: Path, out: Path, per_folder: bool, slide_mpp: float | None, skips_unreadable: bool
 ) -> tuple[list[ImageBag], list[Finding]]:
-    """The bags that a folder's pictures make, and a note on the files that are not used."""
+    """The bags that a folder's pictures make, and findings on the files that belong to none."""
     files = find_files(folder, without=out)
     grouped = defaultdict(list)
     unused = [path for path in files if not is_image(path) and path.suffix.lower() not in _COMPANIONS]
@@ -88,12 +83,22 @@ def find_bags(
         where = "in subfolders, as --per-folder needs" if per_folder else f"({', '.join(sorted(ENDINGS))})"
         raise UserError(f"{folder} holds no images {where}.")
     bags = [
-        ImageBag(path.name if per_folder else bag_name(path), path, images, slide_mpp)
+        ImageBag(path.name if per_folder else bag_name(path), path, images, slide_mpp, skips_unreadable)
         for path, images in grouped.items()
     ]
     _refuse_shared_names(bags)
-    text = f"These files are not used: {listed(path.relative_to(folder) for path in unused)}."
-    return bags, [noted("files-not-images", text)] if unused else []
+    findings = []
+    if unused:
+        text = f"These files are not used: {listed(path.relative_to(folder) for path in unused)}."
+        findings.append(noted("files-not-images", text))
+    orphans = {path.name for path in out.glob("[!.]*.h5")} - {bag.file_name for bag in bags}
+    if orphans and folder.is_dir():
+        text = (
+            f"{out} also holds {listed(sorted(orphans))}, with no picture here. They are read as part of the "
+            "cohort, so delete any that should not be."
+        )
+        findings.append(warned("features-without-picture", text))
+    return bags, findings
 
 
 def unfinished(bags: list[ImageBag], out: Path, recipe: ImageRecipe) -> list[ImageBag]:
@@ -106,7 +111,7 @@ def unfinished(bags: list[ImageBag], out: Path, recipe: ImageRecipe) -> list[Ima
         except OSError:  # A damaged file is written anew.
             continue
         made = json.loads(attributes.get("recipe", "{}"))
-        if differences := recipe.differences(made):
+        if (differences := recipe.differences(made)) or not made:
             origin = f"other settings ({differences})" if made else "another program"
             raise UserError(
                 f"{path} was made by {origin}, and a cohort must not mix them. Choose another --out."
@@ -123,7 +128,7 @@ def encode_bags(
     Threads find the next slide's tissue and read the next batches while the encoder works. They keep only
     a few batches ahead, so memory does not grow with a slide's size.
     """
-    names = {f"{bag.name}.h5" for bag in bags}
+    names = {bag.file_name for bag in bags}
     for leftover in out.glob(".*.partial"):  # A run that was killed leaves the file that it was writing.
         if leftover.name[1:].rsplit(".", 2)[0] in names:
             leftover.unlink(missing_ok=True)
@@ -145,8 +150,7 @@ def encode_bags(
             try:
                 _write(bag, cutting.result(), (pixels.result() for _, pixels in group), out, recipe, encoder)
             except ImageError as error:
-                is_stale = (out / f"{bag.name}.h5").exists()
-                yield bag, ImageError(f"{error} Its earlier file is out of date.") if is_stale else error
+                yield bag, ImageError(f"{error}{_set_aside(out / bag.file_name)}")
             else:
                 cutting.result().close()
                 yield bag, cutting.result()
@@ -157,12 +161,13 @@ def encode_bags(
 def _write(
     bag: ImageBag, tiles: Tiles, batches: Iterable[Any], out: Path, recipe: ImageRecipe, encoder: Encoder
 ) -> None:
-    with atomic_path(out / f"{bag.name}.h5") as partial, h5py.File(partial, "w") as file:
+    with atomic_path(out / bag.file_name) as partial, h5py.File(partial, "w") as file:
         features = file.create_dataset("features", (len(tiles), encoder.width), np.float32)
         features.attrs.update(name=bag.name, encoder=recipe.encoder)
         tiles.describe_in(file)
         file.attrs["recipe"] = recipe.to_text("transformers", "torch")
         file.attrs["source"] = json.dumps({"stamp": bag.stamp(), "slide_mpp": tiles.given_mpp})
+        file.attrs["findings"] = json.dumps([finding.to_json() for finding in tiles.findings])
         start = 0
         with progress(len(tiles), "Encoding", "tile") as advance:
             for pixels in batches:
@@ -172,6 +177,16 @@ def _write(
         thumbnail = tiles.thumbnail()
         with atomic_path(out / THUMBNAILS / f"{bag.name}.jpg") as picture:
             thumbnail.save(picture, "JPEG", quality=80)
+    (out / f"{bag.file_name}{_OUTDATED}").unlink(missing_ok=True)
+
+
+def _set_aside(path: Path) -> str:
+    """Take the earlier file of a bag that now fails out of the cohort, and say so if there was one."""
+    if not path.exists():
+        return ""
+    moved = path.replace(path.with_name(path.name + _OUTDATED))
+    (path.parent / THUMBNAILS / f"{path.stem}.jpg").unlink(missing_ok=True)
+    return f" Its earlier file is out of date, and is set aside as {moved.name}."
 
 
 def _is_current(source: dict[str, Any], bag: ImageBag) -> bool:
@@ -199,6 +214,6 @@ def _refuse_shared_names(bags: list[ImageBag]) -> None:
     for bag in bags:
         if (other := first.setdefault(bag.name.casefold(), bag)) is not bag:
             raise UserError(
-                f"{other.path} and {bag.path} would both become {bag.name}.h5. Rename one. If each subfolder "
-                "is a bag and its images are the instances, add --per-folder."
+                f"{other.path} and {bag.path} would both become {bag.file_name}. Rename one. If each "
+                "subfolder is a bag and its images are the instances, add --per-folder."
             )

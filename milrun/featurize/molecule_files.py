@@ -1,9 +1,10 @@
 """Reading molecules from a table of SMILES or an SDF, and writing their bags as one .npz file."""
 
+import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rdkit import Chem, rdBase
 
-from milrun.core.errors import suggest
-from milrun.core.findings import Finding, noted
+from milrun.core.errors import UserError, suggest
+from milrun.core.findings import Finding, noted, warned
+from milrun.core.vocabulary import GAP
 from milrun.core.workspace import atomic_path
+from milrun.data.cells import loose_number
 from milrun.data.read.formats import ending, read_table, stem
 from milrun.data.read.names import find_name, name_key
-from milrun.data.read.reading import Reading, ReadOptions, listed
+from milrun.data.read.reading import Reading, ReadOptions, listed, quoted
 from milrun.data.read.text import open_text
 from milrun.data.spec import DataSpec
 from milrun.featurize.molecules import MoleculeBag, MoleculeError, feature_names, parse
@@ -29,15 +32,25 @@ _NAME_HEADERS = (
     "compound_name", "molecule_chembl_id", "chembl_id", "id", "name", _TITLE,
 )  # fmt: skip
 _CELLS_TRIED = 20
-_OWN_ARRAYS = {
-    "features", "feature_names", "bag_ids", "instance_names", "recipe", "smiles", "coords",
-}  # fmt: skip
+# The findings that the file carries, so that each report and model that is made from it repeats them.
+_CHANGES = ("molecules-skipped", "salts-removed", "replicates-averaged", "replicates-differ")
+_RESERVED = {
+    "features",
+    "feature_names",
+    "bag_ids",
+    "instance_names",
+    "recipe",
+    "findings",
+    "smiles",
+    "coords",
+}
 
 
 @dataclass(frozen=True)
 class MoleculeTable:
     """Molecules as they were typed, with the other columns of their file."""
 
+    source: str  # What messages call the file.
     ids: list[str]
     smiles: list[str]
     places: list[str]  # Such as "row 7", for messages.
@@ -45,7 +58,7 @@ class MoleculeTable:
     findings: list[Finding]
 
 
-def read_molecules(spec: DataSpec, smiles_column: str | None) -> MoleculeTable:
+def read_molecules(spec: DataSpec, smiles_column: str | None, has_replicates: bool = False) -> MoleculeTable:
     """Read a table, an SDF or a .smi file. Of `spec`, this uses the path, bag, encoding and sheet."""
     path = Path(spec.path)
     expected = (smiles_column or "smiles",)
@@ -59,33 +72,68 @@ def read_molecules(spec: DataSpec, smiles_column: str | None) -> MoleculeTable:
         numbers, columns = _smi_rows(path, reading) if ending(path) == ".smi" else _table_rows(path, reading)
         unit, headers = "row", list(columns)
         header = _named(smiles_column, "--smiles", headers, reading) or _smiles_header(columns, reading)
-        smiles = (
-            columns[header] if _named(spec.bag, "--bag", headers, reading) == header else columns.pop(header)
-        )
+        is_also_name = _named(spec.bag, "--bag", headers, reading) == header
+        smiles = columns[header] if is_also_name else columns.pop(header)
     if not smiles:
         raise reading.error("it holds no molecules.")
     places = [f"{unit} {number}" for number in numbers]
-    if name_header := _named(spec.bag, "--bag", headers, reading) or _name_header(columns):
-        ids = _checked_ids(columns.pop(name_header), name_header, places, reading)
+    if name_header := _named(spec.bag, "--bag", headers, reading) or _name_header(columns, has_replicates):
+        ids = columns.pop(name_header)
+        if unnamed := [place for place, name in zip(places, ids, strict=True) if not name]:
+            raise reading.error(
+                f"'{name_header}' is empty in {listed(unnamed)}. Name each molecule, or give another column "
+                "with --bag."
+            )
     else:
         ids = [f"{stem(path)}-{number}" for number in numbers]
-        remedy = "Give --bag COLUMN if one should."
-        reading.note(
-            "molecules-unnamed", f"No column names each molecule, so {places[0]} is {ids[0]}. {remedy}"
-        )
-    return MoleculeTable(ids, smiles, places, columns, reading.findings)
+        likely = next((header for header, cells in columns.items() if _could_be_names(cells)), None)
+        remedy = f" If '{likely}' does, give it with --bag." if likely else ""
+        text = f"No column is known to name the molecules, so {places[0]} is {ids[0]}.{remedy}"
+        reading.note("molecules-unnamed", text)
+    table = MoleculeTable(spec.path, ids, smiles, places, columns, reading.findings)
+    if not has_replicates:
+        _refuse_repeated_names(table, range(len(ids)), "If they are replicates, add --average.")
+    return table
+
+
+def averaged(
+    table: MoleculeTable, bags: dict[int, MoleculeBag]
+) -> tuple[MoleculeTable, dict[int, MoleculeBag]]:
+    """Merge the rows of each standardised structure into the first of them. Numbers get their mean."""
+    rows_of = defaultdict(list)
+    for row, bag in bags.items():
+        rows_of[bag.smiles].append(row)
+    firsts = [rows[0] for rows in rows_of.values()]
+    _refuse_repeated_names(table, firsts, "Their structures differ, so they are no replicates.")
+    replicates = [rows for rows in rows_of.values() if len(rows) > 1]
+    columns, findings = {header: list(cells) for header, cells in table.columns.items()}, list(table.findings)
+    if replicates:
+        names = listed(quoted(table.ids[rows[0]]) for rows in replicates)
+        text = f"Rows of one structure became one molecule, with the mean of their numbers: {names}."
+        findings.append(noted("replicates-averaged", text))
+    for header, cells in columns.items():
+        emptied = []
+        for rows in replicates:
+            merged = _merged_cell([cells[row] for row in rows])
+            cells[rows[0]] = merged or ""
+            if merged is None:
+                emptied.append(quoted(table.ids[rows[0]]))
+        if emptied:
+            text = f"'{header}' is left empty where replicates differ and are not numbers: {listed(emptied)}."
+            findings.append(warned("replicates-differ", text, header))
+    return replace(table, columns=columns, findings=findings), {row: bags[row] for row in firsts}
 
 
 def write_molecules(
     path: Path, table: MoleculeTable, bags: dict[int, MoleculeBag], recipe: MoleculeRecipe
 ) -> list[Finding]:
-    """Write these bags, keyed by their positions in the table. Returns notes on renamed columns."""
+    """Write these bags, keyed by their positions in the table, and its findings. Notes renamed columns."""
     columns = {"smiles": [bag.smiles for bag in bags.values()]}
     findings = []
     for header, cells in table.columns.items():
-        name = f"given_{header}" if header.lower() in _OWN_ARRAYS else header
+        name = f"given_{header}" if header.lower() in _RESERVED else header
         if name != header:
-            text = f"The column '{header}' is saved as '{name}', since the file has its own of that name."
+            text = f"The column '{header}' is saved as '{name}', since the file needs that name."
             findings.append(noted("molecule-column-renamed", text, header))
         columns[name] = [cells[position] for position in bags]
     scaffold = "scaffold"
@@ -100,19 +148,20 @@ def write_molecules(
         atomic_path(path) as partial,
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        for name, array in _arrays(list(bags.values()), columns, recipe):
+        for name, array in _arrays(list(bags.values()), columns, recipe, table.findings):
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
     return findings
 
 
 def _arrays(
-    bags: list[MoleculeBag], columns: dict[str, list[str]], recipe: MoleculeRecipe
+    bags: list[MoleculeBag], columns: dict[str, list[str]], recipe: MoleculeRecipe, findings: list[Finding]
 ) -> Iterator[tuple[str, NDArray[Any]]]:
     yield "features", np.concatenate([bag.features for bag in bags])
     yield "feature_names", np.array(feature_names(recipe))
     yield "instance_names", np.array([name for bag in bags for name in bag.names])
     yield "recipe", np.array(recipe.to_text("rdkit"))
+    yield "findings", np.array(json.dumps([f.to_json() for f in findings if f.code in _CHANGES]))
     sizes = [len(bag.names) for bag in bags]
     for name, cells in columns.items():
         yield name, np.repeat(cells, sizes)
@@ -155,9 +204,8 @@ def _smi_rows(path: Path, reading: Reading) -> tuple[list[int], dict[str, list[s
         lines = {number: line.strip().split(maxsplit=1) for number, line in enumerate(text, 1)}
     rows = {number: words for number, words in lines.items() if words and name_key(words[0]) != "smiles"}
     names = ["".join(words[1:]) for words in rows.values()]
-    return list(rows), {"smiles": [words[0] for words in rows.values()]} | (
-        {"name": names} if any(names) else {}
-    )
+    columns = {"smiles": [words[0] for words in rows.values()]}
+    return list(rows), (columns | {"name": names} if any(names) else columns)
 
 
 def _named(wanted: str | int | None, flag: str, headers: list[str], reading: Reading) -> str | None:
@@ -194,29 +242,37 @@ def _holds_smiles(cells: list[str]) -> bool:
     return 2 * sum(map(is_molecule, tried)) > len(tried)
 
 
-def _name_header(columns: dict[str, list[str]]) -> str | None:
-    """The likeliest of the usual headers whose column gives each molecule a name of its own."""
+def _name_header(columns: dict[str, list[str]], has_replicates: bool) -> str | None:
+    """The likeliest of the usual headers whose column gives each molecule a name."""
     by_key = {
         name_key(header): header
         for header, cells in columns.items()
-        if name_key(header) == "bag" or len(set(cells) - {""}) == len(cells)
+        if name_key(header) == "bag" or (all(cells) and (has_replicates or len(set(cells)) == len(cells)))
     }
     return next((by_key[key] for key in map(name_key, _NAME_HEADERS) if key in by_key), None)
 
 
-def _checked_ids(ids: list[str], header: str, places: list[str], reading: Reading) -> list[str]:
-    """Two rows of one name would merge into one bag."""
+def _could_be_names(cells: list[str]) -> bool:
+    """Whether a column is text that mostly differs from row to row."""
+    return 2 * len({cell for cell in cells if loose_number(cell) is None}) > len(cells)
+
+
+def _refuse_repeated_names(table: MoleculeTable, rows: Iterable[int], remedy: str) -> None:
+    """Two molecules of one name would be read as one bag."""
     places_of = defaultdict(list)
-    for name, place in zip(ids, places, strict=True):
-        places_of[name].append(place)
-    if "" in places_of:
-        raise reading.error(
-            f"'{header}' is empty in {listed(places_of[''])}. Name each molecule, or give another "
-            "column with --bag."
+    for row in rows:
+        places_of[table.ids[row]].append(table.places[row])
+    if repeated := [f"{quoted(name)} ({listed(at)})" for name, at in places_of.items() if len(at) > 1]:
+        raise UserError(
+            f"{table.source}: several molecules have one name: {listed(repeated, 4)}. {remedy} To keep them "
+            "apart, rename them or give another column with --bag."
         )
-    if repeated := [f"{name!r} ({listed(rows)})" for name, rows in places_of.items() if len(rows) > 1]:
-        raise reading.error(
-            f"'{header}' repeats {listed(repeated, 4)}. Each row becomes a bag, so it needs its own "
-            "name. Average repeated measurements, or give another column with --bag."
-        )
-    return ids
+
+
+def _merged_cell(cells: list[str]) -> str | None:
+    """The one value of these cells, or the mean of their numbers, or else None. Gaps do not count."""
+    filled = [cell for cell in cells if cell not in GAP]
+    if len(set(filled)) < 2:
+        return (filled or cells)[0]
+    numbers = [number for cell in filled if (number := loose_number(cell)) is not None]
+    return f"{np.mean(numbers):.12g}" if len(numbers) == len(filled) else None

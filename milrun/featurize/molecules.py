@@ -11,6 +11,7 @@ from rdkit.Chem import rdDistGeom, rdFingerprintGenerator, rdMolDescriptors
 from rdkit.Chem.MolStandardize import rdMolStandardize
 from rdkit.Chem.SaltRemover import SaltRemover
 
+from milrun.data.read.reading import first_line
 from milrun.featurize.recipes import MoleculeRecipe
 
 ACYCLIC = "(acyclic)"  # The scaffold of all molecules without a ring.
@@ -53,7 +54,7 @@ def make_bags(smiles: Sequence[str], recipe: MoleculeRecipe) -> list[MoleculeBag
             try:
                 outcomes.append(maker.bag_of(text))
             except (MoleculeError, ValueError, RuntimeError) as error:  # RDKit raises the last two.
-                outcomes.append(MoleculeError(str(error).strip().partition("\n")[0]))
+                outcomes.append(MoleculeError(first_line(error)))
     return outcomes
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from milrun.core.errors import UserError
+from milrun.data.spec import flag
 
 
 class Recipe(BaseModel):
@@ -22,8 +23,8 @@ class Recipe(BaseModel):
             return cls.model_validate({key: value for key, value in settings.items() if value is not None})
         except ValidationError as error:
             first = error.errors()[0]
-            flag = "--" + str(first["loc"][0]).replace("_", "-")
-            raise UserError(f"{flag} cannot be {first['input']!r}. {first['msg']}.") from error
+            name = str(first["loc"][0])
+            raise UserError(f"{flag(name)} cannot be {first['input']!r}. {first['msg']}.") from error
 
     @classmethod
     def recorded(cls, fields: Mapping[str, Any]) -> Self:
@@ -34,18 +35,22 @@ class Recipe(BaseModel):
             name = error.errors()[0]["loc"][0]
             raise UserError(f"The recorded recipe's '{name}' is damaged, or needs a later milrun.") from error
 
+    def settings(self) -> dict[str, Any]:
+        """The settings that bear on the features, by the names of their flags."""
+        return self.model_dump()
+
     def differences(self, recorded: Mapping[str, Any]) -> str:
-        """Say where a recorded recipe differs from this one. The text is empty if it is the same."""
+        """Say where a recorded recipe differs from this one. The text is empty if they are alike."""
         return "; ".join(
             f"{key} is {recorded.get(key)!r}, not {value!r}"
-            for key, value in self.model_dump().items()
-            if recorded.get(key) != value
+            for key, value in self.settings().items()
+            if recorded.get(key, value) != value
         )
 
     def to_text(self, *libraries: str) -> str:
         """The JSON that a file records. The libraries' versions are for the record, and are not compared."""
         versions = ", ".join(f"{name} {version(name)}" for name in libraries)
-        return json.dumps(self.model_dump() | {"versions": versions})
+        return json.dumps(self.settings() | {"versions": versions})
 
 
 class MoleculeRecipe(Recipe):
@@ -56,6 +61,10 @@ class MoleculeRecipe(Recipe):
     conformers: int = Field(5, ge=1, le=1000)
     seed: int = Field(0, ge=0, lt=2**31 - 1)
 
+    def settings(self) -> dict[str, Any]:
+        unused = {"bits", "radius"} if self.instances == "conformers" else {"conformers", "seed"}
+        return self.model_dump(exclude=unused)
+
 
 class ImageRecipe(Recipe):
     kind: Literal["images"] = "images"
@@ -65,3 +74,6 @@ class ImageRecipe(Recipe):
     mpp: float = Field(0.5, gt=0)
     tissue: float = Field(0.25, ge=0, le=1)
     per_folder: bool = False
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"tile", "mpp", "tissue"} if self.per_folder else None)

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 from milrun.core.errors import UserError
 from milrun.core.extras import import_extra
+from milrun.data.read.reading import first_line
 
 THUMBNAILS = "thumbnails"  # The subfolder of featurized files that shows their tiles.
 
@@ -144,7 +145,7 @@ def read_image(path: Path) -> Image.Image:
             )
         image = ImageOps.exif_transpose(file)
         if image.mode.startswith("I;16"):  # Pillow's own conversion would make all above 255 white.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = _at_8_bits(np.asarray(image), path)
         return _on_white(image)
 
 
@@ -184,6 +185,16 @@ def _is_stack(file: Image.Image) -> bool:
     return is_alike
 
 
+def _at_8_bits(pixels: np.ndarray, path: Path) -> Image.Image:
+    """A file does not say how many of its 16 bits the camera used, and a guess could differ between files."""
+    if 0 < (brightest := int(pixels.max())) < 2**12:
+        raise ImageError(
+            f"{path} has 16-bit pixels that reach only {brightest:,}, as from a 12-bit camera, so it would "
+            "be read as black. Export all the pictures with 8 bits, on one scale."
+        )
+    return Image.fromarray((pixels >> 8).astype(np.uint8))
+
+
 def _on_white(image: Image.Image) -> Image.Image:
     """Scanners leave transparent what they did not scan, which would otherwise turn black."""
     if not image.has_transparency_data:
@@ -201,7 +212,7 @@ def _reading(path: Path) -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise ImageError(f"{path} is too large for a plain image. Save it as a tiled TIFF.") from error
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
         raise ImageError(
-            f"{path} cannot be read ({reason}). It is damaged, cut short or of another kind: copy it again."
+            f"{path} cannot be read ({first_line(error)}). It is damaged, cut short or of another kind: copy "
+            "it again."
         ) from error

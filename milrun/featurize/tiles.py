@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
+from milrun.core.findings import Finding, warned
+from milrun.data.read.reading import listed
 from milrun.featurize.recipes import ImageRecipe
 from milrun.featurize.slides import ImageError, open_slide, read_image
 
@@ -25,6 +28,7 @@ class Tiles(ABC):
     given_mpp: float | None = None  # The user's --slide-mpp, if these tiles rest on it.
     enlargement: float = 1.0  # Above 1, the slide is coarser than the tiles that were asked for.
     coverage: float = 1.0  # The share of the tissue that lies in the tiles.
+    findings: Sequence[Finding] = ()  # What was left out. The bag's file carries them.
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -58,7 +62,7 @@ class SlideTiles(Tiles):
         shares = tissue_shares(mask, self.slide.size, self.side)
         self.corners = np.argwhere(shares >= recipe.tissue)[:, ::-1] * self.side
         if not len(self.corners):
-            raise ImageError(f"{path} shows no tissue. If it is faint, --tissue 0 keeps every tile.")
+            raise ImageError(f"{path} shows no tissue: --tissue {recipe.tissue:g} keeps none of its tiles.")
         if mask.any():
             square = math.prod(min(self.side, length) / length for length in self.slide.size)
             self.coverage = float(square * shares[shares >= recipe.tissue].sum() / mask.mean())
@@ -106,8 +110,14 @@ class SlideTiles(Tiles):
 class FolderTiles(Tiles):
     """Each image of a folder, whole."""
 
-    def __init__(self, folder: Path, paths: list[Path]) -> None:
-        self.folder, self.paths = folder, paths
+    def __init__(self, folder: Path, paths: list[Path], skips_unreadable: bool) -> None:
+        self.folder = folder
+        self.paths = list(filter(_is_readable, paths)) if skips_unreadable else paths
+        if not self.paths:
+            raise ImageError(f"{folder} holds no image that can be read.")
+        if skipped := sorted(set(paths) - set(self.paths)):
+            names = listed(path.relative_to(folder.parent).as_posix() for path in skipped)
+            self.findings = [warned("images-skipped", f"Images that cannot be read are left out: {names}.")]
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -127,6 +137,14 @@ class FolderTiles(Tiles):
 
     def describe_in(self, file: Any) -> None:
         file["instance_names"] = [path.relative_to(self.folder).as_posix() for path in self.paths]
+
+
+def _is_readable(path: Path) -> bool:
+    try:
+        read_image(path)
+    except ImageError:
+        return False
+    return True
 
 
 def tissue_mask(overview: Image.Image) -> NDArray[np.bool_]:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
@@ -27,9 +28,12 @@ from milrun.report.render.escaping import one_line
 from milrun.report.render.images import image_bytes
 
 _PIXELS = 800  # Along the longer side. The axes have more, so that drawing drops none.
-_OPACITY = 0.6  # Of the scores, where they lie over tissue.
+# Over tissue, low scores are nearly clear, and no colour is like a stain's.
+_OVER_TISSUE = ListedColormap(
+    colormaps["YlOrRd"](np.linspace(0.2, 0.85, 256), alpha=np.linspace(0.12, 0.7, 256))
+)
 _SMALLEST_SQUARE = 2  # Pixels.
-_LONGEST_TITLE = 70
+_LONGEST_TITLE = 45  # Letters of the name, and of the prediction.
 _LONGEST_NAME = 150  # Bytes.
 # What some system refuses or hides in a file's name, and the tilde, which marks a name that was changed.
 _UNSAFE = re.compile(r'[<>:"/\\|?*~]|^[. ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)', re.IGNORECASE)
@@ -42,11 +46,13 @@ class HeatMap:
     scores: Floats
     score_range: tuple[float, float]  # The ends of the colour scale.
     legend: str = "Score"
+    prediction: str = ""  # Such as "predicted 'tumour'", for the title.
 
     @property
     def colours(self) -> ScalarMappable:
         low, high = self.score_range
-        return ScalarMappable(Normalize(low, high) if low < high else Normalize(low - 1, low + 1), "viridis")
+        scale = Normalize(low, high) if low < high else Normalize(low - 1, low + 1)
+        return ScalarMappable(scale, _OVER_TISSUE if self.placement.overview else "viridis")
 
     def figure(self) -> Figure:
         """Draw the scores, alone or over their slide. As in the slide's image, y runs downwards."""
@@ -56,12 +62,16 @@ class HeatMap:
         (left, top), (height, width) = squares.corners.min(axis=0), np.multiply(image.shape, pixel)
         shades = self.colours.to_rgba(image, bytes=True)
         extent = (left, left + width, top + height, top)
-        panel.imshow(shades, extent=extent, interpolation="nearest", alpha=_OPACITY if tissue else None)
+        panel.imshow(shades, extent=extent, interpolation="nearest")
         if not tissue:
             _thin_out_ticks(panel, left, top, width, height)
+            unit = " (µm)" if self.placement.is_in_microns else ""
+            panel.set_xlabel(f"x{unit}", fontsize=6, labelpad=1)
+            panel.set_ylabel(f"y{unit}", fontsize=6, labelpad=1)
         if tissue or microns:
             _add_scale_bar(figure.axes[0], microns)
-        figure.suptitle(literal(self.name, _LONGEST_TITLE), fontsize=7)
+        title = (literal(text, _LONGEST_TITLE) for text in (self.name, self.prediction) if text)
+        figure.suptitle(": ".join(title), fontsize=7)
         bar = figure.colorbar(self.colours, cax=bar_panel, extend="min")
         bar.set_label(literal(self.legend), fontsize=6)
         bar.ax.tick_params(labelsize=5, length=2, width=0.5)
@@ -122,7 +132,7 @@ class MapFolder:
 
 
 def colour_range(scores: Sequence[Floats]) -> tuple[float, float]:
-    """Half the instances get the darkest colour, so that the few that matter stand out."""
+    """Half the instances get the lowest colour, so that the few that matter stand out."""
     everything = np.concatenate(scores)
     return float(np.median(everything)), float(everything.max())
 

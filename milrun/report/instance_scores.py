@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from milrun.core.arrays import Floats
+from milrun.core.arrays import Floats, Ints
 from milrun.core.bags import COORDS, IMAGE_IDS, INSTANCE_NAMES
 from milrun.core.errors import UserError
 from milrun.core.findings import Finding, warned
@@ -48,8 +48,12 @@ def write_instance_maps(
     by_class: Sequence[Floats] | None = None,
     images: Path | None = None,
     slide_mpp: float | None = None,
+    predicted: Floats | Ints | None = None,
 ) -> WrittenMaps:
-    """Write a heat map of each image, all on one colour scale. With `images`, each lies over its tissue."""
+    """Write a heat map of each image, all on one colour scale. With `images`, each lies over its tissue.
+
+    `predicted` has each bag's prediction, for the titles.
+    """
     from milrun.report.heatmaps import HeatMap, MapFolder, colour_range
     from milrun.report.placement import ImageFolder, scenes_of
 
@@ -64,13 +68,16 @@ def write_instance_maps(
         for bag in range(len(data.ids)):
             class_scores = _class_scores(data, by_class, bag)
             legend = _legend(data, scores[bag], class_scores)
+            prediction = "" if predicted is None else _prediction(data, predicted[bag])
             for scene in scenes_of(data, bag):
                 if not len(scene.rows):
                     had_map = maps.remove(scene.name)
                     unplaced.append(f"{scene.name} (its earlier map is removed)" if had_map else scene.name)
                     continue
                 place = pictures.place(scene)
-                heat_map = HeatMap(scene.name, place, scores[bag][scene.rows], score_range, legend)
+                heat_map = HeatMap(
+                    scene.name, place, scores[bag][scene.rows], score_range, legend, prediction
+                )
                 maps.write(heat_map, {f"score_{name}": row[scene.rows] for name, row in class_scores.items()})
                 count += 1
                 if place.is_in_microns:
@@ -96,7 +103,7 @@ def _columns(
     source = data.source
     columns: dict[str, Iterable[Any]] = {
         "bag": [for_spreadsheet(data.ids[bag])] * len(scores),
-        "instance": range(len(scores)),
+        "instance": data.instance_numbers(bag).tolist(),
         "score": scores.tolist(),
     }
     if COORDS in source.annotation_names:
@@ -126,9 +133,14 @@ def _legend(data: Dataset, scores: Floats, class_scores: dict[str, Floats]) -> s
         predicted = list(schema.classes[-1:]) if len(schema.classes) == 2 or schema.ordered else []
     if predicted:
         return f"Score for '{predicted[0]}'"
-    return {"survival": "Score for an early event", "number": "Score for a high value"}.get(
-        schema.task, "Score"
-    )
+    aims = {"survival": "Score for an early event", "number": "Score for a high value"}
+    return aims.get(schema.task, "Score")
+
+
+def _prediction(data: Dataset, value: float) -> str:
+    if data.schema.classes:
+        return f"predicted '{data.schema.classes[int(value)]}'"
+    return f"predicted {'risk' if data.schema.task == 'survival' else data.schema.target_name} {value:.3g}"
 
 
 def _plain(coords: Floats) -> np.ndarray:

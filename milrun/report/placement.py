@@ -167,12 +167,17 @@ class ImageFolder:
 
     @contextmanager
     def _slide(self, scene: Scene) -> Iterator[Slide]:
-        """Open the picture that has the scene's name, and check that the scene's squares lie on it."""
+        """Open the picture that has the scene's name, and check that it can be the scene's source."""
         path = self._path(scene.name)
         with open_slide(path, self.slide_mpp) as slide:
             placement = scene.placed(slide.mpp)
             if placement.is_in_microns:
                 raise ImageError(f"{path} declares no microns per pixel, which --slide-mpp gives.")
+            if (source := tuple(scene.declared.get("image_size", slide.size))) != slide.size:
+                raise ImageError(
+                    f"{path} is {slide.size[0]:,} by {slide.size[1]:,} pixels, but its bag was cut from a "
+                    f"picture of {source[0]:,} by {source[1]:,}."
+                )
             if (placement.squares.corners > slide.size).any():
                 raise ImageError(f"{path} is too small for its bag's positions, so it is not their source.")
             yield slide

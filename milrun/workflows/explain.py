@@ -12,8 +12,8 @@ from milrun.report.explain.explanation import Explanation
 from milrun.store.saved_model import blaming
 from milrun.workflows.predict import open_model
 
-# The explanation says this itself, in words that suit it.
-_SUPERSEDED = ("copies-of-training-bags", "seen-in-training")
+# The explanation says these itself, in words that suit it.
+_SUPERSEDED = ("copies-of-training-bags", "seen-in-training", "labels-unused")
 
 
 def explain(
@@ -22,7 +22,8 @@ def explain(
     """Score the instances of some bags with a saved model. The bags' targets are used if they have any."""
     opened = open_model(model)
     reading = spec.given | ({} if by is None else {"instance_columns": (by,)})
-    saved, data = opened.saved, opened.read(spec.path, Workspace(), resources.cores, reading)
+    saved = opened.saved
+    data = opened.read(spec.path, Workspace(), resources.cores, reading, labelled=spec.skip_unmatched)
     with blaming(model):
         prediction = apply_model(saved, data, resources, instances=True)
     scores = prediction.instance_scores_by_class or [bag[:, None] for bag in prediction.instance_scores]

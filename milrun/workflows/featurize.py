@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,7 +13,7 @@ from milrun.core.findings import Finding, noted, warned
 from milrun.core.progress import note, progress
 from milrun.core.resources import Resources
 from milrun.data.read.reading import listed, quoted
-from milrun.data.spec import DataSpec
+from milrun.data.spec import DataSpec, flag
 from milrun.featurize.recipes import ImageRecipe, MoleculeRecipe, Recipe
 from milrun.report.render.escaping import one_line
 from milrun.report.wording import counted
@@ -48,17 +48,18 @@ def featurize_molecules(
     *,
     smiles: str | None = None,
     like: Path | None = None,
+    average: bool = False,
     cores: int = 1,
 ) -> Featurized:
     """Write a bag for each molecule of a table or an SDF. `settings` holds the recipe's flags."""
     import_extra("rdkit", "molecules", "Featurizing molecules")
-    from milrun.featurize.molecule_files import read_molecules, write_molecules
+    from milrun.featurize.molecule_files import averaged, read_molecules, write_molecules
     from milrun.featurize.molecules import MoleculeBag
 
     if out.suffix != ".npz":
         raise UserError(f"--out {out} must end in .npz.")
     recipe = _recipe(MoleculeRecipe, settings, like)
-    table = read_molecules(spec, smiles)
+    table = read_molecules(spec, smiles, has_replicates=average)
     outcomes = _molecule_bags(table.smiles, recipe, cores)
     bags = {k: outcome for k, outcome in enumerate(outcomes) if isinstance(outcome, MoleculeBag)}
     findings = list(table.findings)
@@ -76,7 +77,10 @@ def featurize_molecules(
     if mixtures := [quoted(table.ids[k]) for k, bag in bags.items() if bag.was_mixture]:
         text = f"Only the parent compound is kept of each salt or mixture: {listed(mixtures)}."
         findings.append(noted("salts-removed", text))
-    findings += write_molecules(out, table, bags, recipe)
+    table = replace(table, findings=findings)
+    if average:
+        table, bags = averaged(table, bags)
+    findings = [*table.findings, *write_molecules(out, table, bags, recipe)]
     return Featurized(len(bags), sum(len(bag.names) for bag in bags.values()), findings)
 
 
@@ -88,6 +92,7 @@ def featurize_images(
     *,
     slide_mpp: float | None = None,
     like: Path | None = None,
+    skip_unmatched: bool = False,
 ) -> Featurized:
     """Write a file for each bag of pictures that has none yet. One that fails does not stop the others."""
     for library in ("torch", "transformers", "h5py"):
@@ -101,7 +106,7 @@ def featurize_images(
         name = str(Path(name).resolve())
     # With --like, --encoder only says where the model's encoder is now. Its weights must be the same.
     recipe = _recipe(ImageRecipe, {**settings, "encoder": None if like else name}, like)
-    bags, findings = find_bags(folder, out, recipe.per_folder, slide_mpp)
+    bags, findings = find_bags(folder, out, recipe.per_folder, slide_mpp, skip_unmatched)
     encoder = Encoder(name or recipe.encoder, chosen_device(resources.device), resources.cores)
     if like and encoder.digest != recipe.weights:
         raise UserError(
@@ -119,6 +124,7 @@ def featurize_images(
             continue
         note(f"{place}: {counted(len(tiles), 'tile')}")
         sizes.append(len(tiles))
+        findings += tiles.findings
         if tiles.enlargement > _MOST_ENLARGEMENT:
             enlarged.append(quoted(bag.name))
         if tiles.coverage < _LEAST_COVERAGE:
@@ -127,8 +133,11 @@ def featurize_images(
         text = f"Slides coarser than --mpp {recipe.mpp:g} have enlarged tiles: {listed(enlarged)}."
         findings.append(warned("tiles-enlarged", text))
     if clipped:
-        text = f"Over a third of the tissue is in no tile in {listed(clipped)}. Lower --tile or --tissue."
+        remedy = "Predictions will not see that part." if like else "Lower --tile or --tissue."
+        text = f"Over a third of the tissue is in no tile in {listed(clipped)}. {remedy}"
         findings.append(warned("tissue-not-tiled", text))
+    if failures and recipe.per_folder and not skip_unmatched:
+        failures[-1] += " With --skip-unmatched, a bag goes on without such images."
     return Featurized(len(sizes), sum(sizes), findings, len(bags) - len(pending), failures)
 
 
@@ -167,10 +176,8 @@ def _recipe(kind: type[SomeRecipe], settings: Mapping[str, Any], like: Path | No
             f"{like} was not trained on the output of `milrun featurize {wanted['kind']}`, so it has no "
             "recipe. Make the new features in the way that its training features were made."
         )
-    for name, value in settings.items():
-        if value is not None and wanted[name] != recorded.get(name):
-            flag = "--" + name.replace("_", "-")
-            raise UserError(
-                f"{like} has {flag} {recorded.get(name)}, which --like repeats. Leave out {flag}."
-            )
-    return kind.recorded(recorded)
+    recipe = kind.recorded(recorded)
+    for name, value in recipe.settings().items():
+        if settings.get(name) is not None and wanted[name] != value:
+            raise UserError(f"{like} has {flag(name)} {value}, which --like repeats. Leave out {flag(name)}.")
+    return recipe

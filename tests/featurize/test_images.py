@@ -11,6 +11,8 @@ pytest.importorskip("openslide")
 h5py = pytest.importorskip("h5py")
 
 from benchmarks.slide_files import write_slide, write_tiny_encoder  # noqa: E402
+from milrun.data.loading import read_unlabelled  # noqa: E402
+from milrun.data.spec import DataSpec  # noqa: E402
 from milrun.featurize.encoder import Encoder  # noqa: E402
 from milrun.featurize.slides import ImageError, open_slide, read_image  # noqa: E402
 from milrun.featurize.tiles import tissue_mask, tissue_shares  # noqa: E402
@@ -141,6 +143,20 @@ def test_a_second_run_does_only_what_is_missing_or_changed(featurize, monkeypatc
     assert "tile is 256, not 128" in featurize("--tile", 128, fails=True).stderr
 
 
+def test_no_file_that_is_out_of_date_stays_in_the_cohort_unnamed(featurize):
+    for name in "abc":
+        save(section(), f"scans/{name}.png")
+    featurize()
+    Path("scans/a.png").unlink()
+    Path("scans/b.png").write_bytes(b"junk")
+    messages = featurize(fails=True).stderr
+    assert "also holds a.h5" in messages and "b.h5.outdated" in messages
+    assert read_unlabelled(DataSpec("features"), None).ids == ["a", "c"]
+    save(section(), "scans/b.png")
+    featurize()
+    assert sorted(path.name for path in Path("features").glob("b*")) == ["b.h5"]
+
+
 def test_per_folder_makes_a_named_instance_of_each_image(featurize):
     for patient in ("p1", "p2"):
         for name, colour in (("1.png", PINK), ("more/2.png", PURPLE)):
@@ -151,6 +167,9 @@ def test_per_folder_makes_a_named_instance_of_each_image(featurize):
     bag = read("features/p1.h5")
     assert bag["instance_names"].tolist() == [b"1.png", b"more/2.png"] and bag["features"].shape == (2, 16)
     assert not Path("features/p2.h5").exists()
+    assert "p2/3.png" in featurize("--per-folder", "--skip-unmatched").stderr
+    data = read_unlabelled(DataSpec("features"), None)
+    assert data.source.sizes.tolist() == [2, 2] and "images-skipped" in {f.code for f in data.findings}
 
 
 def test_an_encoders_own_code_is_never_run(cli):
@@ -203,6 +222,9 @@ def test_tissue_is_what_has_colour_or_in_a_grey_picture_what_is_neither_black_no
 def test_plain_images_are_read_as_a_viewer_shows_them():
     Image.fromarray(np.full((4, 4), 128 * 256, np.uint16)).save("deep.png")
     assert read_image(Path("deep.png")).getpixel((0, 0)) == (128, 128, 128)
+    Image.fromarray(np.full((4, 4), 4080, np.uint16)).save("dim.png")
+    with pytest.raises(ImageError, match="12-bit"):
+        read_image(Path("dim.png"))
     Image.new("RGBA", (4, 4)).save("clear.png")
     assert read_image(Path("clear.png")).getpixel((0, 0)) == (255, 255, 255)
     Image.new("L", (4, 4)).save("stack.tif", save_all=True, append_images=[Image.new("L", (4, 4))])

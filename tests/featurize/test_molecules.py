@@ -9,6 +9,7 @@ Chem = pytest.importorskip("rdkit.Chem")
 
 from rdkit.Chem import BRICS, rdFingerprintGenerator  # noqa: E402
 
+from milrun.data.loading import read_dataset  # noqa: E402
 from milrun.data.spec import DataSpec  # noqa: E402
 from milrun.workflows import featurize  # noqa: E402
 
@@ -71,8 +72,8 @@ def test_the_instances_together_are_the_usual_fingerprint(kind):
 def test_a_salt_gives_its_parents_bag(salt, parent):
     (salted, codes), (plain, _) = featurized(table({"a": salt})), featurized(table({"a": parent}))
     assert codes == ["salts-removed"]
-    for name, array in plain.items():
-        np.testing.assert_array_equal(salted[name], array)
+    for name in plain.keys() - {"findings"}:
+        np.testing.assert_array_equal(salted[name], plain[name])
 
 
 def test_an_sdf_and_a_smi_file_give_what_the_table_gives():
@@ -135,6 +136,27 @@ def test_two_rows_of_one_name_are_refused(cli):
     assert (
         "'a' (row 2, row 4)" in cli("featurize", "molecules", "in.csv", "--out", "o.npz", fails=True).stderr
     )
+
+
+def test_replicates_are_averaged_by_structure(cli):
+    rows = ["a;CCO;5,5;x", "b;CCN;>9;x", "a;OCC;6;x", "a2;CCO.O;;x", "b;NCC;7;x", "c;CCC;1;y"]
+    Path("in.csv").write_text("\n".join(["Cmpd No.;smiles;pKi;series", *rows]))
+    command = ("featurize", "molecules", "in.csv", "--as", "whole", "--out", "o.npz")
+    assert "'Cmpd No.'" in cli(*command).stderr
+    assert "--average" in cli(*command, "--bag", 1, fails=True).stderr
+    cli(*command, "--bag", 1, "--average")
+    with np.load("o.npz") as arrays:
+        kept = [arrays[name].tolist() for name in ("bag_ids", "pKi", "series")]
+    assert kept == [["a", "b", "c"], ["5.75", "", "1"], ["x", "x", "y"]]
+    assert "structures differ" in cli(*command, "--bag", "series", "--average", fails=True).stderr
+
+
+def test_what_was_left_out_or_changed_travels_with_the_file():
+    rows = ["a,CCO.[Na+],1", "b,C1CC,1", "c,CCN,0", "d,CCC,1", "e,CCCC,0"]
+    arrays, _ = featurized("\n".join(["compound,smiles,label", *rows]), skip=True)
+    data = read_dataset(DataSpec("out.npz"), None)
+    assert {"molecules-skipped", "salts-removed"} <= {finding.code for finding in data.findings}
+    assert "findings" not in data.bag_columns and "seed" not in json.loads(arrays["recipe"].item())
 
 
 def test_a_missing_library_gives_the_install_command(cli, monkeypatch):

@@ -9,31 +9,35 @@ import pytest
 from PIL import Image
 
 from milrun.core.bags import BagList
-from milrun.report.explain.population import Population, Profile, Side, enriched_from
+from milrun.report.explain.population import Population, Profile, Side
 
 MARKERS = ["CD3", "<b>CD4", "CD8", "$CD19$"]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_cut_off_is_the_best_of_all_candidates(seed):
-    random = np.random.default_rng(seed)
-    cases, controls = np.arange(9) % 3 == 0, np.arange(9) % 3 == 1
-    scores = [random.normal(is_case, 1, random.integers(3, 30)).round(1) for is_case in cases]
-
-    def excess(cut_off):
-        shares = np.array([(bag >= cut_off).mean() for bag in scores])
-        return shares[cases].mean() - 3 * shares[controls].mean()
-
-    best = max(map(excess, [*np.concatenate(scores), np.inf]))
-    assert excess(enriched_from(scores, cases, controls, 3)) == pytest.approx(best)
+def estimated(shares, distance, size=2000):
+    """Estimate these shares of a population whose scores lie this far above the rest's."""
+    random, is_case = np.random.default_rng(0), shares > np.median(shares)
+    scores = [random.normal(size=size) + distance * (np.arange(size) < size * share) for share in shares]
+    return Population("ill", "'ill'", scores, Side("", is_case), Side("", ~is_case)).shares
 
 
-def test_a_population_that_controls_have_too_is_found_at_a_lower_enrichment():
-    random, shares = np.random.default_rng(0), np.repeat([0.3, 0.7], 6)
-    scores = [np.where(np.arange(100) < 100 * share, 9, random.normal(size=100)) for share in shares]
-    found = Population.find("ill", "'ill'", scores, Side("", shares > 0.5), Side("", shares < 0.5))
-    assert found.enrichment == 2
-    np.testing.assert_allclose(found.shares, shares, atol=0.021)
+@pytest.mark.parametrize("distance", [3, 4, 8])
+@pytest.mark.parametrize("most", [0.02, 0.2])
+def test_shares_are_the_true_sizes_although_the_scores_overlap(distance, most):
+    shares = np.concatenate([np.zeros(12), np.linspace(most / 2, most, 12)])
+    found = estimated(shares, distance)
+    assert found[12:].mean() == pytest.approx(shares[12:].mean(), rel=0.2)
+    assert found[:12].max() < 0.01 and np.abs(found - shares).max() < 0.005 + most / 10
+
+
+@pytest.mark.parametrize("shares", [np.repeat([0.3, 0.7], 6), np.repeat([0.02, 0.1], 6), np.arange(12) / 50])
+def test_a_population_that_controls_have_too_keeps_its_size_in_them(shares):
+    np.testing.assert_allclose(estimated(shares, 6), shares, atol=0.02)
+
+
+def test_scores_that_are_all_alike_have_no_population():
+    sides = Side("", np.array([True, False])), Side("", np.array([False, True]))
+    assert Population("", "", [np.ones(3), np.ones(5)], *sides).count == 0
 
 
 def test_effects_are_standardised_differences_that_pass_over_gaps():
@@ -100,6 +104,11 @@ def test_shares_follow_the_planted_population(cli):
         alone = explain("alike.csv")
         np.testing.assert_allclose(list(alone["shares"].values()), alike, atol=0.021)
         assert "no-comparison-bags" in codes(alone)
+    table = pd.read_csv("cells.csv")
+    table.assign(label=table["label"].mask(table["bag"] == "0-0")).to_csv("gap.csv", index=False)
+    assert "explained-by-predictions" in codes(explain("gap.csv"))
+    skipped = explain("gap.csv", "--skip-unmatched")
+    assert "0-0" not in skipped["shares"] and "labelled 'ill'" in skipped["rule"]
     assert "'ill'" in cli("explain", "new.csv", "--model", "m.milrun", "--for", "il", fails=True).stderr
 
 
@@ -142,8 +151,8 @@ def test_the_page_shows_the_tiles_that_scored_highest(cli):
     best, typical = drawings("why.html")[2:4]
     for sheet, colour in ((best, (255, 0, 0)), (typical, (0, 0, 255))):
         tiles = re.findall(r'data:image/png;base64,([^"]*)"', sheet)
-        assert len(tiles) == 4
-        for tile in tiles:
+        assert len(tiles) >= 4
+        for tile in tiles[:4]:
             Path("tile.png").write_bytes(base64.b64decode(tile))
             assert Image.open("tile.png").convert("RGB").getcolors()[0][1] == colour
 
@@ -153,7 +162,9 @@ def test_molecules_go_from_smiles_to_their_telling_fragment(cli):
     assay = Path(__file__).parents[2] / "docs" / "examples" / "assay.csv"
     cli("featurize", "molecules", assay, "--bits", 256, "--out", "assay.npz")
     cli("train", "assay.npz", "--label", "pKi", "--model", "mean-linear", "--out", "m.milrun", "-j", 1)
-    cli("explain", "assay.npz", "--model", "m.milrun", "--out", "why.html")
+    assert (
+        "*c1cc2ccccc2[nH]1" in cli("explain", "assay.npz", "--model", "m.milrun", "--out", "why.html").stdout
+    )
     page = Path("why.html").read_text(encoding="utf-8")
     assert "*c1cc2ccccc2[nH]1" in page and sum("rdkit" in drawing for drawing in drawings("why.html")) == 2
 

@@ -158,11 +158,16 @@ def test_a_map_lies_on_its_tissue(cli):
     red, green, blue = imread("maps/s1.png")[..., :3].transpose(2, 0, 1)
     is_left, is_right = np.arange(red.shape[1]) < 990, np.arange(red.shape[1]) < 2010  # The panels' ends.
     stained = np.argwhere((red > 0.95) & (green < 0.05) & is_left)
-    hottest = np.argwhere((red > 0.6) & (green > 0.6) & (blue < 0.3) & is_right)
+    hottest = np.argwhere((red > 0.5) & (green < 0.15) & (blue < 0.3) & ~is_left & is_right)
     for corner in (np.min, np.max):
         np.testing.assert_allclose(
             corner(hottest, axis=0), corner(stained, axis=0) + np.array([0, 990]), atol=4
         )
+    with pytest.importorskip("h5py").File("new/s1.h5", "a") as file:
+        file["coords"].attrs.update(level0_width=1000, level0_height=400)
+    Image.fromarray(pixels.repeat(2, axis=0)).save("scans/s1.png")
+    assert "1,000 by 400" in cli(*predict, "--heatmaps", "maps", "--images", "scans").stderr
+    Path("new/s1.h5").write_bytes(Path("slides/s1.h5").read_bytes())
     Image.fromarray(pixels[:50]).save("scans/s1.png")
     assert "too small" in cli(*predict, "--heatmaps", "maps", "--images", "scans").stderr
     assert "Choose another" in cli(*predict, "--heatmaps", "scans", "--images", "scans", fails=True).stderr
@@ -199,6 +204,14 @@ def test_each_image_of_a_bag_gets_its_own_map(cli):
     np.savez("new.npz", features=features[:8], **{name: array[:8] for name, array in arrays.items()})
     cli("predict", "new.npz", "--train", "cells.npz", "--model", "mean-linear", "--heatmaps", "maps", "-j", 1)
     assert {path.stem: len(boxes_of(path)) for path in Path("maps").glob("*.geojson")} == {"0_a": 4, "0_b": 4}
+
+
+def test_the_table_keeps_the_numbers_that_instances_have_in_their_file(cli):
+    rows = [f"b{bag},{bag % 2},{bag % 2 + row / 9},{row}" for bag in range(6) for row in range(5)]
+    Path("cells.csv").write_text("\n".join(["bag,label,CD3,size", *rows]))
+    cli("train", "cells.csv", "--where", "size>1", "--model", "mean-linear", "--out", "m.milrun", "-j", 1)
+    cli("predict", "cells.csv", "--model", "m.milrun", "--instances", "scores.csv")
+    assert pd.read_csv("scores.csv")["instance"].tolist() == [2, 3, 4] * 6
 
 
 def test_the_table_names_instances_and_scores_each_class(cli):

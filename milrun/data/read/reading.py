@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from milrun.core.errors import UserError
+from milrun.core.extras import import_extra
 from milrun.core.findings import Finding, noted, warned
 from milrun.data.read.names import name_key
 
@@ -80,13 +80,7 @@ class Reading:
 
     def library(self, module: str) -> Any:
         """Import a library that only this format needs, or say how to install it."""
-        try:
-            return import_module(module)
-        except ImportError as error:
-            raise self.error(
-                f"reading this format needs {module.partition('.')[0]}, which is in milrun's `{self.extra}` "
-                f'extra. In milrun\'s folder, run: pip install ".[{self.extra}]"'
-            ) from error
+        return import_extra(module, self.extra, f"{self.source}: reading this format")
 
     @contextmanager
     def parsing(self, kind: str) -> Iterator[None]:
@@ -99,7 +93,7 @@ class Reading:
         except (UserError, MemoryError):
             raise
         except Exception as error:
-            reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+            reason = first_line(error)
             raise self.error(
                 f"it cannot be read as {kind} ({reason}). It is damaged, cut short or of another kind: "
                 "copy or save it again."
@@ -108,6 +102,11 @@ class Reading:
     def _add(self, finding: Finding) -> None:
         if finding not in self.findings:
             self.findings.append(finding)
+
+
+def first_line(error: Exception) -> str:
+    """A library's reason for an error, short enough to go in a sentence."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -1,6 +1,7 @@
 """Which populations to look for, and which bags to compare for each. Labels decide, or else predictions."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from milrun.report.explain.population import Population, Side
 def populations_of(
     data: Dataset, output: Output, scores: Sequence[Floats], towards: str | None
 ) -> list[Population]:
-    """One for the chosen or the positive class, or else one for each class with the clearest first.
+    """Find the population of the chosen or the positive class, or else each class's, the clearest first.
 
     `scores` has for each bag a column for each of several classes, or else a single column.
     """
@@ -31,7 +32,7 @@ def populations_of(
         cases, controls = (high, low) if is_high else (low, high)
         name = names[is_high]
         aim = f"'{name}'" if not has_ends else f"a {name} {_quantity(data)}"
-        return [Population.find(name, aim, rising, cases, controls)]
+        return [Population(name, aim, rising, cases, controls)]
     if scores[0].shape[1] == 1:
         raise UserError("This model has no instance scores for each class. Train it again.")
     sides = _class_sides(data, output)
@@ -40,7 +41,7 @@ def populations_of(
         for code, name in enumerate(names)
         if towards in (None, name)
     ]
-    return sorted(found, key=_clarity, reverse=True)
+    return sorted(found, key=attrgetter("clarity"), reverse=True)
 
 
 def target_words(data: Dataset) -> str:
@@ -56,12 +57,8 @@ def _against_best_control(name: str, scores: list[Floats], cases: Side, sides: l
     """Two classes can share a population, so the control is the one other class that has least of it."""
     others = [side for side in sides if side is not cases]
     controls = [side for side in others if side.count] or others
-    candidates = [Population.find(name, f"'{name}'", scores, cases, side) for side in controls]
-    return max(candidates, key=_clarity)
-
-
-def _clarity(population: Population) -> tuple[bool, float]:
-    return population.count > 0, population.excess
+    candidates = [Population(name, f"'{name}'", scores, cases, side) for side in controls]
+    return max(candidates, key=attrgetter("clarity"))
 
 
 def _class_sides(data: Dataset, output: Output) -> list[Side]:
@@ -77,15 +74,14 @@ def _ends(data: Dataset, output: Output) -> tuple[Side, Side]:
         present = [side for side in sides if side.count]
         if len(present) > 1:
             return present[0], present[-1]
+        # Bags of one class stay at the low end only if it is the lowest. The other end is then empty.
         return sides[0], (sides[-1] if sides[0].count or not present else present[0])
     target = data.target
     if isinstance(target, Survival):
         return _survival_ends(target) if target.events.any() else _outer_thirds(output.predicted, "a risk")
-    return (
-        _outer_thirds(data.labels, target_words(data))
-        if len(target)
-        else _outer_thirds(output.predicted, "a prediction")
-    )
+    if len(target):
+        return _outer_thirds(data.labels, target_words(data))
+    return _outer_thirds(output.predicted, "a prediction")
 
 
 def _survival_ends(target: Survival) -> tuple[Side, Side]:

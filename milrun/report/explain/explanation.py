@@ -53,6 +53,16 @@ class Explanation:
     def bag_noun(self) -> str:
         return "molecule" if self.recipe.get("kind") == "molecules" and not self.data.members else "bag"
 
+    @property
+    def names_parts(self) -> bool:
+        """Whether the instances are parts of molecules, whose names are their SMILES."""
+        return self.recipe.get("as") in ("fragments", "atoms")
+
+    @property
+    def has_readable_features(self) -> bool:
+        """An encoder's features mean nothing to a reader, and a fragment says more than its bits."""
+        return "encoder" not in self.data.declared and not self.names_parts
+
     def findings(self) -> list[Finding]:
         """The reasons to doubt the explanation."""
         findings, first = [], self.populations[0]
@@ -66,6 +76,12 @@ class Explanation:
                 "the finding holds in others."
             )
             findings.append(warned("explained-training-bags", text))
+        for unused in (finding for finding in self.data.findings if finding.code == "labels-unused"):
+            text = (
+                f"{unused.text} The bags are compared by their predictions, which rest on the same scores. "
+                "To use the bags that have a label, add --skip-unmatched."
+            )
+            findings.append(warned("explained-by-predictions", text))
         if not first.is_compared:
             lacking = first.controls if first.cases.count else first.cases
             text = f"There are no bags {lacking.words} to compare with. Explain bags of both kinds together."
@@ -94,23 +110,26 @@ class Explanation:
 
 def rule_of(population: Population) -> str:
     """Say how the telling instances were selected."""
-    limit = f" That is a score of {population.cut_off:.4g} or more." if population.count else ""
+    gate = population.gate
+    if not population.count and population.is_compared:
+        return f"No high scores are commoner in bags {population.cases.words} than in the others."
     if population.is_compared:
         return (
-            "An instance is telling if its score reaches a cut-off. The cut-off is lowered for as long as "
-            f"the scores that it takes in are over {population.enrichment:g} times as common in bags "
-            f"{population.cases.words} as in bags {population.controls.words}.{limit} It is chosen on these "
-            "bags, so the gap between their shares describes the finding and does not test it."
+            f"An instance is telling if its score is {gate.cut_off:.4g} or more. That cut-off follows from "
+            f"comparing the scores in bags {population.cases.words} with those in bags "
+            f"{population.controls.words}. An estimated {percent(gate.true_rate)} of the population reach "
+            f"it, and {percent(gate.false_rate)} of the rest, and each share is corrected for both. All this "
+            "is fitted to these bags, so the gap between their shares describes the finding and is no test."
         )
     if population.cases.count:
         return (
             "With no bags to compare, a mixture of two normal distributions is fitted to the scores, and an "
-            f"instance is telling if it falls in the upper one.{limit} This splits any scores in two, so "
-            "look at their plot."
+            "instance is telling if it falls in the upper one. This splits any scores in two, so look at "
+            "their plot."
         )
     return f"No instance counts as telling, since there are no bags {population.cases.words}."
 
 
 def percent(share: float) -> str:
     """A percentage with enough digits for a rare population."""
-    return f"{100 * share:.2g}%" if share < 0.00995 else f"{share:.1%}"
+    return f"{round(100 * share, 4):.2g}%" if share < 0.00995 else f"{share:.1%}"

@@ -16,13 +16,14 @@ from matplotlib.ticker import PercentFormatter
 from milrun.core.arrays import Bools, Floats
 from milrun.core.bags import BagSource
 from milrun.core.targets import Survival
+from milrun.data.dataset import Dataset
 from milrun.report.explain.explanation import Explanation, percent
 from milrun.report.explain.population import Population, Side
-from milrun.report.placement import Scene
+from milrun.report.placement import Placement, Scene
 from milrun.report.plots.style import COLOURS, GUIDE, label, legend_below, literal, panels
 from milrun.report.wording import capitalised
 
-_PLAIN, _TELLING = COLOURS[:2]
+_PLAIN, _TELLING = COLOURS[:2]  # The second is for telling instances, and for nothing else.
 _REST = "#b4bac2"
 _MOST_POINTS = 8000  # In one panel.
 _MOST_BAGS = 200
@@ -45,9 +46,7 @@ def share_plot(explanation: Explanation, population: Population) -> Figure:
     if classes := (data.classes if is_labelled else data.schema.classes):
         codes = data.codes if is_labelled else explanation.output.predicted
         jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(codes))
-        panel.scatter(
-            codes + jitter, shares, c=np.where(population.cases.mask, _TELLING, _PLAIN), lw=0, **dots
-        )
+        panel.scatter(codes + jitter, shares, color=_PLAIN, lw=0, **dots)
         for code in np.unique(codes):
             panel.hlines(np.median(shares[codes == code]), code - 0.3, code + 0.3, color="black", lw=1.5)
         ticks = [f"{literal(text, 18)}\nn = {(codes == code).sum():,}" for code, text in enumerate(classes)]
@@ -55,14 +54,13 @@ def share_plot(explanation: Explanation, population: Population) -> Figure:
         panel.set_xlim(-0.6, len(classes) - 0.4)
     elif is_labelled and isinstance(target, Survival):
         events = target.events
-        panel.scatter(target.times[events], shares[events], color=_TELLING, lw=0, label="event", **dots)
+        panel.scatter(target.times[events], shares[events], color=_PLAIN, lw=0, label="event", **dots)
         panel.scatter(target.times[~events], shares[~events], fc="none", ec=_PLAIN, label="censored", **dots)
         legend_below(panel, 2)
         name = "Time"
     else:
-        panel.scatter(
-            data.labels if is_labelled else explanation.output.predicted, shares, color=_PLAIN, lw=0, **dots
-        )
+        values = data.labels if is_labelled else explanation.output.predicted
+        panel.scatter(values, shares, color=_PLAIN, lw=0, **dots)
         name = "Predicted risk" if data.schema.task == "survival" else name
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     panel.set_ylim(-0.03 * (shares.max() or 1), None)
@@ -73,7 +71,7 @@ def share_plot(explanation: Explanation, population: Population) -> Figure:
 def effect_plot(names: Sequence[str], effects: Floats, order: Sequence[int]) -> Figure:
     figure, (panel,) = panels(1, 4.8, 3.8)
     shown = list(order[:_BARS])
-    panel.barh(range(len(shown)), effects[shown], 0.7, color=np.where(effects[shown] > 0, _TELLING, _PLAIN))
+    panel.barh(range(len(shown)), effects[shown], 0.7, color=_PLAIN)
     panel.set_yticks(range(len(shown)), [literal(names[k], 28) for k in shown])
     panel.set_ylim(max(len(shown), 5) - 0.4, -0.6)
     panel.axvline(0, color="black", lw=0.8)
@@ -93,7 +91,7 @@ def marker_plot(explanation: Explanation, population: Population) -> Figure:
     for panel, side, (values, telling) in zip(axes, sides, samples, strict=True):
         _scatter(panel, values[:, pair], telling)
         title = f"{explanation.bag_noun}s {side.words}: {percent(population.mean_share(side))} telling"
-        label(panel, capitalised(title), *(data.feature_names[leading[k]] for k in pair))
+        label(panel, capitalised(title), *(data.feature_names[leading[k]] + _scale_of(data) for k in pair))
     for panel in axes[1:]:
         panel.update_datalim(axes[0].dataLim.get_points())
         panel.sharex(axes[0])
@@ -104,17 +102,22 @@ def marker_plot(explanation: Explanation, population: Population) -> Figure:
     return figure
 
 
-def place_plot(scenes: Sequence[tuple[Scene, Bools]]) -> Figure:
-    """Where the telling instances lie in each of a few images. y runs downwards."""
-    figure, axes = panels(len(scenes), 2.6, 2.8, across=4)
-    for panel, (scene, telling) in zip(axes, scenes, strict=True):
-        if side := scene.declared.get("patch_size"):
-            outlines = scene.positions[:, None] + side * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-            panel.add_collection(
-                PolyCollection(
-                    list(outlines), color=np.where(telling, _TELLING, _REST), lw=0, rasterized=True
-                )
+def place_plot(places: Sequence[tuple[Scene, Placement, Bools]]) -> Figure:
+    """Where the telling instances lie in a few images, over their tissue if it is given. y runs downwards."""
+    figure, axes = panels(len(places), 2.6, 2.8, across=4)
+    for panel, (scene, placement, telling) in zip(axes, places, strict=True):
+        squares = placement.squares
+        outlines = squares.corners[:, None] + squares.side * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+        if placement.overview is not None:
+            width, height = placement.size
+            panel.imshow(
+                placement.overview.convert("L").convert("RGB"), extent=(0, width, 0, height), origin="lower"
             )
+            fill = to_rgba_array([_TELLING], 0.45)
+            panel.add_collection(PolyCollection(list(outlines[telling]), fc=fill, lw=0, rasterized=True))
+        elif "patch_size" in scene.declared:
+            colours = np.where(telling, _TELLING, _REST)
+            panel.add_collection(PolyCollection(list(outlines), color=colours, lw=0, rasterized=True))
             panel.autoscale()
         else:
             _scatter(panel, scene.positions, telling)
@@ -129,17 +132,23 @@ def score_plot(population: Population) -> Figure:
     """The scores in each kind of bag, with the cut-off. Each bag counts equally, as it does in the rule."""
     figure, (panel,) = panels(1, 6.4, 3.0)
     edges = np.histogram_bin_edges([(bag.min(), bag.max()) for bag in population.scores], 60)
-    for side, colour in ((population.controls, _PLAIN), (population.cases, _TELLING)):
-        bags = [population.scores[bag] for bag in np.flatnonzero(side.mask).tolist()]
-        if bags:
+    for side, colour in ((population.controls, _REST), (population.cases, _PLAIN)):
+        if bags := population.scores_of(side):
             heights = np.mean([np.histogram(bag, edges)[0] / len(bag) for bag in bags], axis=0)
             panel.stairs(heights, edges, color=colour, label=literal(capitalised(f"bags {side.words}")))
     if population.count:
-        panel.axvline(population.cut_off, label="Cut-off", **GUIDE)
+        panel.axvline(population.gate.cut_off, label="Cut-off", **GUIDE)
     panel.set_yscale("log")
     label(panel, "", f"Score for {population.aim}", "Share of instances")
     legend_below(panel, 3)
     return figure
+
+
+def _scale_of(data: Dataset) -> str:
+    """The words that follow a feature's name on an axis, if its values are transformed."""
+    transform = data.schema.options.get("transform")
+    name, _, cofactor = (transform or "").partition(":")
+    return f", {name}(x/{cofactor})" if cofactor else f", {name}" if name else ""
 
 
 def _sample(
@@ -171,6 +180,5 @@ def _scatter(panel: Axes, points: Floats, telling: Bools) -> None:
         order = order[np.argsort(telling[order], kind="stable")]
     colours = to_rgba_array([_REST, _TELLING], 0.8)[telling[order].astype(int)]
     size = np.clip(12000 / len(points), 4, 16)
-    panel.scatter(
-        points[order, 0], points[order, 1], s=size, c=colours, lw=0, rasterized=True
-    )  # Shapes would slow the page.
+    # Thousands of separate shapes would slow the page.
+    panel.scatter(points[order, 0], points[order, 1], s=size, c=colours, lw=0, rasterized=True)

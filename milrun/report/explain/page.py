@@ -34,11 +34,11 @@ def explanation_page(explanation: Explanation, images: ImageFolder, findings: li
         Section(f"What points to {population.aim}", _elements(explanation, population, images))
         for population in explanation.populations
     ]
-    bags = f"{counted(len(data.ids), explanation.bag_noun)} of {Path(data.spec.path).name or data.name}"
+    bags = f"{counted(len(data.ids), explanation.bag_noun)} in '{Path(data.spec.path).name or data.name}'"
     unseen = "" if explanation.trained_on.any() else " It recognises none of them from its training."
     warnings = texts(unsilenced([*findings, *images.findings()], data.spec.silence), "warning")
     opening: list[Element] = [
-        Text(f"{explanation.model} predicts {target_words(data)}. It is applied to the {bags}.{unseen}"),
+        Text(f"{explanation.model} predicts {target_words(data)}. It is applied to {bags}.{unseen}"),
         *(Text(text, "warning") for text in warnings),
     ]
     if notes := texts(findings, "note"):
@@ -55,17 +55,17 @@ def _elements(explanation: Explanation, population: Population, images: ImageFol
     ]
     if not population.count:
         return [summary, *rule]
+    names = list(explanation.data.feature_names)
     if explanation.recipe.get("kind") == "molecules":
         import_extra("rdkit", "molecules", "Drawing molecules")
         from milrun.report.explain.molecules import bit_names, molecule_elements
 
         recipe = MoleculeRecipe.recorded(explanation.recipe)
-        names, examples = (
-            bit_names(explanation, population, recipe),
-            molecule_elements(explanation, population, recipe),
-        )
+        examples = molecule_elements(explanation, population, recipe)
+        if recipe.instances == "whole":
+            names = bit_names(explanation, population, recipe)
     else:
-        names, examples = list(explanation.data.feature_names), _examples(explanation, population, images)
+        examples = _examples(explanation, population, images)
     return [
         summary,
         _shares_and_effects(explanation, population, names),
@@ -81,35 +81,35 @@ def _shares_and_effects(
     explanation: Explanation, population: Population, names: Sequence[str]
 ) -> list[Picture]:
     noun, profile = explanation.bag_noun, explanation.profiles[population]
-    points = f"Each point is a {noun}" + (
-        ", and a line a median." if explanation.data.schema.classes else "."
-    )
-    bars = "These features differ most."
-    if tuple(names) != tuple(explanation.data.feature_names):
-        bars = "Each bit is shown with the commonest substructure that sets it."
-    return [
-        Picture.of(f"Their share in each {noun}", figures.share_plot(explanation, population), points),
-        Picture.of("How they differ", figures.effect_plot(names, profile.effects, profile.order), bars),
-    ]
+    lines = ", and a line a median" if explanation.data.schema.classes else ""
+    shares = figures.share_plot(explanation, population)
+    pictures = [Picture.of(f"Their share in each {noun}", shares, f"Each point is a {noun}{lines}.")]
+    if explanation.has_readable_features:
+        caption = "These features differ most."
+        if tuple(names) != tuple(explanation.data.feature_names):
+            caption = "Each bit is shown with the commonest substructure that sets it."
+        effects = figures.effect_plot(names, profile.effects, profile.order)
+        pictures.append(Picture.of("How they differ", effects, caption))
+    return pictures
 
 
 def _examples(explanation: Explanation, population: Population, images: ImageFolder) -> list[Element]:
     """Tiles if there are any, or else a scatter of two features, and where the instances lie."""
     data = explanation.data
     pictures = [] if images.folder is None else tile_pictures(data, population, images)
-    if not pictures and len(data.feature_names) > 1:
+    hints: list[Element] = []
+    if not pictures and not explanation.has_readable_features:
+        hints.append(Text("To see the telling instances, give their pictures with --images.", "note"))
+    elif not pictures and len(data.feature_names) > 1:
         caption = "Together, these two features set them apart best. A large bag gives a random sample."
-        pictures.append(
-            Picture.of(
-                f"The {explanation.instance_noun}s", figures.marker_plot(explanation, population), caption
-            )
-        )
+        scatter = figures.marker_plot(explanation, population)
+        pictures.append(Picture.of(f"The {explanation.instance_noun}s", scatter, caption))
     if COORDS in data.source.annotation_names:
-        pictures += _places(explanation, population)
-    return [[picture] for picture in pictures]
+        pictures += _places(explanation, population, images)
+    return [*hints, *([picture] for picture in pictures)]
 
 
-def _places(explanation: Explanation, population: Population) -> list[Picture]:
+def _places(explanation: Explanation, population: Population, images: ImageFolder) -> list[Picture]:
     by_share = np.argsort(-population.shares, kind="stable")
     cases, controls = (
         by_share[side.mask[by_share]].tolist() for side in (population.cases, population.controls)
@@ -121,6 +121,8 @@ def _places(explanation: Explanation, population: Population) -> list[Picture]:
         caption += f" The last is a typical bag {population.controls.words}."
     largest = {bag: max(scenes_of(explanation.data, bag), key=lambda scene: len(scene.rows)) for bag in bags}
     scenes = [
-        (scene, population.telling[bag][scene.rows]) for bag, scene in largest.items() if len(scene.rows)
+        (scene, images.place(scene), population.telling[bag][scene.rows])
+        for bag, scene in largest.items()
+        if len(scene.rows)
     ]
     return [Picture.of("Where they lie", figures.place_plot(scenes), caption)] if scenes else []

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from milrun.core.bags import instance_column
+from milrun.core.arrays import Floats
+from milrun.core.bags import INSTANCE_NAMES, instance_column
 from milrun.core.findings import Finding
 from milrun.report.explain.explanation import Explanation, percent, rule_of
 from milrun.report.explain.population import Population
+from milrun.report.render.escaping import one_line
 from milrun.report.render.formats import render, render_all, to_json
 from milrun.report.render.table import Cell, Shown, Table
 
@@ -33,7 +35,8 @@ def explanation_text(explanation: Explanation, fmt: str, findings: list[Finding]
         notes = [explanation.summary(population), rule_of(population)]
         tables.append(Table(f"What points to {population.aim}", [], [], notes))
         if population.count:
-            tables.append(feature_table(explanation, population, _ROWS_IN_TEXT))
+            describe = part_table if explanation.names_parts else feature_table
+            tables.append(describe(explanation, population, _ROWS_IN_TEXT))
         if population.count and explanation.by:
             tables.append(by_table(explanation, population, _ROWS_IN_TEXT))
     return render_all(tables, fmt)
@@ -49,6 +52,51 @@ def feature_table(explanation: Explanation, population: Population, most: int) -
     return Table(
         "How they differ", ["feature", "effect", "mean if telling", "mean of the rest"], rows, [note]
     )
+
+
+def part_table(explanation: Explanation, population: Population, most: int) -> Table:
+    """The fragments or atoms that are often telling and seldom anything else.
+
+    A part can score high only to offset others beside it. It is listed only if the molecules that hold it
+    lean the same way.
+    """
+    source, noun = explanation.data.source, explanation.instance_noun
+    names = np.concatenate([source.annotation(INSTANCE_NAMES, bag) for bag in range(len(source))])
+    held = pd.DataFrame({"name": names, "bag": source.owners, "telling": np.concatenate(population.telling)})
+    held = held.groupby(["name", "bag"], as_index=False).any()
+    leaning = _leaning(explanation, population)
+    parts = held.assign(leaning=leaning[held["bag"]]).groupby("name")
+    counts = parts.agg(telling=("telling", "sum"), held=("bag", "size"), leaning=("leaning", "mean"))
+    counts = counts[(counts["telling"] > 0) & (counts["leaning"] >= leaning.mean())]
+    leading = counts.loc[(counts["telling"] ** 2 / counts["held"]).nlargest(most).index]
+    rows: list[list[Cell]] = [
+        [name, telling, holders, target_summary(explanation, parts.get_group(name)["bag"].tolist())]
+        for name, telling, holders, _ in leading.itertuples()
+    ]
+    note = "A score depends on the neighbouring atoms too, so it can differ between molecules."
+    if overall := target_summary(explanation, range(len(source))):
+        note += f" All {len(source):,} molecules: {overall}."
+    return Table(f"The telling {noun}s", ["SMILES", "telling in", "molecules", "their target"], rows, [note])
+
+
+def target_summary(explanation: Explanation, bags: Sequence[int]) -> str:
+    """A few words on these bags' target, if it is known."""
+    data = explanation.data
+    if not explanation.is_labelled or data.task == "survival":
+        return ""
+    labels, name = data.labels[list(bags)], one_line(data.schema.target_name)[:24]
+    if data.task == "number":
+        return f"{'mean ' * (len(bags) > 1)}{name} {labels.mean():.3g}"
+    counts = pd.Series(labels).value_counts()
+    commonest = f"{name} {one_line(str(counts.index[0]))[:24]}"
+    return commonest if len(bags) == 1 else f"{counts.iloc[0]:,} with {commonest}"
+
+
+def _leaning(explanation: Explanation, population: Population) -> Floats:
+    """For each bag, a value that is higher the more its target lies where the population points."""
+    if explanation.is_labelled and explanation.data.task == "number":
+        return explanation.data.labels * (1.0 if population.name == "high" else -1.0)
+    return population.cases.mask.astype(float) - population.controls.mask
 
 
 def share_table(explanation: Explanation, population: Population) -> Table:
@@ -100,7 +148,7 @@ def _population_json(explanation: Explanation, population: Population) -> dict[s
     document = {
         "for": population.name,
         "rule": rule_of(population),
-        "cut_off": population.cut_off if population.count else None,
+        "cut_off": population.gate.cut_off if population.count else None,
         "features": [
             {"name": data.feature_names[k], "effect": float(profile.effects[k])} for k in profile.order
         ],

@@ -22,7 +22,7 @@ _PIXELS = 224
 
 def tile_pictures(data: Dataset, population: Population, images: ImageFolder) -> list[Picture]:
     """No bag gives more than its part of the best tiles, so that one odd slide cannot fill the sheet."""
-    from_each = max(2, math.ceil(_BEST / max(1, population.shares[population.cases.mask].astype(bool).sum())))
+    from_each = max(2, math.ceil(_BEST / max(1, np.count_nonzero(population.shares[population.cases.mask]))))
     controls = np.random.default_rng(0).permutation(np.flatnonzero(population.controls.mask))[:_ACROSS]
     typical = [
         (bag, int(np.argsort(population.scores[bag])[len(population.scores[bag]) // 2]))
