@@ -65,15 +65,15 @@ def featurize_molecules(
     findings = list(table.findings)
     if len(bags) < len(outcomes):
         count = f"{len(outcomes) - len(bags):,} of {len(outcomes):,} molecules"
-        lines = "\n".join(
-            f"  {table.places[k]}, {quoted(table.ids[k])} ({quoted(table.smiles[k])}): {outcome}"
+        reasons = [
+            f"{table.places[k]}, {quoted(table.ids[k])} ({quoted(table.smiles[k])}): {outcome}"
             for k, outcome in enumerate(outcomes)
             if k not in bags
-        )
+        ]
         if not (spec.skip_unmatched and bags):
             remedy = "Mend them, or leave them out with --skip-unmatched." if bags else "Mend them."
-            raise UserError(f"{spec.path}: {count} cannot be used:\n{lines}\n{remedy}")
-        findings.append(warned("molecules-skipped", f"{count} are left out:\n{lines}"))
+            raise UserError("\n  ".join([f"{spec.path}: {count} cannot be used:", *reasons]) + f"\n{remedy}")
+        findings.append(warned("molecules-skipped", f"{count} are left out: {'; '.join(reasons)}."))
     if mixtures := [quoted(table.ids[k]) for k, bag in bags.items() if bag.was_mixture]:
         text = f"Only the parent compound is kept of each salt or mixture: {listed(mixtures)}."
         findings.append(noted("salts-removed", text))

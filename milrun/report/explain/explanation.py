@@ -76,7 +76,7 @@ class Explanation:
                 "the finding holds in others."
             )
             findings.append(warned("explained-training-bags", text))
-        for unused in (finding for finding in self.data.findings if finding.code == "labels-unused"):
+        if unused := next((found for found in self.data.findings if found.code == "labels-unused"), None):
             text = (
                 f"{unused.text} The bags are compared by their predictions, which rest on the same scores. "
                 "To use the bags that have a label, add --skip-unmatched."

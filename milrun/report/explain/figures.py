@@ -90,7 +90,7 @@ def marker_plot(explanation: Explanation, population: Population) -> Figure:
     figure, axes = panels(len(sides), 4.6, 4.2)
     for panel, side, (values, telling) in zip(axes, sides, samples, strict=True):
         _scatter(panel, values[:, pair], telling)
-        title = f"{explanation.bag_noun}s {side.words}: {percent(population.mean_share(side))} telling"
+        title = f"{explanation.bag_noun}s {side.words}: a share of {percent(population.mean_share(side))}"
         label(panel, capitalised(title), *(data.feature_names[leading[k]] + _scale_of(data) for k in pair))
     for panel in axes[1:]:
         panel.update_datalim(axes[0].dataLim.get_points())
@@ -113,8 +113,10 @@ def place_plot(places: Sequence[tuple[Scene, Placement, Bools]]) -> Figure:
             panel.imshow(
                 placement.overview.convert("L").convert("RGB"), extent=(0, width, 0, height), origin="lower"
             )
-            fill = to_rgba_array([_TELLING], 0.45)
-            panel.add_collection(PolyCollection(list(outlines[telling]), fc=fill, lw=0, rasterized=True))
+            fill = to_rgba_array([_TELLING], 0.3)
+            panel.add_collection(
+                PolyCollection(list(outlines[telling]), fc=fill, ec=_TELLING, lw=0.6, rasterized=True)
+            )
         elif "patch_size" in scene.declared:
             colours = np.where(telling, _TELLING, _REST)
             panel.add_collection(PolyCollection(list(outlines), color=colours, lw=0, rasterized=True))

@@ -71,11 +71,13 @@ def _tail_ratios(in_cases: Floats, in_controls: Floats, margin: Floats) -> tuple
     """Controls to cases among the highest scores, and cases to controls among the lowest."""
     ratios, gaps = in_controls / in_cases, in_cases - in_controls
     widest = np.argmax(gaps - margin)
-    upper = ratios[gaps >= gaps[widest] / 2].min()  # Higher cut-offs pass too few to give a steady ratio.
+    is_above = np.arange(len(gaps)) >= widest
+    upper = ratios[is_above & (gaps >= gaps[widest] / 2)].min()  # Higher cut-offs give no steady ratio.
     # The lower tail is read where its confidence limit is least, as in best bin estimation (Garg et al.
-    # 2021). Far down, chance differences in what else the bags hold would be taken for the population, so
-    # a cut-off must keep half of the upper tail's contrast.
-    limits = np.where(ratios <= (1 + upper) / 2, (1 - in_cases + margin) / (1 - in_controls), np.inf)
+    # 2021). Far down, other differences between the bags would be taken for the population. So a cut-off
+    # must be no lower than that of the widest gap, and keep half of the upper tail's contrast.
+    is_usable = is_above & (ratios <= (1 + upper) / 2)
+    limits = np.where(is_usable, (1 - in_cases + margin) / (1 - in_controls), np.inf)
     lower = ((1 - in_cases) / (1 - in_controls))[limits.argmin()]
     # If the controls have the population too, the ratio levels off above the widest gap. If it goes on
     # falling, their high scores are only the tail of the rest.

@@ -34,9 +34,10 @@ def explanation_text(explanation: Explanation, fmt: str, findings: list[Finding]
     for population in explanation.populations:
         notes = [explanation.summary(population), rule_of(population)]
         tables.append(Table(f"What points to {population.aim}", [], [], notes))
-        if population.count:
-            describe = part_table if explanation.names_parts else feature_table
-            tables.append(describe(explanation, population, _ROWS_IN_TEXT))
+        if population.count and explanation.names_parts:
+            tables.append(part_table(explanation, population, _ROWS_IN_TEXT))
+        if population.count and explanation.has_readable_features:
+            tables.append(feature_table(explanation, population, _ROWS_IN_TEXT))
         if population.count and explanation.by:
             tables.append(by_table(explanation, population, _ROWS_IN_TEXT))
     return render_all(tables, fmt)
@@ -55,10 +56,9 @@ def feature_table(explanation: Explanation, population: Population, most: int) -
 
 
 def part_table(explanation: Explanation, population: Population, most: int) -> Table:
-    """The fragments or atoms that are often telling and seldom anything else.
+    """The fragments or atoms that are often telling, in molecules whose target lies the same way.
 
-    A part can score high only to offset others beside it. It is listed only if the molecules that hold it
-    lean the same way.
+    The second condition drops a part that scores high only to offset others beside it.
     """
     source, noun = explanation.data.source, explanation.instance_noun
     names = np.concatenate([source.annotation(INSTANCE_NAMES, bag) for bag in range(len(source))])
@@ -67,11 +67,13 @@ def part_table(explanation: Explanation, population: Population, most: int) -> T
     leaning = _leaning(explanation, population)
     parts = held.assign(leaning=leaning[held["bag"]]).groupby("name")
     counts = parts.agg(telling=("telling", "sum"), held=("bag", "size"), leaning=("leaning", "mean"))
-    counts = counts[(counts["telling"] > 0) & (counts["leaning"] >= leaning.mean())]
-    leading = counts.loc[(counts["telling"] ** 2 / counts["held"]).nlargest(most).index]
+    lean = counts["leaning"] - leaning.mean()
+    evidence = counts["telling"] / np.sqrt(counts["held"]) * (lean if np.ptp(leaning) else 1)
+    ranked = counts.assign(recurs=counts["held"] > 1, evidence=evidence)[evidence > 0]
+    leading = ranked.sort_values(["recurs", "evidence"], ascending=False)[["telling", "held"]][:most]
     rows: list[list[Cell]] = [
         [name, telling, holders, target_summary(explanation, parts.get_group(name)["bag"].tolist())]
-        for name, telling, holders, _ in leading.itertuples()
+        for name, telling, holders in leading.itertuples()
     ]
     note = "A score depends on the neighbouring atoms too, so it can differ between molecules."
     if overall := target_summary(explanation, range(len(source))):

@@ -24,10 +24,8 @@ def tile_pictures(data: Dataset, population: Population, images: ImageFolder) ->
     """No bag gives more than its part of the best tiles, so that one odd slide cannot fill the sheet."""
     from_each = max(2, math.ceil(_BEST / max(1, np.count_nonzero(population.shares[population.cases.mask]))))
     controls = np.random.default_rng(0).permutation(np.flatnonzero(population.controls.mask))[:_ACROSS]
-    typical = [
-        (bag, int(np.argsort(population.scores[bag])[len(population.scores[bag]) // 2]))
-        for bag in controls.tolist()
-    ]
+    orders = {bag: np.argsort(population.scores[bag]) for bag in controls.tolist()}
+    typical = [(bag, int(order[(len(order) - 1) // 2])) for bag, order in orders.items()]
     sheets = (
         (
             "The most telling instances",
