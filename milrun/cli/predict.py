@@ -160,7 +160,8 @@ def _write_instances(bags: Dataset, prediction: Prediction, options: Mapping[str
         write_instance_table(table, bags, scores, by_class)
         note(f"Wrote {table}")
     if folder := options["heatmaps"]:
-        maps = write_instance_maps(folder, bags, scores, by_class, options["images"], options["slide_mpp"])
+        images, slide_mpp, predicted = options["images"], options["slide_mpp"], prediction.output.predicted
+        maps = write_instance_maps(folder, bags, scores, by_class, images, slide_mpp, predicted)
         show(maps.findings)
         note(f"Wrote {counted(maps.count, 'heat map')} to {folder}")
 
