@@ -15,7 +15,7 @@ FEW_FOLDS = ("--folds", "3", "--repeats", "1", "--jobs", "2")
 
 
 def main(bench: Bench) -> None:
-    bench.run([*MILRUN, "compare", "iris", *FEW_FOLDS])  # Compiles the bytecode.
+    _compile_bytecode(bench, MILRUN)
     print(f"Whole commands on two cores, with three folds, timed by {bench.clock_name}.\n")
     print_checks([_against_the_release(bench), _growth(bench)])
 
@@ -25,10 +25,11 @@ def _against_the_release(bench: Bench) -> Check:
     work, figure = "A default `compare` of `tcga_brca_subtype`", "share of 0.2.0's time"
     if not COHORT.is_dir() or not (python := os.environ.get("MILRUN_RELEASED")):
         return Check(work, figure, None, "needs the cohort and MILRUN_RELEASED", at_most=0.25)
+    _compile_bytecode(bench, earlier := (python, "-m", "milrun"))
     reading = [str(COHORT / "bags.npz"), "--labels", str(COHORT / "labels.csv"), "--label", "label"]
     today, released = (
         _seconds(bench, milrun, [*reading, "--group", "patient", "--metric", "auc"])
-        for milrun in (MILRUN, (python, "-m", "milrun"))
+        for milrun in (MILRUN, earlier)
     )
     return Check(work, figure, today / released, times(today, released), at_most=0.25)
 
@@ -37,6 +38,11 @@ def _growth(bench: Bench) -> Check:
     few, many = (_seconds(bench, MILRUN, [_write_bags(bench, n_bags)]) for n_bags in (500, 5000))
     work = "A default `compare` of 5,000 bags of 30 x 64"
     return Check(work, "times that of 500", many / few, times(many, few), at_most=15)
+
+
+def _compile_bytecode(bench: Bench, milrun: Sequence[str]) -> None:
+    """Run every default model once, so that no timed command pays for compiling a library."""
+    _seconds(bench, milrun, ["musk1"])
 
 
 def _seconds(bench: Bench, milrun: Sequence[str], arguments: Sequence[str]) -> float:
