@@ -79,10 +79,8 @@ def _infer(raw: RawData, spec: DataSpec, purpose: Purpose, journal: Journal) -> 
     targets = {header: is_named for header, is_named in targets.items() if header not in schema.covariates}
     features = infer_features(data, [*schema.covariates, *targets], spec, journal)
     note_suspects(data, features, spec, journal)
-    schema = replace(
-        schema, value_scale=value_scale(data.table, plain_columns(features.picks), spec.transform)
-    )
-    check_transform(schema.value_scale, spec.transform, journal)
+    scale = value_scale(data.table, plain_columns(features.picks), spec.transform)
+    check_transform(scale, spec.transform, journal)
     if not purpose.needs_target:
         refuse_hidden_labels(data, features, spec, journal)
 
@@ -99,7 +97,7 @@ def _infer(raw: RawData, spec: DataSpec, purpose: Purpose, journal: Journal) -> 
 
     # The record of it all, and the bags themselves.
     refuse_unclear_instance_labels(data, schema, spec, journal)
-    schema = record_schema(schema, data, features, targets, spec)
+    schema = record_schema(replace(schema, value_scale=scale), data, features, targets, spec)
     note_unused(schema, data, features, journal)
     named = named_targets(schema, data.bags, targets, spec, journal)
     dataset = replace(assemble(data, schema, features.picks, values, spec, journal), named_targets=named)
