@@ -29,7 +29,7 @@ class Effort:
     placed_values: int  # Instances times principal axes, which decides how many axes are kept.
     fewest_axes: int
     overrun: int  # Bags that fill up to so many working sets are held whole, which saves a second reading.
-    clustered: int  # The most instances that the prototypes are learnt from.
+    clustered: int  # The most instances of whole bags that the prototypes are learnt from.
     looks: tuple[int, int]  # The most values of one bag that its first and its second sample are drawn from.
     evaluations: int  # Of the loss, in the descent.
     descent_work: int  # Evaluations times instances times responses. More cuts the evaluations, down to half.
@@ -62,7 +62,8 @@ def learn_scorers(
         return drawn(bag, read_points(view, bag, [space], first_look)[0], [])
 
     bags = WorkingSet.of(for_each_bag(view, first_sample))
-    some = evenly(len(bags.points), effort.clustered)
+    # A sample of large bags holds their rare kinds of instance, which thinning it again would lose.
+    some = evenly(len(bags.points), effort.clustered if complete else len(bags.points))
     mixtures = [
         Mixture.learn(bags.points[some], bags.weights[some], _PROTOTYPES, 6, rng) for _ in range(_MIXTURES)
     ]
