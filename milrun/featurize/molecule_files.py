@@ -65,8 +65,8 @@ def read_molecules(spec: DataSpec, smiles_column: str | None, has_replicates: bo
     options = ReadOptions(spec.encoding, spec.sheet, header=True, expected=expected, as_text=True)
     reading = Reading(spec.path, options)
     if ending(path) in _SDF_ENDINGS:
-        with open_text(path, reading) as text:
-            smiles, columns = _sdf_records(text.read())
+        with open_text(path, reading) as file:
+            smiles, columns = _sdf_records(file.read())
         unit, numbers, headers = "record", list(range(1, len(smiles) + 1)), list(columns)
     else:
         numbers, columns = _smi_rows(path, reading) if ending(path) == ".smi" else _table_rows(path, reading)

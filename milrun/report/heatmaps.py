@@ -22,7 +22,7 @@ from scipy.ndimage import maximum_filter
 
 from milrun.core.arrays import Floats
 from milrun.core.workspace import atomic_path, write_atomically
-from milrun.report.placement import Placement, Squares
+from milrun.report.placement import Overlay, Squares
 from milrun.report.plots.style import literal
 from milrun.report.render.escaping import one_line
 from milrun.report.render.images import image_bytes
@@ -42,7 +42,7 @@ _UNSAFE = re.compile(r'[<>:"/\\|?*~]|^[. ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(
 @dataclass(frozen=True, eq=False)
 class HeatMap:
     name: str
-    placement: Placement
+    overlay: Overlay
     scores: Floats
     score_range: tuple[float, float]  # The ends of the colour scale.
     legend: str = "Score"
@@ -52,12 +52,12 @@ class HeatMap:
     def colours(self) -> ScalarMappable:
         low, high = self.score_range
         scale = Normalize(low, high) if low < high else Normalize(low - 1, low + 1)
-        return ScalarMappable(scale, _OVER_TISSUE if self.placement.overview else "viridis")
+        return ScalarMappable(scale, _OVER_TISSUE if self.overlay.overview else "viridis")
 
     def figure(self) -> Figure:
         """Draw the scores, alone or over their slide. As in the slide's image, y runs downwards."""
-        squares, tissue, microns = self.placement.squares, self.placement.overview, self.placement.microns
-        figure, panel, bar_panel = _tissue_panels(tissue, self.placement.size) if tissue else _plain_panel()
+        squares, tissue, microns = self.overlay.squares, self.overlay.overview, self.overlay.microns
+        figure, panel, bar_panel = _tissue_panels(tissue, self.overlay.size) if tissue else _plain_panel()
         image, pixel = _painted(squares, self.scores)
         (left, top), (height, width) = squares.corners.min(axis=0), np.multiply(image.shape, pixel)
         shades = self.colours.to_rgba(image, bytes=True)
@@ -65,7 +65,7 @@ class HeatMap:
         panel.imshow(shades, extent=extent, interpolation="nearest")
         if not tissue:
             _thin_out_ticks(panel, left, top, width, height)
-            unit = " (µm)" if self.placement.is_in_microns else ""
+            unit = " (µm)" if self.overlay.is_in_microns else ""
             panel.set_xlabel(f"x{unit}", fontsize=6, labelpad=1)
             panel.set_ylabel(f"y{unit}", fontsize=6, labelpad=1)
         if tissue or microns:
@@ -80,7 +80,7 @@ class HeatMap:
 
     def geojson_lines(self, measurements: Mapping[str, Floats]) -> Iterator[str]:
         """Features as QuPath 0.4 and later write them. They come a line at a time, as a slide has 100,000."""
-        squares = self.placement.squares
+        squares = self.overlay.squares
         edges = np.hstack([squares.corners, squares.corners + squares.side])
         shades = self.colours.to_rgba(self.scores, bytes=True)[:, :3]
         keys = [json.dumps(name) for name in ("score", *measurements)]

@@ -70,18 +70,18 @@ class Scene:
     positions: Floats
     declared: Mapping[str, Any]  # What their file declares.
 
-    def placed(self, mpp: float | None) -> Placement:
+    def placed(self, mpp: float | None) -> Overlay:
         """Give the squares in pixels. Positions in micrometres stay as they are if `mpp` is unknown."""
         side = self.declared.get("patch_size")
         squares = Squares(self.positions, float(side)) if side else Squares.at(self.positions)
         mpp = mpp or self.declared.get("mpp")
         if self.declared.get("units") != "um":
-            return Placement(squares, mpp)
-        return Placement(squares.scaled(1 / mpp), mpp) if mpp else Placement(squares, 1.0, is_in_microns=True)
+            return Overlay(squares, mpp)
+        return Overlay(squares.scaled(1 / mpp), mpp) if mpp else Overlay(squares, 1.0, is_in_microns=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class Overlay:
     """A scene's squares, with what is known of the picture beneath them."""
 
     squares: Squares
@@ -129,7 +129,7 @@ class ImageFolder:
         if folder is not None and not self._paths:
             raise UserError(f"--images {folder} holds no slides or images.")
 
-    def place(self, scene: Scene) -> Placement:
+    def place(self, scene: Scene) -> Overlay:
         """The scene's squares, with an overview of its slide if there is one."""
         if self.folder is not None:
             with self._noting_problems(), self._slide(scene) as slide:
@@ -170,15 +170,15 @@ class ImageFolder:
         """Open the picture that has the scene's name, and check that it can be the scene's source."""
         path = self._path(scene.name)
         with open_slide(path, self.slide_mpp) as slide:
-            placement = scene.placed(slide.mpp)
-            if placement.is_in_microns:
+            overlay = scene.placed(slide.mpp)
+            if overlay.is_in_microns:
                 raise ImageError(f"{path} declares no microns per pixel, which --slide-mpp gives.")
             if (source := tuple(scene.declared.get("image_size", slide.size))) != slide.size:
                 raise ImageError(
                     f"{path} is {slide.size[0]:,} by {slide.size[1]:,} pixels, but its bag was cut from a "
                     f"picture of {source[0]:,} by {source[1]:,}."
                 )
-            if (placement.squares.corners > slide.size).any():
+            if (overlay.squares.corners > slide.size).any():
                 raise ImageError(f"{path} is too small for its bag's positions, so it is not their source.")
             yield slide
 

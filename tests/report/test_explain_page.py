@@ -35,6 +35,12 @@ def test_a_population_that_controls_have_too_keeps_its_size_in_them(shares):
     np.testing.assert_allclose(estimated(shares, 6), shares, atol=0.02)
 
 
+def test_bags_of_one_instance_are_cut_between_the_two_kinds():
+    is_case = np.arange(40) >= 20
+    found = Population("", "", list(np.arange(40.0)[:, None]), Side("", is_case), Side("", ~is_case))
+    np.testing.assert_array_equal(found.shares, is_case)
+
+
 def test_scores_that_are_all_alike_have_no_population():
     sides = Side("", np.array([True, False])), Side("", np.array([False, True]))
     assert Population("", "", [np.ones(3), np.ones(5)], *sides).count == 0
@@ -167,6 +173,9 @@ def test_molecules_go_from_smiles_to_their_telling_fragment(cli):
     )
     page = Path("why.html").read_text(encoding="utf-8")
     assert "*c1cc2ccccc2[nH]1" in page and sum("rdkit" in drawing for drawing in drawings("why.html")) == 2
+
+    means = [float(mean) for mean in re.findall(r"mean pKi (\d\.?\d*)", page)]
+    assert min(means) == pytest.approx(pd.read_csv(assay)["pKi"].mean(), abs=0.01)  # That of all molecules.
 
     new = ("featurize", "molecules", assay.with_name("candidates.csv"), "--out", "new.npz")
     cli(*new, "--like", "m.milrun")

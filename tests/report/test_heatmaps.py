@@ -9,7 +9,7 @@ from matplotlib.image import imread
 from PIL import Image
 
 from milrun.report.heatmaps import HeatMap, MapFolder, _painted
-from milrun.report.placement import Placement, Scene, Squares
+from milrun.report.placement import Overlay, Scene, Squares
 
 
 def grid(columns, rows, step=256):
@@ -18,7 +18,7 @@ def grid(columns, rows, step=256):
 
 def write_heatmaps(folder, name, positions, scores, score_range):
     maps = MapFolder(folder)
-    maps.write(HeatMap(name, Placement(Squares.at(positions.astype(float))), scores, score_range), {})
+    maps.write(HeatMap(name, Overlay(Squares.at(positions.astype(float))), scores, score_range), {})
     return maps.paths_of(name)
 
 
@@ -111,11 +111,15 @@ def test_no_id_leaves_the_folder_or_shares_a_file(tmp_path):
     ("microns", "text", "length"), [(0.5, "200 µm", 400), (8, "2 mm", 250), (None, "500 pixels", 500)]
 )
 def test_the_scale_bar_is_as_long_as_it_says(microns, text, length):
-    placement = Placement(
-        Squares(grid(2, 2), 256), microns, size=(2048, 1024), overview=Image.new("RGB", (8, 4))
-    )
-    (bar,) = HeatMap("a", placement, np.arange(4.0), (0, 3)).figure().axes[0].artists
+    overlay = Overlay(Squares(grid(2, 2), 256), microns, size=(2048, 1024), overview=Image.new("RGB", (8, 4)))
+    (bar,) = HeatMap("a", overlay, np.arange(4.0), (0, 3)).figure().axes[0].artists
     assert (bar.txt_label.get_text(), bar.size_bar.get_children()[0].get_width()) == (text, length)
+
+
+def test_a_map_names_its_prediction_and_its_axes():
+    overlay = Overlay(Squares(grid(2, 2), 256), 1.0, is_in_microns=True)
+    figure = HeatMap("a", overlay, np.arange(4.0), (0, 3), prediction="predicted 'ill'").figure()
+    assert (figure.get_suptitle(), figure.axes[0].get_xlabel()) == ("a: predicted 'ill'", "x (µm)")
 
 
 def test_a_declared_size_and_unit_decide_the_squares():

@@ -19,7 +19,7 @@ from milrun.core.targets import Survival
 from milrun.data.dataset import Dataset
 from milrun.report.explain.explanation import Explanation, percent
 from milrun.report.explain.population import Population, Side
-from milrun.report.placement import Placement, Scene
+from milrun.report.placement import Overlay, Scene
 from milrun.report.plots.style import COLOURS, GUIDE, label, legend_below, literal, panels
 from milrun.report.wording import capitalised
 
@@ -102,16 +102,16 @@ def marker_plot(explanation: Explanation, population: Population) -> Figure:
     return figure
 
 
-def place_plot(places: Sequence[tuple[Scene, Placement, Bools]]) -> Figure:
+def place_plot(places: Sequence[tuple[Scene, Overlay, Bools]]) -> Figure:
     """Where the telling instances lie in a few images, over their tissue if it is given. y runs downwards."""
     figure, axes = panels(len(places), 2.6, 2.8, across=4)
-    for panel, (scene, placement, telling) in zip(axes, places, strict=True):
-        squares = placement.squares
+    for panel, (scene, overlay, telling) in zip(axes, places, strict=True):
+        squares = overlay.squares
         outlines = squares.corners[:, None] + squares.side * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-        if placement.overview is not None:
-            width, height = placement.size
+        if overlay.overview is not None:
+            width, height = overlay.size
             panel.imshow(
-                placement.overview.convert("L").convert("RGB"), extent=(0, width, 0, height), origin="lower"
+                overlay.overview.convert("L").convert("RGB"), extent=(0, width, 0, height), origin="lower"
             )
             fill = to_rgba_array([_TELLING], 0.3)
             panel.add_collection(

@@ -40,14 +40,16 @@ def gate_between(cases: Sequence[Floats], controls: Sequence[Floats]) -> Gate:
     (in_cases, _), (in_controls, variance) = _passing(cases, cuts), _passing(controls, cuts)
     # The cases also differ in the population's size, which is no noise, so the controls give the error.
     margin = _STANDARD_ERRORS * np.sqrt(variance * (1 / len(cases) + 1 / len(controls)))
-    is_enriched = in_cases > in_controls + 1e-12
-    if not is_enriched.any():
+    is_tried = in_cases > in_controls + 1e-12
+    if not is_tried.any():
         return Gate()
-    cuts, in_cases, in_controls, margin = (row[is_enriched] for row in (cuts, in_cases, in_controls, margin))
+    # Below the widest gap, other differences between the bags would be taken for the population.
+    is_tried[: np.where(is_tried, in_cases - in_controls - margin, -np.inf).argmax()] = False
+    cuts, in_cases, in_controls, margin = (row[is_tried] for row in (cuts, in_cases, in_controls, margin))
     upper, lower = _tail_ratios(in_cases, in_controls, margin)
     case_share = (1 - lower) / (1 - upper * lower)
     control_share = upper * case_share
-    chosen = np.abs(in_cases - case_share).argmin()
+    chosen = np.lexsort((in_controls, np.abs(in_cases - case_share)))[0]
     gain = (in_cases[chosen] - in_controls[chosen]) / (case_share - control_share)
     false_rate = max(0.0, in_controls[chosen] - gain * control_share)
     return Gate(float(cuts[chosen]), float(min(1.0, false_rate + gain)), float(false_rate))
@@ -68,20 +70,19 @@ def gate_within(scores: Floats) -> Gate:
 
 
 def _tail_ratios(in_cases: Floats, in_controls: Floats, margin: Floats) -> tuple[float, float]:
-    """Controls to cases among the highest scores, and cases to controls among the lowest."""
+    """Give the controls' ratio to the cases in the upper tail, and the cases' to the controls in the lower.
+
+    The arguments are for rising cut-offs, of which the first has the widest gap between the two.
+    """
     ratios, gaps = in_controls / in_cases, in_cases - in_controls
-    widest = np.argmax(gaps - margin)
-    is_above = np.arange(len(gaps)) >= widest
-    upper = ratios[is_above & (gaps >= gaps[widest] / 2)].min()  # Higher cut-offs give no steady ratio.
+    upper = ratios[gaps >= gaps[0] / 2].min()  # Higher cut-offs pass too few to give a steady ratio.
     # The lower tail is read where its confidence limit is least, as in best bin estimation (Garg et al.
-    # 2021). Far down, other differences between the bags would be taken for the population. So a cut-off
-    # must be no lower than that of the widest gap, and keep half of the upper tail's contrast.
-    is_usable = is_above & (ratios <= (1 + upper) / 2)
-    limits = np.where(is_usable, (1 - in_cases + margin) / (1 - in_controls), np.inf)
+    # 2021), among the cut-offs that keep half of the upper tail's contrast.
+    limits = np.where(ratios <= (1 + upper) / 2, (1 - in_cases + margin) / (1 - in_controls), np.inf)
     lower = ((1 - in_cases) / (1 - in_controls))[limits.argmin()]
-    # If the controls have the population too, the ratio levels off above the widest gap. If it goes on
-    # falling, their high scores are only the tail of the rest.
-    is_level = 1 - ratios[widest] >= _PLATEAU * (1 - upper)
+    # If the controls have the population too, the ratio is level. If it falls as the cut-off rises, their
+    # high scores are only the tail of the rest.
+    is_level = 1 - ratios[0] >= _PLATEAU * (1 - upper)
     return (upper if is_level else 0.0), lower
 
 

@@ -22,7 +22,8 @@ _PIXELS = 224
 
 def tile_pictures(data: Dataset, population: Population, images: ImageFolder) -> list[Picture]:
     """No bag gives more than its part of the best tiles, so that one odd slide cannot fill the sheet."""
-    from_each = max(2, math.ceil(_BEST / max(1, np.count_nonzero(population.shares[population.cases.mask]))))
+    holders = int(np.count_nonzero(population.shares[population.cases.mask]))
+    from_each = max(2, math.ceil(_BEST / max(1, holders)))
     controls = np.random.default_rng(0).permutation(np.flatnonzero(population.controls.mask))[:_ACROSS]
     orders = {bag: np.argsort(population.scores[bag]) for bag in controls.tolist()}
     typical = [(bag, int(order[(len(order) - 1) // 2])) for bag, order in orders.items()]
