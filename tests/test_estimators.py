@@ -207,3 +207,32 @@ def test_order_makes_the_labels_grades():
     assert model.card_.metric == "kappa"
     with pytest.raises(ValueError, match="'high', which is not in order"):
         milrun.MeanLinear(order=["low", "mid"]).fit(bags, labels)
+
+
+def test_order_and_positive_name_labels_by_their_value():
+    bags = lattice_bags(0, 12)
+    grades = np.arange(12) % 3
+    as_numbers = milrun.KNN(order=[2, 0, 1]).fit(bags, grades.astype(float))
+    as_text = milrun.KNN(order="c,a,b").fit(bags, np.array(["a", "b", "c"])[grades])
+    assert (as_numbers.schema_.classes, as_text.schema_.classes) == (("2.0", "0.0", "1.0"), ("c", "a", "b"))
+    assert not milrun.KNN(positive=0).fit(bags, grades > 0).positive_
+    with pytest.raises(milrun.UserError, match="not both"):
+        milrun.KNN(order=[0, 1], positive=0).fit(bags, grades % 2)
+
+
+def test_bags_with_no_group_count_as_one_group():
+    groups = ["a", None, "b", np.nan] * 3
+    assert milrun.KNN().fit(lattice_bags(0, 12), np.arange(12) % 3, groups).card_.data["groups"] == 3
+
+
+def test_an_unfitted_estimator_has_no_card():
+    with pytest.raises(NotFittedError):
+        _ = milrun.KNN().card_
+
+
+def test_a_probability_that_was_not_learnt_is_an_empty_cell(cli):
+    bags, labels = lattice_bags(0, 12), ["a", "b"] * 6
+    write_csv(Path("bags.csv"), bags, labels)
+    milrun.save_model(milrun.KNN().fit(bags, labels), "plain.milrun")
+    shown = cli("predict", "bags.csv", "--model", "plain.milrun").stdout
+    assert "probability" in shown and "nan" not in shown

@@ -14,7 +14,6 @@ from milrun.cli.featurize import slide_mpp_option
 from milrun.cli.options import data_options, format_option, spec_from
 from milrun.cli.running import device_option, jobs_option
 from milrun.cli.train import TRAINING_OPTIONS, candidates_from, note_training, training_options
-from milrun.core.errors import UserError
 from milrun.core.progress import note
 
 if TYPE_CHECKING:
@@ -93,14 +92,15 @@ def _with_saved_model(
     from milrun.workflows.predict import open_model
 
     given = {"train": train} | {name: options[name] for name in (*TRAINING_OPTIONS, "impute")}
-    if flag := next((name.removesuffix("s") for name, value in given.items() if value), None):
+    if flag := next((name for name, value in given.items() if value), None):
         raise click.UsageError(f"--{flag} is for training, and {path} is trained already. Leave it out.")
     opened = open_model(path)
     require_survival_curves(opened.saved, options["at"])
     bags = opened.read(new, Workspace(), resources.cores, spec_from(new, options).given)
     _announce(bags, new, options)
     with blaming(path):
-        _predict(opened.saved, bags, None, fmt, resources, options)
+        prediction, text, remarks = _predict(opened.saved, bags, None, fmt, resources, options)
+    _write(bags, prediction, text, remarks, options)
 
 
 def _with_fresh_model(
@@ -110,7 +110,8 @@ def _with_fresh_model(
     from milrun.core.findings import show
     from milrun.core.workspace import Workspace
     from milrun.methods.base import NoInstanceScoresError
-    from milrun.workflows.train import read_beside, read_training_data, train_model
+    from milrun.workflows.predict import read_beside
+    from milrun.workflows.train import read_training_data, train_model
 
     if options["at"] is not None:
         raise click.UsageError("--at needs a saved model, which `milrun train` makes.")
@@ -123,7 +124,8 @@ def _with_fresh_model(
     _announce(bags, new, options)
     saved = train_model(known, candidates, resources, Cache(workspace.cache), metric=options["metric"])
     note_training(saved.card, candidates)
-    _predict(saved, bags, known, fmt, resources, options)
+    prediction, text, remarks = _predict(saved, bags, known, fmt, resources, options)
+    _write(bags, prediction, text, remarks, options)
 
 
 def _predict(
@@ -133,7 +135,8 @@ def _predict(
     fmt: str,
     resources: Resources,
     options: Mapping[str, Any],
-) -> None:
+) -> tuple[Prediction, str, list[str]]:
+    """Return the prediction, the text to print, and the remarks for which its format has no place."""
     from milrun.experiments.applying import apply_model
     from milrun.report.new_bags import predictions_document, predictions_table
 
@@ -143,8 +146,13 @@ def _predict(
             saved, bags, resources, at=options["at"], explain=explain, instances=_wants_instances(options)
         )
     table = predictions_table(saved.card, prediction, bags, kept=train is None)
+    return prediction, *predictions_document(table, prediction, bags, fmt, explain=explain, train=train)
+
+
+def _write(
+    bags: Dataset, prediction: Prediction, text: str, remarks: list[str], options: Mapping[str, Any]
+) -> None:
     _write_instances(bags, prediction, options)
-    text, remarks = predictions_document(table, prediction, bags, fmt, explain=explain, train=train)
     sys.stdout.write(text)
     for remark in remarks:
         note(remark)
@@ -180,18 +188,12 @@ def _check_outputs(options: Mapping[str, Any], inputs: list[str]) -> None:
 
 def _announce(bags: Dataset, path: str, options: Mapping[str, Any]) -> None:
     """Say how the new bags were read, and refuse now what would otherwise fail after the work."""
-    from milrun.core.bags import COORDS
     from milrun.core.findings import show
+    from milrun.workflows.predict import require_positions
 
     show(bags.findings, path)
-    if not options["heatmaps"] or COORDS in bags.source.annotation_names:
-        return
-    remedy = "Name their columns with --coords X,Y, or save an array named coords in each bag's file."
-    if bags.declared.get("recipe", {}).get("per_folder"):
-        remedy = "Its instances are whole images: `milrun explain --images` shows the most telling."
-    raise UserError(
-        f"{path} gives no positions for --heatmaps. {remedy} --instances writes the scores alone."
-    )
+    if options["heatmaps"]:
+        require_positions(bags, path)
 
 
 def _wants_instances(options: Mapping[str, Any]) -> bool:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from milrun.store.model_card import ModelCard
 
 TRAINING_OPTIONS: dict[str, Callable[[Any], Any]] = {
-    "params": click.option(
-        "--param", "params", multiple=True, metavar="KEY=VALUE", help="A setting: `milrun list MODEL`."
+    "param": click.option(
+        "--param", multiple=True, metavar="KEY=VALUE", help="A setting: `milrun list MODEL`."
     ),
     "distance": click.option("--distance", help="Short for --param distance=..."),
     "scaling": click.option("--scaling", help="Short for --param scaling=..."),
@@ -106,7 +106,7 @@ def candidates_from(model: str, options: Mapping[str, Any]) -> Candidates:
     from milrun.experiments.candidates import candidates_of
 
     shorthands = {name: options[name] for name in ("distance", "scaling", "impute")}
-    return candidates_of(model, options["params"], shorthands, tune=options["tune"])
+    return candidates_of(model, options["param"], shorthands, tune=options["tune"])
 
 
 def note_training(card: ModelCard, candidates: Candidates) -> None:

@@ -24,7 +24,7 @@ class UnsavableError(TypeError):
 
 
 def saved_as(name: str) -> Callable[[Class], Class]:
-    """Lets a dataclass or named tuple be part of a state.
+    """Let a dataclass or named tuple be part of a state.
 
     A class whose fields hold more than predicting needs defines `to_state()` and `from_state(**parts)`.
     """
@@ -39,12 +39,12 @@ def saved_as(name: str) -> Callable[[Class], Class]:
 
 
 def saved(cls: Class) -> Class:
-    """`saved_as` the class's own name."""
+    """Let a class be part of a state, under its own name."""
     return saved_as(cls.__name__.lstrip("_"))(cls)
 
 
 def encode(value: Any) -> tuple[Any, Arrays]:
-    """A tree for JSON, and the arrays that it names."""
+    """Turn a value into a tree for JSON, and the arrays that the tree names."""
     names: dict[int, str] = {}
     arrays: Arrays = {}
 
@@ -72,7 +72,7 @@ def encode(value: Any) -> tuple[Any, Arrays]:
 
 
 def decode(tree: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
-    """The inverse of `encode`. The modules of the tree's classes must have been imported."""
+    """Undo `encode`. The modules of the tree's classes must have been imported."""
     match tree:
         case list():
             return [decode(item, arrays) for item in tree]

@@ -25,10 +25,10 @@ from milrun.core.tasks import Task
 from milrun.data.dataset import Dataset
 from milrun.data.schema import Schema
 from milrun.distances.view import BagView, Pool
-from milrun.estimators.inputs import as_sequence, as_source, column_names, one_per_bag
+from milrun.estimators.inputs import as_group_codes, as_sequence, as_source, column_names
 from milrun.experiments.applying import read_as_trained
-from milrun.experiments.assessment import assessed, require_two_classes
-from milrun.experiments.keeping import card_of, keep, with_references
+from milrun.experiments.assessment import assessed, check_sensitivity
+from milrun.experiments.keeping import card_of, keep, with_training_profile
 from milrun.methods.base import Method, Model, Training
 from milrun.methods.registry import method_class
 from milrun.methods.settings import build_method
@@ -59,7 +59,8 @@ class BagEstimator(BaseEstimator):
         y : array-like of shape (bags,)
             Labels or numbers. For survival, a structured array of the event and the time.
         groups : array-like of shape (bags,), optional
-            Such as each bag's patient. Any inner split keeps the bags of a group together.
+            Where each bag came from, such as its donor. Any inner split keeps the bags of a group together.
+            Bags whose group is None or NaN count as one group.
 
         Returns
         -------
@@ -94,6 +95,8 @@ class BagEstimator(BaseEstimator):
 
     @property
     def card_(self) -> ModelCard:
+        """The model's settings, its training data's counts, and any held-out scores and findings."""
+        check_is_fitted(self)
         return self._saved.card
 
     @property
@@ -104,6 +107,8 @@ class BagEstimator(BaseEstimator):
 
     @property
     def model_(self) -> Model:
+        """What the method has learnt."""
+        check_is_fitted(self)
         return self._saved.model
 
     @property
@@ -113,7 +118,7 @@ class BagEstimator(BaseEstimator):
         return np.array(self._columns, dtype=object)
 
     def score_instances(self, X: Any) -> list[Floats]:
-        """A 1-D array for each bag, with a score for each of its instances.
+        """Score each instance. The answer has a 1-D array for each bag.
 
         A score rises with the evidence for the positive class, the larger number or the earlier event;
         with more classes, for the bag's predicted one. Scores compare across bags.
@@ -122,7 +127,7 @@ class BagEstimator(BaseEstimator):
         return self.model_.score_instances(query)
 
     def explain(self, X: Any) -> list[list[dict[str, Any]]]:
-        """For each bag, the reasons for its prediction. Bags and instances are positions, from 0."""
+        """Give the reasons for each bag's prediction. Bags and instances are positions, from 0."""
         query, labels = self._query(X), self._labels.tolist()
 
         def record(reason: dict[str, Any]) -> dict[str, Any]:
@@ -133,7 +138,7 @@ class BagEstimator(BaseEstimator):
         return [[record(asdict(reason)) for reason in reasons] for reasons in self.model_.explain(query)]
 
     def describe(self) -> str:
-        """What was learnt, such as the box or the tree. Empty for a model that only keeps its bags."""
+        """Describe what was learnt, such as a box or a tree. A model that only keeps its bags gives ""."""
         check_is_fitted(self)
         features = self._columns or [f"x{column}" for column in range(self.n_features_in_)]
         return "\n".join(self.model_.describe(features, [str(label) for label in self._labels]))
@@ -142,11 +147,11 @@ class BagEstimator(BaseEstimator):
         return "_saved" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        """What was learnt goes as a saved model's JSON and arrays, which name no module."""
+        """Pickle what was learnt as a saved model's JSON and arrays, which name no module."""
         return vars(self) | {"_saved": pack_model(self._saved) if "_saved" in vars(self) else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_saved" not in state:
+        if "_saved" not in state:  # The pickle is from a release that had no saved models.
             state = import_module("milrun.compat.pickles").upgraded_state(state)
         self.__dict__.update(
             {name: value for name, value in state.items() if name not in ("_saved", "model_")}
@@ -170,9 +175,9 @@ class BagEstimator(BaseEstimator):
         method.require_libraries()
         self.__dict__.pop("_saved", None)  # A fit that fails must not leave the last model under new labels.
         target = self._target(y, len(bags))
-        require_two_classes(sensitivity, target)
+        check_sensitivity(sensitivity, target)
         if groups is not None:
-            groups = np.unique(one_per_bag(groups, "groups", len(bags)), return_inverse=True)[1]
+            groups = as_group_codes(groups, len(bags))
         self._columns = column_names(bags)
         view = self._view(
             self._source(bags, allow_nan=method.impute is not None, kept=method.keeps_instances)
@@ -182,7 +187,7 @@ class BagEstimator(BaseEstimator):
         training = Training(view, target, groups, metric_for(target, self.metric).name)
         saved = keep(self.model_name, train([method], training), training, schema, self._labels.tolist())
         if assess:
-            saved = assessed(with_references(saved, training), method, [method], training, sensitivity)
+            saved = assessed(with_training_profile(saved, training), method, [method], training, sensitivity)
         self._saved = saved
         return self
 
@@ -197,6 +202,7 @@ class BagEstimator(BaseEstimator):
         self._columns = names if saved.schema.named_features else None
 
     def _target(self, y: Any, n_bags: int) -> Target:
+        """Check `y`, and put it in the form that methods learn from."""
         raise NotImplementedError
 
     @property
@@ -205,12 +211,13 @@ class BagEstimator(BaseEstimator):
         return np.empty(0)
 
     def _method(self) -> Method:
-        """A default is left out, so that it cannot contradict another setting, as citers can extra_citers."""
+        """Build the method from the changed arguments only, since a default may contradict one of those."""
         given = {field: getattr(self, field.name) for field in fields(method_class(self.model_name))}
         changed = {field.name: value for field, value in given.items() if repr(value) != repr(field.default)}
         return build_method(self.model_name, changed)
 
     def _source(self, bags: Any, *, allow_nan: bool, kept: bool = False) -> BagSource:
+        """Check the bags, and copy them if the model keeps them or needs them in one array."""
         packed = kept or not method_class(self.model_name).streams
         return as_source(bags, self._columns, allow_nan=allow_nan, packed=packed)
 
@@ -218,6 +225,7 @@ class BagEstimator(BaseEstimator):
         return Pool(source, Resources(core_count(self.n_jobs), getattr(self, "device", "auto"))).view()
 
     def _query(self, X: Any) -> BagView:
+        """Check new bags against the training bags, and warn of unusual ones."""
         check_is_fitted(self)
         saved = self._saved
         if isinstance(X, Dataset):

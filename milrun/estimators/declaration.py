@@ -89,7 +89,7 @@ def estimator(model: str) -> Callable[[type[Estimator]], type[Estimator]]:
 
 
 def _docstring(cls: Any, method: type[Method]) -> str:
-    """Write it in scikit-learn's form, so that no type or default can go stale."""
+    """Write an estimator's docstring in scikit-learn's form, from its fields, so that it cannot go stale."""
     name, task = cls.__name__, cls.task
     meanings = _SHARED | {"metric": _metric_meaning(task)}
     for ancestor in reversed(method.__mro__):

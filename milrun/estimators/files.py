@@ -1,4 +1,4 @@
-"""Estimators to and from `.milrun` files."""
+"""Saving an estimator to a `.milrun` file, and loading it."""
 
 import os
 from collections import Counter
@@ -14,7 +14,7 @@ from milrun.core.metrics import metric_for
 from milrun.data.dataset import Dataset
 from milrun.distances.view import Pool
 from milrun.estimators.base import BagEstimator
-from milrun.experiments.keeping import schema_with, with_origin, with_references
+from milrun.experiments.keeping import schema_with, with_origin, with_training_profile
 from milrun.methods.base import Training
 from milrun.methods.registry import ESTIMATORS
 from milrun.store.saved_model import WHY_NOT_SAVED, SavedModel, blaming, read_model, write_model
@@ -34,8 +34,8 @@ def save_model(estimator: BagEstimator, path: str | os.PathLike[str], *, data: D
     path : str or path
         The command line knows the file by the ending ".milrun".
     data : Dataset, optional
-        What `fit` was given the bags of. Arrays have no feature names or reading options, so this lets
-        new files be read in the same way. A model from `train` knows all that already.
+        The data whose bags `fit` was given. Arrays have no feature names or reading options, so this
+        lets new files be read in the same way. A model from `train` knows all that already.
 
     Examples
     --------
@@ -78,7 +78,7 @@ def load_model(path: str | os.PathLike[str]) -> BagEstimator:
 
 
 def saved_model_of(estimator: BagEstimator) -> SavedModel:
-    """What one of milrun's own estimators has learnt."""
+    """Take what one of milrun's own estimators has learnt, and refuse any other object."""
     kind = type(estimator)
     if kind.__name__ not in ESTIMATORS or kind is not getattr(milrun.estimators, kind.__name__):
         raise UserError(f"A {kind.__name__} is none of milrun's own estimators. {WHY_NOT_SAVED}")
@@ -87,7 +87,7 @@ def saved_model_of(estimator: BagEstimator) -> SavedModel:
 
 
 def estimator_of(saved: SavedModel) -> BagEstimator:
-    """The fitted estimator of a saved model, with the arguments that would fit it again."""
+    """Make the fitted estimator of a saved model, with the arguments that would fit it again."""
     card, schema = saved.card, saved.schema
     name = next(name for name, learns in ESTIMATORS.items() if learns == (card.model, card.task))
     default = metric_for("grades" if schema.ordered else card.task).name
@@ -113,5 +113,7 @@ def _with_data(saved: SavedModel, data: Dataset) -> SavedModel:
     if counts != (len(data.ids), data.source.n_instances):  # It was fitted on only some of these bags.
         return saved
     if saved.training_marks is None and schema.feature_names == data.feature_names and len(data.target):
-        saved = with_references(saved, Training(Pool(data.source).view(), data.target, data.group_codes))
+        saved = with_training_profile(
+            saved, Training(Pool(data.source).view(), data.target, data.group_codes)
+        )
     return with_origin(saved, data)

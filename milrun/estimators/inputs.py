@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
+from milrun.core.arrays import Ints
 from milrun.core.bags import BagList, Bags, BagSource, checked_bags
 from milrun.core.errors import UserError
 from milrun.core.targets import Numbers, Survival
@@ -14,7 +16,7 @@ from milrun.data.lazy_bags import LazyBags
 
 
 def as_sequence(bags: Any) -> Any:
-    """A list of the bags, unless they are on disk."""
+    """Make a list of the bags, unless they are on disk."""
     if isinstance(bags, str | dict) or hasattr(bags, "columns") or not hasattr(bags, "__iter__"):
         raise UserError(
             f"Bags are a list of 2-D arrays or a 3-D array, not {type(bags).__name__}. For a file, use "
@@ -24,7 +26,7 @@ def as_sequence(bags: Any) -> Any:
 
 
 def as_source(bags: Any, columns: list[str] | None, *, allow_nan: bool, packed: bool) -> BagSource:
-    """Unless `packed`, the caller's own arrays are read, in their own precision and with no copy."""
+    """Check the bags. Unless `packed`, the caller's arrays are used as they are, with no copy."""
     if isinstance(bags, LazyBags):
         if not allow_nan and (empty := np.isnan(bags.source.summaries.lows).any(axis=1)).any():
             raise UserError(
@@ -61,6 +63,11 @@ def one_per_bag(values: ArrayLike, what: str, n_bags: int) -> NDArray[Any]:
     return array
 
 
+def as_group_codes(groups: ArrayLike, n_bags: int) -> Ints:
+    """Number the groups in sorted order. All the bags with None or NaN get one number."""
+    return pd.factorize(one_per_bag(groups, "groups", n_bags), sort=True, use_na_sentinel=False)[0]
+
+
 def as_numbers(y: Any, n_bags: int) -> Numbers:
     return Numbers.from_y(one_per_bag(y, "numbers", n_bags))
 
@@ -72,7 +79,7 @@ def as_survival(y: Any, n_bags: int) -> Survival:
 
 
 def column_names(bags: Any) -> list[str] | None:
-    """Those of the first bag, if it is a DataFrame."""
+    """Take the features' names from the first bag, if it is a DataFrame."""
     return _named_columns(bags[0]) if isinstance(bags, list) and bags else None
 
 
@@ -83,6 +90,7 @@ def _named_columns(bag: Any) -> list[str] | None:
 
 
 def _aligned(bag: Any, columns: list[str] | None, position: int) -> Any:
+    """Put a DataFrame's columns in the training bags' order."""
     names = _named_columns(bag)
     if columns is None or names is None or names == columns:
         return bag

@@ -24,17 +24,19 @@ _TIE_BREAK = 1e-9
 
 
 class BagClassifier(ClassifierMixin, BagEstimator):
+    """The base of the estimators that predict a class or a grade."""
+
     task = "classes"
     positive: Any = None
     order: Sequence[Any] | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """A label for each bag."""
+        """Predict a label for each bag."""
         predicted = self._output(X).predicted
         return self._labels[predicted]
 
     def predict_proba(self, X: Any) -> Floats:
-        """Shape (bags, classes): shares of the evidence, which sum to 1 but are not calibrated.
+        """Give each class's share of the evidence, in shape (bags, classes). The shares are not calibrated.
 
         A tie is broken by 1e-9 in favour of the class that `predict` gives.
         """
@@ -48,7 +50,7 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         return shares
 
     def predict_calibrated(self, X: Any) -> Floats:
-        """The calibrated chance that each bag is `positive_`. It needs `fit_calibrated`.
+        """Give the calibrated chance that each bag is `positive_`. It needs `fit_calibrated`.
 
         With more than two classes the shape is (bags, classes), in the order of `classes_`.
         """
@@ -58,7 +60,7 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         return chances[:, 1] if len(self.classes_) == 2 else chances[:, self._codes]
 
     def decision_function(self, X: Any) -> Floats:
-        """Of two classes, a score per bag that is above zero for `classes_[1]`; else as `predict_proba`."""
+        """Score each bag, above zero for `classes_[1]`. With more classes, this is `predict_proba`."""
         shares = self.predict_proba(X)
         if len(self.classes_) > 2:
             return shares
@@ -80,15 +82,25 @@ class BagClassifier(ClassifierMixin, BagEstimator):
         names = [str(label) for label in classes]
         if len(names) < 2:
             raise UserError("The bags are all of one class, or there are none. Two classes are needed.")
-        ranked = self._ranked([names[k] for k in which])
+        ranked = self._ranked([names[k] for k in which], self._named_classes(classes))
         self.classes_, self._codes = classes, np.array([ranked.index(name) for name in names])
         self.positive_ = classes[self._codes.argmax()] if len(classes) == 2 else None
         return (Classes if self.order is None else Grades)(self._codes[which], len(classes))
 
-    def _ranked(self, labels: list[str]) -> Sequence[str]:
-        """The classes of these bags in the order of their codes: by grade, or with the positive one last."""
-        present, positive = set(labels), [] if self.positive is None else [self.positive]
-        named = [str(label) for label in (positive if self.order is None else self.order)]
+    def _named_classes(self, classes: NDArray[Any]) -> list[str]:
+        """Spell the labels in `order` or `positive` as `y` does, so that 1 also names 1.0 and True."""
+        if self.order is None:
+            given = [] if self.positive is None else [self.positive]
+        elif self.positive is None:
+            given = self.order.split(",") if isinstance(self.order, str) else list(self.order)
+        else:
+            raise UserError("Give `order` or `positive`, not both. Of two grades, the higher is positive.")
+        spellings = dict(zip(classes.tolist(), map(str, classes), strict=True))
+        return [spellings.get(label, str(label)) for label in given]
+
+    def _ranked(self, labels: list[str], named: list[str]) -> Sequence[str]:
+        """Put these bags' classes in the order of their codes: by grade, or with the positive one last."""
+        present = set(labels)
         if named and not present & set(named) and "0" in present:
             raise UserError(
                 f"y has the labels {sorted(present)}, and not {named}. cross_val_predict and "
@@ -106,14 +118,16 @@ class BagClassifier(ClassifierMixin, BagEstimator):
 
 
 class BagRegressor(RegressorMixin, BagEstimator):
+    """The base of the estimators that predict a number."""
+
     task = "number"
 
     def predict(self, X: Any) -> Floats:
-        """A number for each bag."""
+        """Predict a number for each bag."""
         return self._output(X).predicted
 
     def predict_interval(self, X: Any) -> Floats:
-        """The ends of each bag's 90% interval, in shape (bags, 2). It needs `fit_calibrated`."""
+        """Give the ends of each bag's 90% interval, in shape (bags, 2). It needs `fit_calibrated`."""
         output = self._output(X)
         if (intervals := self._saved.intervals(output)) is None:
             raise UserError("This model has no interval. fit_calibrated learns one, given enough bags.")
@@ -124,14 +138,16 @@ class BagRegressor(RegressorMixin, BagEstimator):
 
 
 class BagSurvival(BagEstimator):
+    """The base of the estimators that predict a risk, from times with right censoring."""
+
     task = "survival"
 
     def predict(self, X: Any) -> Floats:
-        """A risk for each bag: the higher, the earlier the event. Only risks of one fit compare."""
+        """Predict a risk for each bag: the higher, the earlier the event. Only risks of one fit compare."""
         return self._output(X).predicted
 
     def predict_survival(self, X: Any, at: float) -> Floats:
-        """Each bag's chance of no event by the time `at`. It needs `fit_calibrated`."""
+        """Give each bag's chance of no event by the time `at`. It needs `fit_calibrated`."""
         risks = self._output(X).predicted
         if (curves := self._saved.survival_curves) is None:
             raise UserError(
@@ -140,7 +156,7 @@ class BagSurvival(BagEstimator):
         return curves(risks, at)
 
     def score(self, X: Any, y: Any, sample_weight: None = None) -> float:
-        """Harrell's C-index of the risks of these bags. A pipeline passes `sample_weight`, as None."""
+        """Give Harrell's C-index of these bags' risks. A pipeline passes `sample_weight`, as None."""
         if sample_weight is not None:
             raise UserError("The C-index takes no sample weights.")
         output = self._output(X)

@@ -36,7 +36,8 @@ _FEWEST_TO_TRUST = 20
 _SIGNIFICANT = 0.05
 
 
-def require_two_classes(sensitivity: float | None, target: Target) -> None:
+def check_sensitivity(sensitivity: float | None, target: Target) -> None:
+    """Refuse a sensitivity that is no share, or that is asked of anything but two classes."""
     if sensitivity is None:
         return
     if not 0 < sensitivity < 1:
@@ -58,7 +59,7 @@ def assessed(
         if not splits:
             raise UserError("No split leaves enough to learn from.")
         held_out, parts = _held_out(saved, partial(fit, chosen), training, splits)
-        judged = held_out
+        judged = held_out  # Thresholds and calibration are learnt from one, and the other is scored.
         if len(methods) > 1:  # The choice saw every bag, so its own scores would flatter it.
             judged, parts = _held_out(saved, lambda inner: train(methods, inner).scaled, training, splits)
     except UserError as error:
@@ -90,7 +91,7 @@ def assessed(
 def _held_out(
     saved: SavedModel, learn: Callable[[Training], Model], training: Training, splits: list[InnerSplit]
 ) -> tuple[HeldOut, dict[str, HeldOut]]:
-    """The held-out predictions of a model like `saved` and, if that stacks two parts, those of each."""
+    """Cross-validate a model like `saved`. If that stacks two parts, give each part's predictions too."""
     of_instances = predict_held_out(centring(learn), training, splits)
     if saved.covariate_model is None:
         return of_instances, {}
@@ -100,7 +101,7 @@ def _held_out(
 
 
 def _predictions(held_out: HeldOut, learn_rule: RuleLearner | None, splits: list[InnerSplit]) -> Predictions:
-    """Each fold's threshold is learnt from the other folds, so that it is not judged on its own bags."""
+    """Prepare held-out predictions for scoring. Each fold's threshold is learnt from the other folds."""
     outputs = []
     for fold in np.unique(held_out.folds):
         held = held_out.folds == fold
@@ -144,6 +145,7 @@ def _how_scored(
 def _with_doubts(
     saved: SavedModel, predictions: Predictions, metric: Metric, *, has_rule: bool
 ) -> SavedModel:
+    """Warn of a class that the model may seldom predict, and of scores that could be chance."""
     target = predictions.target
     allows_for_rarity = has_rule or metric.needs_order
     if not allows_for_rarity and isinstance(target, Classes) and (rare := target.rare_class) is not None:
@@ -174,11 +176,11 @@ def _with_sensitivity(saved: SavedModel, held_out: HeldOut, sensitivity: float) 
     if rule is None:
         raise UserError("No threshold can be learnt for the sensitivity: too few training bags are positive.")
     saved = _with_card(replace(saved, rule=rule), threshold=rule.score, sensitivity=sensitivity)
-    if (count := held_out.independent(positive)) < (needed := positives_needed(sensitivity)):
+    if (count := held_out.count_independent(positive)) < (needed := positives_needed(sensitivity)):
         saved = _warned(
             saved,
             "sensitivity-unsupported",
-            f"There are too few positive {held_out.units} to support a sensitivity of {sensitivity:g}: "
+            f"There are too few positive {held_out.unit_name} to support a sensitivity of {sensitivity:g}: "
             f"{count}, where it takes {needed}. The threshold finds them all, but may miss more new ones.",
         )
     if (false_alarms := rule(held_out.output).predicted[~positive]).sum() > len(false_alarms) / 2:
@@ -192,11 +194,12 @@ def _with_sensitivity(saved: SavedModel, held_out: HeldOut, sensitivity: float) 
 
 
 def _with_probabilities(saved: SavedModel, target: Classes, held_out: HeldOut, judged: HeldOut) -> SavedModel:
-    counts = [held_out.independent(target.codes == code) for code in range(target.n_classes)]
+    """Calibrate on `held_out`, and put on the card how well that works on `judged`."""
+    counts = [held_out.count_independent(target.codes == code) for code in range(target.n_classes)]
     # Of many classes, a tiny one only gets a tiny probability. The others can still be calibrated.
     if (runner_up := sorted(counts)[-2]) < _FEWEST_TO_CALIBRATE:
-        return _lacking(saved, runner_up, f"{held_out.units} of one class", "probability")
-    saved = _if_rough(saved, min(counts), f"{held_out.units} of one class", "probability")
+        return _lacking(saved, runner_up, f"{held_out.unit_name} of one class", "probability")
+    saved = _if_rough(saved, min(counts), f"{held_out.unit_name} of one class", "probability")
     if target.n_classes > 2:
         return replace(saved, calibration=Stack.learn([held_out.output], target))
 
@@ -219,7 +222,7 @@ def _with_probabilities(saved: SavedModel, target: Classes, held_out: HeldOut, j
 
 
 def _cross_calibrated(held_out: HeldOut) -> Floats:
-    """Each bag's probability under a calibration that did not see its fold."""
+    """Give each bag's probability under a calibration that did not see its fold."""
     scores, positive = held_out.output.score, held_out.target.strata == 1
     chances = np.empty(len(scores))
     for fold in np.unique(held_out.folds):
@@ -232,12 +235,12 @@ def _with_interval(saved: SavedModel, target: Numbers, judged: HeldOut) -> Saved
     margin, what = conformal_margin(target.values - judged.output.predicted), f"{COVERAGE:.0%} interval"
     if margin is None:
         return _lacking(saved, len(target), "bags", what)
-    count = judged.independent(np.ones(len(target), dtype=bool))
-    return _with_card(_if_rough(saved, count, judged.units, what), error_margin=margin)
+    count = judged.count_independent(np.ones(len(target), dtype=bool))
+    return _with_card(_if_rough(saved, count, judged.unit_name, what), error_margin=margin)
 
 
 def _with_survival_curves(saved: SavedModel, target: Survival, held_out: HeldOut) -> SavedModel:
-    count, counted = held_out.independent(target.events), f"{held_out.units} with an event"
+    count, counted = held_out.count_independent(target.events), f"{held_out.unit_name} with an event"
     if count < _FEWEST_TO_CALIBRATE:
         return _lacking(saved, count, counted, "survival curve")
     # The held-out risks were centred. A stack's are centred already.

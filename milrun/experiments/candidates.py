@@ -1,4 +1,4 @@
-"""From a model's name and settings, as a user gives them, to the methods that tuning chooses among."""
+"""Turning a model's name and settings, as a user gives them, into the methods that tuning chooses among."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,10 @@ class Candidates(NamedTuple):
 def candidates_of(
     typed: str, params: Mapping[str, Any] | Sequence[str], shorthands: Mapping[str, Any], *, tune: bool
 ) -> Candidates:
-    """`params` is a mapping or KEY=VALUE texts. `shorthands` holds settings that have their own option."""
+    """Build the method that the user named or, with `tune`, one for each setting to try.
+
+    `params` is a mapping or KEY=VALUE texts. `shorthands` holds settings that have their own option.
+    """
     if not isinstance(typed, str):
         raise UserError("Name the model, as in model='knn'. An estimator has its own `fit_calibrated`.")
     params = [params] if isinstance(params, str) else params

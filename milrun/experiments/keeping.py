@@ -10,13 +10,11 @@ import numpy as np
 from milrun.core.duplicates import bag_marks, rounded_marks
 from milrun.core.errors import UserError
 from milrun.core.findings import noted
-from milrun.core.patients import patient_marks
 from milrun.core.version import library_versions
-from milrun.core.vocabulary import PATIENT
 from milrun.data.dataset import Dataset
 from milrun.data.fingerprint import fingerprint
-from milrun.data.name_columns import sources_in_names
 from milrun.data.schema import Schema
+from milrun.experiments.training_overlap import with_name_marks
 from milrun.methods.base import Method, Training
 from milrun.methods.settings import settings_of
 from milrun.store.model_card import ModelCard
@@ -44,6 +42,7 @@ def keep(
 
 
 def card_of(model: str, method: Method, schema: Schema, metric: str) -> ModelCard:
+    """Start a card with what is known before any bag is seen."""
     settings = {name: value for name, value in settings_of(method).items() if value is not None}
     return ModelCard(
         model=model,
@@ -56,8 +55,8 @@ def card_of(model: str, method: Method, schema: Schema, metric: str) -> ModelCar
     )
 
 
-def with_references(saved: SavedModel, training: Training) -> SavedModel:
-    """Add what new bags are set against: the training bags' range, digests and median risk."""
+def with_training_profile(saved: SavedModel, training: Training) -> SavedModel:
+    """Add what new bags are compared with: the training bags' range, digests and median risk."""
     summaries = training.view.source.summaries
     training_range = TrainingRange.learn(training.view.under(saved.scaled.scale), training.groups)
     card = saved.card
@@ -78,18 +77,14 @@ def with_origin(saved: SavedModel, data: Dataset) -> SavedModel:
     where = [condition for condition in data.spec.where if condition not in data.schema.instance_filters]
     origin = {"name": data.name, "where": where, "fingerprint": fingerprint(data)}
     card = replace(saved.card, data=origin | saved.card.data, findings=[*data.findings, *saved.card.findings])
-    groups, sources = given_groups(data), likely_sources(data)
-    return replace(
-        saved,
-        card=card,
-        id_marks=patient_marks(data.ids),
-        group_marks=patient_marks(*groups) if groups else None,
-        source_marks=patient_marks(*sources) if sources else None,
-    )
+    return with_name_marks(replace(saved, card=card), data)
 
 
 def schema_with(fitted: Schema, data: Dataset) -> Schema:
-    """The schema of a model that was fitted on this data's arrays. Its classes and any names stay its own."""
+    """Add how this data was read to the schema of a model that was fitted on its arrays.
+
+    The model keeps its classes, and any feature names that it learnt from DataFrames.
+    """
     names_differ = data.named_features and set(fitted.feature_names) != set(data.feature_names)
     if len(fitted.feature_names) != data.source.n_features or (fitted.named_features and names_differ):
         raise UserError(f"{data.name} has other features than the estimator was fitted on.")
@@ -106,18 +101,6 @@ def schema_with(fitted: Schema, data: Dataset) -> Schema:
         covariates={},
         options=options | dict(fitted.options),
     )
-
-
-def given_groups(data: Dataset) -> list[list[str]]:
-    """The columns that the user gave as each bag's source: its group, and its id if the bags were pooled."""
-    return [names for names in (data.groups, data.ids if data.members else None) if names]
-
-
-def likely_sources(data: Dataset) -> list[list[str]]:
-    """The columns that are headed like a patient's id, and any such id within the bags' names."""
-    headed = [cells for header, cells in data.bag_columns.items() if header in PATIENT]
-    names = [parts[0][0] for parts in data.members] if data.members else data.ids
-    return [cells for cells in (*headed, sources_in_names(names)) if any(cells)]
 
 
 def _counts(training: Training, schema: Schema) -> dict[str, Any]:

@@ -21,16 +21,16 @@ _HOLDS_INSTANCES = (
     "confidential: share the file only as you would share the data."
 )
 _CALIBRATION = (
-    "Held-out bags, binned by a probability that was learnt without them. If it means what it says, the "
-    "frequency of positives matches it. The Brier score is its mean squared error; the base rate's is that "
-    "of always answering the share of positives."
+    "The held-out bags are binned by a probability that was learnt without them. In a calibrated model, "
+    "the frequency of positives matches it. The Brier score is the probability's mean squared error, and "
+    "that of the base rate is what always answering the share of positives would get."
 )
 
 
 def print_card(
     card: ModelCard, schema: Schema, name: str, fmt: str, already_shown: Collection[Finding] = ()
 ) -> None:
-    """Text and CSV leave out the findings that are `already_shown` on the same terminal."""
+    """Print a card. Text and CSV leave out the findings that are `already_shown` on the same terminal."""
     findings = _findings(card)
     if fmt in ("text", "csv"):
         findings = [finding for finding in findings if finding not in already_shown]
@@ -56,7 +56,7 @@ def _findings(card: ModelCard) -> list[Finding]:
 
 
 def _document(card: ModelCard, schema: Schema, name: str) -> dict[str, Any]:
-    """The data's counts stand at the top, as in the description of a data set."""
+    """Lay the card out for JSON. The data's counts stand at the top, as in a data set's description."""
     findings = _findings(card)
     return {
         "positive": None,
@@ -76,7 +76,7 @@ def _document(card: ModelCard, schema: Schema, name: str) -> dict[str, Any]:
 
 
 def _facts(card: ModelCard, schema: Schema) -> list[tuple[str, Cell]]:
-    """The rows of the card's first table. Those that do not apply to this model are left out."""
+    """List the rows of the card's first table, without those that do not apply to this model."""
     data = card.data
     positive, recipe = data.get("positive"), schema.declared.get("recipe")
     rows: list[tuple[str, Cell]] = [

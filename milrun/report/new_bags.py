@@ -17,11 +17,11 @@ from milrun.report.render.table import Table, words_of
 from milrun.store.model_card import ModelCard
 
 Record = dict[str, Any]
-Cells = dict[str, Sequence[Any]]  # A column of cells under each header.
+ByHeader = dict[str, Sequence[Any]]  # A table's columns.
 
 
 def predictions_table(card: ModelCard, prediction: Prediction, new: Dataset, *, kept: bool = True) -> Table:
-    """A row for each bag. Only a `kept` model, which was not just trained, can say how sure it is."""
+    """Make a row for each bag. Only a `kept` model, which was not just trained, can say how sure it is."""
     schema, unusual = new.schema, prediction.unusual
     if schema.classes:
         columns, notes = _of_classes(card, prediction, new, kept)
@@ -45,7 +45,7 @@ def predictions_table(card: ModelCard, prediction: Prediction, new: Dataset, *, 
 def predictions_document(
     table: Table, prediction: Prediction, new: Dataset, fmt: str, *, explain: bool, train: Dataset | None
 ) -> tuple[str, list[str]]:
-    """The output, and the remarks for which its format has no place. `train` is None for a saved model."""
+    """Give the output, and the remarks for which its format has no place. A saved model has no `train`."""
     reasons = [
         [_record(reason, position, train, new) for reason in evidence]
         for position, evidence in enumerate(prediction.evidence)
@@ -72,9 +72,11 @@ def predictions_document(
     return render_all([Table("", ["What was learnt"], lines), *tables], fmt), []
 
 
-def _of_classes(card: ModelCard, prediction: Prediction, new: Dataset, kept: bool) -> tuple[Cells, list[str]]:
+def _of_classes(
+    card: ModelCard, prediction: Prediction, new: Dataset, kept: bool
+) -> tuple[ByHeader, list[str]]:
     classes, output, chances = new.schema.classes, prediction.output, prediction.probabilities
-    columns: Cells = {
+    columns: ByHeader = {
         "predicted": [classes[code] for code in output.predicted],
         "score": output.score.tolist(),
     }
@@ -90,7 +92,7 @@ def _of_classes(card: ModelCard, prediction: Prediction, new: Dataset, kept: boo
             )
     elif kept:
         notes.append("This model has no probability. `milrun train` learns one, given enough bags.")
-    by_class = np.full(output.scores.shape, np.nan).T.tolist() if chances is None else chances.T.tolist()
+    by_class = [[None] * len(output)] * len(classes) if chances is None else chances.T.tolist()
     if kept and len(classes) == 2:
         columns["probability"] = by_class[1]
     if card.threshold is not None:
@@ -107,10 +109,10 @@ def _of_classes(card: ModelCard, prediction: Prediction, new: Dataset, kept: boo
     return columns, notes
 
 
-def _of_numbers(prediction: Prediction, new: Dataset, kept: bool) -> tuple[Cells, list[str]]:
+def _of_numbers(prediction: Prediction, new: Dataset, kept: bool) -> tuple[ByHeader, list[str]]:
     numbers, intervals = prediction.output.predicted.tolist(), prediction.intervals
     truth, scored = _against_targets(prediction, new)
-    columns: Cells = {"predicted": numbers, "score": numbers, **truth}
+    columns: ByHeader = {"predicted": numbers, "score": numbers, **truth}
     notes = [f"The score is the predicted number{_of_target(new)}."]
     if intervals is not None:
         columns["low"], columns["high"] = intervals.T.tolist()
@@ -121,9 +123,9 @@ def _of_numbers(prediction: Prediction, new: Dataset, kept: bool) -> tuple[Cells
     return columns, [*notes, *scored]
 
 
-def _of_risks(prediction: Prediction, new: Dataset) -> tuple[Cells, list[str]]:
+def _of_risks(prediction: Prediction, new: Dataset) -> tuple[ByHeader, list[str]]:
     risks = prediction.output.predicted.tolist()
-    columns: Cells = {"predicted": risks, "score": risks}
+    columns: ByHeader = {"predicted": risks, "score": risks}
     notes = [f"The score is a risk{_of_target(new)}: the higher, the earlier the event."]
     if prediction.high_risk is not None:
         columns["risk"] = np.where(prediction.high_risk, "high", "low").tolist()
@@ -136,8 +138,8 @@ def _of_risks(prediction: Prediction, new: Dataset) -> tuple[Cells, list[str]]:
     return columns, [*notes, *scored]
 
 
-def _against_targets(prediction: Prediction, new: Dataset) -> tuple[Cells, list[str]]:
-    """The bags' own numbers or times, if they have any, and a note of the score on them."""
+def _against_targets(prediction: Prediction, new: Dataset) -> tuple[ByHeader, list[str]]:
+    """Give the bags' own numbers or times, if they have any, and a note of the score on them."""
     if len(new.target) != len(new.ids):
         return {}, []
     metric = metric_for(new.target)
@@ -177,6 +179,7 @@ def _line(text: str) -> str:
 
 
 def _record(reason: Evidence, position: int, train: Dataset | None, new: Dataset) -> Record:
+    """Put one reason in the user's terms, with ids, classes and rows in place of positions."""
     record: Record = {"role": reason.role}
     if reason.train_bag is not None:
         record["train_bag"] = train.ids[reason.train_bag] if train else f"#{reason.train_bag + 1}"
@@ -186,7 +189,7 @@ def _record(reason: Evidence, position: int, train: Dataset | None, new: Dataset
         record["row"] = new.row_of(position, reason.query_instance)
     if train and reason.train_bag is not None and reason.train_instance is not None:
         record["train_row"] = train.row_of(reason.train_bag, reason.train_instance)
-    # Through a table, which makes NumPy's numbers plain and an infinite one empty.
+    # A table makes NumPy's numbers plain and an infinite one empty.
     values = Table("", list(reason.values), [list(reason.values.values())]).records()[0]
     return record | {f"instance_{name}" if name == "score" else name: value for name, value in values.items()}
 

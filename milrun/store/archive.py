@@ -41,9 +41,9 @@ def write_archive(path: Path, content: dict[str, Any], arrays: Arrays, version: 
 
 
 def read_archive(path: Path, newest: int) -> tuple[dict[str, Any], Arrays, int]:
-    """The content, the arrays and the format's version, which must be no later than `newest`."""
+    """Read the content, the arrays and the format's version, which must be no later than `newest`."""
     if not path.is_file():
-        raise UserError(f"There is no file {path}. `milrun train DATA --out {path.name}` writes one.")
+        raise UserError(f"There is no file {path}. `milrun train DATA --out {path.stem}.milrun` writes one.")
     _check_size(path, path.stat().st_size)
     with path.open("rb") as file:
         try:
@@ -64,7 +64,7 @@ def _member(name: str) -> str:
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:
-    """No more than the declared size is unpacked, however much is there."""
+    """Unpack no more of a member than its declared size, however much is there."""
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size)
 

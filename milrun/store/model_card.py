@@ -12,6 +12,8 @@ from milrun.core.tasks import Task
 
 @saved
 class HeldOutScore(NamedTuple):
+    """One score from cross-validation of the training bags."""
+
     name: str  # As a column: auc, c_index, sensitivity.
     value: float
     low: float | None = None  # Of a 95% interval.
@@ -20,6 +22,8 @@ class HeldOutScore(NamedTuple):
 
 @saved
 class CalibrationBin(NamedTuple):
+    """Held-out bags that were given about the same probability."""
+
     probability: float  # The mean of those given to its bags.
     frequency: float  # The share of them that were positive.
     bags: int

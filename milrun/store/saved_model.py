@@ -40,6 +40,8 @@ WHY_NOT_SAVED = (
 @saved
 @dataclass(frozen=True, eq=False)
 class SavedModel:
+    """A trained model, with how to read new bags for it and how sure it is of them."""
+
     card: ModelCard
     schema: Schema  # By which new bags are read.
     scaled: Scaled
@@ -54,7 +56,7 @@ class SavedModel:
     training_marks: Ints | None = None  # Digests by which a copy of a training bag is known.
     id_marks: Ints | None = None  # Digests of the training bags' ids.
     group_marks: Ints | None = None  # Digests of their groups, and of their ids if they were pooled.
-    source_marks: Ints | None = None  # Digests of what only looked like their patients' ids.
+    source_marks: Ints | None = None  # Digests of names that look like groups but were not given as such.
 
     @property
     def model(self) -> Model:
@@ -66,19 +68,19 @@ class SavedModel:
         return both.regression if isinstance(both, WithCovariates) else None
 
     def probabilities(self, output: Output) -> Floats | None:
-        """Each class's calibrated chance, in shape (bags, classes), if the model has learnt them."""
+        """Give each class's calibrated chance, in shape (bags, classes), if the model has learnt them."""
         if isinstance(self.calibration, Calibration):
             positive = self.calibration(output.score)
             return np.column_stack([1 - positive, positive])
         return None if self.calibration is None else self.calibration([output]).scores
 
     def intervals(self, output: Output) -> Floats | None:
-        """The ends of each number's interval, in shape (bags, 2), if the model has learnt its width."""
+        """Give the ends of each number's interval, in shape (bags, 2), if the model has learnt its width."""
         margin = self.card.error_margin
         return None if margin is None else output.predicted[:, None] + np.array([-margin, margin])
 
     def novelty(self, query: BagView) -> Novelty | None:
-        """How far these bags lie from the training bags, if the model has learnt their range."""
+        """Measure how far these bags lie from the training bags, if the model has learnt their range."""
         if self.training_range is None:
             return None
         return self.training_range.novelty(query.under(self.scaled.scale))
@@ -103,13 +105,13 @@ def require_savable(model: str) -> None:
 
 
 def pack_model(saved_model: SavedModel) -> tuple[dict[str, Any], Arrays, int]:
-    """The model as JSON and arrays, with their format's version, for a file or a pickle."""
+    """Turn the model into JSON and arrays, with their format's version, for a file or a pickle."""
     tree, arrays = encode(saved_model)
     return {"model": saved_model.card.model, "state": tree}, arrays, MODEL_FORMAT
 
 
 def unpack_model(content: dict[str, Any], arrays: Arrays, version: int = 1) -> SavedModel:
-    """The inverse of `pack_model`. Pickles of format 1 did not give their version."""
+    """Undo `pack_model`. Pickles of format 1 did not give their version."""
     # Importing these makes the classes in the state known. Nothing in the state chooses a module.
     method_class(content["model"])
     if content["model"] == "auto":  # It may have been trained by an earlier release.

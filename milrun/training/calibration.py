@@ -1,4 +1,4 @@
-"""From a model's score to the chance that a bag is positive, learnt from held-out scores.
+"""Turning a model's score into the chance that a bag is positive, as learnt from held-out scores.
 
 This is Platt's logistic fit, on several rising transforms of the score: one model's score is a share of
 votes, and another's a squashed margin. The fits are averaged by how well each explains the labels (BIC).
@@ -23,7 +23,7 @@ _RAMPS = 4
 @saved
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A curve that never falls, through these points."""
+    """Maps a score to a probability, along a curve through these points that never falls."""
 
     scores: Floats
     probabilities: Floats
@@ -35,7 +35,7 @@ class Calibration:
     def learn(cls, scores: Floats, positive: Bools) -> Calibration:
         shares = np.linspace(0, 1, _KNOTS)
         knots = np.unique(np.concatenate([shares, np.quantile(scores, shares)]))
-        # Platt's targets: a little short of 0 and 1, so that a few bags never yield a certainty.
+        # Platt's targets fall a little short of 0 and 1, so that a few bags never yield a certainty.
         count = positive.sum()
         targets = np.where(positive, (count + 1) / (count + 2), 1 / (len(scores) - count + 2))
         curves, costs = [], []
@@ -48,7 +48,7 @@ class Calibration:
 
 
 def _transforms(scores: Floats, held_out: Floats) -> Iterator[Floats]:
-    """Tables whose columns all rise with the score."""
+    """Yield each transform of the scores, as a table whose columns all rise with the score."""
     inside = scores.clip(_TINY, 1 - _TINY)
     logarithms = np.column_stack([np.log(inside), -np.log1p(-inside)])
     yield scores[:, None]
@@ -61,7 +61,7 @@ def _transforms(scores: Floats, held_out: Floats) -> Iterator[Floats]:
 
 
 def _rising_logistic(table: Floats, targets: Floats) -> tuple[Floats, float, float]:
-    """Slopes of 0 or more, the intercept, and the log-loss that they leave."""
+    """Fit a logistic regression with no negative slope. Return the slopes, the intercept and the log-loss."""
     from scipy.optimize import minimize
 
     columns = np.column_stack([table, np.ones(len(table))])

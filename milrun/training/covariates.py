@@ -55,7 +55,7 @@ class Encoding:
 
     categories: list[str] | None  # None for a number.
     centre: Floats  # Of each column.
-    unit: float = 1.0  # A number's standard deviation.
+    unit: float = 1.0  # A number's standard deviation. It is infinite for a constant, which then drops out.
     span: tuple[float, float] | None = None  # Its least and greatest value, unless it was constant.
 
     @classmethod
@@ -77,7 +77,7 @@ class Encoding:
         return (matches - self.centre) * matches.any(axis=1, keepdims=True)
 
     def excess(self, values: NDArray[Any]) -> Floats:
-        """How far each number lies outside the training bags' span, in widths of that span."""
+        """Measure how far each number lies outside the training bags' span, in widths of that span."""
         if self.span is None:
             return np.zeros(len(values))
         low, high = self.span
@@ -92,6 +92,8 @@ class Encoding:
 @saved
 @dataclass(frozen=True, eq=False)
 class CovariateModel(Model):
+    """A linear model of the encoded covariates."""
+
     link: Link
     encodings: dict[str, Encoding]
     weights: Floats  # (columns, margins)
@@ -130,7 +132,7 @@ class CovariateModel(Model):
 
 
 def likelihood_output(link: Link, margins: Floats) -> Output:
-    """The predictions from these margins, with the probabilities that they imply as the classes' scores."""
+    """Predict from these margins, with the probabilities that they imply as the classes' scores."""
     from scipy.special import softmax
 
     if link.task == "classes" and link.width == 1:
@@ -159,7 +161,7 @@ def _new_categories(name: str, categories: set[str], where: str) -> Finding:
 
 
 def _out_of_span(name: str, values: Floats, excess: Floats, span: tuple[float, float]) -> Finding:
-    """A few mild cases get only a note, since new bags will now and then pass the training bags' extremes."""
+    """Report numbers outside the training span. A few mild cases are to be expected, so they get a note."""
     is_serious = excess.max() > _FAR or np.median(excess) > _UNUSUAL
     return (warned if is_serious else noted)(
         "covariate-out-of-range",

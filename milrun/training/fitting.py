@@ -33,7 +33,7 @@ def fit(method: Method, training: Training, scale: Scale | None = None) -> Scale
 
 
 def median_risk(model: Model, training: Training) -> float | None:
-    """For survival, the training bags' median risk, which parts high risk from low."""
+    """Find the training bags' median risk, which parts high risk from low. Other tasks have none."""
     if not isinstance(training.target, Survival):
         return None
     return float(np.median(model.predict(training.view).predicted))
@@ -67,6 +67,6 @@ def _learn(method: Method, training: Training) -> Model:
 
 
 def _predicts_numbers(method: Method) -> bool:
-    """A user's own model is given classes, since it may be a classifier."""
+    """Tell whether a method can regress. A user's own model may be a classifier, so it is given classes."""
     regressors = {entry.class_name for entry in METHODS.values() if "number" in entry.tasks}
     return type(method).__name__ in regressors or isinstance(method, CovariateRegression)

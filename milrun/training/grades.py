@@ -89,7 +89,7 @@ class GradeSteps(Model):
 
 
 def as_positions(target: Grades) -> Numbers:
-    """Each bag's grade as a number, from 0."""
+    """Give each bag's grade as a number, counting from 0."""
     return Numbers(target.codes.astype(np.float64))
 
 

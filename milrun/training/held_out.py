@@ -19,6 +19,8 @@ INNER_FOLDS = 5
 
 
 class InnerSplit(NamedTuple):
+    """One fold of a cross-validation within the training bags."""
+
     training: Training
     held: BagView
     positions: Ints  # Of the held bags, among all the training bags.
@@ -26,7 +28,7 @@ class InnerSplit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """An entry for each bag that was held out."""
+    """The predictions of an inner cross-validation, with an entry for each bag that was held out."""
 
     positions: Ints  # Among the training bags.
     folds: Ints
@@ -42,17 +44,18 @@ class HeldOut:
         parts = self.target.subset(entries), self.output.subset(entries)
         return HeldOut(self.positions[entries], self.folds[entries], groups, *parts)
 
-    def independent(self, entries: Bools) -> int:
-        """How many `units` these entries come from."""
+    def count_independent(self, entries: Bools) -> int:
+        """Count the groups that these entries come from, or the bags if there are no groups."""
         return len(np.unique((self.positions if self.groups is None else self.groups)[entries]))
 
     @property
-    def units(self) -> str:
+    def unit_name(self) -> str:
+        """Name what `count_independent` counts, for a message."""
         return "bags" if self.groups is None else "groups"
 
 
 def inner_splits(training: Training) -> list[InnerSplit]:
-    """Made once for all candidates, as views remember the neighbours that they have found."""
+    """Split the training bags. Share the result among candidates, as views remember their neighbours."""
     return [
         InnerSplit(training.subset(kept), training.view.subset(held), held)
         for kept, held in training.inner_folds(INNER_FOLDS)
@@ -62,6 +65,7 @@ def inner_splits(training: Training) -> list[InnerSplit]:
 def predict_held_out(
     learn: Callable[[Training], Model], training: Training, splits: list[InnerSplit]
 ) -> HeldOut:
+    """Fit a model in each split, and gather its predictions of the bags that were held out."""
     output = Output.join(learn(split.training).predict(split.held) for split in splits)
     positions = np.concatenate([split.positions for split in splits])
     folds = np.repeat(np.arange(len(splits)), [len(split.positions) for split in splits])

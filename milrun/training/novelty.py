@@ -1,4 +1,4 @@
-"""Whether a new bag lies outside what a model has seen, as after a change of instrument, encoder or unit.
+"""Telling whether a new bag lies outside what a model has seen, as after a change of instrument or unit.
 
 A bag is outlined by its features' means and standard deviations, and its distance is Mahalanobis's, from the
 training bags' outlines. In sparse data, such as fingerprints, a nearly empty bag lies close to every other,
@@ -78,7 +78,7 @@ class _Patterns:
         return cls(_main_axes(present, fewest=1)[0], max(1.0, float(np.median(present.sum(axis=1)))))
 
     def distances(self, present: Floats) -> Floats:
-        """About 1 for a bag of the usual size that the patterns explain, and more the less they explain."""
+        """Give about 1 to a bag of usual size that the patterns explain, and more if they explain less."""
         explained = ((present @ self.axes.T) ** 2).sum(axis=1)
         return np.sqrt(np.maximum(present.sum(axis=1), self.typical_count) / explained.clip(1e-6))
 
@@ -109,7 +109,7 @@ class Novelty(NamedTuple):
         return self.ratios > _UNUSUAL
 
     def findings(self, ids: Sequence[str]) -> list[Finding]:
-        """A few unusual bags are to be expected, so they get only a note unless one lies very far."""
+        """Report the unusual bags. A few are to be expected, so they get a note unless one lies very far."""
         advice = "Are they of another kind, or measured in another way? Their predictions may be meaningless."
         if len(ids) >= _FEWEST_IN_A_CROWD and (typical := float(np.median(self.ratios))) > _SHIFTED:
             text = f"Most of the new bags lie far outside the training data: {typical:,.1f} times as far out"
@@ -146,8 +146,8 @@ class TrainingRange:
         outlines, present = _outlines(summaries, units, single), _present(view.subset(some))
         if not np.isfinite(outlines).all():
             return None
-        owners = groups[some] if groups is not None and len(set(groups[some])) >= _FEWEST_GROUPS else some
-        folds = assign_folds(np.zeros(len(some), dtype=np.intp), _FOLDS, np.random.default_rng(0), owners)
+        together = groups[some] if groups is not None and len(set(groups[some])) >= _FEWEST_GROUPS else some
+        folds = assign_folds(np.zeros(len(some), dtype=np.intp), _FOLDS, np.random.default_rng(0), together)
         sparse = np.median(present.mean(axis=1)) < _SPARSE
         patterns = _Extent.learn(_Patterns.around, present, folds) if sparse else None
         return cls(units, single, _Extent.learn(_Ellipsoid.around, outlines, folds), patterns)
@@ -165,18 +165,19 @@ class TrainingRange:
 
 
 def _outlines(summaries: Summaries, units: Floats, single_instances: bool) -> Floats:
+    """Describe each bag by its features' means and, unless it is one instance, their standard deviations."""
     means = summaries.means / units
     return means if single_instances else np.hstack([means, np.sqrt(summaries.variances) / units])
 
 
 def _present(view: BagView) -> Floats:
-    """1 where a bag has a feature that is not zero. Features that the scale drops count too."""
+    """Mark with 1 each feature that is not zero throughout a bag. Features that the scale drops count too."""
     summaries = view.pool.source.summaries
     return ((summaries.highs[view.positions] > 0) | (summaries.lows[view.positions] < 0)).astype(np.float64)
 
 
 def _main_axes(rows: Floats, fewest: int = 0) -> tuple[Floats, Floats]:
-    """The directions in which the rows reach furthest from zero, and their mean squares along those."""
+    """Find the directions in which the rows reach furthest from zero, and their mean squares along those."""
     # The smaller of the two products has the same leading eigenvalues, at a fraction of an SVD's cost.
     wide = rows.shape[1] > len(rows)
     squares, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)

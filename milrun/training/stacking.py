@@ -42,7 +42,7 @@ class Stack:
 
     @classmethod
     def learn(cls, outputs: Sequence[Output], target: Target) -> Stack:
-        """`outputs` holds each part's held-out predictions of the bags whose target this is."""
+        """Fit the weights to each part's held-out predictions of the bags whose target this is."""
         from scipy.optimize import minimize
 
         link, n_parts = Link.of(target), len(outputs)
@@ -112,10 +112,12 @@ class WithCovariates(Wrapper):
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
         of_instances, of_covariates = self.stack.weights
+        covariate_lines = self.covariates.describe(features, classes)
         return [
             f"The instances' score weighs {of_instances:.3g}, and the covariates' {of_covariates:.3g}.",
-            *self.covariates.describe(features, classes),
-            *self.model.describe(features, classes),
+            *covariate_lines,
+            # Both parts may say how the grades are numbered.
+            *(line for line in self.model.describe(features, classes) if line not in covariate_lines),
         ]
 
 
@@ -155,7 +157,7 @@ def cross_stacked(parts: Sequence[HeldOut], metric: Metric) -> HeldOut:
 
 
 def _margins(link: Link, outputs: Sequence[Output]) -> Floats:
-    """Each part's predictions on the link's scale, in shape (parts, bags, margins)."""
+    """Put each part's predictions on the link's scale, in shape (parts, bags, margins)."""
     scores = np.stack([output.scores for output in outputs])
     if link.task != "classes":
         return (scores - link.centre) / link.unit

@@ -57,12 +57,12 @@ class Decided(Wrapper):
 
 
 def rule_learner(metric: Metric) -> RuleLearner | None:
-    """How to learn the rule that suits this metric; None if a model's own predictions do."""
+    """Choose how to learn the rule that suits this metric. The answer is None if no rule is needed."""
     return balanced_rule if metric.name == "balanced-accuracy" else None
 
 
 def balanced_rule(held_out: HeldOut) -> Rule | None:
-    """The rule with the best held-out balanced accuracy; None if the held-out bags cannot tell."""
+    """Find the rule with the best held-out balanced accuracy, or None if the held-out bags cannot tell."""
     target, scores = held_out.target, held_out.output.scores
     assert isinstance(target, Classes)
     if target.defect:
@@ -75,7 +75,7 @@ def balanced_rule(held_out: HeldOut) -> Rule | None:
     if len(distinct) < 2:
         return None
     negatives, positives = (np.sort(scores[target.codes == code, 1]) for code in (0, 1))
-    # In whole numbers, so that equally good cuts tie exactly; the middle one of those is the safest.
+    # The gains are whole numbers, so that equally good cuts tie exactly. The middle one of those is safest.
     gains = np.searchsorted(negatives, distinct[1:]) * len(positives)
     gains -= np.searchsorted(positives, distinct[1:]) * len(negatives)
     best = np.flatnonzero(gains == gains.max())
@@ -83,9 +83,10 @@ def balanced_rule(held_out: HeldOut) -> Rule | None:
 
 
 def sensitive_rule(held_out: HeldOut, sensitivity: float) -> Threshold | None:
-    """The highest threshold that finds this share of new positives, at three chances in four.
+    """Choose the highest threshold that finds this share of new positives, at three chances in four.
 
-    Aiming at the share itself would fall short of it half the time. None if no held-out bag is positive.
+    Aiming at the share itself would fall short of it half the time. The answer is None if no held-out bag
+    is positive.
     """
     from scipy.special import bdtr
 
@@ -94,14 +95,14 @@ def sensitive_rule(held_out: HeldOut, sensitivity: float) -> Threshold | None:
     if not len(positives):
         return None
     # The lowest m + 1 of n independent positives all fall below the wanted quantile unless at most m do.
-    units = held_out.independent(positive)
-    risks = bdtr(np.arange(units), units, 1 - sensitivity)
-    missed = max(0, int((risks <= _SHORTFALL).sum()) - 1) * len(positives) // units
+    count = held_out.count_independent(positive)
+    risks = bdtr(np.arange(count), count, 1 - sensitivity)
+    missed = max(0, int((risks <= _SHORTFALL).sum()) - 1) * len(positives) // count
     # Lowering it halfway to the next negative finds more, and costs no held-out negative.
     below = scores[~positive & (scores < positives[missed])]
     return Threshold(float((positives[missed] + below.max()) / 2 if len(below) else positives[missed]))
 
 
 def positives_needed(sensitivity: float) -> int:
-    """The fewest independent positives with which `sensitive_rule` keeps its promise."""
+    """Count the fewest independent positives with which `sensitive_rule` keeps its promise."""
     return math.ceil(math.log(_SHORTFALL) / math.log(sensitivity))

@@ -37,7 +37,7 @@ def train(
     training: Training,
     scales: Sequence[Scale | None] | None = None,
 ) -> Trained:
-    """Fit the method with the best metric in inner cross-validation; the first on a tie.
+    """Fit the method with the best metric in inner cross-validation, or the first of those that tie.
 
     `scales` overrides the scale that each would learn. Inner folds keep the scale of all the training bags,
     so they share one matrix and no test bag gets in. Under balanced accuracy the threshold is learnt too.

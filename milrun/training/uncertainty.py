@@ -17,7 +17,7 @@ from milrun.training.stacking import Stack
 
 
 def conformal_margin(errors: Floats) -> float | None:
-    """The distance from its prediction within which a new bag's number lies with the chance `COVERAGE`.
+    """Find how far from its prediction a new bag's number lies at most, with the chance `COVERAGE`.
 
     This is cross-conformal prediction (Vovk 2015), centred on the fit to all the bags. The answer is None
     if the held-out errors are too few to promise that chance.
@@ -39,11 +39,9 @@ class SurvivalCurves:
 
     @classmethod
     def learn(cls, risks: Floats, target: Survival, offset: float = 0.0) -> SurvivalCurves:
-        """`risks` are held out. The kept model's risks run higher than they do by `offset`."""
-        slope, centre = (
-            float(Stack.learn([Output.from_values(risks)], target).weights[0]),
-            float(risks.mean()),
-        )
+        """Learn from held-out risks. The kept model's risks run higher than those by `offset`."""
+        slope = float(Stack.learn([Output.from_values(risks)], target).weights[0])
+        centre = float(risks.mean())
         order = np.argsort(target.times)
         at_risk = np.exp(slope * (risks[order] - centre))[::-1].cumsum()[::-1]
         times, events = np.unique(target.times[target.events], return_counts=True)
@@ -58,7 +56,7 @@ class SurvivalCurves:
             )
 
     def __call__(self, risks: Floats, time: float) -> Floats:
-        """Each bag's chance of no event by this time."""
+        """Give each bag's chance of no event by this time."""
         self.require_followed(time)
         hazard = self.hazards[np.searchsorted(self.times, time, side="right")]
         return np.exp(-hazard * np.exp((self.slope * (risks - self.centre)).clip(max=500)))

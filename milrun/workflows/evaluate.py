@@ -17,9 +17,10 @@ from milrun.core.workspace import Workspace
 from milrun.data.audit import findings_of_new
 from milrun.data.dataset import Dataset
 from milrun.data.schema import Schema
-from milrun.experiments.applying import apply_model, refuse_training_bags
+from milrun.experiments.applying import apply_model
 from milrun.experiments.config.grid import Candidate
 from milrun.experiments.locked import locked_sweep
+from milrun.experiments.training_overlap import refuse_training_bags
 from milrun.methods.settings import build_method
 from milrun.store.records import LockedModel, Sweep
 from milrun.workflows.predict import OpenModel, open_model

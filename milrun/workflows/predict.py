@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from milrun.core.bags import COORDS
 from milrun.core.errors import UserError
+from milrun.core.findings import unsilenced
 from milrun.core.resources import Device, Resources, core_count
 from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
+from milrun.data.loading import as_dataset
 from milrun.data.schema import Schema
 from milrun.data.spec import flag
 from milrun.experiments.applying import apply_model, read_as_trained
@@ -108,8 +111,27 @@ def predict(
     return predictions_table(opened.saved.card, prediction, new).frame()
 
 
+def read_beside(known: Dataset, path: str, workspace: Workspace, cores: int) -> Dataset:
+    """Read new bags with the training data's options, except --where, which only chose training bags."""
+    reading = known.spec.without(["where"]).given
+    new = as_dataset(path, workspace, cores, like=known.schema, trained_on=known.name, saved=False, **reading)
+    return new.with_findings(unsilenced(new.findings, new.spec.silence))
+
+
+def require_positions(bags: Dataset, path: str) -> None:
+    """Refuse, before any work, to draw heat maps of bags whose instances have no positions."""
+    if COORDS in bags.source.annotation_names:
+        return
+    remedy = "Name their columns with --coords X,Y, or save an array named coords in each bag's file."
+    if bags.declared.get("recipe", {}).get("per_folder"):
+        remedy = "Its instances are whole images: `milrun explain --images` shows the most telling."
+    raise UserError(
+        f"{path} gives no positions for --heatmaps. {remedy} --instances writes the scores alone."
+    )
+
+
 def _settled_options(schema: Schema) -> dict[str, Any]:
-    """The reading options that say what a model learns. New bags may repeat them, but not change them."""
+    """List the reading options that say what a model learns. New bags may repeat but not change them."""
     return {
         "task": schema.task,
         "order": schema.classes if schema.ordered else None,
@@ -120,6 +142,6 @@ def _settled_options(schema: Schema) -> dict[str, Any]:
 
 
 def _values(given: Any) -> list[str]:
-    """An option's values as texts, whether it was given one, a list, or "A,B"."""
+    """Give an option's values as texts, whether it was given one, a list, or "A,B"."""
     several = given if isinstance(given, list | tuple) else [] if given is None else [given]
     return [part.strip() for value in several for part in str(value).split(",")]

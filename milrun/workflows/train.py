@@ -23,11 +23,11 @@ from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset, with_audit
 from milrun.distances.scaling import Imputation
 from milrun.distances.view import Pool
-from milrun.experiments.assessment import assessed, require_two_classes
+from milrun.experiments.assessment import assessed, check_sensitivity
 from milrun.experiments.candidates import Candidates, candidates_of
 from milrun.experiments.estimates import memory_needed
 from milrun.experiments.execution.matrices import MatrixMaker
-from milrun.experiments.keeping import keep, with_origin, with_references
+from milrun.experiments.keeping import keep, with_origin, with_training_profile
 from milrun.methods.base import Training
 from milrun.methods.registry import require_task, takes
 from milrun.store.saved_model import SavedModel, require_savable
@@ -86,7 +86,8 @@ def train(
     Returns
     -------
     fitted milrun estimator
-        Its `card_` has the held-out scores and the findings. `predict` and `evaluate` take it too.
+        Its `card_` has the held-out scores and the findings. `predict` and `evaluate` take it too. Its
+        `fit` takes only bags, so a refit or a clone does not use the covariates.
 
     Examples
     --------
@@ -130,13 +131,6 @@ def read_training_data(
     return bags.with_findings(unsilenced(bags.findings, bags.spec.silence))
 
 
-def read_beside(known: Dataset, path: str, workspace: Workspace, cores: int) -> Dataset:
-    """Read new bags with the training data's options. Its --where chose training bags, so that is not one."""
-    reading = known.spec.without(["where"]).given
-    new = as_dataset(path, workspace, cores, like=known.schema, trained_on=known.name, saved=False, **reading)
-    return new.with_findings(unsilenced(new.findings, new.spec.silence))
-
-
 def train_model(
     data: Dataset,
     candidates: Candidates,
@@ -151,7 +145,7 @@ def train_model(
 
     `assess` takes five more fits, for held-out scores, uncertainty, and the threshold for `sensitivity`.
     """
-    require_two_classes(sensitivity, data.target)
+    check_sensitivity(sensitivity, data.target)
     view = Pool(data.source, resources, MatrixMaker(cache, resources.cores) if cache else None).view()
     training = Training(view, data.target, data.group_codes, metric_for(data.target, metric).name)
     labels = replace(data, codes=np.arange(len(data.classes))).labels.tolist() if data.classes else []
@@ -160,7 +154,9 @@ def train_model(
         trained = tuning.train(candidates.methods, training)
         if data.source.bag_data:
             trained = tuning.add_covariates(trained, training)
-        saved = with_references(keep(candidates.model, trained, training, data.schema, labels), training)
+        saved = with_training_profile(
+            keep(candidates.model, trained, training, data.schema, labels), training
+        )
         if assess:
             saved = assessed(saved, trained.method, candidates.methods, training, sensitivity)
     if cache is not None:
