@@ -96,7 +96,7 @@ def anchors(page):
 
 
 def test_links_lead_somewhere_and_every_page_is_linked():
-    linked, broken = {ROOT / "README.md"}, []
+    linked, broken = {page for page in PAGES if page.name == "README.md"}, []
     for page in PAGES:
         for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
             path, _, anchor = link.partition("#")
