@@ -8,7 +8,6 @@ import sys
 import time
 from importlib.util import find_spec
 from pathlib import Path
-from shutil import unpack_archive
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -17,21 +16,19 @@ from benchmarks import held_out
 from benchmarks.accuracy import cohort_study, estimator_name, molecules_study
 from benchmarks.held_out import SECONDS, Study
 from benchmarks.neural import prepare_torch, torchmil_margins
+from benchmarks.release import DATA, NO_DATA, REPOSITORY, released_code
 from benchmarks.tables import Check, format_seconds, print_checks, print_table, times
 from benchmarks.timing import Bench
 
-RELEASE = "498e519"
-REPOSITORY = Path(__file__).parents[1]
-DATA = REPOSITORY.parent / "shared" / "data"
 _COHORTS = ("tcga_brca_subtype", "tcga_kidney_subtype", "tcga_kirc_survival")
 _SPLITS = 2  # Of each cohort.
 
 
 def main(bench: Bench) -> None:
     if not DATA.is_dir():
-        print(f"Not measured: the cohorts and molecules are not shipped, and are looked for in {DATA}.")
+        print(f"Not measured: it {NO_DATA}.")
         return
-    released, checks, rows = _unpacked_release(bench), [], []
+    released, checks, rows = released_code(bench), [], []
     studies = [cohort_study(DATA / "cohorts" / name) for name in _COHORTS]
     studies += [molecules_study(DATA / "raw" / "molecules" / "CHEMBL2047_EC50.csv")]
     for study in studies:
@@ -51,15 +48,6 @@ def main(bench: Bench) -> None:
     print_table(["Bags", "Model", "Score", "Time"], rows)
     print()
     print_checks(checks)
-
-
-def _unpacked_release(bench: Bench) -> Path:
-    folder = bench.empty_folder()
-    subprocess.run(
-        ["git", "archive", "-o", folder / "code.zip", RELEASE, "milrun"], cwd=REPOSITORY, check=True
-    )
-    unpack_archive(folder / "code.zip", folder)
-    return folder
 
 
 def _auto(bench: Bench, study: Study, code: Path) -> dict[str, float]:

@@ -1,15 +1,13 @@
 """The time of `milrun compare` with its default models: on a real cohort, and as the bags grow in number."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.release import DATA, NO_DATA, cohort_arguments, released_milrun
 from benchmarks.tables import Check, print_checks, times
 from benchmarks.timing import MILRUN, Bench
 
-COHORT = Path(__file__).resolve().parents[2] / "shared" / "data" / "cohorts" / "tcga_brca_subtype"
 # Every fold costs about the same, and the models do not depend on the folds, so three stand for thirty.
 FEW_FOLDS = ("--folds", "3", "--repeats", "1", "--jobs", "2")
 
@@ -21,12 +19,11 @@ def main(bench: Bench) -> None:
 
 
 def _against_the_release(bench: Bench) -> Check:
-    """MILRUN_RELEASED names the Python of an environment that has milrun 0.2.0."""
     work, figure = "A default `compare` of `tcga_brca_subtype`", "share of 0.2.0's time"
-    if not COHORT.is_dir() or not (python := os.environ.get("MILRUN_RELEASED")):
-        return Check(work, figure, None, "needs the cohort and MILRUN_RELEASED", at_most=0.25)
-    _compile_bytecode(bench, earlier := (python, "-m", "milrun"))
-    reading = [str(COHORT / "bags.npz"), "--labels", str(COHORT / "labels.csv"), "--label", "label"]
+    if not DATA.is_dir():
+        return Check(work, figure, None, NO_DATA, at_most=0.25)
+    _compile_bytecode(bench, earlier := released_milrun(bench))
+    reading = cohort_arguments("tcga_brca_subtype")
     today, released = (
         _seconds(bench, milrun, [*reading, "--group", "patient", "--metric", "auc"])
         for milrun in (MILRUN, earlier)
