@@ -16,7 +16,7 @@ from milrun.core.progress import note
     required=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE.milrun",
-    help="A model that `milrun train` kept.",
+    help="A model that `milrun train` saved.",
 )
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="PAGE.html", help="Write the page here."
@@ -47,9 +47,9 @@ def command(data: str, model: Path, out: Path | None, fmt: str, jobs: int, **opt
 
     \b
     Examples:
-      milrun explain tubes/ --labels sheet.csv --model kept.milrun --out why.html
-      milrun explain features/ --model kept.milrun --images scans/ --out why.html
-      milrun explain atlas.h5ad --model kept.milrun --by cell_type --format json
+      milrun explain tubes/ --labels sheet.csv --model saved.milrun --out why.html
+      milrun explain features/ --model saved.milrun --images scans/ --out why.html
+      milrun explain atlas.h5ad --model saved.milrun --by cell_type --format json
     """
     from milrun.cli.outputs import require_writable
     from milrun.core.findings import show, unsilenced

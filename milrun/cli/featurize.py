@@ -30,7 +30,7 @@ def command() -> None:
     Examples:
       milrun featurize molecules assay.csv --out assay.npz
       milrun featurize images scans/ --out features/
-      milrun featurize molecules new.csv --like kept.milrun --out new.npz
+      milrun featurize molecules new.csv --like saved.milrun --out new.npz
     """
 
 

@@ -59,7 +59,7 @@ def training_options(command: Command) -> Command:
 def command(
     data: str, out: Path, model: str, sensitivity: float | None, fmt: str, jobs: int, **options: Any
 ) -> None:
-    """Train a model on all the bags, and keep it in one file.
+    """Train a model on all the bags, and save it in one file.
 
     Cross-validation of the training bags gives its held-out scores, and teaches it how sure each
     prediction is. The card that it prints stays in the file: `milrun describe FILE.milrun`.
