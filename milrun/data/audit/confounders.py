@@ -17,9 +17,9 @@ from milrun.data.audit.chance import explains_beyond_chance, share_explained
 from milrun.data.name_columns import is_name_column
 from milrun.data.read.reading import listed, quoted
 
-# Shares of the target's variance. With two equal classes and two sites, 66%, 82% and 97% of bags are as
-# their site says.
-_PREDICTS, _NEARLY, _ALL_BUT = 0.1, 0.4, 0.9
+# Shares of the target's variance. With two equal classes and two sites, 66%, 82%, 89% and 97% of bags
+# are as their site says.
+_PREDICTS, _NEARLY, _MOSTLY, _ALL_BUT = 0.1, 0.4, 0.6, 0.9
 _VISIBLE = 0.3  # The share of the variance along some direction of the features that the column explains.
 _MOST_CODES = 10  # A column with more distinct numbers is a measurement, unless its header says otherwise.
 _MOST_SETTINGS = 4
@@ -57,7 +57,7 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
         ):
             continue
         # A column that is nearly the target leaves nothing to see once the target's effect is taken out.
-        is_visible = is_visible or whole_features.give_away(column.codes, len(columns))
+        is_visible = is_visible or (share >= _MOSTLY and whole_features.give_away(column.codes, len(columns)))
         if (is_origin or is_visible or column.is_feature) and not _is_a_trait(audited, column):
             findings.append(warned("column", _text(audited, column, is_visible), column.name))
         else:
