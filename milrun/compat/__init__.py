@@ -1,1 +1,1 @@
-"""Keeps open the pickles that milrun 0.1.0 wrote. Nothing that is fitted today passes through here."""
+"""Opens the pickles and saved models of earlier releases. No model fitted today passes through here."""

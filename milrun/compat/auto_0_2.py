@@ -34,7 +34,7 @@ _ROUNDING = 1e-5  # Of a squared distance, as a share of the spread.
 
 
 def thinned(bag: Reals, limit: int) -> Reals:
-    """At most `limit` instances, evenly spaced from the bag's most central to its most outlying."""
+    """Keep at most `limit` instances, evenly spaced from the bag's most central to its most outlying."""
     return bag if len(bag) <= limit else bag[spread_out(squared_lengths(bag - bag.mean(axis=0)), limit)]
 
 
@@ -64,7 +64,7 @@ class Graphs:
         return np.diff(self.starts, append=len(self.points))
 
     def sums(self, table: Points) -> Points:
-        """From a column for each point, one for each bag."""
+        """Sum the columns of each bag's points."""
         return np.add.reduceat(table, self.starts, axis=1)
 
     def against(self, other: Graphs, spread: float) -> tuple[list[Points], list[Points]]:
@@ -108,7 +108,7 @@ class LandmarkBags:
 
 
 def _profiles(bags: list[Points], directions: Points) -> list[Points]:
-    """How far a bag reaches along many directions shows one odd instance, however many others it has."""
+    """Give the bags' feature summaries, and how far they reach along each half of the directions."""
     reaches = [
         part.max(axis=0)
         for some in _batches(bags)
@@ -119,12 +119,12 @@ def _profiles(bags: list[Points], directions: Points) -> list[Points]:
 
 
 def _gaps(squares: Points, spread: float) -> Points:
-    """Their roots. Equal instances are at no distance, whatever the rounding."""
+    """Turn squares into distances. Equal instances are at no distance, whatever the rounding."""
     return np.sqrt(np.where(squares < _ROUNDING * spread, 0, squares))
 
 
 def _weights(bag: Points, spread: float) -> Points:
-    """One over the count of instances within the bag's mean squared distance; scaled for each gamma."""
+    """Weigh each instance by one over the count of those near it, and scale the weights for each gamma."""
     squares = squared_distances(bag - bag[0], bag - bag[0])
     np.fill_diagonal(squares, 0)
     weights = (1 / (squares <= squares.mean() * (1 + _ROUNDING)).sum(axis=1)).astype(np.float32)
@@ -132,7 +132,7 @@ def _weights(bag: Points, spread: float) -> Points:
 
 
 def _kernels(squares: Points, spread: float) -> Iterator[Points]:
-    """The RBF kernel at each gamma, each written over the last. The floors avoid slow subnormal numbers."""
+    """Yield the RBF kernel at each gamma, written over the last. The floors avoid slow subnormal numbers."""
     kernel = np.multiply(squares, -1 / spread, out=squares)
     yield np.exp(np.maximum(kernel, -15, out=kernel), out=kernel)
     yield np.square(np.square(kernel, out=kernel), out=kernel)
@@ -145,7 +145,7 @@ def _starts(bags: list[Points]) -> Ints:
 
 
 def _batches(bags: list[Points]) -> Iterator[list[Points]]:
-    """Small bags share a matrix product."""
+    """Yield the bags in batches, so that small ones share a matrix product."""
     cuts = np.unique(_starts(bags) // _ROWS_AT_ONCE, return_index=True)[1].tolist()
     return (bags[first:last] for first, last in zip(cuts, [*cuts[1:], len(bags)], strict=True))
 
@@ -160,7 +160,7 @@ class BagComparer:
     ranked_summaries: Points  # (landmarks, 3 x features)
 
     def compare(self, view: BagView, positions: Ints) -> Points:
-        """Shape (the rows of _GAMMAS, these bags, landmarks)."""
+        """Compare these bags with the landmarks, in shape (the rows of _GAMMAS, bags, landmarks)."""
         placed = zip(
             *(_place(view, position, self.limit, self.spaces) for position in positions), strict=True
         )
@@ -168,13 +168,13 @@ class BagComparer:
         return np.concatenate([*rows, self._between_summaries(view, positions)])
 
     def _between_summaries(self, view: BagView, positions: Ints) -> Points:
-        """Summed absolute differences of ranks, which behave much as a forest of random trees does."""
+        """Sum the absolute differences of ranks, which behave much as a forest of random trees does."""
         ranked = single(self.summary_ranks.apply(summary_table(view.summaries.take(positions))))
         return np.array([[np.abs(self.ranked_summaries - row).sum(axis=1) for row in ranked]])
 
 
 def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> list[Points]:
-    """A bag in each space. A large one is thinned evenly, from its most central to its most outlying."""
+    """Place a bag in each space. A large one is thinned evenly, from the central to the outlying."""
     bag = view.source[position]
     scaled = view.scale.apply_to(bag[evenly(len(bag), _CANDIDATES * limit)])
     if len(scaled) > limit:

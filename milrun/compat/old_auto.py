@@ -74,7 +74,7 @@ class Landmarks:
     profiles: dict[str, Floats]
 
     def thinned(self, bags: Bags) -> Bags:
-        """At most `limit` instances of each bag, evenly spaced from its most central to its most outlying."""
+        """Keep at most `limit` instances of each bag, evenly spaced from the central to the outlying."""
         if bags.sizes.max() <= self.limit:
             return bags
         kept = []
@@ -93,7 +93,7 @@ class Embedding:
     bases: dict[str, Floats]  # Each turns a kernel's values against the landmarks into features.
 
     def features(self, bags: Bags, n_jobs: int) -> dict[str, Floats]:
-        """Each member's, by its name."""
+        """Give each member's features, by its name."""
         from scipy.spatial.distance import cdist
 
         marks, few = self.landmarks, self.landmarks.thinned(bags)
@@ -129,7 +129,7 @@ class Ensemble(Model):
     weights: Floats  # (members, penalties)
 
     def support(self, bags: Bags, n_jobs: int) -> Floats:
-        """Shape (bags, classes)."""
+        """Give each class's support, in shape (bags, classes)."""
         batches = np.split(np.arange(len(bags)), range(_BAGS_AT_ONCE, len(bags), _BAGS_AT_ONCE))
         return np.vstack([self._support(bags.take(batch), n_jobs) for batch in batches])
 
@@ -144,7 +144,7 @@ class Ensemble(Model):
         return Output.from_votes(np.exp(_SCORE_SLOPE * (support - support.max(axis=1, keepdims=True))))
 
     def _alone(self, query: BagView) -> list[tuple[Floats, int]]:
-        """For each bag, the support that its instances would have as bags of their own, and its class."""
+        """Give, for each bag, the support that each of its instances would have alone, and its class."""
         alone = self.support(Bags.singletons(query.bags.instances), query.resources.cores)
         return list(zip(query.bags.split(alone), self.predict(query).predicted.tolist(), strict=True))
 

@@ -1,4 +1,4 @@
-"""From an estimator that 0.1.0 pickled to today's, with the same answers."""
+"""Turns an estimator that 0.1.0 pickled into today's, with the same answers."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -35,7 +35,7 @@ from milrun.training.wrappers import OneAgainstRest
 
 
 def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
-    """An estimator's attributes as they are today. An argument that is new since then takes its default."""
+    """Bring an estimator's attributes up to date. An argument that is new since then takes its default."""
     if not isinstance(state.get("model_"), OldObject):
         return state
     return state | {"model_": upgraded(state["model_"])}
@@ -56,7 +56,7 @@ def upgraded(value: Any) -> Any:
 
 
 def _bags_and_classes(training: Training) -> tuple[BagView, Classes]:
-    """Today's `Training` has the old one's place and name, so it was given the old attributes."""
+    """Read an old `Training`. Today's class has its place and name, and so got the old attributes."""
     old = vars(training)
     return old["view"], Classes(old["labels"], old["n_classes"])
 

@@ -10,7 +10,7 @@ from milrun.methods.trees.tree import Condition
 
 
 class OldObject:
-    """Only holds the attributes that it was pickled with, until `pickles.upgraded` reads them."""
+    """An object that only holds its pickled attributes, until `pickles.upgraded` reads them."""
 
 
 class _OldBags(Bags):

@@ -1,4 +1,4 @@
-"""What a matrix will cost."""
+"""Estimates of the time and memory that a matrix between bags will take."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _CALL_SECONDS = 7e-4
 def matrix_cost(
     sizes: Sequence[int] | Ints, n_features: int, measure: Measure | None = None
 ) -> tuple[float, int]:
-    """Rough seconds on one core, and peak bytes with the data and its scaled copy, of `measure.within`.
+    """Estimate the seconds on one core and the peak bytes of `measure.within`, with the data's copies.
 
     The rates are a 2 GHz server core's, and hold within a factor of about three.
     """
@@ -34,7 +34,7 @@ def matrix_cost(
 
 
 def between_seconds(left_sizes: Ints, right_sizes: Ints, n_features: int, distance: Distance) -> float:
-    """Rough seconds of one small `distance.between`, gathering and scaling its bags included."""
+    """Estimate the seconds of one small `distance.between`, with the gathering and scaling of its bags."""
     left, right = float(left_sizes.sum()), float(right_sizes.sum())
     measured = float(len(left_sizes) * len(right_sizes))
     if distance.name == "mean-min":

@@ -57,7 +57,7 @@ def all_distances(left: Floats, right: Floats) -> Floats:
 
 
 def _sum_in_order(table: Floats) -> Floats:
-    """Each row's sum. NumPy adds in pairs along a contiguous axis, and in order along any other."""
+    """Sum each row in order. NumPy adds in pairs along a contiguous axis, and in order along any other."""
     if len(table) == 1:
         return np.cumsum(table)[-1:]
     return np.add.reduce(np.ascontiguousarray(table.T), axis=0)

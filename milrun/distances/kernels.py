@@ -112,7 +112,7 @@ class RbfSetKernel:
         return sums
 
     def _exponentials(self, squares: Reals, buffer: TileBuffer) -> Iterator[tuple[int, Reals]]:
-        """Each gamma's index and exp(-gamma * squares), in one reused array."""
+        """Yield each gamma's index and exp(-gamma * squares), in one reused array."""
         values, largest, previous = buffer.table(squares.shape, squares.dtype), squares.max(), 0.0
         for layer in np.argsort(self.gammas).tolist():
             gamma = self.gammas[layer]
@@ -141,7 +141,7 @@ class _WeightedBlock:
         return self.placed.block.positions
 
     def add_rows(self, table: Reals, piece: slice) -> Floats:
-        """Each bag's weighted sum of its rows."""
+        """Give each bag's weighted sum of its rows."""
         block = self.placed.block
         if len(block) == 1:
             return self.weights[None, piece] @ table
@@ -153,9 +153,9 @@ class _WeightedBlock:
 
 
 def migraph_weights(block: Block) -> Floats:
-    """One over the count of a bag's instances, itself included, within the bag's mean squared distance.
+    """Weigh each instance by one over the count of its bag's that lie within the mean squared distance.
 
-    The mean is over all size^2 ordered pairs. This is the weighting of Zhou, Sun and Li's miGraph.
+    It counts itself, and the mean is over all size^2 ordered pairs, as in Zhou, Sun and Li's miGraph.
     """
     counts = []
     for _, run in block.by_size(block.instances()):

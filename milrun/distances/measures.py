@@ -27,7 +27,7 @@ class Measure(Protocol):
     def within(self, bags: Bags, n_jobs: int = 1) -> Floats: ...
 
     def between(self, left: Bags, right: Bags, n_jobs: int = 1) -> tuple[Floats, Floats]:
-        """From each left bag to each right bag, and from each right bag to each left bag."""
+        """Measure from each left bag to each right bag, and from each right bag to each left bag."""
 
 
 @saved
@@ -57,7 +57,7 @@ class Distance:
 
     @classmethod
     def from_settings(cls, name: DistanceName, rank: int | None) -> "Distance":
-        """One grid can try several distances beside one rank, so those that take none ignore it."""
+        """Make the distance. One that takes no rank ignores it, so a grid can try several beside one rank."""
         return cls(name, rank if takes_rank(name) else None)
 
     @property
@@ -77,7 +77,7 @@ class Distance:
         return distance_matrices(left, right, self._reduction, n_jobs)
 
     def witness(self, left: Floats, right: Floats) -> tuple[int, int]:
-        """The instance of each bag behind their distance; for mean-min, the closest pair."""
+        """Find the instance of each bag that decides their distance. For mean-min it is the closest pair."""
         rank = self._reduction.rank or SMALLEST
         distance, ours, theirs = _ranked_pair(left, right, rank)
         if self.symmetric and rank != SMALLEST:
@@ -88,7 +88,7 @@ class Distance:
 
 
 def _ranked_pair(source: Floats, target: Floats, rank: int) -> tuple[float, int, int]:
-    """One direction's distance and its two instances, the earliest on a tie."""
+    """Give one direction's distance and its two instances, the earliest on a tie."""
     whole = Bags.from_sizes(target, [len(target)])
     nearest = Distance().between(Bags.singletons(source), whole)[0][:, 0]
     distance = np.sort(nearest)[-1 if rank == LARGEST else min(rank, len(source)) - 1]

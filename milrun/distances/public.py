@@ -20,7 +20,7 @@ def bag_distances(
     rank: int | None = None,
     n_jobs: int = 1,
 ) -> Floats:
-    """The exact distance from each bag to each other bag. Nothing is scaled, and nothing written to disk.
+    """Give the exact distance from each bag to each other bag. Nothing is scaled, or written to disk.
 
     Every distance starts from the Euclidean distance of each instance to its nearest in the other bag.
 

@@ -20,7 +20,7 @@ class Neighbours(NamedTuple):
 
     @classmethod
     def whole(cls, nearest: Ints) -> "Neighbours":
-        """From a row of bags for each query."""
+        """List the neighbours from a row of bags for each query. None shares its place."""
         queries = np.repeat(np.arange(len(nearest)), nearest.shape[1])
         return cls(queries, nearest.ravel(), np.ones(nearest.size))
 
@@ -29,7 +29,7 @@ class Neighbours(NamedTuple):
 
 
 def nearest_sharing_ties(train: BagView, distance: Distance, k: int, query: BagView | None) -> Neighbours:
-    """As `train.nearest`, but all the bags that are as near as the k-th share the places that are left."""
+    """Find the k nearest bags. All those that are as near as the k-th share the places that are left."""
     if k == 0 or k >= len(train) - (query is None):
         return Neighbours.whole(train.nearest(distance, k, query))
     if query is not None and query.pool is not train.pool:
@@ -57,7 +57,7 @@ def _shared(table: Floats, k: int) -> Neighbours:
 
 
 def _equally_near(train: BagView, distance: Distance, pairs: Ints, query: BagView | None) -> Bools:
-    """Whether each query is as near to the first of its two bags as to the second, which is no nearer."""
+    """Tell whether each query is equally near to its two bags, of which the second is no nearer."""
     rows, columns = (train if query is None else query).positions, train.positions[pairs]
     queries = None if query is None else rows
     with suppress(MatrixIsCheaper):

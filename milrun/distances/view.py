@@ -89,7 +89,7 @@ class BagView:
         return self.pool.source.subset(self.positions)
 
     def read(self, position: int) -> Floats:
-        """One bag's scaled instances."""
+        """Read one bag's scaled instances."""
         return self.scale.apply_to(self.pool.source[self.positions[position]])
 
     @cached_property
@@ -104,7 +104,7 @@ class BagView:
         return BagView(self.pool, self.positions[positions], self.scale)
 
     def under(self, scale: Scale) -> BagView:
-        """The same bags with `scale` applied to their original values."""
+        """Give the same bags with `scale` applied to their original values."""
         if scale is self.scale:
             return self
         view = BagView(self.pool, self.positions, scale)
@@ -117,22 +117,22 @@ class BagView:
         )
 
     def fit_scale_streaming(self, method: ScalingName) -> Scale:
-        """`fit_scale` from the summaries alone. A standard deviation can differ from it in the last bits."""
+        """Fit a scale to the summaries alone. Its last bits can differ from those of `fit_scale`."""
         return self._recall(
             method, lambda: scale_from_summaries(self.pool.source.summaries.take(self.positions), method)
         )
 
     def pairwise(self, measure: Measure, other: BagView | None = None) -> Floats:
-        """From each of these bags to each of `other`, or of these: shape (..., len(self), len(other))."""
+        """Measure from these bags to those of `other`, or to themselves, in shape (..., these, those)."""
         other = self if other is None else other
         if other.pool is not self.pool:
             return self._between(measure, other)[0]
         return cells(self.pool.matrix(self.scale, measure), self.positions, other.positions)
 
     def nearest(self, distance: Distance, k: int, query: BagView | None = None) -> Ints:
-        """For each query bag, the k nearest of these bags, the earlier first on a tie: shape (queries, k).
+        """Find each query bag's k nearest of these bags, the earlier first on a tie, in shape (queries, k).
 
-        With no query: for each of these bags, its k nearest others.
+        With no query, find the k nearest others of each of these bags.
         """
         k = min(k, len(self) - (query is None))
         if k == 0:
@@ -146,7 +146,7 @@ class BagView:
         return known[:, :k].copy()
 
     def citers(self, distance: Distance, count: int, query: BagView) -> Bools:
-        """Whether fewer than `count` other bags here are nearer to bag i than the query is: (queries, i)."""
+        """Mark, in shape (queries, bags), the bags that have under `count` others nearer than the query."""
         if not 0 < count < len(self):
             return np.full((len(query), len(self)), count > 0)
         if query.pool is not self.pool:
@@ -176,7 +176,7 @@ class BagView:
         return self._radii(distance, count) >= self.pairwise(distance, query).T
 
     def _radii(self, distance: Distance, count: int) -> Floats:
-        """Each bag's distance to its `count`-th nearest other."""
+        """Give each bag's distance to its `count`-th nearest other."""
         key = ("radii", self.scale.key, distance, count)
         return self._recall(key, lambda: self._nearest_others(distance, count)[1][:, -1].copy())
 
@@ -227,7 +227,7 @@ class Pool:
         self._pairs: dict[tuple[str, Distance], PairDistances] = {}  # The least recently used first.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has the bags alone: no matrix, and no tie to a cache folder or a cluster."""
+        """Copy the bags alone, with no matrix and no tie to a cache folder or a cluster."""
         return Pool, (self.source, self.resources)
 
     @cached_property
@@ -240,7 +240,7 @@ class Pool:
         return self.resources.cores
 
     def view(self, positions: Ints | None = None) -> BagView:
-        """The bags at these ascending positions, or all, unscaled."""
+        """Give the bags at these ascending positions, or all, unscaled."""
         return BagView(self, np.arange(len(self.source)) if positions is None else positions, self._unscaled)
 
     def matrix(self, scale: Scale, measure: Measure) -> Floats:
@@ -263,7 +263,7 @@ class Pool:
     def rescaled(
         self, scale: Scale, distance: Distance, members: Ints, queries: Ints | None
     ) -> RescaledNeighbours | None:
-        """Neighbours among `members` from a similar scale's matrix. None where this scale's own is best."""
+        """Find neighbours among `members` from a similar scale's matrix, unless a new matrix is better."""
         scale = self._in_effect(scale)
         if self._matrices.get(scale, distance) or len(members) < _LEAST_SHARE_OF_POOL * len(self.bags):
             return None
@@ -282,7 +282,7 @@ class Pool:
         return RescaledNeighbours(known.ranking, bounds, pairs, members)
 
     def _in_effect(self, scale: Scale) -> Scale:
-        """With no cell to fill, folds that differ only in their fill values share a matrix."""
+        """Drop fill values that no cell needs, so that folds which differ only in them share a matrix."""
         return scale if scale.fill is None or self._has_empty_cells else scale.without_fill
 
     @cached_property
@@ -302,7 +302,7 @@ class Pool:
         return pairs
 
     def _most_alike(self, scale: Scale, distance: Distance) -> KeptMatrix | None:
-        """The kept matrix whose scale is most nearly in proportion to this one: it bounds most tightly."""
+        """Find the kept matrix whose scale is most nearly in proportion to this, and so bounds best."""
         spreads = {
             kept: ratios.max() / ratios.min()
             for kept in self._matrices.recent(distance)

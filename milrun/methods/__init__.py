@@ -1,1 +1,1 @@
-"""The classifiers, one file each: the mathematics, with no I/O."""
+"""The models' mathematics, with no I/O. `registry.py` lists them, and `base.py` has their interface."""

@@ -44,7 +44,7 @@ def import_estimator(target: str) -> Any:
 
 
 def source_digest(target: str) -> str:
-    """Changes when the model's module is edited or its package upgraded, so old runs are not reused."""
+    """Digest the model's module and its package's version, so that runs of older code are not reused."""
     module, package = target.partition(":")[0], target.partition(":")[0].partition(".")[0]
     estimator = import_estimator(target)
     ancestors = [base.__module__ for base in getattr(estimator, "__mro__", [estimator])]
@@ -57,8 +57,9 @@ def source_digest(target: str) -> str:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class External(Method):
-    """The estimator gets a list of arrays, and a `y` as scikit-learn and scikit-survival take it.
+    """A method that fits a user's estimator.
 
+    It gets a list of arrays, and a `y` as scikit-learn and scikit-survival take it.
     Classes are numbered from 0; of two, 1 is positive.
     """
 
@@ -89,7 +90,7 @@ class _Estimator(Model):
     estimator: Any
 
     def predict(self, query: BagView) -> Output:
-        """A number, or a risk."""
+        """Predict a number or a risk."""
         answers = self.estimator.predict(_copies(query))
         return Output.from_values(self._numbers(answers, len(query), "predict", "bags"))
 

@@ -45,7 +45,7 @@ def nearby_mean(gaps: Floats, values: Floats, count: int) -> Floats:
 
 
 def without_negative_class(scores: Floats) -> Floats:
-    """Of a column for each class, keep them all, or only the positive one's if there are two."""
+    """Keep the column of each class, or only the positive one's if there are two."""
     return scores[:, 1:] if scores.shape[1] == 2 else scores
 
 

@@ -1,4 +1,4 @@
-"""For models that give each bag a margin: how wrong the margins are for each task, and what they predict.
+"""The loss of the bags' margins for each task, and the predictions that margins stand for.
 
 SciPy is imported on use, as every sweep imports this module and the lazy learners never need it.
 """
@@ -17,7 +17,7 @@ from milrun.core.state import saved
 from milrun.core.targets import Classes, Numbers, Survival, Target
 from milrun.core.tasks import Task
 
-# From margins of shape (bags, width): the loss summed over the bags, and its gradient.
+# Takes margins of shape (bags, width), and gives the loss summed over the bags, with its gradient.
 Loss = Callable[[Floats], tuple[float, Floats]]
 
 
@@ -82,7 +82,7 @@ def _squares(values: Floats, margins: Floats) -> tuple[float, Floats]:
 
 
 def _cox(target: Survival, margins: Floats) -> tuple[float, Floats]:
-    """Cox's partial likelihood: at each event, its bag's share of the hazard of all still at risk.
+    """Give Cox's partial likelihood: at each event, its bag's share of the hazard of all still at risk.
 
     Tied times share one risk set, as in Breslow's form.
     """

@@ -12,19 +12,19 @@ SHOWN = 3
 
 
 def strongest(pulls: Floats) -> list[int]:
-    """The positions of the few largest values above zero, largest first."""
+    """Give the positions of the few largest values above zero, largest first."""
     return [
         position for position in np.argsort(-pulls, kind="stable")[:SHOWN].tolist() if pulls[position] > 0
     ]
 
 
 def sides(classes: Sequence[str]) -> tuple[str, str]:
-    """What a low margin and a high one speak for. A model of a number has no classes."""
+    """Name what a low margin and a high one speak for. A model of a number has no classes."""
     return (classes[0], classes[1]) if classes else ("a smaller number", "a larger number")
 
 
 def key_instance(pulls: Floats, predicted: int | None) -> Evidence:
-    """The query's instance that pulls hardest towards the prediction."""
+    """Cite the query's instance that pulls hardest towards the prediction."""
     instance = int(pulls.argmax())
     return Evidence("key instance", predicted, instance, values={"pull": float(pulls[instance])})
 
@@ -45,7 +45,7 @@ def about_training_bag(
 
 
 def similar_bags(pulls: Floats, target: Classes | Numbers, measure: str, values: Floats) -> list[Evidence]:
-    """The training bags that pull hardest towards the prediction."""
+    """Cite the training bags that pull hardest towards the prediction."""
     return [
         about_training_bag(
             "training bag", target, bag, {measure: float(values[bag]), "pull": float(pulls[bag])}

@@ -128,7 +128,7 @@ def method_class(name: str) -> type[Method]:
 
 
 def takes(model: str, task: Task) -> bool:
-    """A user's own model is trusted with any task."""
+    """Tell whether the model predicts this task. A user's own model is trusted with any."""
     return model not in METHODS or task in METHODS[model].tasks
 
 

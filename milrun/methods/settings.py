@@ -1,4 +1,4 @@
-"""From names and values, as a user gives them, to a checked method."""
+"""Builds a checked method from names and values as a user gives them."""
 
 import inspect
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ PREPARATION = ("scaling", "impute")  # Applied before any model sees the bags.
 
 
 def checked(annotation: Any, value: Any) -> Any:
-    """The value as that type, within its bounds."""
+    """Convert the value to that type, and check its bounds."""
     value = value.item() if isinstance(value, np.generic) else value
     options = (annotation, *get_args(annotation))
     words = [w for o in options if get_origin(o) is Literal for w in get_args(o) if isinstance(w, str)]
@@ -50,14 +50,14 @@ def setting_types(method: type[Method]) -> dict[str, Any]:
 
 
 def setting_names(model: str) -> list[str]:
-    """The settings that a model declares."""
+    """Give the settings that a model declares."""
     if not is_external(model):
         return list(setting_types(method_class(model)))
     return [*PREPARATION, *inspect.signature(import_estimator(model)).parameters]
 
 
 def find_setting(model: str, name: str) -> str | None:
-    """The model's own spelling of a setting's name, or None if it has no such setting."""
+    """Give the model's own spelling of a setting's name, or None if it has no such setting."""
     names = setting_names(model)
     if not is_external(model):
         return next((n for n in names if n.lower() == name.lower().replace("-", "_")), None)
@@ -73,7 +73,7 @@ def checked_setting(model: str, name: str, value: Any) -> Any:
 
 
 def build_method(model: str, settings: Mapping[str, Any]) -> Method:
-    """The named model with these settings, and its defaults for the rest."""
+    """Build the named model with these settings, and its defaults for the rest."""
     given = {}
     for typed, value in settings.items():
         if (name := find_setting(model, typed)) is None:
@@ -90,7 +90,7 @@ def build_method(model: str, settings: Mapping[str, Any]) -> Method:
 
 
 def settings_of(method: Method) -> dict[str, Any]:
-    """Every setting, with the defaults filled in."""
+    """Give every setting, with the defaults filled in."""
     if isinstance(method, External):
         return {name: getattr(method, name) for name in PREPARATION} | method.params
     return {field.name: getattr(method, field.name) for field in fields(method)}

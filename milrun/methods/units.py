@@ -15,12 +15,12 @@ TIE = 1e-9
 
 
 def first_least(values: Floats) -> int:
-    """The first position that ties for the smallest value."""
+    """Give the first position that ties for the smallest value."""
     return int(np.argmax(values <= values.min() + TIE))
 
 
 def standardised(values: Floats) -> tuple[Floats, float, float]:
-    """A target in standard deviations from its mean, then that mean and deviation.
+    """Give the values in standard deviations from their mean, then that mean and deviation.
 
     It is rounded, as a solver that stops early would magnify the last bits, which depend on the units.
     """
@@ -30,13 +30,13 @@ def standardised(values: Floats) -> tuple[Floats, float, float]:
 
 
 def typical_spread(bags: Bags) -> float:
-    """The root mean square of the features' standard deviations, or 1 if nothing varies."""
+    """Give the root mean square of the features' standard deviations, or 1 if nothing varies."""
     varies = bags.highs.max(axis=0) > bags.lows.min(axis=0)
     return math.sqrt(bags.instances.var(axis=0)[varies].mean()) if varies.any() else 1.0
 
 
 def squared_spread(instances: Floats) -> float:
-    """The mean squared distance between two instances, or 1 if all are alike. Kernel widths follow it."""
+    """Give the mean squared distance between two instances, or 1 if all are alike."""
     return 2 * float((instances - instances[0]).var(axis=0).sum()) or 1.0
 
 
@@ -51,6 +51,6 @@ class Wording:
         return self.features[self.scale.kept[feature]]
 
     def value(self, feature: int, value: float, resolution: float) -> str:
-        """Four digits, or as many more as it takes to show a difference of `resolution`."""
+        """Write four digits, or as many more as it takes to show a difference of `resolution`."""
         digits = 4 if value == 0 else max(4, 1 + math.ceil(math.log10(abs(value)) - math.log10(resolution)))
         return f"{float(f'{value * self.scale.widths[feature]:.{digits}g}') + 0.0:.15g}"

@@ -52,21 +52,21 @@ class Block:
         return [(slice(a, b), slice(offsets[a], offsets[b]), int(self.sizes[a])) for a, b in pairwise(edges)]
 
     def instances(self, rows: slice | Ints = slice(None)) -> Floats:
-        """A copy of these rows' values."""
+        """Copy these rows' values."""
         return self.bags.instances.take(self.rows[rows], axis=0).astype(np.float64, copy=False)
 
     def pieces(self, tile_rows: int) -> list[slice]:
-        """The rows in even parts of at most `tile_rows`."""
+        """Cut the rows into even parts of at most `tile_rows`."""
         count = -(-len(self.rows) // tile_rows)
         return [slice(a, b) for a, b in pairwise(len(self.rows) * k // count for k in range(count + 1))]
 
     def by_size(self, table: Reals) -> Iterator[tuple[slice, Reals]]:
-        """A table with a row per instance, as one (bags, size, columns) array per run."""
+        """Yield a table that has a row per instance as one (bags, size, columns) array for each run."""
         for bags, rows, size in self.runs:
             yield bags, table[rows].reshape(-1, size, table.shape[1])
 
     def reduce(self, operation: np.ufunc, table: Reals) -> Reals:
-        """From a row per instance, or per instance of one piece, to a row per bag."""
+        """Reduce a row per instance, or per instance of one piece, to a row per bag."""
         if len(table) == len(self):
             return table
         if not table.flags.c_contiguous:
@@ -80,20 +80,20 @@ class Block:
         return reduced
 
     def spread(self, table: Reals) -> Reals:
-        """From a row per bag to what broadcasts against a row per instance."""
+        """Repeat a row per bag so that it broadcasts against a row per instance."""
         return table if len(self) in (1, len(self.rows)) else np.repeat(table, self.sizes, axis=0)
 
     def with_copies(self, table: Reals) -> tuple[Block, Reals]:
-        """The block and a table of its rows, with any repeated instances that it leaves out put back."""
+        """Give the block and a table of its rows, with any repeated instances that it leaves out put back."""
         return self, table
 
     def holds_copies_of(self, other: Block) -> Bools | None:
-        """Shape (other's rows, bags): where a bag is known to hold that very instance. None for nowhere."""
+        """Mark which bags are known to hold each of the other's rows, in shape (rows, bags), if any do."""
         return None
 
 
 def cut(bags: Bags, tile_rows: int) -> list[Block]:
-    """Blocks of at most `tile_rows` instances, but for larger bags, which get one each."""
+    """Cut the bags into blocks of at most `tile_rows` instances. A larger bag gets a block to itself."""
     order = np.argsort(bags.sizes, kind="stable")
     offsets = np.concatenate([[0], np.cumsum(bags.sizes[order])])
     blocks, first = [], 0
@@ -105,7 +105,7 @@ def cut(bags: Bags, tile_rows: int) -> list[Block]:
 
 
 def strips(n_left: int, n_right: int | None, length: int = 8) -> list[tuple[int, range]]:
-    """Tasks of one left block and a few right ones, largest first. With no right, the upper triangle."""
+    """List tasks of one left block and a few right ones, largest first. No right means the upper triangle."""
     end = n_left if n_right is None else n_right
     return [
         (left, range(first, min(first + length, end)))
@@ -115,13 +115,13 @@ def strips(n_left: int, n_right: int | None, length: int = 8) -> list[tuple[int,
 
 
 def central_point(*collections: Bags) -> Floats:
-    """A point amid the instances that outliers do not drag. Products about it lose the fewest digits."""
+    """Find a point amid the instances that outliers do not drag. Products about it lose the fewest digits."""
     sample = np.concatenate([bags.instances[:: 1 + len(bags.instances) // 64] for bags in collections])
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 
 def true_cells(mask: Bools) -> tuple[Ints, Ints]:
-    """`np.nonzero` of a table, several times faster."""
+    """Do what `np.nonzero` does for a table, several times faster."""
     cells = np.flatnonzero(mask)
     rows = cells // mask.shape[1]
     cells -= rows * mask.shape[1]

@@ -35,7 +35,7 @@ class Direction:
     buffer: TileBuffer  # Where there is no `tile`, for computing its pieces again.
 
     def exact(self, rows: Ints, bags: Ints) -> Floats:
-        """The distance from each of these source rows to the nearest instance of its target bag."""
+        """Measure from each of these source rows to the nearest instance of its target bag."""
         copies = self.target.block.holds_copies_of(self.source.block)
         if copies is None:
             return self._exact(rows, bags)
@@ -44,7 +44,7 @@ class Direction:
         return nearest
 
     def exact_table(self) -> Floats:
-        """All of `screened` as exact distances."""
+        """Give all of `screened` as exact distances."""
         limits = self.screened + self.source.margin(self.screened, self.source.slack[:, None])
         copies = self.target.block.holds_copies_of(self.source.block)
         if copies is None:
@@ -66,7 +66,7 @@ class Direction:
         return nearest
 
     def _exact_within(self, limits: Reals) -> Floats:
-        """Like `screened`, from measuring the pairs whose products are within the limits; inf if none is."""
+        """Measure the pairs whose products are within the limits. An entry that has none is infinite."""
         target = self.target.block
         nearest = np.full(limits.shape, np.inf)
         for rows, piece, tile in self._tiles(np.flatnonzero((limits > -np.inf).any(axis=1))):
@@ -83,7 +83,7 @@ class Direction:
         return nearest
 
     def _candidates(self, tile: Reals, rows: Ints, bags: Ints, limits: Reals) -> tuple[Ints, Ints]:
-        """The pairs to measure, as (i, target row): the rows of `bags[i]` within `limits[i]` of `rows[i]`."""
+        """List the rows of `bags[i]` within `limits[i]` of `rows[i]`, as pairs (i, target row)."""
         target, products = self.target.block, tile.ravel("K")
         down, across = (stride // tile.itemsize for stride in tile.strides)
         if len(target.runs) == 1:
@@ -111,7 +111,7 @@ class Direction:
                 yield rows, piece, self.buffer.products(self.target.table[piece], partners)
 
     def _check_crowding(self, candidates: int, products: int, answers: int) -> None:
-        """Each answer needs one candidate, and measuring one costs about as much as 32 products."""
+        """Give up if candidates far outnumber the answers. Measuring one costs about 32 products."""
         if self.screened.dtype == np.float32 and candidates > 2 * answers + products // 32 + 1000:
             raise TooManyCandidates
 
@@ -130,7 +130,7 @@ class Screen(threading.local):
         self._last: tuple[PlacedBlock, Reals] | None = None  # A left block and its partners.
 
     def directions(self, left: PlacedBlock, right: PlacedBlock, both: bool) -> list[Direction]:
-        """From left to right and, if `both`, back."""
+        """Screen from left to right and, if `both`, back."""
         if len(left.table) * len(right.table) > 2 * self.tile_rows**2:
             return self._in_pieces(left, right, both)
         if self._last is None or self._last[0] is not left:
@@ -169,7 +169,7 @@ class Screen(threading.local):
 
 
 def _minima(target: Block, tile: Reals) -> Reals:
-    """Each target bag's smallest product, shape (source rows, target bags).
+    """Give each target bag's smallest product, shape (source rows, target bags).
 
     The bits are compared as integers, which NumPy does up to five times faster. That reverses the order
     among negative products, but each of those is zero to within its error.

@@ -16,7 +16,7 @@ class Reduction:
     symmetric: bool = True  # The larger of the two directions, or for MEAN their average.
 
     def apply(self, source: Block, nearest: Reals) -> Reals:
-        """In one direction: from a row for each of the source's instances to a row for each of its bags."""
+        """Reduce one direction, from a row for each of the source's instances to one for each bag."""
         if self.rank in (SMALLEST, LARGEST):
             return source.reduce(np.minimum if self.rank == SMALLEST else np.maximum, nearest)
         source, nearest = source.with_copies(nearest)
@@ -32,7 +32,7 @@ class Reduction:
         return reduced
 
     def combine(self, directions: list[Reals]) -> tuple[Reals, Reals]:
-        """The distances there and back, from `apply` in both directions, or in one if it serves for both."""
+        """Give the distances there and back, from `apply` in both directions, or in one that serves both."""
         there, back = directions[0], directions[-1]
         if not self.symmetric:
             return there, back

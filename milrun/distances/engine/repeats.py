@@ -16,10 +16,11 @@ _COMPARED_AT_ONCE = 1 << 16  # Values.
 
 
 def copy_ids(*collections: Bags) -> list[Ints] | None:
-    """A number for each instance, shared only by equal ones, or ONLY_ONCE. None if no instance is repeated.
+    """Number the instances so that only equal ones share a number. Give None if none is repeated.
 
-    Equal instances have equal weighted sums, so sorting by one brings them together. A different instance
-    with the same sum can come between two copies. They then go unnoticed, which costs only time.
+    An instance with no copy gets ONLY_ONCE. Equal instances have equal weighted sums, so sorting by one
+    brings them together. A different instance with the same sum can come between two copies. They then go
+    unnoticed, which costs only time.
     """
     weights = np.cos(np.arange(collections[0].n_features))
     with np.errstate(all="ignore"):
@@ -42,7 +43,7 @@ def copy_ids(*collections: Bags) -> list[Ints] | None:
 
 
 def _rows(collections: tuple[Bags, ...], rows: Ints) -> Floats:
-    """These rows, counting through all the collections."""
+    """Copy these rows, counting through all the collections."""
     values, first = np.empty((len(rows), collections[0].n_features)), 0
     for bags in collections:
         inside = (first <= rows) & (rows < first + len(bags.instances))
@@ -59,7 +60,7 @@ class DistinctBlock(Block):
 
     @classmethod
     def of(cls, block: Block, ids: Ints) -> DistinctBlock:
-        """Bags that are left equally large go side by side, so that they are reduced together."""
+        """Leave out the repeats. Bags that are then equally large go side by side, to be reduced together."""
         order = np.argsort(cls(block.bags, block.positions, ids).sizes, kind="stable")
         return cls(block.bags, block.positions[order], ids)
 

@@ -55,7 +55,7 @@ class PlacedBlock:
     table: Reals
 
     def partners(self, rows: slice | Ints = slice(None)) -> Reals:
-        """The same instances as rows (-2y, |y|^2, 1)."""
+        """Give the same instances as rows (-2y, |y|^2, 1)."""
         table = self.table[rows]
         partners = table * -2
         partners[:, -2], partners[:, -1] = table[:, -1], 1
@@ -76,7 +76,7 @@ class PlacedBlock:
         return np.maximum.reduceat(self.slack, self.block.starts)
 
     def margin(self, estimate: Reals, slack: Reals) -> Reals:
-        """If two products differ by more than this, the exact distances are in the same order.
+        """Give the gap between two products beyond which the exact distances are in the same order.
 
         Either can be wrong, so it is twice the error bound, plus an eighth for the margin's own rounding.
         """
@@ -84,7 +84,7 @@ class PlacedBlock:
 
 
 def error_rate(n_features: int, precision: Precision) -> float:
-    """A rounding for each term of a product and a few for placing, in the screen and in the exact value."""
+    """Bound the relative error: a rounding for each term and a few more, in the screen and when exact."""
     return (n_features + 8) * (float(np.finfo(precision).eps) + float(np.finfo(np.float64).eps))
 
 

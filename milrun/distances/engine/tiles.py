@@ -29,7 +29,7 @@ _LONG_BAG = 32
 def distance_matrices(
     left: Bags, right: Bags | None, reduction: Reduction, n_jobs: int
 ) -> tuple[Floats, Floats]:
-    """Left to right, and right to left. With no right, both are the matrix among the left."""
+    """Measure from left to right, and back. With no right, both results are the matrix among the left."""
     others = left if right is None else right
     forward = np.zeros((len(left), len(others)))
     if right is None:
@@ -64,7 +64,7 @@ def distance_matrices(
 
 
 def _tile_rows(*collections: Bags) -> int:
-    """With long bags a tile has few pairs of bags to measure, and its fixed cost calls for a larger one."""
+    """Choose a larger tile for long bags, as it then has few pairs of bags to bear its fixed cost."""
     plenty = all(len(bags.instances) >= max(10 * TILE_ROWS, _LONG_BAG * len(bags)) for bags in collections)
     return 2 * TILE_ROWS if plenty else TILE_ROWS
 
@@ -89,7 +89,7 @@ class _Tiles:
     screen: Screen
 
     def measure(self, left: PlacedBlock, right: PlacedBlock) -> tuple[Reals, Reals]:
-        """The exact distances from the left block's bags to the right's, and back."""
+        """Measure exactly from the left block's bags to the right's, and back."""
         ours, theirs, most_cells = left.block, right.block, 2 * self.screen.tile_rows**2
         if ours.n_instances == len(ours) and theirs.n_instances == len(theirs):
             distances = all_distances(ours.instances(), theirs.instances())
@@ -109,7 +109,7 @@ class _Tiles:
             )
 
     def _measure_by_halves(self, huge: PlacedBlock, many: PlacedBlock) -> tuple[Reals, Reals]:
-        """Keeps the table of a huge bag's instances against many bags as small as a tile."""
+        """Measure a huge bag against each half of many bags, so that no table outgrows a tile."""
         block, middle = many.block, len(many.block) // 2
         row = block.starts[middle]
         first, second = (
@@ -119,7 +119,7 @@ class _Tiles:
         return np.hstack([first[0], second[0]]), np.vstack([first[1], second[1]])
 
     def _measure_screened(self, left: PlacedBlock, right: PlacedBlock) -> tuple[Reals, Reals]:
-        """A block against itself, and the smallest distance, need one direction only."""
+        """Screen, then measure. A block against itself, and the smallest distance, need one direction."""
         reduction = self.reduction
         ways = self.screen.directions(left, right, both=reduction.rank != SMALLEST and left is not right)
         if reduction.rank is MEAN:
@@ -134,7 +134,7 @@ class _Tiles:
         return self.lattice.distances(way.screened) if self.lattice else way.exact_table()
 
     def _settle(self, way: Direction, estimate: Reals) -> Reals:
-        """The exact ranked distances, from the instances whose screened value is close to the estimate."""
+        """Find the exact ranked distances, from the instances whose screened value is near the estimate."""
         source, rank = way.source.block, self.reduction.rank
         margin = way.source.margin(estimate, np.minimum.outer(way.source.bag_slack, way.target.bag_slack))
         if rank == SMALLEST:

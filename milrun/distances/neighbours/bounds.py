@@ -14,7 +14,7 @@ _FEATURES_BOUNDED_BY_PAIR = 32
 
 
 def stretches(known: Scale, wanted: Scale) -> Floats | None:
-    """By how much each wanted feature's differences exceed the known ones, if they are in proportion."""
+    """Give the ratio of each wanted feature's differences to the known ones, if they are in proportion."""
     if not (len(known.kept) and len(wanted.kept)) or (known.fill is None) != (wanted.fill is None):
         return None
     widths = np.zeros(max(known.kept.max(), wanted.kept.max()) + 1)
@@ -34,7 +34,7 @@ class DistanceBounds:
     def __init__(
         self, bags: Bags, magnitudes: Floats, distance: Distance, known: Scale, wanted: Scale
     ) -> None:
-        """`magnitudes` has each feature's largest."""
+        """Work out the bounds. `magnitudes` has each feature's largest magnitude."""
         ratios = stretches(known, wanted)
         assert ratios is not None
         self.bags, self.distance = bags, distance
@@ -68,11 +68,11 @@ class DistanceBounds:
         return known * self.most + self.slack
 
     def known_reach(self, reach: Floats) -> Floats:
-        """The largest distance under the known scale that can be within `reach` under the wanted one."""
+        """Give the largest known distance that can be within `reach` under the wanted scale."""
         return (reach + self.slack) / self.least
 
     def upper_by_pair(self, rows: Ints, columns: Ints, known: Floats) -> Floats:
-        """A tighter `upper`: the most stretched features add no more than the two bags' extents allow.
+        """Tighten `upper`: the most stretched features add no more than the two bags' extents allow.
 
         `columns` and `known` have a row for each of `rows`.
         """

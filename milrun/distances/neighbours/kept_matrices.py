@@ -51,7 +51,7 @@ class KeptMatrices:
         self._kept[kept.scale.key, kept.measure] = kept
 
     def make_room(self, n_bytes: int) -> None:
-        """Call it before computing a matrix, so that the old are gone by the time the new one is filled."""
+        """Drop old matrices before a new one of this size is computed, so that both are never held."""
         limit, kinds = memory_budget() // 2, Counter[object]()
         for key, kept in reversed(list(self._kept.items())):
             kinds[kept.kind] += 1

@@ -14,14 +14,14 @@ _LEAST_DEPTH = 24
 
 
 def cells(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
-    """A copy of these rows and columns, of the last two axes."""
+    """Copy these rows and columns of the last two axes."""
     if 8 * len(columns) > matrix.shape[-1] and len(rows) * matrix.shape[-1] <= _CELLS_AT_ONCE:
         return matrix.take(rows, axis=-2).take(columns, axis=-1)
     return matrix[..., rows[:, None], columns]
 
 
 def smallest(table: Floats, k: int) -> Ints:
-    """The columns of each row's k smallest values, in order. NaN counts as the largest."""
+    """Give the columns of each row's k smallest values, in order. NaN counts as the largest."""
     if table.size < _CELLS_WORTH_PARTITIONING or not 0 < 4 * k < table.shape[1]:
         return np.argsort(table, axis=1, kind="stable")[:, :k]
     columns = np.empty((len(table), k), np.intp)
@@ -34,7 +34,7 @@ def smallest(table: Floats, k: int) -> Ints:
 
 
 def first_of_each(rows: Ints, columns: Ints, values: Floats, k: int) -> Ints:
-    """Which entries of a sparse table are each row's k smallest: shape (rows, k). Each row has k or more."""
+    """Find each row's k smallest entries of a sparse table, in shape (rows, k). Each row has k or more."""
     counts = np.bincount(rows)
     return np.lexsort((columns, values, rows))[(np.cumsum(counts) - counts)[:, None] + np.arange(k)]
 
@@ -50,7 +50,7 @@ class NeighbourOrder:
         self._lists: tuple[Ints, Floats] = (np.empty((len(matrix), 0), np.intp), np.empty((len(matrix), 0)))
 
     def nearest(self, rows: Ints, members: Ints, k: int) -> tuple[Ints, Floats]:
-        """Each row's k nearest members, as positions in the pool, and its distances to them."""
+        """Give each row's k nearest members, as positions in the pool, and its distances to them."""
         size = len(self.matrix)
         if 4 * len(members) < size:
             return self._scan(rows, members, k)
@@ -69,7 +69,7 @@ class NeighbourOrder:
         return order, distances
 
     def within_reach(self, rows: Ints, members: Ints, reach: Floats) -> Iterator[tuple[Ints, Ints]]:
-        """In parts, the pairs (index into `rows`, member) that are no farther apart than the row's reach."""
+        """Yield, in parts, the pairs (index into `rows`, member) that are within the row's reach."""
         order, distances = self._ranked(1)
         order, distances = order[rows], distances[rows]
         listed = distances[:, -1] > reach

@@ -39,7 +39,7 @@ class PairDistances:
             raise MatrixIsCheaper
 
     def measure(self, rows: Ints, columns: Ints, *, backward: bool = False) -> Floats:
-        """From each row's bag to its column's, or back. It is quickest with few distinct rows."""
+        """Measure from each row's bag to its column's, or back. It is quickest with few distinct rows."""
         pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
         missing = np.array([pair not in self._known for pair in pairs], dtype=bool)
         if missing.any():
@@ -47,7 +47,7 @@ class PairDistances:
         return np.array([self._known[pair[::-1] if backward else pair] for pair in pairs])
 
     def _measure_groups(self, rows: Ints, columns: Ints) -> None:
-        """A few rows at a time against all their columns, since a call costs as much as many pairs."""
+        """Measure a few rows at a time against all their columns, since each call has a fixed cost."""
         sizes = self.bags.sizes
         distinct, which = np.unique(rows, return_inverse=True)
         shares = np.maximum(sizes[distinct] / _GROUP_INSTANCES, 1 / _GROUP_BAGS)
@@ -84,7 +84,7 @@ class RescaledNeighbours:
         pairs.spend(_QUESTION_SECONDS)
 
     def nearest(self, k: int, queries: Ints | None) -> Ints:
-        """The k nearest members to each query, or to each member. There are more than k to choose from."""
+        """Find the k nearest members to each query, or to each member. There are more than k of them."""
         rows = self.members if queries is None else queries
         order, known = self.known.nearest(rows, self.members, k + 1)
         # A query can differ on a dropped feature, and then its known distances give no lower bound.
@@ -102,7 +102,7 @@ class RescaledNeighbours:
         return order
 
     def citers(self, count: int, queries: Ints) -> Bools:
-        """Whether each query is within each member's distance to its `count`-th nearest other member."""
+        """Tell whether each query is within each member's distance to its `count`-th nearest other member."""
         bounds, members = self.bounds, self.members
         order, known = self.known.nearest(members, members, count)
         least, most = bounds.lower(known[:, -1]), bounds.upper(known[:, -1])
@@ -132,7 +132,7 @@ class RescaledNeighbours:
         return cited
 
     def _measure_nearest(self, rows: Ints, k: int, reach: Floats) -> tuple[Ints, Floats]:
-        """Each row's k nearest members and their distances, given that all k are within its reach."""
+        """Find each row's k nearest members and their distances, given that all k are within its reach."""
         parts = []
         for part in self.known.within_reach(rows, self.members, self.bounds.known_reach(reach)):
             self.pairs.spend(len(part[0]) * _PAIR_SECONDS)

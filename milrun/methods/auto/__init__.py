@@ -4,5 +4,5 @@ from importlib import import_module
 
 
 def __getattr__(name: str) -> object:
-    """Pickles of 0.1.0 look here for their model's class."""
+    """Give pickles of 0.1.0 their model's class, which they look for in this package."""
     return import_module("milrun.compat.old_modules").old_class(__name__, name)

@@ -36,7 +36,8 @@ PROFILES: dict[str, KernelKind] = {
     "the features' maxima, by Tanimoto's similarity": "tanimoto",
 }
 _PROBES = 512  # Directions, or sampled instances, in one profile.
-_MOST_INSTANCES, _MOST_VALUES = 32_000, 1 << 23  # Of all the training bags, beyond their summaries.
+# The profiles see at most so many instances and values of all the training bags together.
+_MOST_INSTANCES, _MOST_VALUES = 32_000, 1 << 23
 _LEAST_PER_BAG = 32
 _INSTANCE_KNOTS, _SUMMARY_KNOTS = 32, 128
 _LEAST_GAP = 1e-4  # In spreads. The direction between closer instances would be rounding error.
@@ -48,15 +49,15 @@ _FARTHEST = 1e6  # In spreads. A wild value's square would overflow single preci
 class Profiler:
     """Reduces a bag to its `PROFILES`. The last is only for sparse counts, such as fingerprints."""
 
-    limit: int  # On the instances of one bag. The scorers are there to see all of a huge one.
+    limit: int  # The most instances of a bag that are looked at. Only the scorers see all of a huge one.
     centre: Floats
     spread: float
     instances: Points  # Sampled from the training bags.
-    pairs: Ints  # Of those instances. The direction from one to another ignores idle features.
+    pairs: Ints  # (2, probes): rows of `instances`. The direction within a pair ignores idle features.
     instance_ranks: QuantileRanks
     random_directions: Points
     summary_ranks: QuantileRanks
-    counts: bool
+    counts: bool  # Whether the features are sparse counts.
 
     @classmethod
     def learn(

@@ -41,7 +41,7 @@ _QUICK = Effort(
     descent_work=1_500_000,
 )
 _KERNEL_PRIOR = 0.5  # The kernels are several and alike, and must not outnumber the others.
-_HALF_TRUSTED = 100  # Bags. With so many, held-out errors sway the vote half as much as with plenty.
+_HALF_TRUSTED = 100  # With so many bags, held-out errors sway the vote half as much as with plenty.
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -84,7 +84,7 @@ class Auto(Method):
         return _Ensemble(witnesses, scorers_shares, voters, description)
 
     def workload(self, bags: BagSource) -> float:
-        """The scorers do a third of their work in `witness`, and the kernels' grows with the landmarks."""
+        """Add the kernels' work, which grows with the landmarks, to a third of the work of `witness`."""
         landmarks = landmark_count(len(bags), bags.n_features)
         return Witness().workload(bags) / 3 + len(bags) * landmarks**2 / 2000
 
@@ -115,6 +115,8 @@ def _are_counts(view: BagView, sample: Floats) -> bool:
 @saved
 @dataclass(frozen=True, eq=False)
 class _Ensemble(ClasswiseModel):
+    """The members' weighted vote. Each bag is judged alone, so no other query bag bears on it."""
+
     witnesses: Witnesses
     scorers_shares: Floats  # (responses, the witnesses' members): of the whole vote.
     voters: list[Voter]
@@ -128,7 +130,7 @@ class _Ensemble(ClasswiseModel):
         return output_from(self.witnesses.link, np.array(for_each_bag(query, vote)))
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """Only the instance scorers give these."""
+        """Score the instances by the instance scorers alone, as no other member judges single instances."""
         return self.witnesses.score_instances_by_class(query)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:

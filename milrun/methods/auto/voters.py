@@ -26,7 +26,7 @@ from milrun.methods.witness.responses import Responses, estimates_from
 from milrun.methods.witness.spaces import for_each_bag
 
 FEWEST_LANDMARKS, MOST_LANDMARKS = 400, 1000
-_LANDMARK_VALUES = 1 << 20  # Landmarks times features. Wider data has fewer, down to the fewest.
+_LANDMARK_VALUES = 1 << 20  # A budget of landmarks times features, so wider data has fewer landmarks.
 _JITTER = 1e-6  # Lets a kernel be factored although some landmarks are equal.
 _TREES, _INNER_TREES = 100, 20
 _COLUMNS_TRIED = 64
@@ -40,12 +40,15 @@ class Voter(Protocol):
 
 
 class Members(NamedTuple):
+    """The members of one kind, once learnt and before the vote is shared out."""
+
     names: list[str]
     held_out: Floats  # (responses, members, bags)
-    weighted: Callable[[Floats], Voter]  # From shares of shape (responses, members).
+    weighted: Callable[[Floats], Voter]  # Takes their shares, of shape (responses, members).
 
 
 def landmark_count(n_bags: int, n_features: int) -> int:
+    """Count the training bags that the kernels compare a bag with."""
     return min(n_bags, int(np.clip(_LANDMARK_VALUES // n_features, FEWEST_LANDMARKS, MOST_LANDMARKS)))
 
 
@@ -74,6 +77,8 @@ def kernel_members(
 @saved
 @dataclass(frozen=True, eq=False)
 class KernelVoter:
+    """The kernel regressions as one, with their shares multiplied in."""
+
     profiler: Profiler
     kernels: list[ProfileKernel]
     coefficients: Floats  # (kernels x landmarks, responses)
@@ -104,13 +109,15 @@ def mean_member(view: BagView, responses: Responses) -> Members:
 @saved
 @dataclass(frozen=True, eq=False)
 class MeanVoter:
+    """The regression on a bag's mean, with its share multiplied in."""
+
     centre: Floats
     units: Floats
     coefficients: Floats
     intercepts: Floats
 
     def vote(self, query: BagView, bag: int) -> Floats:
-        """The other members' votes are bounded, so one wild value must not let this one outvote them."""
+        """Vote on one bag. Its means are clipped, so that one wild value cannot outvote the other members."""
         standardised = np.clip((query.summaries.means[bag] - self.centre) / self.units, -30, 30)
         return standardised @ self.coefficients + self.intercepts
 
@@ -184,9 +191,10 @@ class NaiveBayesVoter:
 
 
 def _greatest(weights: Floats, view: BagView, bag: int) -> Floats:
+    """Give the greatest score of any of the bag's instances, for each response."""
     return (weights @ _root_counts(view, bag).T).max(axis=1)
 
 
 def _root_counts(view: BagView, bag: int) -> Floats:
-    """Counts are comparable as they came, so their scaling is undone. The root damps bursts of one word."""
+    """Read the roots of a bag's counts, with the scaling undone. The root damps bursts of one word."""
     return np.sqrt(np.maximum(view.read(bag), 0) * view.scale.widths)

@@ -71,7 +71,7 @@ class APR(Method):
 
 
 def grow(bags: Bags, seed: Floats | None = None) -> Ints:
-    """One row of `bags.instances` per bag, chosen greedily so that their bounding box has short sides.
+    """Choose one row of `bags.instances` per bag, greedily, so that their bounding box has short sides.
 
     The first is nearest to `seed`. With no seed, it is nearest to the range that every bag spans: on each
     feature, from the greatest of the bags' minima to the least of their maxima.
@@ -114,7 +114,7 @@ def _backfit(bags: Bags, chosen: list[int]) -> None:
 
 
 def _growth(instances: Floats, corners: Floats) -> Floats:
-    """What each instance would add to the summed sides of the box round `corners`."""
+    """Give what each instance would add to the summed sides of the box round `corners`."""
     return _outside(instances, corners.min(axis=0), corners.max(axis=0)).sum(axis=1)
 
 
@@ -126,7 +126,7 @@ def _outside(instances: Floats, lows: Floats, highs: Floats) -> Floats:
 
 
 def discriminate(outside: Floats, margin: float) -> Ints:
-    """Few features that exclude the negative instances, given how far outside the box each is on each."""
+    """Choose few features that exclude the negative instances, given how far outside each is on each."""
     # A feature is credited with the instances that lie `margin` outside on it, or farther than on any other.
     # The feature with most credits is selected, its instances are set aside, and so on.
     firm = np.minimum(outside.max(axis=1, keepdims=True), margin)
@@ -150,7 +150,7 @@ def expand(values: Floats, low: float, high: float, tau: float, epsilon: float) 
     inside = values[(values >= low) & (values <= high)]
 
     def reach(depths: Floats) -> float:
-        """How many sigmas past a face the density's tail falls to epsilon / 2."""
+        """Find how many sigmas past a face the density's tail falls to epsilon / 2."""
 
         def excess(distance: float) -> float:
             return ndtr(-depths - distance).mean() - epsilon / 2

@@ -30,13 +30,13 @@ class Box(Model):
 
     @classmethod
     def over(cls, view: BagView, features: Ints, lows: Floats, highs: Floats) -> Box:
-        """A box whose depths are in standard deviations of the training bags in `view`."""
+        """Make a box whose depths are in standard deviations of the training bags in `view`."""
         values = view.bags.instances[:, features]
         spreads = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
         return cls(view.scale, features, lows, highs, spreads)
 
     def depths(self, bags: Bags) -> Floats:
-        """Inside, an instance's distance to the nearest face; outside, minus its distance to the box."""
+        """Give each instance's distance to the nearest face or, if outside, minus its distance to the box."""
         if not len(self.features):
             return np.ones(len(bags.instances))
         values = bags.instances[:, self.features]
@@ -49,7 +49,7 @@ class Box(Model):
         return Output.from_margins(np.maximum.reduceat(self.depths(query.bags), query.bags.starts))
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """The depths. A bag's margin is the greatest of them."""
+        """Give the depths. A bag's margin is the greatest of them."""
         return query.bags.split(self.depths(query.bags))
 
     def errors(self, training: Training) -> int:

@@ -96,7 +96,7 @@ class NoisyOrLoss:
         return loss, np.concatenate([by_point, by_scales])
 
     def _of_distances(self, distances: Floats) -> tuple[float, Floats]:
-        """The loss, and its derivative by each instance's squared distance."""
+        """Give the loss, and its derivative by each instance's squared distance."""
         # For a positive bag far from the point, exp(-d) would underflow to 0. Its chance is then the sum of
         # its instances' chances, so taking `moved` off all its distances just multiplies that by exp(moved).
         # The loss adds `moved` back.
@@ -110,7 +110,7 @@ class NoisyOrLoss:
 
 
 def best_threshold(distances: Floats, labels: Ints) -> float:
-    """Of the midpoints between bags' distances that misclassify fewest bags, the middle one."""
+    """Choose the middle one of the midpoints between bags' distances that misclassify fewest bags."""
     order = np.argsort(distances, kind="stable")
     ranked = distances[order]
     gaps = np.flatnonzero(np.diff(ranked) > TIE * (1 + ranked[1:]))
@@ -143,7 +143,7 @@ class Concept(Model):
         return Output.from_margins(self.threshold - np.minimum.reduceat(distances, query.bags.starts))
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """The threshold less the squared distance. A bag's margin is the greatest of them."""
+        """Give the threshold less the squared distance. A bag's margin is the greatest of them."""
         return query.bags.split(self.threshold - _squared_distances(query.bags, self.point, self.scales))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:

@@ -65,7 +65,7 @@ class Multinst(Method):
         return min(boxes, key=lambda box: box.errors(training))
 
     def _faces(self, bags: Bags, positive: Bools, rates: list[float]) -> list[list[Face]]:
-        """For each rate, each feature's best lower and upper face, if its bound is below 0; best first."""
+        """List, for each rate and best first, each feature's best two faces whose bounds are below 0."""
         found: list[list[Face]] = [[] for _ in rates]
         for feature, sign in product(range(bags.n_features), (1, -1)):
             values = sign * bags.instances[:, feature]
@@ -84,7 +84,7 @@ class Multinst(Method):
 
 
 def _passes(faces: list[Face], bags: Bags) -> Bools:
-    """Which instances each face keeps: (faces, instances)."""
+    """Mark the instances that each face keeps, in shape (faces, instances)."""
     kept = [face.sign * bags.instances[:, face.feature] >= face.cut for face in faces]
     return np.array(kept, dtype=bool).reshape(len(faces), len(bags.instances))
 
@@ -98,14 +98,14 @@ def _box(view: BagView, faces: list[Face]) -> Box:
 
 
 def concept_rate(sizes: Ints, positive: Bools) -> float:
-    """The chance that an instance is in the box, such that as many bags are expected negative as are."""
+    """Find the chance of an instance being in the box at which as many bags are expected negative as are."""
     from scipy.optimize import brentq
 
     return brentq(lambda rate: ((1 - rate) ** sizes).sum() - (~positive).sum(), 0, 1)
 
 
 def mass_cut_off(shares: Floats, positive: Bools, rate: float) -> tuple[Floats, Floats]:
-    """The chance that an instance is in both the box and each region, with its standard error.
+    """Give the chance that an instance is in both the box and each region, with its standard error.
 
     `shares` is the share of each bag's instances in each region: (bags, regions). The chance is that of being
     in the region, less that of being there and outside the box, which the negative bags show.
@@ -131,10 +131,10 @@ def choose_faces(passes: Bools, bags: Bags, positive: Bools) -> list[int]:
 
 
 def count_faces(passes: Bools, bags: Bags, positive: Bools) -> int:
-    """How many of the first faces misclassify fewest bags. It finds faces that only help together."""
+    """Count the first faces that together misclassify fewest bags. Some only help together."""
     return int(np.argmin([(~positive).sum(), *_errors(np.logical_and.accumulate(passes), bags, positive)]))
 
 
 def _errors(inside: Bools, bags: Bags, positive: Bools) -> Ints:
-    """The bags that each box misclassifies, from which instances it holds: (boxes, instances)."""
+    """Count the bags that each box misclassifies. `inside` has shape (boxes, instances)."""
     return (np.logical_or.reduceat(inside, bags.starts, axis=1) != positive).sum(axis=1)

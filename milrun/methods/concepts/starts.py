@@ -11,7 +11,7 @@ _BLOCK_CELLS = 2**22
 
 
 def telling_instances(bags: Bags, labels: Ints) -> Ints:
-    """Rows of positive bags, one per bag, in order of how well nearness to them marks a bag as positive."""
+    """List one row of each positive bag, in order of how well nearness to it marks a bag as positive."""
     rows = _candidates(bags, labels)
     # Single precision is faster, and rounds away the last bits that a change of units disturbs.
     values = ((bags.instances - bags.instances.mean(axis=0)) / typical_spread(bags)).astype(np.float32)
@@ -28,7 +28,7 @@ def telling_instances(bags: Bags, labels: Ints) -> Ints:
 
 
 def _candidates(bags: Bags, labels: Ints) -> Ints:
-    """The rows of the smallest positive bags: each holds the concept somewhere, and these cost least."""
+    """List the rows of the smallest positive bags. Each holds the concept somewhere, and these cost least."""
     positives = np.flatnonzero(labels == 1)
     positives = positives[np.argsort(bags.sizes[positives], kind="stable")]
     rows = bags.rows(positives[: 1 + np.searchsorted(bags.sizes[positives].cumsum(), _CANDIDATES)])

@@ -66,7 +66,7 @@ class MILES(Method):
         )  # fmt: skip
 
     def _fit_sparse(self, similarities: Floats, target: Classes | Numbers) -> tuple[Floats, float]:
-        """Weights and an intercept with the least sum of |weights| plus C times the squared errors."""
+        """Find the weights and intercept with the least sum of |weights| plus C times the squared errors."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import Lasso
         from sklearn.svm import LinearSVC
@@ -90,14 +90,14 @@ class MILES(Method):
 
 
 def best_similarities(bags: Bags, prototypes: Floats, gamma: float) -> Floats:
-    """exp(-gamma d^2) from each prototype to each bag's nearest instance: shape (bags, prototypes)."""
+    """Give exp(-gamma d^2) from each bag's nearest instance (rows) to each prototype (columns)."""
     if not len(prototypes):
         return np.empty((len(bags), 0))
     return np.exp(-gamma * Distance().between(bags, Bags.singletons(prototypes))[0] ** 2)
 
 
 def even_sample(bags: Bags, count: int, rng: np.random.Generator) -> Ints:
-    """Ascending rows: one of each bag, then a second of each, and so on, so that no bag crowds others out."""
+    """Sample one row of each bag, then a second of each, and so on, so that no bag crowds others out."""
     shuffled = np.lexsort((rng.random(len(bags.instances)), bags.owners))
     turn = np.arange(len(shuffled)) - bags.starts[bags.owners]
     return np.sort(shuffled[np.lexsort((rng.random(len(turn)), turn))[:count]])
@@ -120,7 +120,7 @@ class Prototypes(Model):
         return as_output(similarities @ self.weights + self.intercept, self.mean)
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """The margin that the instance would have as a bag of its own."""
+        """Give the margin that the instance would have as a bag of its own."""
         if not len(self.points):
             return [np.full(size, self.intercept) for size in query.sizes]
         kernel, prototypes = RbfSetKernel((self.gamma,)), Bags.singletons(self.points)

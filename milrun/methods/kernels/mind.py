@@ -69,11 +69,11 @@ class Dissimilarities(Model):
         return as_output(self.margins(query.pairwise(self.measure, self.train)), mean_number(self.target))
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """The margin, if the instance's distances to each training bag's nearest were the bag's own."""
+        """Give the margin that a bag would have if its distances were those of the instance."""
         return from_gaps(query, self.train, self.margins)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """An instance's pull is its score less the mean of its bag's."""
+        """Name the key instance and the similar bags. An instance's pull is its score less its bag's mean."""
         reasons, mean = [], mean_number(self.target)
         by_bag = zip(query.pairwise(self.measure, self.train), self.score_instances(query), strict=True)
         for distances, scores in by_bag:

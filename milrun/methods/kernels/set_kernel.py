@@ -73,7 +73,7 @@ class SupportBags(Model):
         return as_output(self.machine.margins(self.similarities(query)), mean_number(self.target))
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """The margin that the instance would have as a bag of its own."""
+        """Give the margin that the instance would have as a bag of its own."""
         coefficients = self.machine.coefficients[self.machine.coefficients != 0]
 
         def margins(alone: Bags) -> Floats:
@@ -83,7 +83,7 @@ class SupportBags(Model):
         return by_instance(query.bags, len(self.support), margins)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """An instance's pull is its score without the intercept."""
+        """Name the key instance and the similar bags. An instance's pull is its score less the intercept."""
         reasons, machine, mean = [], self.machine, mean_number(self.target)
         for similar, scores in zip(self.similarities(query), self.score_instances(query), strict=True):
             sign, label = direction(float(machine.margins(similar)), mean)

@@ -52,6 +52,6 @@ def as_output(margins: Floats, mean: float | None) -> Output:
 
 
 def direction(margin: float, mean: float | None) -> tuple[int, int | None]:
-    """Which way a prediction is explained: 1 if positive or above the mean, else -1; and its class."""
+    """Give 1 if the prediction is positive or above the mean, and else -1. Also give its class, if any."""
     upwards = margin > (mean or 0.0)
     return 1 if upwards else -1, int(upwards) if mean is None else None

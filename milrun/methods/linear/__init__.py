@@ -1,1 +1,1 @@
-"""Linear scores of bags and of instances."""
+"""Linear models of a bag."""

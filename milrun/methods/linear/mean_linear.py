@@ -55,7 +55,7 @@ class MeanLinear(Method):
 
 
 def fit_linear(table: Floats, loss: Loss, width: int, penalty: float) -> tuple[Floats, Floats]:
-    """The weights and intercepts with the least loss plus `penalty` times half the squared weights."""
+    """Give the weights and intercepts with the least loss plus `penalty` times half the squared weights."""
     from scipy.optimize import minimize
 
     # On the principal axes, each stretched to about unit curvature, L-BFGS needs only a few steps.
@@ -100,7 +100,7 @@ class _Linear(ClasswiseModel):
         return self.link.output(self._margins(query.summaries.means))
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """The same linear score on each instance, so a bag's margin is the mean of its instances'."""
+        """Give each instance the same linear score, so that a bag's margin is the mean of its instances'."""
         return [self._instance_margins(bag, query.scale) for bag in query.source]
 
     def _instance_margins(self, bag: Reals, scale: Scale) -> Floats:

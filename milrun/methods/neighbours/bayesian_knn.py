@@ -104,7 +104,7 @@ class NeighbourPatterns(LazyModel):
         return shared if self.saw_test_bags else shared.filled()
 
     def classes_sharing(self, votes: Floats) -> Floats:
-        """For each query's votes, how many training bags of each class have that pattern.
+        """Count, for each query's votes, the training bags of each class that have that pattern.
 
         Shared ties give patterns with fractions. A bag then counts in part, the less the more it differs,
         and not at all if it differs by a whole vote.

@@ -77,7 +77,7 @@ class LazyModel(ClasswiseModel):
         return Neighbours.whole(self.train.nearest(self.measure, k, query))
 
     def tally(self, voters: Neighbours, n_queries: int) -> Floats:
-        """Each query's votes for each class."""
+        """Count each query's votes for each class."""
         assert isinstance(self.target, Classes)
         width = self.target.n_classes
         cells = voters.queries * width + self.target.codes[voters.bags]
@@ -86,7 +86,7 @@ class LazyModel(ClasswiseModel):
         return votes.reshape(-1, width).round(9)
 
     def vote(self, voters: Neighbours, n_queries: int) -> Output:
-        """The class with most votes, or the voters' mean number: with no voter, that of all bags."""
+        """Predict the class with most votes, or the voters' mean number. With no voter, all bags count."""
         if isinstance(self.target, Classes):
             return Output.from_votes(self.tally(voters, n_queries))
         values = self.target.values
@@ -96,7 +96,7 @@ class LazyModel(ClasswiseModel):
         return Output.from_values(means)
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """How much nearer an instance is to training bags of the class than to others, or their mean number.
+        """Score how much nearer an instance is to the class's bags than to others, or their mean number.
 
         The vote of a few neighbours would be too coarse: most instances would tie.
         """
@@ -119,7 +119,7 @@ class LazyModel(ClasswiseModel):
     def voters(
         self, role: str, query: BagView, voters: Neighbours, *, citing: bool = False
     ) -> list[list[Evidence]]:
-        """Each query's voters, nearest first, with the pair of instances behind each distance.
+        """Give each query's voters, nearest first, with the pair of instances behind each distance.
 
         A citer ranks by its own distance to the query, which differs if the measure is directed.
         """

@@ -46,7 +46,7 @@ def learn_pruned(memorise: Callable[[Training], Model], training: Training) -> M
 
 
 def _prune(view: BagView, labels: Ints) -> tuple[BagView, Ints]:
-    """The pruned bags, and each kept instance's position in its original bag."""
+    """Give the pruned bags, and each kept instance's position in its original bag."""
     kept = np.flatnonzero(instances_to_keep(view.bags, labels, view.pool.n_jobs))
     original = view.pool.bags.take(view.positions)
     pruned = Bags.from_sizes(original.instances[kept], np.bincount(original.owners[kept]))
@@ -54,7 +54,7 @@ def _prune(view: BagView, labels: Ints) -> tuple[BagView, Ints]:
 
 
 def instances_to_keep(bags: Bags, labels: Ints, n_jobs: int = 1) -> Bools:
-    """All but the positive bags' instances that lie nearer to negative bags than to other positive bags.
+    """Mark all but the positive bags' instances that lie nearer to negative bags than to other positive.
 
     Each positive bag keeps its most positive instance, since one of them must be the cause of its label.
     """

@@ -17,7 +17,7 @@ _NAMED = 10
 
 
 def relevance(bags: Bags, target: Target) -> Floats:
-    """How well the bags' minimum, maximum or mean of each feature orders the targets, from 0 to 1.
+    """Score how well the bags' minimum, maximum or mean of each feature orders the targets, from 0 to 1.
 
     One instance can make a bag positive, and then moves its extremes. With two classes this is |2 AUC - 1|
     of the best of the three; with more, the largest such figure for one class against the rest. For a number

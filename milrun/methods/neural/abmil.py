@@ -68,14 +68,14 @@ class ABMIL(NetworkMethod):
         return AttentionModel(Link.of(training.target), inputs, self.pooling, networks)
 
     def _splits(self, training: Training) -> list[tuple[Ints, Ints]]:
-        """The bags to learn from and those to stop by, for each network."""
+        """Give the bags to learn from and those to stop by, for each network."""
         folds = training.inner_folds(STOPPING_FOLDS, seed=self.seed)
         usable = [(learnt, held) for learnt, held in folds if training.target.subset(held).defect is None]
         everything = np.arange(len(training.target))  # Where too few bags leave none to hold out.
         return usable[: self.networks] or [(everything, everything)] * self.networks
 
     def workload(self, bags: BagSource) -> float:
-        """A sampled instance goes forward and back, and a held-out one only forward."""
+        """Count three passes for a sampled instance, which goes forward and back, and one for a held-out."""
         sampled = np.minimum(bags.sizes, self.instances).sum()
         return float(3 * sampled + bags.n_instances / (STOPPING_FOLDS - 1))
 

@@ -77,7 +77,7 @@ class Inputs:
 
 
 def initial_weights(shapes: Mapping[str, tuple[int, int]], rng: np.random.Generator) -> dict[str, Reals]:
-    """Uniform within one over the root of a layer's inputs, as PyTorch's linear layers start."""
+    """Draw weights uniformly within one over the root of a layer's inputs, as PyTorch's layers start."""
     weights = {}
     for layer, (inputs, outputs) in shapes.items():
         weights[layer] = (rng.uniform(-1, 1, (inputs, outputs)) / np.sqrt(inputs)).astype(np.float32)
@@ -86,7 +86,7 @@ def initial_weights(shapes: Mapping[str, tuple[int, int]], rng: np.random.Genera
 
 
 def forward(xp: Any, weights: Weights, instances: Any, dropout_mask: Any = None) -> tuple[Any, Any]:
-    """Each instance's attention before the softmax, shape (instances,), and margins, (instances, margins)."""
+    """Give each instance's attention before the softmax, and its row of margins."""
 
     def layer(name: str, inputs: Any) -> Any:
         return inputs @ weights[name] + weights[f"{name}_bias"]
@@ -102,7 +102,7 @@ def forward(xp: Any, weights: Weights, instances: Any, dropout_mask: Any = None)
 
 
 def pool(xp: Any, pooling: Pooling, attention: Any, margins: Any) -> Any:
-    """One bag's margins. Mean pooling is attention that is the same everywhere."""
+    """Give one bag's margins. Mean pooling is attention that is the same everywhere."""
     if pooling == "max":
         return xp.amax(margins, 0)
     shares = xp.exp(attention - attention.max())
@@ -131,7 +131,7 @@ class AttentionModel(ClasswiseModel):
         return self.link.output(np.array(margins))
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """The margin of a bag of that instance alone. Attention says that one matters, but not which way."""
+        """Give the margin of each instance as a bag. Attention says that one matters, but not which way."""
         return run_tasks(lambda bag: self._read(query, bag)[1], range(len(query)), query.resources.cores)
 
     def describe(self, features: Sequence[str], classes: Sequence[str]) -> list[str]:
@@ -142,7 +142,7 @@ class AttentionModel(ClasswiseModel):
         ]
 
     def _read(self, query: BagView, bag: int) -> tuple[Floats, Floats]:
-        """The bag's margins and its instances', averaged over the networks."""
+        """Give the bag's margins and its instances', averaged over the networks."""
         instances = query.pool.source[query.positions[bag]]
         attention = np.empty((len(self.networks), len(instances)))
         margins = np.empty((*attention.shape, self.link.width))

@@ -48,7 +48,7 @@ class Sampler:
         self._kept = [np.empty(0, np.intp)] * len(sizes)
 
     def draw(self, bag: int, rng: np.random.Generator) -> tuple[Ints, Reals]:
-        """Rows of the bag, and how many instances each stands for, so that pooling estimates the whole's."""
+        """Draw rows of the bag, each with the number of instances that it stands for in pooling."""
         size, kept = int(self._sizes[bag]), self._kept[bag]
         if size <= self._sample_size:
             return np.arange(size), np.ones(size)
@@ -161,7 +161,7 @@ class Trainer:
         ]
 
     def _sampled_margins(self, part: _Part) -> torch.Tensor:
-        """Shape (bags, margins)."""
+        """Give the margins of the bags' samples, in shape (bags, margins)."""
         settings, sizes = self.settings, [len(rows) for rows in part.rows]
         sample = [self.source[bag][rows] for bag, rows in zip(part.bags, part.rows, strict=True)]
         generator = torch.Generator(self.device).manual_seed(part.dropout_seed)
@@ -202,7 +202,7 @@ class Trainer:
 
 
 def _set_up_thread() -> None:
-    """Each thread has these settings for itself."""
+    """Set PyTorch up for the calling thread, as each thread has these settings for itself."""
     torch.set_num_threads(1)
     # Unused weights decay into subnormal numbers, on which some processors are many times slower.
     torch.set_flush_denormal(True)

@@ -16,7 +16,7 @@ class Covariance:
     freedom: int  # Degrees of freedom.
 
     def whitener(self) -> Floats:
-        """Samples times this have the identity as their covariance."""
+        """Give the matrix that turns samples with this covariance into samples with the identity."""
         variances, axes = np.linalg.eigh(self.matrix)
         return axes / np.sqrt(variances)
 
@@ -29,7 +29,7 @@ def varying_features(samples: Floats) -> Ints:
 
 
 def whiten(samples: Floats, columns: Ints) -> Floats:
-    """A matrix that gives the samples the identity as their pooled within-class covariance.
+    """Find the matrix that gives the samples the identity as their pooled within-class covariance.
 
     Directions in which no sample varies, such as constant or duplicated features, are left out.
     `columns` numbers each sample's class from 0.
@@ -54,7 +54,7 @@ def invertible(deviations: Floats, freedom: int) -> Covariance:
 
 
 def _varying_axes(samples: Floats) -> Floats:
-    """The principal axes of the standardised features, in the features' own units: (features, axes)."""
+    """Find the standardised features' principal axes, in the features' units and shape (features, axes)."""
     varying = varying_features(samples)
     standard = samples[:, varying]
     standard -= standard.mean(axis=0)

@@ -10,7 +10,7 @@ _TERMS = 40  # Of a continued fraction that, this far into a tail, settles withi
 
 
 def log_odds_above(statistic: Floats, numerator: Ints | int, denominator: Ints | int) -> Floats:
-    """log P(F > statistic) - log P(F < statistic), on these degrees of freedom.
+    """Give log P(F > statistic) - log P(F < statistic), on these degrees of freedom.
 
     It ranks as the upper tail does, and keeps that order where the tail rounds to 0 or to 1.
     """
@@ -28,7 +28,7 @@ def log_probability(log_odds: Floats) -> Floats:
 
 
 def _log_incomplete_beta(a: Floats, b: Floats, odds: Floats) -> Floats:
-    """log I_x(a, b) at x = odds / (1 + odds)."""
+    """Give log I_x(a, b) at x = odds / (1 + odds)."""
     x = odds / (1 + odds)
     probability = betainc(a, b, x)
     result = np.log(np.maximum(probability, _SMALLEST_EXACT))

@@ -93,7 +93,7 @@ class _Test(PooledModel):
         return self.classes[self.merits(self.log_odds(statistics, sizes)).argmax(axis=1)]
 
     def merits(self, log_odds: Floats) -> Floats:
-        """The log-odds of the tail that counts."""
+        """Give the log-odds of the tail that counts."""
         return -np.abs(log_odds) if self.two_sided else log_odds
 
     def log_probabilities(self, statistics: Floats, sizes: Ints) -> Floats:
@@ -102,7 +102,7 @@ class _Test(PooledModel):
         )
 
     def support(self, samples: Floats) -> Floats:
-        """The log-probability of each class's test, for groups of one."""
+        """Give the log-probability of each class's test, for groups of one."""
         sizes = np.ones(len(samples), dtype=np.intp)
         return self.log_probabilities(self.statistics(self.summands(samples), sizes), sizes)
 
@@ -132,7 +132,7 @@ class VarianceTest(_Test):
     squares: Floats  # Each class's summed squared distance to its centroid.
 
     def summands(self, samples: Floats) -> Floats:
-        """The squared distance to each centroid, then the point itself."""
+        """Give the squared distance to each centroid, then the point itself."""
         points = self.points(samples)
         return np.column_stack([*(_squared_lengths(points - c) for c in self.centroids), points])
 
@@ -144,7 +144,7 @@ class VarianceTest(_Test):
         return self._ratio(added / self.squares, size)
 
     def _ratio(self, growth: Floats, size: Ints) -> Floats:
-        """The paper's m, when a group adds the share `growth` to each class's summed squares."""
+        """Give the paper's m, when a group adds the share `growth` to each class's summed squares."""
         return (1 + growth) * (self.freedom / (self.freedom + size))
 
     def log_odds(self, statistics: Floats, sizes: Ints) -> Floats:
@@ -169,7 +169,7 @@ class VarianceTest(_Test):
         return max(map(along, slopes, intercepts), key=lambda leads: leads.mean() / (leads.std() + ROUNDING))
 
     def _ceilings(self, largest: Floats, size: int, right: int, other: int) -> tuple[Floats, Floats]:
-        """Lines: `other` wins only if its growth is at most slope * the growth of `right` + intercept.
+        """Find lines such that `other` wins only if its growth is at most slope * `right`'s + intercept.
 
         For each step of a grid of growths of `right`, `ceiling` is the growth from which `other` must lose.
         More growth only lowers a class's probability, so the step's ends speak for all that lies between.

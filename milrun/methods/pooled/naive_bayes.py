@@ -44,7 +44,7 @@ class Gaussians(PooledModel):
     log_priors: Floats
 
     def summands(self, samples: Floats) -> Floats:
-        """The log-likelihood under each class."""
+        """Give the log-likelihood under each class."""
         samples = samples[:, self.kept]
         pairs = zip(self.means, self.variances, strict=True)
         squares = np.column_stack(

@@ -68,7 +68,7 @@ class NearestSamples(PooledModel):
         )
 
     def summands(self, samples: Floats) -> Floats:
-        """A vote for each class, then the voter's distance for each."""
+        """Give a vote for each class, then the voter's distance for each."""
         return self._votes(samples, self._distances_to_classes(samples))
 
     def _votes(self, samples: Floats, distances: Floats) -> Floats:
@@ -86,7 +86,7 @@ class NearestSamples(PooledModel):
         return counts / counts.sum(axis=1, keepdims=True)
 
     def support(self, samples: Floats) -> Floats:
-        """Nearer is better. In units of the two least distances' sum, the best class leads by 0 to 1."""
+        """Give minus the distance to each class, in units in which the best class leads by 0 to 1."""
         distances = self._distances_to_classes(samples)
         unit = np.sort(distances, axis=1)[:, :2].sum(axis=1, keepdims=True)
         return -distances / np.where(unit > 0, unit, 1)
@@ -110,7 +110,7 @@ class NearestSamples(PooledModel):
         )
 
     def _from_all_distances(self, samples: Floats, answer: Callable[[Floats], Floats]) -> Floats:
-        """A row for each sample, from its distances to all training samples. Repeats are measured once."""
+        """Answer for each sample from its distances to all training samples. Repeats are measured once."""
         distinct, which = np.unique(samples, axis=0, return_inverse=True)
         step = max(1, (1 << 22) // len(self.columns))
         parts = np.split(distinct, range(step, len(distinct), step))
@@ -129,7 +129,7 @@ class NearestSamples(PooledModel):
         return [self._closest_voters(bag) for bag in query.bags]
 
     def _closest_voters(self, bag: Floats) -> list[Evidence]:
-        """Each class's votes, with the closest pair of samples among them."""
+        """Give each class's votes, with the closest pair of samples among them."""
         votes, distances = np.hsplit(self.summands(bag), 2)
         reasons = []
         for column in np.flatnonzero(votes.any(axis=0)):

@@ -32,17 +32,17 @@ class PooledModel(ClasswiseModel):
 
     @abstractmethod
     def summands(self, samples: Floats) -> Floats:
-        """What each sample adds to its group's sums: shape (samples, sums)."""
+        """Give what each sample adds to its group's sums, in shape (samples, sums)."""
 
     @abstractmethod
     def decide(self, sums: Floats, sizes: Ints) -> Output: ...
 
     @abstractmethod
     def support(self, samples: Floats) -> Floats:
-        """How well each sample, alone, fits each class: shape (samples, classes). Differences count."""
+        """Score how well each sample alone fits each class, in shape (samples, classes), up to a constant."""
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """An instance's support for the class, less that for the best of the others."""
+        """Give an instance's support for the class, less that for the best of the others."""
 
         def advantages(alone: Bags) -> Floats:
             support = self.support(alone.instances)
@@ -55,11 +55,11 @@ class PooledModel(ClasswiseModel):
         return by_instance(query.bags, width, advantages)
 
     def choose(self, sums: Floats, sizes: Ints) -> Ints:
-        """The predictions of `decide`, without the cost of its scores."""
+        """Give the predictions of `decide`, without the cost of its scores."""
         return self.decide(sums, sizes).predicted
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats | None:
-        """How far each sample puts `label` ahead of `rival`, at the least; None if the model cannot tell.
+        """Give the least that each sample puts `label` ahead of `rival`, or None if the model cannot tell.
 
         A group of `size` whose leads sum above 0 is never given to `rival`. So counting the errors among
         billions of groups need only classify the few whose leads do not.
@@ -84,7 +84,7 @@ class PooledModel(ClasswiseModel):
         return Output(predicted, widened)
 
     def per_class(self, role: str, values: dict[str, Floats]) -> list[list[Evidence]]:
-        """A reason for each group and class, from named arrays of shape (groups, classes)."""
+        """Give a reason for each group and class, from named arrays of shape (groups, classes)."""
         return [
             [
                 Evidence(role, label, values=dict(zip(values, numbers, strict=True)))
@@ -103,13 +103,13 @@ def sum_groups(summands: Floats, rows: Ints, offsets: Ints) -> Floats:
 
 
 def labelled_samples(training: Training) -> tuple[Floats, Ints, Ints]:
-    """The instances, the classes that have any, and each instance's position among those classes."""
+    """Give the instances, the classes that have any, and each instance's position among those classes."""
     classes, columns = np.unique(training.labels, return_inverse=True)
     bags = training.view.bags
     return bags.instances, classes, columns[bags.owners]
 
 
 def shares(logarithms: Floats) -> Floats:
-    """Each row's numbers as shares of their sum, however small the numbers are."""
+    """Give each row's numbers as shares of their sum, however small the numbers are."""
     relative = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
     return relative / relative.sum(axis=1, keepdims=True)

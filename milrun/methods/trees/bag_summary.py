@@ -52,7 +52,7 @@ class BagSummary(Method):
 
 
 def summary_table(summaries: Summaries) -> Floats:
-    """Every feature's minimum, then maximum, then mean: shape (bags, 3 x features)."""
+    """Give every feature's minimum, then maximum, then mean, in shape (bags, 3 x features)."""
     return np.hstack([summaries.lows, summaries.highs, summaries.means])
 
 
@@ -67,7 +67,7 @@ class SummaryForest(ClasswiseModel):
         return Output.from_values(values[:, 0]) if values.shape[1] == 1 else Output.from_votes(values)
 
     def score_instances_by_class(self, query: BagView) -> list[Floats]:
-        """An instance is credited with each step of its bag's paths that it would have taken alone.
+        """Credit an instance with each step of its bag's paths that it would have taken alone.
 
         Its score is the forest's prior, plus what those steps add to it. The instances that make a maximum
         high, for one, get the credit for the steps that a high maximum led to.
@@ -89,7 +89,7 @@ class SummaryForest(ClasswiseModel):
         return self.forest.prior(output) + np.concatenate(credits)
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        """The statistics that pull hardest towards the predicted class, or away from the mean number."""
+        """Cite the statistics that pull hardest towards the predicted class, or away from the mean number."""
         output = self.predict(query)
         pulls = self.forest.pulls(summary_table(query.summaries), output.scores.argmax(axis=1))
         labels = output.predicted.tolist()

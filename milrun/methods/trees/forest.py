@@ -109,7 +109,7 @@ class Forest:
         )
 
     def predict(self, table: Floats) -> Floats:
-        """The mean over the trees of the values of each row's leaf: shape (rows, outputs)."""
+        """Give the mean over the trees of the values of each row's leaf, in shape (rows, outputs)."""
         step, parts = max(1, _PATHS_AT_ONCE // len(self.roots)), []
         for some in np.split(table, range(step, len(table), step)):
             leaves = np.repeat(self.roots, len(some))
@@ -119,7 +119,7 @@ class Forest:
         return np.vstack(parts) / len(self.roots)
 
     def pulls(self, table: Floats, outputs: Ints) -> Floats:
-        """For each row and column, the mean rise in that row's chosen output at the splits on the column."""
+        """Give, for each row and column, the mean rise in the row's chosen output at splits on the column."""
         pulls = np.zeros(table.shape)
         for paths, left, reached in self._steps(table):
             rows = paths % len(table)
@@ -128,7 +128,7 @@ class Forest:
         return pulls / len(self.roots)
 
     def path_steps(self, row: Floats, output: int) -> Steps:
-        """All the steps that one row takes, in all the trees."""
+        """Give all the steps that one row takes, in all the trees."""
         nothing = np.empty((2, 0), np.intp)
         left, reached = np.hstack([nothing, *(step[1:] for step in self._steps(row[None]))])
         columns, values = self.columns[left], self.values[:, output]
@@ -137,11 +137,11 @@ class Forest:
         return Steps(columns, cuts, reached == self.children[left, 1], rises)
 
     def prior(self, output: int) -> float:
-        """The output before any split."""
+        """Give the output before any split."""
         return float(self.values[self.roots, output].mean())
 
     def _steps(self, table: Floats) -> Iterator[tuple[Ints, Ints, Ints]]:
-        """Level by level: the paths under way (tree x rows + row), the nodes left, and those reached."""
+        """Yield, for each level, the paths under way (tree x rows + row), and the nodes left and reached."""
         rows, nodes = _narrowed(table, self.low, self.width), np.repeat(self.roots, len(table))
         paths = np.arange(len(nodes))
         while (inner := self.children[nodes, 0] != _LEAF).any():

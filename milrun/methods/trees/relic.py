@@ -63,7 +63,7 @@ class Relic(TreeMethod):
         return tree if self.mode == "bag" else InstanceVote(tree)
 
     def _best_cuts(self, table: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """For each column's cut of highest gain, the class weights below it and the values on either side."""
+        """Find each column's best cut, and give the class weights below it and the values on either side."""
         order = np.argsort(table.T, axis=1, kind="stable")
         values = np.take_along_axis(table.T, order, axis=1)
         below = weights[order[:, :-1]].cumsum(axis=1)
@@ -95,7 +95,7 @@ class InstanceVote(Model):
         return Output.from_votes(np.column_stack([bags.sizes - positive, positive + 0.5]))
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """The positive share of the instance's own leaf."""
+        """Give the positive share of the instance's own leaf."""
         return query.bags.split(self.tree.positive_shares[self._votes(query.bags)[0]])
 
     def explain(self, query: BagView) -> list[list[Evidence]]:

@@ -43,7 +43,7 @@ class Tilde(TreeMethod):
         thresholds = np.array([cut_between(lower, upper) for _, lower, upper in cuts])
 
         def yes_weights(variable: Question, reached: Ints) -> Floats:
-            """The class weights of the bags that meet `variable` and one more condition: (cuts, side, 2)."""
+            """Weigh the classes of the bags that meet `variable` and one more condition: (cuts, side, 2)."""
             if variable:
                 rows = meeting(variable, bags, reached)
                 left = Bags.from_sizes(bags.instances[rows], np.bincount(bags.owners[rows])[reached])

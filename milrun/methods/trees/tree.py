@@ -44,13 +44,13 @@ Chooser = Callable[[Ints, tuple[Question, ...]], Question | None]
 
 
 def cut_between(lower: Floats | float, upper: Floats | float) -> Floats:
-    """A hair over the midpoint, so that a value exactly midway falls on the same side in any units."""
+    """Cut a hair over the midpoint, so that a value exactly midway falls on the same side in any units."""
     cut = lower + (upper - lower) * 0.500001
     return np.where(cut < upper, cut, lower)
 
 
 def meeting(question: Question, bags: Bags, positions: Ints) -> Ints:
-    """The rows of `bags.instances`, within the given bags, that meet every condition."""
+    """Give the rows of `bags.instances`, within the given bags, that meet every condition."""
     rows = bags.rows(positions)
     for condition in question:
         rows = rows[condition.holds(bags.instances[rows, condition.feature])]
@@ -58,7 +58,7 @@ def meeting(question: Question, bags: Bags, positions: Ints) -> Ints:
 
 
 def _divide(question: Question, bags: Bags, positions: Ints) -> tuple[Ints, Ints]:
-    """The bags that answer yes, and those that answer no."""
+    """Give the bags that answer yes, and those that answer no."""
     yes = np.isin(positions, bags.owners[meeting(question, bags, positions)])
     return positions[yes], positions[~yes]
 
@@ -132,7 +132,7 @@ class Tree(Model):
                 raise ValueError("a tree's nodes are out of order")
 
     def visits(self, bags: Bags) -> Iterator[tuple[int, Ints]]:
-        """Each node that some bags reach, with those bags, parents first."""
+        """Yield each node that some bags reach, with those bags, parents first."""
         waiting = [(0, np.arange(len(bags)))]
         while waiting:
             position, reached = waiting.pop()
@@ -159,7 +159,7 @@ class Tree(Model):
         return weights[:, 1] / weights.sum(axis=1)
 
     def score_instances(self, query: BagView) -> list[Floats]:
-        """An instance is credited with each step of its bag's path that it would have taken alone.
+        """Credit an instance with each step of its bag's path that it would have taken alone.
 
         Its score is the root's positive share, plus the rise in that share at each of those steps.
         """

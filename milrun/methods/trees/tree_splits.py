@@ -26,13 +26,13 @@ class TreeMethod(Method):
     scores_instances = True
 
     def gains(self, branch: Floats, total: Floats) -> Floats:
-        """The information gain of splitting each `branch` from `total`; 0 if a side is under `min_cases`."""
+        """Give the information gain of each `branch` of `total`, or 0 if a side is under `min_cases`."""
         size = branch[..., 0] + branch[..., 1]
         large_enough = np.minimum(size, total.sum() - size) >= self.min_cases - TIE
         return np.where(large_enough, entropy_saved(branch, total) / total.sum(), 0.0)
 
     def best_split(self, branches: Floats, total: Floats) -> int | None:
-        """The best of the candidates (candidates, 2), the first on a tie, or None if none gains anything."""
+        """Choose the best branch, the first on a tie, or None if none gains anything."""
         merits = self.gains(branches, total)
         admissible = np.flatnonzero(merits > TIE)
         if not len(admissible):
@@ -46,7 +46,7 @@ class TreeMethod(Method):
 
 
 def entropy_saved(branch: Floats, total: Floats) -> Floats:
-    """The fall in weight times entropy when `branch` is split from `total`."""
+    """Give the fall in weight times entropy when `branch` is split from `total`."""
     before, inside, rest = (_total_entropy(w[..., 0], w[..., 1]) for w in (total, branch, total - branch))
     return before - inside - rest
 
@@ -64,5 +64,5 @@ def bag_weights(labels: Ints) -> Floats:
 
 
 def instance_weights(bags: Bags, labels: Ints) -> Floats:
-    """Each instance takes its bag's class and an equal share of its weight, so large bags do not rule."""
+    """Give each instance its bag's class and an equal share of its weight, so large bags do not rule."""
     return (bag_weights(labels) / bags.sizes[:, None])[bags.owners]

@@ -10,7 +10,7 @@ import numpy as np
 
 from milrun.core.arrays import Floats, Ints
 
-# From some problems' positions, and which problems those are: their values and gradients.
+# Takes some problems' positions and which problems those are, and gives their values and gradients.
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats]]
 
 _MEMORY = 6
@@ -18,7 +18,7 @@ _LONGEST_STEP = 3
 
 
 def minimise_each(objective: Objective, starts: Floats, evaluations: int, tolerance: float) -> Floats:
-    """A row for each problem. Each stops once a step changes its value by less than `tolerance`."""
+    """Minimise each row's problem, until a step changes its value by less than `tolerance`."""
     found, active = starts.copy(), np.arange(len(starts))
     values, gradients = objective(found, active)
     moves, turns = np.zeros((2, _MEMORY, *found.shape))  # Recent changes of position and of gradient.
@@ -50,7 +50,7 @@ def minimise_each(objective: Objective, starts: Floats, evaluations: int, tolera
 
 
 def _newton_like(gradients: Floats, moves: Floats, turns: Floats, scales: Floats) -> Floats:
-    """Each gradient times the inverse curvature that its history implies: the two-loop recursion."""
+    """Multiply each gradient by the inverse curvature that its history implies (the two-loop recursion)."""
     products = np.maximum(_dots(moves, turns), 1e-10)  # An empty slot then adds nothing.
     directions, amounts = gradients.copy(), np.zeros(products.shape)
     for slot in reversed(range(_MEMORY)):

@@ -70,7 +70,7 @@ class KernelFeatures:
 
 
 def _kernel_basis(gram: Floats) -> Floats:
-    """Turns kernel values against some landmarks into features whose products are the kernel (Nyström)."""
+    """Give the matrix that turns a kernel's values into features whose products are the kernel (Nyström)."""
     values, vectors = np.linalg.eigh(gram)
     kept = values > 1e-6 * values[-1]  # Below that, a single-precision kernel has only rounding errors.
     return vectors[:, kept] / np.sqrt(values[kept])
@@ -114,11 +114,11 @@ class Mixture:
         return cls(centres, _log_shares(weights @ members), variance)
 
     def apply(self, points: Points) -> Points:
-        """Each point's chance of belonging to each prototype."""
+        """Give each point's chance of belonging to each prototype."""
         return self._assess(points)[0]
 
     def novelty(self, points: Points) -> Points:
-        """Minus the logarithm of the density, but for a constant."""
+        """Give minus the logarithm of the density, but for a constant."""
         return squared_lengths(points) / (2 * self.variance) - self._assess(points)[1]
 
     def _assess(self, points: Points) -> tuple[Points, Points]:
@@ -137,7 +137,7 @@ def _log_shares(masses: Points) -> Points:
 
 
 def _far_apart(points: Points, count: int, rng: np.random.Generator) -> Points:
-    """Arthur and Vassilvitskii's seeding: a point is drawn by its squared distance to those drawn before."""
+    """Draw points by their squared distance to those drawn before, as Arthur and Vassilvitskii do."""
     lengths, chosen = squared_lengths(points), [int(rng.integers(len(points)))]
     gaps = np.full(len(points), np.inf)
     while len(chosen) < count:

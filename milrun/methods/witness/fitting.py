@@ -58,7 +58,7 @@ class WorkingSet:
         return cls(np.concatenate(points), np.concatenate(weights).astype(np.float32), sizes)
 
     def totals(self, table: Points) -> Floats:
-        """From shape (rows, points), each bag's sum."""
+        """Sum the columns of each bag's points."""
         return np.add.reduceat(table, np.cumsum(self.sizes) - self.sizes, axis=1).astype(np.float64)
 
 
@@ -95,7 +95,7 @@ def improved(scorers: Scorers, bags: WorkingSet, responses: Responses, evaluatio
 
 
 def _expected_slopes(features: LinearFeatures | KernelFeatures, responses: Responses) -> Floats:
-    """Log-odds span about twice the range of a standardised number."""
+    """Give each member's expected slope. Log-odds span about twice the range of a standardised number."""
     slopes = np.array([shape.slope for shape in SHAPES[type(features)]], dtype=np.float64)
     return slopes if responses.binary else slopes / 2
 

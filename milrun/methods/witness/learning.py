@@ -14,8 +14,8 @@ from milrun.methods.witness.responses import Responses
 from milrun.methods.witness.scorers import Scorers
 from milrun.methods.witness.spaces import Points, Space, for_each_bag, read_points, size_limit
 
-WORKING_INSTANCES = 24_000  # Of all the bags together,
-LEAST_PER_BAG = 48  # unless that leaves each with fewer than these.
+WORKING_INSTANCES = 24_000  # The working set holds so many instances of all the bags together.
+LEAST_PER_BAG = 48  # It grows beyond that rather than hold fewer than these of a bag.
 _MIXTURES = 2  # From different starts, since one may miss a rare kind of instance.
 _PROTOTYPES = 64
 _MOST_ODDS = 500  # The most novel instances are so many times as likely to be kept as the least.
@@ -32,7 +32,7 @@ class Effort:
     clustered: int  # The most instances of whole bags that the prototypes are learnt from.
     looks: tuple[int, int]  # The most values of one bag that its first and its second sample are drawn from.
     evaluations: int  # Of the loss, in the descent.
-    descent_work: int  # Evaluations times instances times responses. More cuts the evaluations, down to half.
+    descent_work: int  # A budget of evaluations x instances x responses, which can halve the evaluations.
 
 
 def learn_scorers(

@@ -73,7 +73,7 @@ class Witness(Method):
         return learn_witnesses(training, responses, sample, owners, _THOROUGH, rng)[0]
 
     def workload(self, bags: BagSource) -> float:
-        """An instance of the working set is gone over many times, and any other is read twice."""
+        """Count many passes for an instance of the working set, and two readings for any other."""
         return 10 * _held(bags) + bags.n_instances * (1 + bags.n_features / 1000) + 200 * len(bags)
 
     def own_memory(self, bags: BagSource) -> int:

@@ -28,11 +28,13 @@ _NEWTON_STEPS = 12
 
 @dataclass(frozen=True, eq=False)
 class Responses:
+    """The training bags' target as rows of numbers, with the inner folds that its learners share."""
+
     link: Link
     values: Floats  # (responses, bags)
     groups: Ints | None  # None unless there are two or more.
     folds: Ints  # Each bag's inner fold.
-    metric: str
+    metric: str  # The name of the metric that the fit will be judged by.
     survival: tuple[Bools, Floats] | None = None  # Each bag's event, and the number expected of it.
 
     @classmethod
@@ -55,6 +57,7 @@ class Responses:
 
     @property
     def binary(self) -> bool:
+        """Whether every response is 0 or 1, as it is for any number of classes."""
         return self.link.task == "classes"
 
     @property
@@ -79,17 +82,17 @@ class Responses:
         return (estimates - self.values[:, None]) * np.sqrt(weights)[:, None]
 
     def held_out(self, by_fold: Floats) -> Floats:
-        """From shape (..., folds, bags), each bag's entry from the fit that did not see it."""
+        """Take each bag's entry from the fit that did not see it. `by_fold` has shape (..., folds, bags)."""
         return by_fold[..., self.folds, np.arange(len(self.folds))]
 
     def loss(self, margins: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """Each bag's loss, logistic or squared, and its derivative."""
+        """Give each bag's loss, logistic or squared, and its derivative."""
         if self.binary:
             return np.logaddexp(0, margins) - values * margins, expit(margins) - values
         return _NUMBER_PRECISION * (margins - values) ** 2 / 2, _NUMBER_PRECISION * (margins - values)
 
     def scorers_loss(self, margins: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """`loss`, but for survival the proportional-hazards likelihood at a fixed baseline hazard.
+        """Give `loss`, or for survival the proportional-hazards likelihood at a fixed baseline hazard.
 
         A bag that was censored early then says nothing, where its log-rank score says that it is average.
         """
@@ -100,12 +103,12 @@ class Responses:
         return hazards - events * margins, hazards - events
 
     def usual_margin(self, values: Floats, seen: Bools | Floats) -> Floats:
-        """The constant margin that fits the `seen` bags, kept finite where they are of one class."""
+        """Give the constant margin that fits the `seen` bags, kept finite where they are of one class."""
         total, count = (values * seen).sum(axis=-1), seen.sum(axis=-1)
         return logit((total + 0.1) / (count + 0.2)) if self.binary else total / count
 
     def fit_lines(self, inputs: Floats, values: Floats, seen: Bools | Floats) -> tuple[Floats, Floats]:
-        """For each row of `inputs`, the slope and intercept of the rising line that best gives the margins.
+        """Fit a rising line from each row of `inputs` to the margins, and give the slopes and intercepts.
 
         `seen` weighs the bags. A weak penalty draws the slope towards 1, so that it is finite even when the
         classes do not overlap.
@@ -129,14 +132,14 @@ class Responses:
 
 
 def expected_events(target: Survival) -> Floats:
-    """Nelson and Aalen's cumulative hazard at each bag's time."""
+    """Give nelson and Aalen's cumulative hazard at each bag's time."""
     _, moments, leaving = np.unique(target.times, return_inverse=True, return_counts=True)
     at_risk = np.cumsum(leaving[::-1])[::-1]
     return np.cumsum(np.bincount(moments, target.events) / at_risk)[moments]
 
 
 def estimates_from(link: Link, margins: Floats) -> Floats:
-    """Margins on the scale of the responses: for classes, log-odds become chances."""
+    """Put margins on the scale of the responses. For classes, log-odds become chances."""
     if link.task != "classes":
         return margins
     # The logistic curve alone would round the surest bags to a tie at 0 or 1.

@@ -58,7 +58,7 @@ class Scorers:
 
 
 def squash(scores: Points) -> Points:
-    """The logistic function, in place. SciPy's takes several times as long in single precision."""
+    """Apply the logistic function in place. SciPy's takes several times as long in single precision."""
     np.exp(np.negative(np.clip(scores, -30, 30, out=scores), out=scores), out=scores)
     scores += 1
     return np.reciprocal(scores, out=scores)

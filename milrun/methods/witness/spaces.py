@@ -15,6 +15,7 @@ from milrun.core.threads import Result, run_tasks
 from milrun.distances.view import BagView
 
 Points = NDArray[np.float32]  # Single precision halves the time and the memory of every product.
+# Only the saved models of 0.2.0's `auto` have a space of "values".
 Kind = Literal["values", "standard scores", "square roots", "ranks"]
 
 _SAMPLE_INSTANCES = 8000
@@ -27,7 +28,7 @@ _EVENING = 3  # Axes with over this many times the typical variance are shrunk m
 
 
 def sample_instances(view: BagView, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """A bounded random sample of the scaled instances, and the bag of each."""
+    """Draw a bounded random sample of the scaled instances, and give the bag of each."""
     wanted = max(_SAMPLED_BAGS, min(_SAMPLE_INSTANCES, _SAMPLE_VALUES // view.n_features))
     order, source = rng.permutation(len(view)), view.source
     enough = np.searchsorted(np.cumsum(view.sizes[order]), 20 * wanted) + 1
@@ -38,7 +39,7 @@ def sample_instances(view: BagView, rng: np.random.Generator) -> tuple[Floats, I
 
 
 def size_limit(sizes: Ints, total: int) -> int:
-    """The largest limit on a bag's size that keeps so many bags within `total` instances; at least 1."""
+    """Find the largest limit on a bag's size that keeps the bags within `total` instances, or else 1."""
     ascending = np.sort(sizes)
     before = np.cumsum(ascending) - ascending
     return max(1, int(((total - before) // np.arange(len(sizes), 0, -1)).max()))
@@ -150,7 +151,7 @@ def single(table: Floats) -> Points:
 
 
 def typical_variance(variances: Floats) -> float:
-    """The mean of the axes' variances, weighted by themselves, so that faint axes do not count."""
+    """Give the mean of the axes' variances, weighted by themselves, so that faint axes do not count."""
     return float(variances @ variances / variances.sum()) if variances.sum() > 1e-12 else 1.0
 
 
@@ -180,5 +181,5 @@ def _principal_axes(rows: Floats, most: int) -> Floats:
 
 
 def _safe_divisors(widths: Floats) -> Floats:
-    """Dividing by these silences whatever has no width."""
+    """Replace zeros by infinity, so that dividing by the widths silences whatever has none."""
     return np.where(widths > 0, widths, np.inf)

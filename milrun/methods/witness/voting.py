@@ -39,7 +39,7 @@ def shares_by_error(
 
 
 def _best_mixture(errors: Floats) -> Floats:
-    """The shares, none negative and summing to 1, whose mixture of the rows has the least squared length."""
+    """Find the shares, none negative and summing to 1, whose mixture of the rows is the shortest."""
     from scipy.optimize import nnls
 
     # With one more equation that asks for a sum of 1, the solution is a multiple of the best mixture.
