@@ -4,7 +4,7 @@ import numpy as np
 
 from milrun.core.bags import Bags
 from milrun.core.targets import Classes
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.methods.base import Training
 from milrun.training.fitting import fit
 
@@ -26,7 +26,7 @@ def planted_bags(seed, n_bags=40, n_features=4, size=5):
 
 
 def view_of(bags):
-    return Pool(Bags.pack(bags)).view()
+    return Corpus(Bags.pack(bags)).view()
 
 
 def fit_on(method, bags, labels):

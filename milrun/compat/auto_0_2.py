@@ -175,7 +175,7 @@ class BagComparer:
 
 def _place(view: BagView, position: int, limit: int, spaces: list[Space]) -> list[Points]:
     """Place a bag in each space. A large one is thinned evenly, from the central to the outlying."""
-    bag = view.source[position]
+    bag = view.read_unscaled(position)
     scaled = view.scale.apply_to(bag[evenly(len(bag), _CANDIDATES * limit)])
     if len(scaled) > limit:
         scaled = scaled[spread_out(squared_lengths(scaled - view.summaries.means[position]), limit)]

@@ -50,7 +50,7 @@ MOVED_CLASSES: dict[str, dict[str, str]] = {
     "milrun.data.readers.bag_arrays": {"ArrayReader": "data.read.bag_arrays:ArrayReader"},
     "milrun.data.tables": {},
     "milrun.data.tables.instances": {"Columns": "data.schema:Columns"},
-    "milrun.distances.pool": {"Pool": "distances.view:Pool"},
+    "milrun.distances.pool": {"Pool": "distances.view:Corpus"},
     "milrun.methods.auto.landmarks": {
         "Graphs": "compat.auto_0_2:Graphs",
         "LandmarkBags": "compat.auto_0_2:LandmarkBags",

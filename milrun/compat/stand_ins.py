@@ -5,7 +5,7 @@ from typing import Any
 
 from milrun.core.bags import Bags
 from milrun.data.schema import Columns
-from milrun.distances.view import BagView, Pool
+from milrun.distances.view import BagView, Corpus
 from milrun.methods.trees.tree import Condition
 
 
@@ -27,14 +27,14 @@ class _OldColumns(Columns):
         object.__setattr__(self, "__class__", Columns)
 
 
-def _pool(bags: Bags, n_jobs: int) -> Pool:
-    return Pool(bags)
+def _corpus(bags: Bags, n_jobs: int) -> Corpus:
+    return Corpus(bags)
 
 
 _AT_ONCE = {
     "Bags": _OldBags,
     "Columns": _OldColumns,
-    "Pool": _pool,
+    "Pool": _corpus,
     "BagView": BagView,
     "Condition": Condition,
 }

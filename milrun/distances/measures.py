@@ -76,7 +76,7 @@ class Distance:
         """Measure there and back. If the distance is symmetric, the second matrix is a view of the first."""
         return distance_matrices(left, right, self._reduction, n_jobs)
 
-    def witness(self, left: Floats, right: Floats) -> tuple[int, int]:
+    def deciding_pair(self, left: Floats, right: Floats) -> tuple[int, int]:
         """Find the instance of each bag that decides their distance. For mean-min it is the closest pair."""
         rank = self._reduction.rank or SMALLEST
         distance, ours, theirs = _ranked_pair(left, right, rank)

@@ -32,7 +32,7 @@ def nearest_sharing_ties(train: BagView, distance: Distance, k: int, query: BagV
     """Find the k nearest bags. All those that are as near as the k-th share the places that are left."""
     if k == 0 or k >= len(train) - (query is None):
         return Neighbours.whole(train.nearest(distance, k, query))
-    if query is not None and query.pool is not train.pool:
+    if query is not None and query.corpus is not train.corpus:
         return _shared(query.under(train.scale).pairwise(distance, train), k)
     nearest = train.nearest(distance, k + 1, query)
     tied = _equally_near(train, distance, nearest[:, -2:], query)
@@ -61,12 +61,12 @@ def _equally_near(train: BagView, distance: Distance, pairs: Ints, query: BagVie
     rows, columns = (train if query is None else query).positions, train.positions[pairs]
     queries = None if query is None else rows
     with suppress(MatrixIsCheaper):
-        if way := train.pool.rescaled(train.scale, distance, train.positions, queries):
+        if way := train.corpus.rescaled(train.scale, distance, train.positions, queries):
             known = way.known.matrix[rows[:, None], columns]
             tied = way.bounds.upper(known[:, 0]) >= way.bounds.lower(known[:, 1])
             tied |= query is not None and len(way.bounds.dropped) > 0
             exact = way.pairs.measure(np.repeat(rows[tied], 2), columns[tied].ravel())
             tied[tied] = exact[::2] == exact[1::2]
             return tied
-    first, second = train.pool.matrix(train.scale, distance)[rows[:, None], columns].T
+    first, second = train.corpus.matrix(train.scale, distance)[rows[:, None], columns].T
     return first == second

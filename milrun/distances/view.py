@@ -1,7 +1,7 @@
 """How the methods see bags.
 
-A `Pool` holds all the bags of a run, and the matrices that its folds share. A `BagView` is some of those
-bags under one scale.
+A `Corpus` holds all the bags of a run, and the matrices that its folds share. A `BagView` is some of
+those bags under one scale.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from milrun.core.arrays import Bools, Floats, Ints
+from milrun.core.arrays import Bools, Floats, Ints, Reals
 from milrun.core.bags import Bags, BagSource
 from milrun.core.resources import Resources, require_memory
 from milrun.core.state import saved
@@ -33,45 +33,45 @@ MatrixSource = Callable[[Bags, Measure], Floats]
 # matrix, the matrix is computed, so a wrong guess at which is cheaper wastes little.
 PAIR_ALLOWANCE = 0.7
 LEAST_ALLOWANCE_SECONDS = 0.002
-_LEAST_SHARE_OF_POOL = 0.85  # Smaller views are inner folds, which ask enough to be worth a matrix.
+_LEAST_SHARE_OF_CORPUS = 0.85  # Smaller views are inner folds, which ask enough to be worth a matrix.
 _SCALES_WITH_PAIRS = 64
 _USUAL_NEIGHBOURS = 10
 
 
 @saved
 class BagView:
-    """Some bags of a pool, under one scale.
+    """Some bags of a corpus, under one scale.
 
     Where two views meet, both are under this one's scale, and positions count within each view.
     A view remembers its answers, and shares them with the views that `under` makes of it.
     """
 
-    def __init__(self, pool: Pool, positions: Ints, scale: Scale) -> None:
-        self.pool, self.positions, self.scale = pool, positions, scale
+    def __init__(self, corpus: Corpus, positions: Ints, scale: Scale) -> None:
+        self.corpus, self.positions, self.scale = corpus, positions, scale
         self._answers: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BagView, (self.pool, self.positions, self.scale)
+        return BagView, (self.corpus, self.positions, self.scale)
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def to_state(self) -> dict[str, Any]:
-        """Save these bags alone, and none of the pool's others."""
+        """Save these bags alone, and none of the corpus's others."""
         packed = self.source.packed()
         return {"bags": Bags(packed.instances, packed.offsets), "scale": self.scale}
 
     @classmethod
     def from_state(cls, bags: Bags, scale: Scale) -> BagView:
-        return Pool(bags).view().under(scale)
+        return Corpus(bags).view().under(scale)
 
     @property
     def resources(self) -> Resources:
-        return self.pool.resources
+        return self.corpus.resources
 
     @cached_property
     def sizes(self) -> Ints:
-        return self.pool.source.sizes[self.positions]
+        return self.corpus.source.sizes[self.positions]
 
     @property
     def n_features(self) -> int:
@@ -81,53 +81,57 @@ class BagView:
     @cached_property
     def bags(self) -> Bags:
         """The scaled instances, all in memory. A method that streams uses `read` and `summaries`."""
-        return self.scale.apply(self.pool.bags.take(self.positions))
+        return self.scale.apply(self.corpus.bags.take(self.positions))
 
     @property
     def source(self) -> BagSource:
         """These bags unscaled, each in its own precision: the quickest way to read them."""
-        return self.pool.source.subset(self.positions)
+        return self.corpus.source.subset(self.positions)
 
     def read(self, position: int) -> Floats:
         """Read one bag's scaled instances."""
-        return self.scale.apply_to(self.pool.source[self.positions[position]])
+        return self.scale.apply_to(self.read_unscaled(position))
+
+    def read_unscaled(self, position: int) -> Reals:
+        """Read one bag as it is stored, so that a part of a large one can be scaled at a time."""
+        return self.corpus.source[self.positions[position]]
 
     @cached_property
     def summaries(self) -> Summaries:
         """The scaled bags' summaries. No instance is read again, unless it has empty cells to fill."""
-        unscaled = self.pool.source.summaries.take(self.positions)
+        unscaled = self.corpus.source.summaries.take(self.positions)
         if self.scale.fill is not None and np.isnan(unscaled.lows).any():
             return Summaries.join(Summaries.of_stack(self.read(bag)[None]) for bag in range(len(self)))
         return self.scale.apply_to_summaries(unscaled)
 
     def subset(self, positions: Ints) -> BagView:
-        return BagView(self.pool, self.positions[positions], self.scale)
+        return BagView(self.corpus, self.positions[positions], self.scale)
 
     def under(self, scale: Scale) -> BagView:
         """Give the same bags with `scale` applied to their original values."""
         if scale is self.scale:
             return self
-        view = BagView(self.pool, self.positions, scale)
+        view = BagView(self.corpus, self.positions, scale)
         view._answers = self._answers
         return view
 
     def fit_scale(self, method: ScalingName, impute: Imputation | None = None) -> Scale:
         return self._recall(
-            (method, impute), lambda: fit_scale(self.pool.bags, method, self.positions, impute)
+            (method, impute), lambda: fit_scale(self.corpus.bags, method, self.positions, impute)
         )
 
     def fit_scale_streaming(self, method: ScalingName) -> Scale:
         """Fit a scale to the summaries alone. Its last bits can differ from those of `fit_scale`."""
         return self._recall(
-            method, lambda: scale_from_summaries(self.pool.source.summaries.take(self.positions), method)
+            method, lambda: scale_from_summaries(self.corpus.source.summaries.take(self.positions), method)
         )
 
     def pairwise(self, measure: Measure, other: BagView | None = None) -> Floats:
         """Measure from these bags to those of `other`, or to themselves, in shape (..., these, those)."""
         other = self if other is None else other
-        if other.pool is not self.pool:
+        if other.corpus is not self.corpus:
             return self._between(measure, other)[0]
-        return cells(self.pool.matrix(self.scale, measure), self.positions, other.positions)
+        return cells(self.corpus.matrix(self.scale, measure), self.positions, other.positions)
 
     def nearest(self, distance: Distance, k: int, query: BagView | None = None) -> Ints:
         """Find each query bag's k nearest of these bags, the earlier first on a tie, in shape (queries, k).
@@ -137,8 +141,8 @@ class BagView:
         k = min(k, len(self) - (query is None))
         if k == 0:
             return np.empty((len(self if query is None else query), 0), np.intp)
-        if query is not None and query.pool is not self.pool:
-            return smallest(self._to_other_pool(distance, query)[1], k)
+        if query is not None and query.corpus is not self.corpus:
+            return smallest(self._to_other_corpus(distance, query)[1], k)
         key = ("nearest", self.scale.key, distance, None if query is None else query.positions.tobytes())
         known = self._answers.get(key)
         if known is None or known.shape[1] < k:
@@ -149,8 +153,8 @@ class BagView:
         """Mark, in shape (queries, bags), the bags that have under `count` others nearer than the query."""
         if not 0 < count < len(self):
             return np.full((len(query), len(self)), count > 0)
-        if query.pool is not self.pool:
-            return self._radii(distance, count) >= self._to_other_pool(distance, query)[0].T
+        if query.corpus is not self.corpus:
+            return self._radii(distance, count) >= self._to_other_corpus(distance, query)[0].T
         key = ("citers", self.scale.key, distance, count, query.positions.tobytes())
         packed = self._recall(key, lambda: np.packbits(self._find_citers(distance, count, query), axis=1))
         return np.unpackbits(packed, axis=1, count=len(self)).view(bool)
@@ -160,7 +164,7 @@ class BagView:
         queries = None if query is None else query.positions
         with suppress(MatrixIsCheaper):
             if k < len(self) - 1 and (
-                rescaled := self.pool.rescaled(self.scale, distance, self.positions, queries)
+                rescaled := self.corpus.rescaled(self.scale, distance, self.positions, queries)
             ):
                 return self._positions_here(rescaled.nearest(k, queries))
         if query is None:
@@ -169,7 +173,7 @@ class BagView:
 
     def _find_citers(self, distance: Distance, count: int, query: BagView) -> Bools:
         with suppress(MatrixIsCheaper):
-            if rescaled := self.pool.rescaled(self.scale, distance, self.positions, query.positions):
+            if rescaled := self.corpus.rescaled(self.scale, distance, self.positions, query.positions):
                 return rescaled.citers(count, query.positions)
         if distance.symmetric:
             return query.under(self.scale).pairwise(distance, self) <= self._radii(distance, count)
@@ -182,31 +186,31 @@ class BagView:
 
     def _nearest_others(self, distance: Distance, k: int) -> tuple[Ints, Floats]:
         if (np.diff(self.positions) > 0).all():
-            ranking = self.pool.held(self.scale, distance).ranking
+            ranking = self.corpus.held(self.scale, distance).ranking
             order, distances = ranking.nearest(self.positions, self.positions, k)
             return self._positions_here(order), distances
-        # Bags that are shuffled or drawn twice break ties in an order that the pool's ranking lacks.
+        # Bags that are shuffled or drawn twice break ties in an order that the corpus's ranking lacks.
         table = self.pairwise(distance)
         np.fill_diagonal(table, np.nan)
         order = smallest(table, k)
         return order, np.take_along_axis(table, order, axis=1)
 
-    def _positions_here(self, in_pool: Ints) -> Ints:
-        places = np.empty(len(self.pool.bags), np.intp)
+    def _positions_here(self, in_corpus: Ints) -> Ints:
+        places = np.empty(len(self.corpus.bags), np.intp)
         places[self.positions] = np.arange(len(self))
-        return places[in_pool]
+        return places[in_corpus]
 
     def _between(self, measure: Measure, other: BagView) -> tuple[Floats, Floats]:
         n_bytes = matrix_bytes(len(self), len(other), measure)
         require_memory(n_bytes, f"The matrix of {len(self):,} by {len(other):,} bags")
-        return measure.between(self.bags, other.under(self.scale).bags, self.pool.n_jobs)
+        return measure.between(self.bags, other.under(self.scale).bags, self.resources.cores)
 
-    def _to_other_pool(self, distance: Distance, query: BagView) -> tuple[Floats, Floats]:
+    def _to_other_corpus(self, distance: Distance, query: BagView) -> tuple[Floats, Floats]:
         """Measure to the query's bags and back. The query keeps the answer, so no model grows."""
-        key = (self.pool, self.positions.tobytes(), self.scale.key, distance)
-        last = query._answers.get("other pool")
+        key = (self.corpus, self.positions.tobytes(), self.scale.key, distance)
+        last = query._answers.get("other corpus")
         if last is None or last[0] != key:
-            last = query._answers["other pool"] = (key, self._between(distance, query))
+            last = query._answers["other corpus"] = (key, self._between(distance, query))
         return last[1]
 
     def _recall(self, key: Hashable, find: Callable[[], Answer]) -> Answer:
@@ -215,7 +219,7 @@ class BagView:
         return self._answers[key]
 
 
-class Pool:
+class Corpus:
     """All the bags of a run. Folds and settings that share a scale share its matrices."""
 
     def __init__(
@@ -228,23 +232,19 @@ class Pool:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy the bags alone, with no matrix and no tie to a cache folder or a cluster."""
-        return Pool, (self.source, self.resources)
+        return Corpus, (self.source, self.resources)
 
     @cached_property
     def bags(self) -> Bags:
         """All the bags in memory. A method that streams never asks for this."""
         return self.source.packed()
 
-    @property
-    def n_jobs(self) -> int:
-        return self.resources.cores
-
     def view(self, positions: Ints | None = None) -> BagView:
         """Give the bags at these ascending positions, or all, unscaled."""
         return BagView(self, np.arange(len(self.source)) if positions is None else positions, self._unscaled)
 
     def matrix(self, scale: Scale, measure: Measure) -> Floats:
-        """Give the whole pool's matrix. It is shared with other callers, and so is read-only."""
+        """Give the whole corpus's matrix. It is shared with other callers, and so is read-only."""
         return self.held(scale, measure).matrix
 
     def held(self, scale: Scale, measure: Measure) -> KeptMatrix:
@@ -255,7 +255,7 @@ class Pool:
             require_memory(n_bytes, f"The matrix of {len(self.bags):,} bags")
             self._matrices.make_room(n_bytes)
             scaled, make = scale.apply(self.bags), self._make_matrix
-            matrix = make(scaled, measure) if make else measure.within(scaled, self.n_jobs)
+            matrix = make(scaled, measure) if make else measure.within(scaled, self.resources.cores)
             matrix.flags.writeable = False
             self._matrices.add(kept := KeptMatrix(scale, measure, matrix))
         return kept
@@ -265,7 +265,7 @@ class Pool:
     ) -> RescaledNeighbours | None:
         """Find neighbours among `members` from a similar scale's matrix, unless a new matrix is better."""
         scale = self._in_effect(scale)
-        if self._matrices.get(scale, distance) or len(members) < _LEAST_SHARE_OF_POOL * len(self.bags):
+        if self._matrices.get(scale, distance) or len(members) < _LEAST_SHARE_OF_CORPUS * len(self.bags):
             return None
         pairs, known = self._pairs_under(scale, distance), None
         if pairs is None or (known := self._most_alike(scale, distance)) is None:
@@ -295,7 +295,7 @@ class Pool:
             seconds = PAIR_ALLOWANCE * matrix_cost(self.bags.sizes, len(scale.kept), distance)[0]
             if seconds < LEAST_ALLOWANCE_SECONDS:
                 return None
-            pairs = PairDistances(self.bags, scale, distance, seconds, self.n_jobs)
+            pairs = PairDistances(self.bags, scale, distance, seconds, self.resources.cores)
         self._pairs[scale.key, distance] = pairs
         for key in list(self._pairs)[:-_SCALES_WITH_PAIRS]:
             self._pairs.pop(key, None)

@@ -24,7 +24,7 @@ from milrun.core.targets import Classes, Target
 from milrun.core.tasks import Task
 from milrun.data.dataset import Dataset
 from milrun.data.schema import Schema
-from milrun.distances.view import BagView, Pool
+from milrun.distances.view import BagView, Corpus
 from milrun.estimators.inputs import as_group_codes, as_sequence, as_source, column_names
 from milrun.experiments.applying import read_as_trained
 from milrun.experiments.assessment import assessed, check_sensitivity
@@ -222,7 +222,7 @@ class BagEstimator(BaseEstimator):
         return as_source(bags, self._columns, allow_nan=allow_nan, packed=packed)
 
     def _view(self, source: BagSource) -> BagView:
-        return Pool(source, Resources(core_count(self.n_jobs), getattr(self, "device", "auto"))).view()
+        return Corpus(source, Resources(core_count(self.n_jobs), getattr(self, "device", "auto"))).view()
 
     def _query(self, X: Any) -> BagView:
         """Check new bags against the training bags, and warn of unusual ones."""

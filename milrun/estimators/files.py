@@ -12,7 +12,7 @@ from milrun.core.class_order import order_classes
 from milrun.core.errors import UserError
 from milrun.core.metrics import metric_for
 from milrun.data.dataset import Dataset
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.estimators.base import BagEstimator
 from milrun.experiments.keeping import schema_with, with_origin, with_training_profile
 from milrun.methods.base import Training
@@ -114,6 +114,6 @@ def _with_data(saved: SavedModel, data: Dataset) -> SavedModel:
         return saved
     if saved.training_marks is None and schema.feature_names == data.feature_names and len(data.target):
         saved = with_training_profile(
-            saved, Training(Pool(data.source).view(), data.target, data.group_codes)
+            saved, Training(Corpus(data.source).view(), data.target, data.group_codes)
         )
     return with_origin(saved, data)

@@ -19,7 +19,7 @@ from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset
 from milrun.data.read.reading import quoted
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.experiments.keeping import schema_with
 from milrun.experiments.training_overlap import training_overlap
 from milrun.store.results import MOST_DECIDED_BY_ORDER
@@ -58,7 +58,7 @@ def apply_model(
     # One BLAS thread, as in a sweep, so that sums round alike.
     with threadpool_limits(1), progress(len(new.ids), "Predicting", "bag") as advance:
         for batch in _batches(new.source):
-            query = Pool(batch, resources).view()
+            query = Corpus(batch, resources).view()
             outputs.append(model.predict(query))
             evidence += model.explain(query) if explain else []
             tables += model.score_instances_by_class(query) if instances else []
@@ -68,7 +68,7 @@ def apply_model(
     if len(broken := np.flatnonzero(~np.isfinite(output.scores).all(axis=1))):
         raise UserError(f"Bag {quoted(new.ids[broken[0]])} got no finite score. Check it for huge values.")
 
-    novelty = saved.novelty(Pool(new.source).view())
+    novelty = saved.novelty(Corpus(new.source).view())
     seen, overlap_findings = training_overlap(saved, new)
     findings = [
         *(

@@ -11,7 +11,7 @@ SCREENED_MATRICES = 8  # What neighbour searches cost under leave-one-out, as th
 
 def memory_needed(bags: BagSource, methods: list[Method]) -> int:
     """Peak bytes of one process that runs these methods on these bags."""
-    fitting = max(method.own_memory(bags) for method in methods)
+    fitting = max(method.working_memory(bags) for method in methods)
     if all(method.reads_one_bag_at_a_time for method in methods):
         # A few copies of the summaries, and of the largest bag as doubles.
         return fitting + 8 * bags.n_features * (16 * len(bags) + 3 * int(bags.sizes.max()))

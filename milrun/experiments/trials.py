@@ -12,7 +12,7 @@ from milrun.core.errors import UserError
 from milrun.distances.costs import matrix_cost
 from milrun.distances.measures import Measure
 from milrun.distances.scaling import Scale
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.evaluation.splitting import NEVER_TESTED, Splits
 from milrun.experiments.estimates import SCREENED_MATRICES
 from milrun.experiments.execution.folds import FitRequest, FoldRunner
@@ -59,7 +59,7 @@ class _Trial:
             instances = np.concatenate([problem.bags[bag][:bag_size] for bag in positions], dtype=np.float64)
         self.bags = Bags.from_sizes(instances, sizes).with_bag_data(problem.bags.bag_data_at(positions))
         self.target = problem.data.target.subset(positions)
-        self.pool = Pool(self.bags, None, self._matrix)
+        self.corpus = Corpus(self.bags, None, self._matrix)
         self.requests = [_request(runs[position]) for position in evenly(len(runs), _MOST_RUNS_TRIED)]
         self.measures: list[Measure] = []
         self.matrix_seconds = 0.0
@@ -70,7 +70,7 @@ class _Trial:
         share = min(0.5, len(splits.train_and_test(*splits.folds[0])[1]) / len(self.problem.bags))
         assignment = np.full((1, n_bags), NEVER_TESTED)
         assignment[0, (evenly(n_bags, math.ceil(share * n_bags)) + number) % n_bags] = 0
-        runner = FoldRunner(self.pool, self.target, None, Splits("test-set", assignment, False), (0, 0))
+        runner = FoldRunner(self.corpus, self.target, None, Splits("test-set", assignment, False), (0, 0))
         self.measures, self.matrix_seconds, started = [], 0.0, time.process_time()
         for request in self.requests:
             runner.run(request, in_detail=False)

@@ -193,7 +193,7 @@ class Method(ABC):
         """Give a number that a fit's time is roughly in proportion to, once any matrix is at hand."""
         return len(bags) if self.pairwise else bags.n_instances
 
-    def own_memory(self, bags: BagSource) -> int:
+    def working_memory(self, bags: BagSource) -> int:
         """Estimate a fit's peak bytes, beyond the bags and the matrix of a pairwise method."""
         return 0
 

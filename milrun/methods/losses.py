@@ -39,8 +39,12 @@ class Link:
             return cls(target.task, target.n_classes)
         return cls(target.task)
 
+    @property
+    def is_log_odds(self) -> bool:
+        return self.task == "classes"
+
     def output(self, margins: Floats) -> Output:
-        if self.task != "classes":
+        if not self.is_log_odds:
             return Output.from_values(self.centre + self.unit * margins[:, 0])
         if self.width == 1:
             return Output.from_margins(margins[:, 0])

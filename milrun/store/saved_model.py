@@ -18,7 +18,7 @@ from milrun.core.errors import UserError
 from milrun.core.outputs import Output
 from milrun.core.state import Arrays, decode, encode, saved
 from milrun.data.schema import Schema
-from milrun.distances.view import BagView, Pool
+from milrun.distances.view import BagView, Corpus
 from milrun.methods.base import Model
 from milrun.methods.registry import METHODS, method_class
 from milrun.methods.scaled import Scaled
@@ -153,7 +153,7 @@ def blaming(path: Path) -> Iterator[None]:
 def _try_out(saved_model: SavedModel) -> None:
     schema, covariates = saved_model.schema, saved_model.covariate_model
     gaps = {name: np.array([np.nan]) for name in (covariates.encodings if covariates else ())}
-    probe = Pool(Bags.singletons(np.zeros((1, len(schema.feature_names)))).with_bag_data(gaps)).view()
+    probe = Corpus(Bags.singletons(np.zeros((1, len(schema.feature_names)))).with_bag_data(gaps)).view()
     output, n_classes = saved_model.model.predict(probe), len(schema.classes)
     if output.scores.shape != (1, n_classes or 1) or len(saved_model.labels) != n_classes:
         raise ValueError("its scores do not match its classes")

@@ -172,7 +172,7 @@ def _outlines(summaries: Summaries, units: Floats, single_instances: bool) -> Fl
 
 def _present(view: BagView) -> Floats:
     """Mark with 1 each feature that is not zero throughout a bag. Features that the scale drops count too."""
-    summaries = view.pool.source.summaries
+    summaries = view.corpus.source.summaries
     return ((summaries.highs[view.positions] > 0) | (summaries.lows[view.positions] < 0)).astype(np.float64)
 
 

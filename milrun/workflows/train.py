@@ -22,7 +22,7 @@ from milrun.core.workspace import Workspace
 from milrun.data.dataset import Dataset
 from milrun.data.loading import as_dataset, with_audit
 from milrun.distances.scaling import Imputation
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.experiments.assessment import assessed, check_sensitivity
 from milrun.experiments.candidates import Candidates, candidates_of
 from milrun.experiments.estimates import memory_needed
@@ -146,7 +146,7 @@ def train_model(
     `assess` takes five more fits, for held-out scores, uncertainty, and the threshold for `sensitivity`.
     """
     check_sensitivity(sensitivity, data.target)
-    view = Pool(data.source, resources, MatrixMaker(cache, resources.cores) if cache else None).view()
+    view = Corpus(data.source, resources, MatrixMaker(cache, resources.cores) if cache else None).view()
     training = Training(view, data.target, data.group_codes, metric_for(data.target, metric).name)
     labels = replace(data, codes=np.arange(len(data.classes))).labels.tolist() if data.classes else []
     # A user's model may print. One BLAS thread, as in a sweep, so that sums round alike.

@@ -149,7 +149,7 @@ def test_values_whose_squares_leave_float64(factor, sizes):
 @given(st.sampled_from(DISTANCES), st.integers(1, 7), st.integers(1, 7), st.integers(0, 999))
 def test_the_witnesses_are_as_far_apart_as_their_bags(distance, ours, theirs, seed):
     left, right = hazardous_bags("0.1 lattice", [ours, theirs], 3, seed)
-    row, column = distance.witness(left, right)
+    row, column = distance.deciding_pair(left, right)
     expected = by_definition(Distance() if distance.name == "mean-min" else distance, left, right)
     assert cdist(left, right)[row, column] == pytest.approx(expected, rel=1e-14)
 

@@ -14,7 +14,7 @@ from milrun.distances.measures import Distance
 from milrun.distances.neighbours import kept_matrices as held
 from milrun.distances.neighbours import ranking
 from milrun.distances.scaling import Scale, fit_scale
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 
 DISTANCES = [
     Distance("min-hausdorff"),
@@ -91,13 +91,13 @@ def assert_as_by_definition(train, query, distance, matrix, ks):
         ]
 
 
-def folds(pool, size, scaling):
-    everyone = np.arange(len(pool.bags))
+def folds(corpus, size, scaling):
+    everyone = np.arange(len(corpus.bags))
     for first in range(0, len(everyone), size):
         test = everyone[first : first + size]
-        train = pool.view(np.setdiff1d(everyone, test))
+        train = corpus.view(np.setdiff1d(everyone, test))
         scale = train.fit_scale(scaling, "mean")
-        yield train.under(scale), pool.view(test).under(scale)
+        yield train.under(scale), corpus.view(test).under(scale)
 
 
 @settings(max_examples=30)
@@ -116,7 +116,7 @@ def test_folds_get_the_neighbours_of_their_own_matrix(
     monkeypatch.setattr(pools, "PAIR_ALLOWANCE", allowance)
     monkeypatch.setattr(pools, "LEAST_ALLOWANCE_SECONDS", 0)
     bags = make_bags(shape, 21, n_features, seed)
-    for train, query in folds(Pool(bags), fold_size, scaling):
+    for train, query in folds(Corpus(bags), fold_size, scaling):
         assert_as_by_definition(train, query, distance, distance.within(train.scale.apply(bags)), [1, 4])
 
 
@@ -125,7 +125,7 @@ def test_folds_get_the_neighbours_of_their_own_matrix(
 def test_leave_one_out_needs_one_matrix(pairs_are_free, scaling, shape):
     bags, source, distance = make_bags(shape, 24), CountingSource(), Distance()
     scales = set()
-    for train, query in folds(Pool(bags, matrices=source), 1, scaling):
+    for train, query in folds(Corpus(bags, matrices=source), 1, scaling):
         scales.add(train.scale.key)
         assert_as_by_definition(train, query, distance, distance.within(train.scale.apply(bags)), [3])
     assert len(scales) > 1
@@ -134,9 +134,9 @@ def test_leave_one_out_needs_one_matrix(pairs_are_free, scaling, shape):
 
 def test_a_scale_that_drops_a_varying_feature_gets_its_own_matrix(pairs_are_free):
     bags = make_bags()
-    pool, scale = Pool(bags), Scale(np.array([0, 2]), np.ones(2))
-    pool.view().nearest(Distance(), 1)
-    train, query = pool.view(np.arange(29)).under(scale), pool.view(np.array([29]))
+    corpus, scale = Corpus(bags), Scale(np.array([0, 2]), np.ones(2))
+    corpus.view().nearest(Distance(), 1)
+    train, query = corpus.view(np.arange(29)).under(scale), corpus.view(np.array([29]))
     assert_as_by_definition(train, query, Distance(), Distance().within(scale.apply(bags)), [2])
 
 
@@ -152,26 +152,28 @@ def test_any_subsets_and_any_counts(monkeypatch, distance, size, order, cells, s
     monkeypatch.setattr(ranking, "_CELLS_WORTH_PARTITIONING", cells)
     monkeypatch.setattr(ranking, "_LEAST_DEPTH", 2)
     bags, rng = make_bags("0.1 lattice", 40, 2, seed), np.random.default_rng(seed)
-    pool = Pool(bags)
+    corpus = Corpus(bags)
     positions = np.sort(rng.permutation(40)[:size]) if order == "ascending" else rng.integers(0, 40, size)
-    query = pool.view(np.sort(rng.permutation(40)[:5]))
-    assert_as_by_definition(pool.view(positions), query, distance, distance.within(bags), [2, 0, 12, 1, size])
+    query = corpus.view(np.sort(rng.permutation(40)[:5]))
+    assert_as_by_definition(
+        corpus.view(positions), query, distance, distance.within(bags), [2, 0, 12, 1, size]
+    )
 
 
 def test_a_bag_whose_neighbours_are_all_left_out_looks_further():
     values = np.concatenate([np.arange(30) / 10, 50 + np.arange(30) / 10])
     bags = Bags.singletons(values[:, None])
-    pool = Pool(bags)
-    train = pool.view(np.array([0, *range(30, 60)]))
-    assert_as_by_definition(train, pool.view(np.array([5])), Distance(), Distance().within(bags), [2])
+    corpus = Corpus(bags)
+    train = corpus.view(np.array([0, *range(30, 60)]))
+    assert_as_by_definition(train, corpus.view(np.array([5])), Distance(), Distance().within(bags), [2])
 
 
 @pytest.mark.parametrize("distance", DISTANCES, ids=lambda distance: distance.name)
 def test_queries_from_another_pool_get_the_same_answers(distance):
     bags = make_bags("0.1 lattice")
-    scale, pool = fit_scale(bags, "range"), Pool(bags)
-    train, query = pool.view(np.arange(22)).under(scale), pool.view(np.arange(22, 30))
-    strangers = Pool(query.bags).view()
+    scale, corpus = fit_scale(bags, "range"), Corpus(bags)
+    train, query = corpus.view(np.arange(22)).under(scale), corpus.view(np.arange(22, 30))
+    strangers = Corpus(query.bags).view()
     for view in (train, train.subset(np.arange(3, 15))):
         np.testing.assert_array_equal(view.nearest(distance, 3, strangers), view.nearest(distance, 3, query))
         np.testing.assert_array_equal(view.citers(distance, 3, strangers), view.citers(distance, 3, query))
@@ -181,15 +183,15 @@ def test_queries_from_another_pool_get_the_same_answers(distance):
 @pytest.mark.parametrize("measure", [Distance("mean-min"), RbfSetKernel((0.5, 1))])
 def test_training_and_test_views_share_one_matrix_for_each_scale(measure):
     bags, source = make_bags(), CountingSource()
-    for train, query in folds(Pool(bags, matrices=source), 10, "standard"):
+    for train, query in folds(Corpus(bags, matrices=source), 10, "standard"):
         np.testing.assert_allclose(train.pairwise(measure), measure.within(train.bags))
         np.testing.assert_allclose(query.pairwise(measure, train), measure.between(query.bags, train.bags)[0])
     assert len(source.matrices) == 3
 
 
 def test_changing_an_answer_does_not_change_the_next():
-    pool, distance = Pool(make_bags()), Distance()
-    view, query = pool.view(np.arange(25)), pool.view(np.arange(25, 30))
+    corpus, distance = Corpus(make_bags()), Distance()
+    view, query = corpus.view(np.arange(25)), corpus.view(np.arange(25, 30))
     for ask in (
         lambda: view.nearest(distance, 2),
         lambda: view.citers(distance, 2, query),
@@ -203,7 +205,7 @@ def test_changing_an_answer_does_not_change_the_next():
 def test_matrices_are_held_within_half_the_budget(monkeypatch):
     monkeypatch.setenv("MILRUN_MEMORY", "50KB")
     source = CountingSource()
-    for train, _ in folds(Pool(make_bags(), matrices=source), 3, "standard"):
+    for train, _ in folds(Corpus(make_bags(), matrices=source), 3, "standard"):
         train.pairwise(Distance())
     assert (len(source.matrices), source.alive) == (10, 25_000 // (8 * 30**2))
 
@@ -211,7 +213,7 @@ def test_matrices_are_held_within_half_the_budget(monkeypatch):
 def test_large_matrices_are_held_a_few_of_each_kind(monkeypatch):
     monkeypatch.setattr(held, "SMALL_BYTES", 0)
     source = CountingSource()
-    for train, _ in folds(Pool(make_bags(), matrices=source), 3, "standard"):
+    for train, _ in folds(Corpus(make_bags(), matrices=source), 3, "standard"):
         for distance in DISTANCES[:2]:
             train.pairwise(distance)
             train.under(Scale.identity(3)).pairwise(distance)
@@ -222,11 +224,11 @@ def test_large_matrices_are_held_a_few_of_each_kind(monkeypatch):
 def test_a_matrix_beyond_the_budget_is_refused(monkeypatch):
     monkeypatch.setenv("MILRUN_MEMORY", "5KB")
     with pytest.raises(UserError, match=r"matrix of 30 bags needs about 7\.2 KB.*MILRUN_MEMORY"):
-        Pool(make_bags()).view().nearest(Distance(), 1)
+        Corpus(make_bags()).view().nearest(Distance(), 1)
 
 
 def test_a_pickled_view_leaves_its_matrices_and_answers_behind():
-    view = Pool(make_bags(), matrices=lambda bags, measure: measure.within(bags)).view()
+    view = Corpus(make_bags(), matrices=lambda bags, measure: measure.within(bags)).view()
     view = view.under(view.fit_scale("range"))
     size, nearest = len(pickle.dumps(view)), view.nearest(Distance(), 3)
     assert len(pickle.dumps(view)) < size + 200

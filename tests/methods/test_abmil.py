@@ -13,7 +13,7 @@ from milrun.core.metrics import area_under_roc, metric_for
 from milrun.core.resources import Resources
 from milrun.core.state import decode, encode
 from milrun.core.targets import Classes, Numbers, Survival
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.methods.base import Training
 from milrun.methods.neural.abmil import ABMIL
 from milrun.methods.neural.devices import torch_device
@@ -40,7 +40,7 @@ def planted(seed, n_bags=48, size=40, kinds=2):
 
 
 def view(bags, **resources):
-    return Pool(NeverPacked(bags), Resources(**resources)).view()
+    return Corpus(NeverPacked(bags), Resources(**resources)).view()
 
 
 def fitted(bags, target, cores=1, device="cpu", **settings):
@@ -50,7 +50,7 @@ def fitted(bags, target, cores=1, device="cpu", **settings):
 def test_the_arithmetic_is_that_of_the_paper():
     rng = np.random.default_rng(0)
     start = initial_weights(ABMIL(hidden=6, attention=3).layer_shapes(4, 2), rng)
-    w, bag = {name: rng.normal(size=own.shape) for name, own in start.items()}, rng.normal(size=(9, 4))
+    w, bag = {name: rng.normal(size=array.shape) for name, array in start.items()}, rng.normal(size=(9, 4))
     hidden = np.maximum(bag @ w["hidden"] + w["hidden_bias"], 0)
     gated = np.tanh(hidden @ w["content"] + w["content_bias"]) * expit(hidden @ w["gate"] + w["gate_bias"])
     expected = softmax(gated @ w["attention"][:, 0]) @ hidden @ w["classifier"] + w["classifier_bias"]
@@ -89,10 +89,10 @@ def test_it_finds_the_planted_instances_in_new_bags(pooling, kinds):
     (bags, codes), (new, truth) = planted(0, kinds=kinds), planted(1, kinds=kinds)
     model = fitted(bags, Classes(codes, kinds), pooling=pooling)
     assert np.mean(model.predict(view(new)).predicted == truth) > 0.9
-    scored = [(own, code) for own, code in zip(model.score_instances(view(new)), truth, strict=True)]
-    scored = [(own, code) for own, code in scored if code or kinds == 2]
-    telling = np.concatenate([(np.arange(len(own)) < 2) & (code > 0) for own, code in scored])
-    assert area_under_roc(telling, np.concatenate([own for own, _ in scored])) > 0.97
+    scored = [(scores, code) for scores, code in zip(model.score_instances(view(new)), truth, strict=True)]
+    scored = [(scores, code) for scores, code in scored if code or kinds == 2]
+    telling = np.concatenate([(np.arange(len(scores)) < 2) & (code > 0) for scores, code in scored])
+    assert area_under_roc(telling, np.concatenate([scores for scores, _ in scored])) > 0.97
 
 
 @needs_torch

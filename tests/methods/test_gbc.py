@@ -48,7 +48,7 @@ def test_the_variance_test_follows_the_papers_four_steps(counts, tail, whiten):
     samples, labels, groups = problem(counts)
     model = fit_on(GroupClassifier(tail=tail, whiten=whiten), samples[:, None], labels)
     classes = [samples[labels == code] for code in range(len(counts))]
-    pooled = sum((len(own) - 1) * np.cov(own.T) for own in classes) / (len(samples) - len(classes))
+    pooled = sum((len(rows) - 1) * np.cov(rows.T) for rows in classes) / (len(samples) - len(classes))
     matrix = np.linalg.cholesky(np.linalg.inv(pooled)) if whiten else np.eye(3)
     ratios = np.array(
         [[spread(np.vstack([c, g]) @ matrix) / spread(c @ matrix) for c in classes] for g in groups]
@@ -69,9 +69,9 @@ def test_the_mean_test_is_hotellings():
     model = fit_on(GroupClassifier(statistic="mean"), samples[:, None], labels)
     expected = np.empty((len(groups), 3))
     for row, code in np.ndindex(expected.shape):
-        own = samples[labels == code]
-        gap, (n, p) = groups[row].mean(axis=0) - own.mean(axis=0), own.shape
-        t_squared = len(groups[row]) * gap @ np.linalg.solve(np.cov(own.T), gap)
+        of_class = samples[labels == code]
+        gap, (n, p) = groups[row].mean(axis=0) - of_class.mean(axis=0), of_class.shape
+        t_squared = len(groups[row]) * gap @ np.linalg.solve(np.cov(of_class.T), gap)
         expected[row, code] = stats.f.sf(t_squared * (n - p) / (p * (n - 1)), p, n - p)
     np.testing.assert_allclose(explained(model, groups, "probability"), expected)
     np.testing.assert_array_equal(model.predict(view_of(groups)).predicted, expected.argmax(axis=1))

@@ -11,7 +11,7 @@ from milrun.core.metrics import area_under_roc, concordance
 from milrun.core.resources import Resources
 from milrun.core.state import decode, encode
 from milrun.core.targets import Classes, Numbers, Survival
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.methods.auto.method import Auto
 from milrun.methods.base import Training
 from milrun.methods.losses import Link
@@ -44,7 +44,7 @@ def test_one_instance_of_either_of_two_opposite_kinds_is_found_in_a_bag_too_larg
     monkeypatch.setattr(learning, "WORKING_INSTANCES", 100)
     labels, kinds = np.arange(80) % 2, np.where(np.arange(80) % 4 < 2, 3, -3)[:, None] * np.ones(6)
     bags = [bag.astype(np.float16) for bag in bags_with(labels, kinds, 400, 0)]
-    target, narrow = Classes(labels[:60], 2), Pool(NeverPacked(bags), Resources(cores=2))
+    target, narrow = Classes(labels[:60], 2), Corpus(NeverPacked(bags), Resources(cores=2))
     model, new = fit(method, Training(narrow.view(np.arange(60)), target)), narrow.view(np.arange(60, 80))
     output, scores = model.predict(new), np.array(model.score_instances(new))
     assert output.predicted.tolist() == labels[60:].tolist()
@@ -61,7 +61,7 @@ def test_three_classes_survive_saving_and_each_bag_is_judged_alone(method):
     model, new = fit_on(method, bags[:45], labels[:45]), view_of(bags[45:])
     output, scores = model.predict(new), model.score_instances(new)
     assert output.predicted.tolist() == labels[45:].tolist()
-    assert all(own.argmax() == 0 for own, label in zip(scores, labels[45:], strict=True) if label)
+    assert all(of_bag.argmax() == 0 for of_bag, label in zip(scores, labels[45:], strict=True) if label)
 
     tree, arrays = encode(model)
     opened = decode(json.loads(json.dumps(tree)), {name: array.copy() for name, array in arrays.items()})

@@ -118,7 +118,7 @@ def test_a_users_own_class_scores_instances_if_it_can():
     method = build_method("own_models:FirstFeature", {})
     assert method.scores_instances
     scores = fit_on(method, BAGS, LABELS).score_instances(view_of(QUERIES))
-    assert [own.tolist() for own in scores] == [bag[:, 0].tolist() for bag in QUERIES]
+    assert [of_bag.tolist() for of_bag in scores] == [bag[:, 0].tolist() for bag in QUERIES]
     with pytest.raises(UserError, match="score_instances must return a finite number for each of the"):
         fitted("own_models:FirstFeature", times=np.nan).score_instances(view_of(QUERIES))
     assert not build_method("own_models:Centroid", {}).scores_instances

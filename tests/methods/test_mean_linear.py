@@ -34,7 +34,7 @@ def test_it_is_logistic_ridge_and_cox_regression_on_the_means(width):
     two, three, number, survival = (target.as_y() for target in TARGETS)
     logistic = LogisticRegression(C=10, class_weight="balanced", tol=1e-10, max_iter=1000)
 
-    margins = [own.mean() for own in milrun.MeanLinear().fit(bags, two).score_instances(bags)]
+    margins = [scores.mean() for scores in milrun.MeanLinear().fit(bags, two).score_instances(bags)]
     assert margins == pytest.approx(logistic.fit(table, two).decision_function(table), abs=1e-4)
     shares = milrun.MeanLinear().fit(bags, three).predict_proba(bags)
     assert shares == pytest.approx(logistic.fit(table, three).predict_proba(table), abs=1e-4)

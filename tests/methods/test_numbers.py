@@ -48,7 +48,7 @@ def test_references_and_citers_average_their_numbers(references, citers, share_t
         weights = np.zeros(len(BAGS))
         weights[np.argsort(distances, kind="stable")[:references]] = 1
         if share_ties:
-            weights = np.array([weights[distances == own].mean() for own in distances])
+            weights = np.array([weights[distances == gap].mean() for gap in distances])
         weights += (among < distances[:, None]).sum(axis=1) < citers
         expected.append(np.average(VALUES, weights=weights) if weights.any() else VALUES.mean())
     found = predicted("citation-knn", references=references, citers=citers, share_ties=share_ties)
@@ -127,14 +127,14 @@ def test_a_features_relevance_is_its_best_rank_correlation():
 
 @pytest.mark.parametrize("target", [Numbers(VALUES), Survival(VALUES, np.arange(24) % 3 > 0)])
 def test_a_users_own_class_gets_y_as_scikit_learn_and_scikit_survival_have_it(target):
-    def own(**settings):
+    def fitted(**settings):
         return fit(build_method("own_models:FirstFeature", settings), Training(view_of(BAGS), target))
 
-    y = own().model.estimator.y
+    y = fitted().model.estimator.y
     if isinstance(target, Survival):
         assert y.tolist() == list(zip(target.events.tolist(), VALUES.tolist(), strict=True))
     else:
         assert y.tolist() == VALUES.tolist()
-    assert own().predict(view_of(QUERIES)).predicted.tolist() == [bag[:, 0].max() for bag in QUERIES]
+    assert fitted().predict(view_of(QUERIES)).predicted.tolist() == [bag[:, 0].max() for bag in QUERIES]
     with pytest.raises(UserError, match="predict must return a finite number for each of the 12 bags"):
-        own(times=np.nan).predict(view_of(QUERIES))
+        fitted(times=np.nan).predict(view_of(QUERIES))

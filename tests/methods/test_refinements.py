@@ -9,7 +9,7 @@ from synthetic_bags import fit_on, lattice_bags, planted_bags, view_of
 from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.targets import Classes
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.methods.base import Training
 from milrun.methods.neighbours import pruning
 from milrun.methods.neighbours.pruning import instances_to_keep
@@ -81,12 +81,12 @@ def test_pruning_equals_brute_force(seed, monkeypatch):
     monkeypatch.setattr(pruning, "_BATCH_DISTANCES", 100)
     bags, labels = lattice_bags(seed, 24), np.arange(24) % 2
     expected = []
-    for own, bag in enumerate(bags):
+    for position, bag in enumerate(bags):
         near = np.array([cdist(bag, other).min(axis=1) for other in bags])
-        sides = [(labels == label) & (np.arange(24) != own) for label in (0, 1)]
+        sides = [(labels == label) & (np.arange(24) != position) for label in (0, 1)]
         negative, positive = (np.sort(near[side], axis=0)[:3].sum(axis=0) for side in sides)
         leaning = (negative - positive) / np.maximum(negative + positive, 1e-300)
-        expected += list((leaning >= 0) | (leaning == leaning.max()) | (labels[own] == 0))
+        expected += list((leaning >= 0) | (leaning == leaning.max()) | (labels[position] == 0))
     assert not all(expected)
     assert instances_to_keep(Bags.pack(bags), labels).tolist() == expected
 
@@ -128,13 +128,13 @@ def test_explanations_name_the_original_instances(learner, settings):
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("settings", REFINEMENTS)
 @pytest.mark.parametrize("distance", ["min-hausdorff", "directed-hausdorff"])
-def test_test_bags_in_the_same_pool_change_nothing(learner, settings, distance):
+def test_test_bags_in_the_same_corpus_change_nothing(learner, settings, distance):
     bags, labels = lattice_bags(0, 40, 4), np.arange(40) % 2
     bags[0][0, 0] = bags[35][0, 1] = np.nan
     method = build_method(learner, settings | {"distance": distance, "impute": "median"})
 
     def view(some):
-        return Pool(Bags.pack(some, allow_empty_cells=True)).view()
+        return Corpus(Bags.pack(some, allow_empty_cells=True)).view()
 
     everyone = view(bags)
     pooled = fit(

@@ -40,8 +40,8 @@ def test_order_decides_nothing_and_is_counted_where_it_does(name, n_classes):
     labels = np.array([int(bag.sum() * 4) % n_classes for bag in bags])
     outputs = []
     for order in (np.argsort(labels), np.argsort(-labels)):
-        own = [bags[i] for i in order], labels[order]
-        plain, shared = (fit_on(build_method(name, {"share_ties": on}), *own) for on in (False, True))
+        reordered = [bags[i] for i in order], labels[order]
+        plain, shared = (fit_on(build_method(name, {"share_ties": on}), *reordered) for on in (False, True))
         outputs.append(shared.predict(query))
         changed = (plain.predict(query).predicted != outputs[-1].predicted).sum()
         assert plain.decided_by_order(query) == changed > 0
@@ -52,7 +52,7 @@ def test_order_decides_nothing_and_is_counted_where_it_does(name, n_classes):
 
 @pytest.mark.parametrize("distance", ["min-hausdorff", "directed-hausdorff"])
 @pytest.mark.parametrize("name", VOTERS[:3])
-def test_folds_of_one_pool_share_ties_as_a_fresh_fit_does(name, distance, monkeypatch):
+def test_folds_of_one_corpus_share_ties_as_a_fresh_fit_does(name, distance, monkeypatch):
     monkeypatch.setattr(views, "PAIR_ALLOWANCE", 1e6)  # So that folds borrow another scale's matrix.
     bags, labels = coarse_bags(4, 24), np.arange(24) % 2
     method = build_method(name, {"share_ties": True, "scaling": "standard", "distance": distance})

@@ -47,7 +47,7 @@ def test_the_pooled_loss_has_the_gradient_of_its_plain_formula(target):
     values, seen, position = responses.values[0], responses.learns_from[:1], rng.normal(size=5)
 
     def plain(x):
-        means = np.array([own @ expit(bag @ x[:3]) for bag, own in zip(bags, weights, strict=True)])
+        means = np.array([of_bag @ expit(bag @ x[:3]) for bag, of_bag in zip(bags, weights, strict=True)])
         margins = -2 * np.exp(x[3]) * (np.log(means) + 1.5) + x[4]
         losses = np.log1p(np.exp(margins)) - values * margins if responses.binary else (margins - values) ** 2
         return losses[seen[0]].sum() + 0.35 * x[:2] @ x[:2] + 0.01 * (x[2] + 5) ** 2 + x[3] ** 2
@@ -83,7 +83,7 @@ def test_inner_folds_keep_groups_whole():
 def test_expected_events_with_tied_times():
     rng = np.random.default_rng(0)
     times, events = rng.integers(1, 6, 30) / 3, rng.random(30) < 0.6
-    expected = [sum(1 / (times >= t).sum() for t in times[events] if t <= own) for own in times]
+    expected = [sum(1 / (times >= t).sum() for t in times[events] if t <= time) for time in times]
     np.testing.assert_allclose(expected_events(Survival(times, events)), expected)
 
 
@@ -98,9 +98,9 @@ def test_a_weighted_draw_keeps_what_matters_and_estimates_the_whole_bag():
     rng, points = np.random.default_rng(0), np.arange(1000.0)[:, None]
     importance = np.where(points[:, 0] < 3, 100.0, 1 + points[:, 0] / 500)
     draws = [draw(points, importance, 50, rng) for _ in range(300)]
-    assert all(len(own) == 50 and {0, 1, 2} <= set(own[:, 0]) for own, _ in draws)
-    assert np.mean([weights @ own[:, 0] for own, weights in draws]) == pytest.approx(499.5, rel=0.02)
-    assert np.mean([weights @ (own[:, 0] < 3) for own, weights in draws]) == pytest.approx(0.003, rel=0.05)
+    assert all(len(rows) == 50 and {0, 1, 2} <= set(rows[:, 0]) for rows, _ in draws)
+    assert np.mean([weights @ rows[:, 0] for rows, weights in draws]) == pytest.approx(499.5, rel=0.02)
+    assert np.mean([weights @ (rows[:, 0] < 3) for rows, weights in draws]) == pytest.approx(0.003, rel=0.05)
 
 
 def test_a_mixture_takes_its_shares_from_the_weights():

@@ -7,7 +7,7 @@ from milrun.core.bags import Bags
 from milrun.core.errors import UserError
 from milrun.core.metrics import metric_for, ordering_metric
 from milrun.core.targets import Classes, Grades, Numbers, Survival
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.methods.base import Training
 from milrun.methods.settings import build_method
 from milrun.training.covariates import CovariateRegression, categories_new_in_tests
@@ -30,15 +30,15 @@ def cohort(kind, of_instances, of_covariates):
     cause = of_instances * hidden + of_covariates * (age + (stage == "III")) + 0.5 * noise
     instances = rng.normal(size=(800, 3, 4)) + 2 * hidden[:, None, None] * [1, 1, 0, 0]
     covariates = {"age": np.where(rng.random(800) < 0.05, np.nan, 60 + 10 * age), "stage": stage}
-    return Pool(Bags.pack(instances).with_bag_data(covariates)), TARGETS[kind](cause, rng)
+    return Corpus(Bags.pack(instances).with_bag_data(covariates)), TARGETS[kind](cause, rng)
 
 
-def scores(pool, target, model, **settings):
-    training = Training(pool.view(TRAINING), target.subset(TRAINING))
+def scores(corpus, target, model, **settings):
+    training = Training(corpus.view(TRAINING), target.subset(TRAINING))
     alone = train([build_method(model, settings)], training)
     fits = alone, train([CovariateRegression()], training), add_covariates(alone, training)
     metric = metric_for(target) if isinstance(target, Grades) else ordering_metric(target)
-    return [metric.value(target.subset(TEST), fit.model.predict(pool.view(TEST))) for fit in fits]
+    return [metric.value(target.subset(TEST), fit.model.predict(corpus.view(TEST))) for fit in fits]
 
 
 @pytest.mark.parametrize("kind", TARGETS)
@@ -55,20 +55,20 @@ def test_a_model_that_memorises_noise_does_not_drown_the_other_part(kind, signal
 
 
 def test_the_regression_is_scikit_learns_on_columns_encoded_from_the_training_bags():
-    pool, target = cohort("two classes", 0, 1)
-    age, stage = pool.source.bag_data.values()
+    corpus, target = cohort("two classes", 0, 1)
+    age, stage = corpus.source.bag_data.values()
     standardised = (age - np.nanmean(age[TRAINING])) / np.nanstd(age[TRAINING])
     table = np.column_stack([np.nan_to_num(standardised), np.isnan(age), stage[:, None] == np.unique(stage)])
     expected = LogisticRegression(tol=1e-8).fit(table[TRAINING], target.codes[TRAINING])
-    model = train([CovariateRegression()], Training(pool.view(TRAINING), target.subset(TRAINING))).model
-    assert model.predict(pool.view(TEST)).scores == pytest.approx(
+    model = train([CovariateRegression()], Training(corpus.view(TRAINING), target.subset(TRAINING))).model
+    assert model.predict(corpus.view(TEST)).scores == pytest.approx(
         expected.predict_proba(table[TEST]), abs=1e-4
     )
 
 
 def test_a_new_category_counts_as_average_and_a_missing_covariate_is_named():
     def view(**covariates):
-        return Pool(Bags.singletons(np.ones((6, 1))).with_bag_data(covariates)).view()
+        return Corpus(Bags.singletons(np.ones((6, 1))).with_bag_data(covariates)).view()
 
     site, numbers = np.array(list("AAABBB")), Numbers(np.array([1.0, 2, 3, 7, 8, 9]))
     model = CovariateRegression().learn(Training(view(site=site, flat=np.ones(6)), numbers))
@@ -88,9 +88,11 @@ def test_a_new_category_counts_as_average_and_a_missing_covariate_is_named():
 @pytest.mark.parametrize("present", [[0, 1, 2, 3], [0, 2, 3]])
 def test_grades_are_learnt_in_their_order_and_instances_score_higher_in_higher_ones(model, present):
     rng, codes = np.random.default_rng(0), np.resize(present, 96)
-    pool = Pool(Bags.pack(rng.normal(codes[:, None, None], 0.4, (96, 4, 2))))
-    fitted = train([build_method(model, {})], Training(pool.view(np.arange(48)), Grades(codes[:48], 4))).model
-    test, truth = pool.view(np.arange(48, 96)), Grades(codes[48:], 4)
+    corpus = Corpus(Bags.pack(rng.normal(codes[:, None, None], 0.4, (96, 4, 2))))
+    fitted = train(
+        [build_method(model, {})], Training(corpus.view(np.arange(48)), Grades(codes[:48], 4))
+    ).model
+    test, truth = corpus.view(np.arange(48, 96)), Grades(codes[48:], 4)
     output = fitted.predict(test)
     assert metric_for(truth).value(truth, output) > 0.9
     assert output.scores.sum(axis=1) == pytest.approx(1)

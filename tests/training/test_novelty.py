@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from milrun.core.bags import Bags
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.training.novelty import TrainingRange
 
 
@@ -11,7 +11,7 @@ def slides(rng, count, width=24, change=lambda bag: bag):
     bags = [
         (rng.normal(size=(rng.integers(20, 60), 6)) + 0.4 * rng.normal(size=6)) @ mixing for _ in range(count)
     ]
-    return Pool(Bags.pack([change(bag + 0.3 * rng.normal(size=bag.shape)) for bag in bags])).view()
+    return Corpus(Bags.pack([change(bag + 0.3 * rng.normal(size=bag.shape)) for bag in bags])).view()
 
 
 def warnings(known, new, groups=None):
@@ -45,7 +45,7 @@ def test_a_few_sites_still_set_a_range(n_groups):
 def test_one_wild_training_bag_does_not_widen_the_range():
     rng = np.random.default_rng(0)
     bags = list(slides(rng, 40).source)
-    known = Pool(Bags.pack([bags[0] * 255, *bags[1:]])).view()
+    known = Corpus(Bags.pack([bags[0] * 255, *bags[1:]])).view()
     assert warnings(known, slides(rng, 1, change=lambda bag: bag * 3))
 
 
@@ -57,7 +57,7 @@ def test_a_nearly_empty_or_foreign_fingerprint_is_unusual_and_a_relative_is_not(
         return cores[rng.integers(8, size=count)] | (rng.random((count, 512)) < 0.03)
 
     def view(rows):
-        return Pool(Bags.singletons(rows.astype(float))).view()
+        return Corpus(Bags.singletons(rows.astype(float))).view()
 
     known = TrainingRange.learn(view(molecules(200)), None)
     tiny, foreign = cores[0] & (cores[0].cumsum() <= 4), rng.random(512) < 0.08

@@ -1,4 +1,4 @@
-"""The matrices that a pool keeps in memory."""
+"""The matrices that a corpus keeps in memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Neighbours from a whole pool's matrix, for any subset of its bags. The earlier bag wins a tie."""
+"""Neighbours from a whole corpus's matrix, for any subset of its bags. The earlier bag wins a tie."""
 
 from __future__ import annotations
 
@@ -40,9 +40,9 @@ def first_of_each(rows: Ints, columns: Ints, values: Floats, k: int) -> Ints:
 
 
 class NeighbourOrder:
-    """Each bag's first few neighbours in the pool. A subset's are found by skipping those outside it.
+    """Each bag's first few neighbours in the corpus. A subset's are found by skipping those outside it.
 
-    `rows` and `members` are positions in the pool, and `members` ascend. No bag is its own neighbour.
+    `rows` and `members` are positions in the corpus, and `members` ascend. No bag is its own neighbour.
     """
 
     def __init__(self, matrix: Floats) -> None:
@@ -50,7 +50,7 @@ class NeighbourOrder:
         self._lists: tuple[Ints, Floats] = (np.empty((len(matrix), 0), np.intp), np.empty((len(matrix), 0)))
 
     def nearest(self, rows: Ints, members: Ints, k: int) -> tuple[Ints, Floats]:
-        """Give each row's k nearest members, as positions in the pool, and its distances to them."""
+        """Give each row's k nearest members, as positions in the corpus, and its distances to them."""
         size = len(self.matrix)
         if 4 * len(members) < size:
             return self._scan(rows, members, k)

@@ -74,7 +74,7 @@ class PairDistances:
 class RescaledNeighbours:
     """The neighbours among `members`, which agree on any feature that the bounds call dropped.
 
-    All bags are positions in the pool. No query is a member.
+    All bags are positions in the corpus. No query is a member.
     """
 
     def __init__(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from milrun.core.bags import BagSource
 from milrun.core.cache import Cache
 from milrun.core.resources import Resources, memory_budget
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.experiments.execution.batches import Batch
 from milrun.experiments.execution.executors import Processes
 from milrun.experiments.execution.jobs import Design, Job, JobResult, SharedBags, run_job, run_on_worker
@@ -45,14 +45,16 @@ def results_of(
     on_worker = (None if cluster else disposable, resources.device)
     calls = [(shared(batch.problem.bags), design(batch.problem), (job, *on_worker)) for batch, job in sent]
 
-    pool = None
+    corpus = None
     for batch, job in work:
         if batch not in remote:
-            if pool is None or pool.source is not batch.problem.bags:
-                pool = Pool(batch.problem.bags, resources, MatrixMaker(disposable, resources.cores, cluster))
+            if corpus is None or corpus.source is not batch.problem.bags:
+                corpus = Corpus(
+                    batch.problem.bags, resources, MatrixMaker(disposable, resources.cores, cluster)
+                )
             unfailed = [request for request in job.requests if request.key not in batch.failures]
-            yield batch, job, run_job(pool, design(batch.problem), replace(job, requests=unfailed))
-    del pool  # The workers need the memory of its matrices.
+            yield batch, job, run_job(corpus, design(batch.problem), replace(job, requests=unfailed))
+    del corpus  # The workers need the memory of its matrices.
     if sent:
         executor = cluster or Processes(min(len(sent), *(_processes(batch, resources) for batch in remote)))
         for position, result in executor.map(run_on_worker, calls):

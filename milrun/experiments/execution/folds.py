@@ -11,7 +11,7 @@ from milrun.core.errors import UserError
 from milrun.core.subset_counts import GroupCount
 from milrun.core.targets import Target
 from milrun.distances.scaling import Scale
-from milrun.distances.view import BagView, Pool
+from milrun.distances.view import BagView, Corpus
 from milrun.evaluation.instances import sketch
 from milrun.evaluation.splitting.splits import Fold, Splits
 from milrun.evaluation.subsets import count_group_errors
@@ -38,18 +38,20 @@ class FitRequest:
 class FoldRunner:
     """Fits the runs of one fold. They share its views of the bags, which remember their neighbours."""
 
-    def __init__(self, pool: Pool, target: Target, groups: Ints | None, splits: Splits, fold: Fold) -> None:
+    def __init__(
+        self, corpus: Corpus, target: Target, groups: Ints | None, splits: Splits, fold: Fold
+    ) -> None:
         kept, tested = splits.train_and_test(*fold)
-        self.pool, self.target, self.tested, self.fold = pool, target, tested, fold
+        self.corpus, self.target, self.tested, self.fold = corpus, target, tested, fold
         self.seed = splits.seed or 0
         self.training = Training(
-            pool.view(kept), target.subset(kept), None if groups is None else groups[kept]
+            corpus.view(kept), target.subset(kept), None if groups is None else groups[kept]
         )
         self._last_fit: dict[str, tuple[Trained, float]] = {}
 
     def run(self, request: FitRequest, *, in_detail: bool) -> FoldResult:
         """Fit and predict. Without `in_detail`, the result has only what the metric needs."""
-        training, test = replace(self.training, metric_name=request.metric), self.pool.view(self.tested)
+        training, test = replace(self.training, metric_name=request.metric), self.corpus.view(self.tested)
         trained, fit_seconds = self._fit(request, training)
         started = time.perf_counter()
         output = trained.model.predict(test)
@@ -71,7 +73,7 @@ class FoldRunner:
         if not in_detail:
             return result
         scores_instances = trained.method.scores_instances and request.inputs == "instances"
-        if scores_instances and INSTANCE_LABELS in self.pool.source.annotation_names:
+        if scores_instances and INSTANCE_LABELS in self.corpus.source.annotation_names:
             result = replace(
                 result, instances=by_true_label(trained.model.score_instances(test), test.source)
             )

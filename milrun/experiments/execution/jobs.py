@@ -19,7 +19,7 @@ from milrun.core.errors import UserError
 from milrun.core.metrics import metric_for
 from milrun.core.resources import Device, Resources
 from milrun.core.targets import Target
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.evaluation.splitting import Splits
 from milrun.evaluation.splitting.shuffling import shuffled_study
 from milrun.evaluation.splitting.splits import Fold
@@ -86,23 +86,23 @@ _worker = threading.local()
 
 
 def run_on_worker(bags: SharedBags, design: Design, details: tuple[Job, Cache | None, Device]) -> JobResult:
-    """Run a job, and keep its bags' pool, whose matrices the next job is likely to need."""
+    """Run a job, and keep its bags' corpus, whose matrices the next job is likely to need."""
     job, cache, device = details
     # The limit is never restored, as that would also lift it for the worker's other jobs.
     _thread_pools(len(sys.modules)).limit(limits=1)
-    pool = getattr(_worker, "pool", None)
-    if pool is None or _worker.key != bags.key:
-        pool = Pool(bags.source, Resources(1, device), MatrixMaker(cache) if cache else None)
-        _worker.key, _worker.pool = bags.key, pool
-    return run_job(pool, design, job)
+    corpus = getattr(_worker, "corpus", None)
+    if corpus is None or _worker.key != bags.key:
+        corpus = Corpus(bags.source, Resources(1, device), MatrixMaker(cache) if cache else None)
+        _worker.key, _worker.corpus = bags.key, corpus
+    return run_job(corpus, design, job)
 
 
-def run_job(pool: Pool, design: Design, job: Job) -> JobResult:
+def run_job(corpus: Corpus, design: Design, job: Job) -> JobResult:
     # One BLAS thread everywhere, so that sums round alike on every executor.
     with _thread_pools(len(sys.modules)).limit(limits=1):
         if job.share.shuffles:
-            return _run_shuffles(pool, design, job.requests, job.share.shuffles)
-        return _run_folds(pool, design, job.requests, job.share.folds, in_detail=True)
+            return _run_shuffles(corpus, design, job.requests, job.share.shuffles)
+        return _run_folds(corpus, design, job.requests, job.share.folds, in_detail=True)
 
 
 @lru_cache(maxsize=1)
@@ -111,12 +111,12 @@ def _thread_pools(_n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _run_shuffles(pool: Pool, design: Design, requests: list[FitRequest], shuffles: range) -> JobResult:
+def _run_shuffles(corpus: Corpus, design: Design, requests: list[FitRequest], shuffles: range) -> JobResult:
     result: JobResult = {request.key: ShareResult() for request in requests}
     for number in shuffles:
         target, splits = shuffled_study(design.target, design.groups, design.splits, number)
         shuffled = replace(design, target=target, splits=splits)
-        ran = _run_folds(pool, shuffled, requests, tuple(splits.folds), in_detail=False)
+        ran = _run_folds(corpus, shuffled, requests, tuple(splits.folds), in_detail=False)
         for request in requests:
             total, done = result[request.key], ran[request.key]
             if isinstance(done, Failure) and done.place:
@@ -130,11 +130,11 @@ def _run_shuffles(pool: Pool, design: Design, requests: list[FitRequest], shuffl
 
 
 def _run_folds(
-    pool: Pool, design: Design, requests: list[FitRequest], folds: tuple[Fold, ...], *, in_detail: bool
+    corpus: Corpus, design: Design, requests: list[FitRequest], folds: tuple[Fold, ...], *, in_detail: bool
 ) -> JobResult:
     result: JobResult = {request.key: ShareResult() for request in requests}
     for fold in folds:
-        runner = FoldRunner(pool, design.target, design.groups, design.splits, fold)
+        runner = FoldRunner(corpus, design.target, design.groups, design.splits, fold)
         for request in requests:
             if isinstance(done := result[request.key], ShareResult):
                 started = time.perf_counter()

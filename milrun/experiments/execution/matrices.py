@@ -27,7 +27,7 @@ def blocks_of(bags: BagSource) -> list[range]:
 
 @dataclass(frozen=True)
 class MatrixMaker:
-    """Computes the matrices that a `Pool` asks for, or takes their parts from the cache."""
+    """Computes the matrices that a `Corpus` asks for, or takes their parts from the cache."""
 
     cache: Cache | None
     n_jobs: int = 1

@@ -91,7 +91,7 @@ class Profiler:
 
     def profiles(self, view: BagView, position: int) -> list[Points]:
         """Give one bag's profiles. How far it reaches in a direction shows one odd instance among many."""
-        bag, summaries = view.pool.source[view.positions[position]], view.summaries.take(np.array([position]))
+        bag, summaries = view.read_unscaled(position), view.summaries.take(np.array([position]))
         scaled = view.scale.apply_to(bag[evenly(len(bag), self.limit)])
         points = single(np.clip((scaled - self.centre) / self.spread, -_FARTHEST, _FARTHEST))
         products, (lengths, gaps) = points @ self.instances.T, self._lengths

@@ -88,10 +88,10 @@ class Auto(Method):
         landmarks = landmark_count(len(bags), bags.n_features)
         return Witness().workload(bags) / 3 + len(bags) * landmarks**2 / 2000
 
-    def own_memory(self, bags: BagSource) -> int:
+    def working_memory(self, bags: BagSource) -> int:
         """Add each bag's profiles and one kernel's tables to what the scorers need."""
         each_bag = 50 * landmark_count(len(bags), bags.n_features) + 100 * bags.n_features + 20_000
-        return Witness().own_memory(bags) + len(bags) * each_bag
+        return Witness().working_memory(bags) + len(bags) * each_bag
 
 
 def cautious_shares(held_out: Floats, responses: Responses, priors: Floats) -> Floats:

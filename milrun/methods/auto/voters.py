@@ -125,7 +125,7 @@ class MeanVoter:
 def forest_member(view: BagView, responses: Responses, rng: np.random.Generator) -> Members:
     """Learn extra-trees on each feature's minimum, maximum and mean, for a number or survival."""
     table, target = summary_table(view.summaries), Numbers(responses.values[0])
-    leaf = max(_SURVIVAL_LEAF if responses.link.task == "survival" else 1, len(view) // _MOST_LEAVES)
+    leaf = max(1 if responses.survival is None else _SURVIVAL_LEAF, len(view) // _MOST_LEAVES)
     seed, held_out = int(rng.integers(2**31)), np.zeros(len(view))
     for seen in responses.learns_from:
         forest = Forest.grow(table[seen], target.subset(seen), _INNER_TREES, seed, leaf, _COLUMNS_TRIED)

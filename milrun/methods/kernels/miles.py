@@ -141,7 +141,7 @@ class Prototypes(Model):
         return reasons
 
     def _match(self, bag: Floats, k: int, similarity: float, pull: float) -> Evidence:
-        nearest, _ = Distance().witness(bag, self.points[k : k + 1])
+        nearest, _ = Distance().deciding_pair(bag, self.points[k : k + 1])
         places = nearest, int(self.bags[k]), int(self.places[k])
         values = {"similarity": float(similarity), "pull": float(pull)}
         if self.mean is None:

@@ -16,7 +16,7 @@ from milrun.core.state import saved_as
 from milrun.core.targets import Classes, Target
 from milrun.distances.view import BagView
 from milrun.methods.base import Count, Method, Model, Training
-from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, require_bags
+from milrun.methods.neighbours.lazy import MEASURES_GRID, LazyMethod, LazyModel, require_bags
 
 Tie = Literal["vote", "positive", "negative"]
 
@@ -39,7 +39,7 @@ class BayesianKNN(LazyMethod):
     tie: Tie = "vote"
     neighbours_from: Literal["train", "all"] = "train"
 
-    tuning_grid: ClassVar = {**SPACES, "k": [2, 1, 3, 4, 5]}
+    tuning_grid: ClassVar = {**MEASURES_GRID, "k": [2, 1, 3, 4, 5]}
 
     @classmethod
     def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class _SeeingTestLabels(BayesianKNN):
 
     def _with_patterns(self, training: Training) -> "NeighbourPatterns":
         view = training.view
-        everyone = super()._with_patterns(Training(view.pool.view().under(view.scale), self.all_targets))
+        everyone = super()._with_patterns(Training(view.corpus.view().under(view.scale), self.all_targets))
         patterns = everyone.patterns[view.positions]
         return replace(everyone, train=view, target=training.classes, patterns=patterns, saw_test_bags=True)
 

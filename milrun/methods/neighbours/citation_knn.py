@@ -15,7 +15,7 @@ from milrun.core.state import saved_as
 from milrun.distances.ties import Neighbours
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Natural, Training
-from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, require_bags
+from milrun.methods.neighbours.lazy import MEASURES_GRID, LazyMethod, LazyModel, require_bags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -37,11 +37,7 @@ class CitationKNN(LazyMethod):
     citers: Natural = 4
     extra_citers: Natural | None = None
 
-    tuning_grid: ClassVar = {
-        **SPACES,
-        "references": [2, 1, 4],
-        "citers": [4, 2, 6],
-    }
+    tuning_grid: ClassVar = {**MEASURES_GRID, "references": [2, 1, 4], "citers": [4, 2, 6]}
 
     @classmethod
     def reconcile(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
 from milrun.distances.view import BagView
 from milrun.methods.base import Count, Model, Training
-from milrun.methods.neighbours.lazy import SPACES, LazyMethod, LazyModel, require_bags
+from milrun.methods.neighbours.lazy import MEASURES_GRID, LazyMethod, LazyModel, require_bags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -27,7 +27,7 @@ class KNN(LazyMethod):
 
     k: Count = 3
 
-    tuning_grid: ClassVar = {**SPACES, "k": [3, 1, 5, 7]}
+    tuning_grid: ClassVar = {**MEASURES_GRID, "k": [3, 1, 5, 7]}
 
     def memorise(self, training: Training) -> Model:
         require_bags("k", self.k, len(training.view))

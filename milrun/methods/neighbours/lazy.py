@@ -23,7 +23,8 @@ from milrun.methods.neighbours.relevance import WithFeatures, refine_scale, rele
 from milrun.methods.reasons import about_training_bag
 
 Share = Annotated[float, Gt(0), Le(1)]
-SPACES = {"scaling": ["range", "standard"], "distance": ["min-hausdorff", "mean-min"]}  # To tune over.
+# The part of the tuning grid that the three learners have in common.
+MEASURES_GRID = {"scaling": ["range", "standard"], "distance": ["min-hausdorff", "mean-min"]}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -128,9 +129,11 @@ class LazyModel(ClasswiseModel):
         reasons: list[list[Evidence]] = [[] for _ in range(len(query))]
         for position, voter, share in zip(*(part.tolist() for part in voters), strict=True):
             asked, known = query.bags[position], train.bags[voter]
-            nearest, other = measure.witness(known, asked)[::-1] if citing else measure.witness(asked, known)
+            pair = (
+                measure.deciding_pair(known, asked)[::-1] if citing else measure.deciding_pair(asked, known)
+            )
             values = {"distance": float(distances[position, voter])} | ({"share": share} if share < 1 else {})
-            reasons[position].append(about_training_bag(role, self.target, voter, values, (nearest, other)))
+            reasons[position].append(about_training_bag(role, self.target, voter, values, pair))
         return [sorted(found, key=lambda reason: reason.values["distance"]) for found in reasons]
 
 

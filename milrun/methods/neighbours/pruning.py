@@ -17,14 +17,14 @@ from milrun.core.outputs import Evidence, Output
 from milrun.core.state import saved_as
 from milrun.core.targets import Classes
 from milrun.distances.measures import Distance
-from milrun.distances.view import BagView, Pool
+from milrun.distances.view import BagView, Corpus
 from milrun.methods.base import Model, Training
 from milrun.methods.instance_scores import NEIGHBOURS, leaning
 
 _BATCH_DISTANCES = 1 << 22
 
 # The settings of a grid meet the same fold in turn, and so share its pruned bags and their matrices.
-_last_pruning: WeakKeyDictionary[Pool, tuple[tuple[str, str], BagView, Ints]] = WeakKeyDictionary()
+_last_pruning: WeakKeyDictionary[Corpus, tuple[tuple[str, str], BagView, Ints]] = WeakKeyDictionary()
 
 
 def learn_pruned(memorise: Callable[[Training], Model], training: Training) -> Model:
@@ -34,23 +34,23 @@ def learn_pruned(memorise: Callable[[Training], Model], training: Training) -> M
         raise UserError(f"prune needs two classes, and there are {training.n_classes}. Leave it out.")
     view = training.view
     key = (view.scale.key, digest_arrays(view.positions, training.labels))
-    last = _last_pruning.get(view.pool)
+    last = _last_pruning.get(view.corpus)
     if last is None or last[0] != key:
-        last = _last_pruning[view.pool] = (key, *_prune(view, training.labels))
+        last = _last_pruning[view.corpus] = (key, *_prune(view, training.labels))
     _, pruned, places = last
     model = memorise(replace(training, view=pruned))
-    sizes = view.pool.bags.sizes[view.positions]
+    sizes = view.corpus.bags.sizes[view.positions]
     return Pruned(
-        model, places, pruned.pool.bags.starts, int(sizes.sum()) - len(places), int(sizes @ training.labels)
+        model, places, pruned.corpus.bags.starts, int(sizes.sum()) - len(places), int(sizes @ training.labels)
     )
 
 
 def _prune(view: BagView, labels: Ints) -> tuple[BagView, Ints]:
     """Give the pruned bags, and each kept instance's position in its original bag."""
-    kept = np.flatnonzero(instances_to_keep(view.bags, labels, view.pool.n_jobs))
-    original = view.pool.bags.take(view.positions)
+    kept = np.flatnonzero(instances_to_keep(view.bags, labels, view.resources.cores))
+    original = view.corpus.bags.take(view.positions)
     pruned = Bags.from_sizes(original.instances[kept], np.bincount(original.owners[kept]))
-    return Pool(pruned, view.resources).view().under(view.scale), kept - original.starts[pruned.owners]
+    return Corpus(pruned, view.resources).view().under(view.scale), kept - original.starts[pruned.owners]
 
 
 def instances_to_keep(bags: Bags, labels: Ints, n_jobs: int = 1) -> Bools:

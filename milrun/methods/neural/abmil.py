@@ -79,7 +79,7 @@ class ABMIL(NetworkMethod):
         sampled = np.minimum(bags.sizes, self.instances).sum()
         return float(3 * sampled + bags.n_instances / (STOPPING_FOLDS - 1))
 
-    def own_memory(self, bags: BagSource) -> int:
+    def working_memory(self, bags: BagSource) -> int:
         rows = self.batch_size * min(self.instances, int(bags.sizes.max()))
         values_per_row = 3 * bags.n_features + 6 * self.hidden + 12 * self.attention
         return _TORCH_BYTES + 4 * rows * values_per_row

@@ -143,7 +143,7 @@ class AttentionModel(ClasswiseModel):
 
     def _read(self, query: BagView, bag: int) -> tuple[Floats, Floats]:
         """Give the bag's margins and its instances', averaged over the networks."""
-        instances = query.pool.source[query.positions[bag]]
+        instances = query.read_unscaled(bag)
         attention = np.empty((len(self.networks), len(instances)))
         margins = np.empty((*attention.shape, self.link.width))
         for first in range(0, len(instances), ROWS_AT_ONCE):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
+from scipy.special import softmax
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.outputs import Evidence, Output
@@ -18,7 +19,7 @@ from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.pooled.covariance import invertible, varying_features, whiten
 from milrun.methods.pooled.f_tails import log_odds_above, log_probability
-from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples, shares
+from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -108,10 +109,10 @@ class _Test(PooledModel):
 
     def decide(self, sums: Floats, sizes: Ints) -> Output:
         logarithms = self.log_probabilities(self.statistics(sums, sizes), sizes)
-        return self.verdicts(self.choose(sums, sizes), shares(logarithms))
+        return self.verdicts(self.choose(sums, sizes), softmax(logarithms, axis=1))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        sums, sizes = self.pool(query)
+        sums, sizes = self.group_sums(query)
         statistics = self.statistics(sums, sizes)
         logarithms = self.log_probabilities(statistics, sizes)
         values = {

@@ -7,6 +7,7 @@ too, so their log-likelihoods add up.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from milrun.core.arrays import Floats, Ints
 from milrun.core.outputs import Evidence, Output
@@ -14,7 +15,7 @@ from milrun.core.state import saved_as
 from milrun.distances.view import BagView
 from milrun.methods.base import Model, Training
 from milrun.methods.pooled.covariance import varying_features
-from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples, shares
+from milrun.methods.pooled.sums import ROUNDING, PooledMethod, PooledModel, labelled_samples
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -59,14 +60,14 @@ class Gaussians(PooledModel):
         return self.classes[(sums + self.log_priors).argmax(axis=1)]
 
     def decide(self, sums: Floats, sizes: Ints) -> Output:
-        return self.verdicts(self.choose(sums, sizes), shares(sums + self.log_priors))
+        return self.verdicts(self.choose(sums, sizes), softmax(sums + self.log_priors, axis=1))
 
     def leads(self, summands: Floats, size: int, label: int, rival: int) -> Floats:
         right, other = (summands + self.log_priors / size)[:, [self.column(label), self.column(rival)]].T
         return right - other - ROUNDING * (1 + np.abs(right) + np.abs(other))
 
     def explain(self, query: BagView) -> list[list[Evidence]]:
-        sums, _ = self.pool(query)
+        sums, _ = self.group_sums(query)
         return self.per_class(
-            "class", {"log-likelihood": sums, "probability": shares(sums + self.log_priors)}
+            "class", {"log-likelihood": sums, "probability": softmax(sums + self.log_priors, axis=1)}
         )

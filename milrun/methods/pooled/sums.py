@@ -66,13 +66,14 @@ class PooledModel(ClasswiseModel):
         """
         return None
 
-    def pool(self, query: BagView) -> tuple[Floats, Ints]:
+    def group_sums(self, query: BagView) -> tuple[Floats, Ints]:
+        """Give each bag's sums, and its size."""
         bags = query.bags
         rows = np.arange(len(bags.instances))
         return sum_groups(self.summands(bags.instances), rows, bags.offsets), bags.sizes
 
     def predict(self, query: BagView) -> Output:
-        return self.decide(*self.pool(query))
+        return self.decide(*self.group_sums(query))
 
     def column(self, label: int) -> int:
         return int(np.searchsorted(self.classes, label))
@@ -107,9 +108,3 @@ def labelled_samples(training: Training) -> tuple[Floats, Ints, Ints]:
     classes, columns = np.unique(training.labels, return_inverse=True)
     bags = training.view.bags
     return bags.instances, classes, columns[bags.owners]
-
-
-def shares(logarithms: Floats) -> Floats:
-    """Give each row's numbers as shares of their sum, however small the numbers are."""
-    relative = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
-    return relative / relative.sum(axis=1, keepdims=True)

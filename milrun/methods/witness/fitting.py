@@ -22,16 +22,16 @@ from milrun.methods.witness.scorers import Scorers, squash
 from milrun.methods.witness.spaces import Points, single
 
 
-class Shape(NamedTuple):
+class Variant(NamedTuple):
     """What sets one smooth member apart from the others on the same features."""
 
     slope: float  # The expected one. The steeper, the more a bag is judged by many instances and not one.
     penalty: float  # On the squared weights.
 
 
-SHAPES = {
-    LinearFeatures: (Shape(1, 0.5), Shape(1, 3), Shape(4, 1), Shape(8, 3), Shape(-2, 2)),
-    KernelFeatures: (Shape(1, 0.2), Shape(3, 0.5), Shape(-2, 0.5)),
+VARIANTS = {
+    LinearFeatures: (Variant(1, 0.5), Variant(1, 3), Variant(4, 1), Variant(8, 3), Variant(-2, 2)),
+    KernelFeatures: (Variant(1, 0.2), Variant(3, 0.5), Variant(-2, 0.5)),
 }
 USUAL_SCORE = -5  # Before anything is learnt, few instances are witnesses.
 FLOOR = 1e-9
@@ -77,7 +77,7 @@ def improved(scorers: Scorers, bags: WorkingSet, responses: Responses, evaluatio
     _, n_members, n_folds, width = scorers.weights.shape
     featured = replace(bags, points=scorers.features.apply(bags.points))
     expected = np.repeat(_expected_slopes(scorers.features, responses), n_folds)
-    penalties = np.repeat([shape.penalty for shape in SHAPES[type(scorers.features)]], n_folds)
+    penalties = np.repeat([variant.penalty for variant in VARIANTS[type(scorers.features)]], n_folds)
     seen = np.tile(responses.learns_from, (n_members, 1))
     found = []
     for k, values in enumerate(responses.values):
@@ -96,7 +96,7 @@ def improved(scorers: Scorers, bags: WorkingSet, responses: Responses, evaluatio
 
 def _expected_slopes(features: LinearFeatures | KernelFeatures, responses: Responses) -> Floats:
     """Give each member's expected slope. Log-odds span about twice the range of a standardised number."""
-    slopes = np.array([shape.slope for shape in SHAPES[type(features)]], dtype=np.float64)
+    slopes = np.array([variant.slope for variant in VARIANTS[type(features)]], dtype=np.float64)
     return slopes if responses.binary else slopes / 2
 
 

@@ -76,7 +76,7 @@ class Witness(Method):
         """Count many passes for an instance of the working set, and two readings for any other."""
         return 10 * _held(bags) + bags.n_instances * (1 + bags.n_features / 1000) + 200 * len(bags)
 
-    def own_memory(self, bags: BagSource) -> int:
+    def working_memory(self, bags: BagSource) -> int:
         """Count the working set in a few forms, the sample's copies, and one bag with its features."""
         width = min(bags.n_features, _most_axes(bags.n_instances, _THOROUGH))
         one_bag = int(bags.sizes.max()) * (4 * bags.n_features + 3000)

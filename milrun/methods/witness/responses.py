@@ -58,7 +58,7 @@ class Responses:
     @property
     def binary(self) -> bool:
         """Whether every response is 0 or 1, as it is for any number of classes."""
-        return self.link.task == "classes"
+        return self.link.is_log_odds
 
     @property
     def learns_from(self) -> Bools:
@@ -140,7 +140,7 @@ def expected_events(target: Survival) -> Floats:
 
 def estimates_from(link: Link, margins: Floats) -> Floats:
     """Put margins on the scale of the responses. For classes, log-odds become chances."""
-    if link.task != "classes":
+    if not link.is_log_odds:
         return margins
     # The logistic curve alone would round the surest bags to a tie at 0 or 1.
     return 0.98 * expit(margins) + 0.02 * (0.5 + np.arctan(margins / 10) / np.pi)
@@ -148,7 +148,7 @@ def estimates_from(link: Link, margins: Floats) -> Floats:
 
 def output_from(link: Link, estimates: Floats) -> Output:
     """Predict from estimates of shape (bags, responses). Those of classes may stray outside 0 to 1."""
-    if link.task != "classes":
+    if not link.is_log_odds:
         return link.output(estimates)
     support = np.hstack([1 - estimates, estimates]) if link.width == 1 else estimates
     return Output.from_votes(np.exp(_SCORE_SLOPE * (support - support.max(axis=1, keepdims=True))))

@@ -30,11 +30,11 @@ _EVENING = 3  # Axes with over this many times the typical variance are shrunk m
 def sample_instances(view: BagView, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """Draw a bounded random sample of the scaled instances, and give the bag of each."""
     wanted = max(_SAMPLED_BAGS, min(_SAMPLE_INSTANCES, _SAMPLE_VALUES // view.n_features))
-    order, source = rng.permutation(len(view)), view.source
+    order = rng.permutation(len(view))
     enough = np.searchsorted(np.cumsum(view.sizes[order]), 20 * wanted) + 1
     chosen = np.sort(order[: min(max(enough, _SAMPLED_BAGS), wanted)])
     limit = size_limit(view.sizes[chosen], wanted)
-    parts = [source[bag][rng.permutation(view.sizes[bag])[:limit]] for bag in chosen]
+    parts = [view.read_unscaled(bag)[rng.permutation(view.sizes[bag])[:limit]] for bag in chosen]
     return view.scale.apply_to(np.concatenate(parts)), np.repeat(chosen, [len(part) for part in parts])
 
 
@@ -106,7 +106,7 @@ class Space:
         lost in the sample's noise, but not in that of a large bag's mean.
         """
         points = rows = self.apply(sample).astype(np.float64)
-        if sample.shape[1] > most and self.kind in ("values", "standard scores"):
+        if sample.shape[1] > most and self.kind == "standard scores":
             between = self.apply(means[evenly(len(means), 1000)]).astype(np.float64)
             between -= between.mean(axis=0)
             rows = np.vstack([points, between * np.linalg.norm(points) / (np.linalg.norm(between) or 1.0)])
@@ -135,7 +135,7 @@ def read_points(view: BagView, position: int, spaces: list[Space], limit: int | 
 
     The bag is read once, and widened to doubles only a few rows at a time.
     """
-    bag, parts = view.pool.source[view.positions[position]], []
+    bag, parts = view.read_unscaled(position), []
     if limit is not None and len(bag) > limit:
         bag = bag[evenly(len(bag), limit)]
     step = max(1, _VALUES_AT_ONCE // bag.shape[1])
