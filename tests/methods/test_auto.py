@@ -121,7 +121,7 @@ def test_naive_bayes_is_held_out_and_finds_the_one_document_on_a_topic():
 
 
 @pytest.mark.parametrize("task", ["classes", "number"])
-def test_a_model_of_fingerprints_has_the_members_for_counts_and_survives_saving(task):
+def test_a_model_of_counts_has_their_members_judges_bags_alone_and_survives_saving(task):
     rng = np.random.default_rng(0)
     bags = [(rng.random((3, 60)) < 0.1) * 1.0 for _ in range(60)]
     values = np.array([bag.max(axis=0)[:10].sum() for bag in bags])
@@ -129,6 +129,8 @@ def test_a_model_of_fingerprints_has_the_members_for_counts_and_survives_saving(
     model, new = fit(Auto(), Training(view_of(bags[:50]), target)), view_of(bags[50:])
     assert "Tanimoto" in "".join(model.describe([], []))
     assert ("naive-Bayes" in "".join(model.describe([], []))) == (task == "classes")
+    alone = [model.predict(view_of([bag])).scores[0] for bag in bags[50:]]
+    np.testing.assert_array_equal(alone, model.predict(new).scores)
     tree, arrays = encode(model)
     opened = decode(json.loads(json.dumps(tree)), {name: array.copy() for name, array in arrays.items()})
     np.testing.assert_array_equal(opened.predict(new).scores, model.predict(new).scores)
