@@ -132,7 +132,7 @@ class Responses:
 
 
 def expected_events(target: Survival) -> Floats:
-    """Give nelson and Aalen's cumulative hazard at each bag's time."""
+    """Give Nelson and Aalen's cumulative hazard at each bag's time."""
     _, moments, leaving = np.unique(target.times, return_inverse=True, return_counts=True)
     at_risk = np.cumsum(leaving[::-1])[::-1]
     return np.cumsum(np.bincount(moments, target.events) / at_risk)[moments]
