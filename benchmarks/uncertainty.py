@@ -11,7 +11,7 @@ from benchmarks.tables import print_table
 from benchmarks.timing import Bench
 from milrun.core.arrays import Floats
 from milrun.core.bags import Bags
-from milrun.distances.view import Pool
+from milrun.distances.view import Corpus
 from milrun.training.novelty import TrainingRange
 
 _STUDIES, _NEW_BAGS, _INSTANCES, _FEATURES = 8, 1000, 8, 6
@@ -100,8 +100,8 @@ def _gap(chances: Floats, happened: Any) -> float:
 def _flagged(shift: float) -> Check:
     def share(_model: str, rng: np.random.Generator, size: int) -> float:
         bags = _bags(rng, size)[0]
-        known = TrainingRange.learn(Pool(Bags.pack(bags[:size])).view(), None)
+        known = TrainingRange.learn(Corpus(Bags.pack(bags[:size])).view(), None)
         assert known is not None
-        return float(known.novelty(Pool(Bags.pack(bags[size:] + shift)).view()).unusual.mean())
+        return float(known.novelty(Corpus(Bags.pack(bags[size:] + shift)).view()).unusual.mean())
 
     return share

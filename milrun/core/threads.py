@@ -1,9 +1,10 @@
 """Spreading independent tasks over threads, with BLAS held to one thread in each."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from milrun.core.resources import core_count
@@ -35,7 +36,7 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if _holders == 0:
-            _limit.enter_context(_blas().limit(limits=1))
+            _limit.enter_context(thread_pools().limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield
@@ -46,8 +47,14 @@ def one_blas_thread() -> Iterator[None]:
                 _limit.close()
 
 
-@cache
-def _blas() -> Any:
+def thread_pools() -> Any:
+    """Give threadpoolctl's controller of the libraries that are loaded now."""
+    return _thread_pools(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_n_modules: int) -> Any:
+    """Finding the libraries is slow, so it is done again only after an import, which may have loaded one."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()

@@ -1,16 +1,12 @@
 """The unit of work: some runs on some folds of one problem. It computes, and writes no result."""
 
 import math
-import sys
 import threading
 import time
 import traceback
 import uuid
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
-
-from threadpoolctl import ThreadpoolController
 
 from milrun.core.arrays import Ints
 from milrun.core.bags import BagSource
@@ -19,6 +15,7 @@ from milrun.core.errors import UserError
 from milrun.core.metrics import metric_for
 from milrun.core.resources import Device, Resources
 from milrun.core.targets import Target
+from milrun.core.threads import thread_pools
 from milrun.distances.view import Corpus
 from milrun.evaluation.splitting import Splits
 from milrun.evaluation.splitting.shuffling import shuffled_study
@@ -89,7 +86,7 @@ def run_on_worker(bags: SharedBags, design: Design, details: tuple[Job, Cache | 
     """Run a job, and keep its bags' corpus, whose matrices the next job is likely to need."""
     job, cache, device = details
     # The limit is never restored, as that would also lift it for the worker's other jobs.
-    _thread_pools(len(sys.modules)).limit(limits=1)
+    thread_pools().limit(limits=1)
     corpus = getattr(_worker, "corpus", None)
     if corpus is None or _worker.key != bags.key:
         corpus = Corpus(bags.source, Resources(1, device), MatrixMaker(cache) if cache else None)
@@ -99,16 +96,10 @@ def run_on_worker(bags: SharedBags, design: Design, details: tuple[Job, Cache | 
 
 def run_job(corpus: Corpus, design: Design, job: Job) -> JobResult:
     # One BLAS thread everywhere, so that sums round alike on every executor.
-    with _thread_pools(len(sys.modules)).limit(limits=1):
+    with thread_pools().limit(limits=1):
         if job.share.shuffles:
             return _run_shuffles(corpus, design, job.requests, job.share.shuffles)
         return _run_folds(corpus, design, job.requests, job.share.folds, in_detail=True)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(_n_modules: int) -> ThreadpoolController:
-    """Find the loaded libraries' thread pools. That is slow, so it is done again only after an import."""
-    return ThreadpoolController()
 
 
 def _run_shuffles(corpus: Corpus, design: Design, requests: list[FitRequest], shuffles: range) -> JobResult:
