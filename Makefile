@@ -8,8 +8,9 @@ MINIMUM := $(VENV)-minimum
 reproduce: $(VENV)/.base
 	$(BIN)/milrun reproduce
 
+# The tests already run on every core, so each process keeps to one thread.
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 # The oldest release series that pyproject.toml allows of each library but PyTorch, in an environment of its own.
 test-minimum: $(MINIMUM)/.installed

@@ -16,6 +16,7 @@ project = "milrun"
 release = __version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 default_role = "code"
+smartquotes = False  # It would turn the two hyphens of an option into a dash.
 myst_heading_anchors = 4
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
@@ -24,6 +25,8 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"milrun {release}"
 html_show_copyright = False
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 
 
 def setup(app: Sphinx) -> None:

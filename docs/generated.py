@@ -17,8 +17,8 @@ from milrun.methods.registry import ESTIMATORS, METHODS
 
 
 def with_references(markdown: str) -> str:
-    """Replace each `<!-- generated: NAME -->` in a page with that reference."""
-    return re.sub(r"<!-- generated: ([\w-]+) -->", lambda found: _REFERENCES[found[1]](), markdown)
+    """Replace each paragraph that starts with `<!-- generated: NAME -->` by that reference."""
+    return re.sub(r"<!-- generated: ([\w-]+) -->(\n.+)*", lambda found: _REFERENCES[found[1]](), markdown)
 
 
 def _commands() -> str:
@@ -54,7 +54,10 @@ def _contexts(context: click.Context) -> Iterable[click.Context]:
 
 
 def _config_keys() -> str:
-    reading = {name: option.help for name, option in OPTIONS.items() if option.help}
+    reading = {
+        name: option.help + (f" One of: {', '.join(option.choices)}." if option.choices else "")
+        for name, option in OPTIONS.items()
+    }
     tables = {"Top-level keys": CONFIG_KEYS, "Keys of `dataset`": reading, "Keys of `cv`": CV_KEYS}
     return "\n\n".join(f"## {title}\n\n{_table('Key', keys)}" for title, keys in tables.items())
 
@@ -83,6 +86,7 @@ def _python_names() -> str:
             "## Classes",
             *(entry(value) for value in others if inspect.isclass(value)),
             "## What estimators share",
+            "Each estimator has the methods of these base classes that suit its target.",
             *(entry(base) for base in bases if base.__name__ not in ESTIMATORS),
             "## Estimators",
             *(entry(public[name], members="") for name in sorted(ESTIMATORS)),
@@ -101,18 +105,20 @@ def _bibliography() -> str:
         value.full for value in vars(procedures).values() if isinstance(value, procedures.Reference)
     }
     models = {entry.source[1] for entry in METHODS.values() if entry.source}
-    return "\n".join(f"- {_prose(citation)}" for citation in sorted(statistics | models))
+    papers = {METHODS[model].source[1] for model in ("citation-knn", "gbc")}  # The page opens with these.
+    return "\n".join(f"- {_prose(citation)}" for citation in sorted(statistics | models - papers))
 
 
 def _table(heading: str, meanings: Mapping[str, str]) -> str:
-    rows = [f"| `{name}` | {' '.join(_prose(meaning).split())} |" for name, meaning in meanings.items()]
+    cells = ((f"`{name}`", " ".join(_prose(meaning).split())) for name, meaning in meanings.items())
+    rows = ["| " + " | ".join(cell.replace("|", "\\|") for cell in pair) + " |" for pair in cells]
     return "\n".join([f"| {heading} | Meaning |", "|---|---|", *rows]) if rows else ""
 
 
 def _prose(text: str) -> str:
     """Escape a help text's signs, but leave what is between backticks as code."""
     parts = text.split("`")
-    parts[::2] = [re.sub(r"([*|\[\]])", r"\\\1", escape(part, quote=False)) for part in parts[::2]]
+    parts[::2] = [re.sub(r"([*\[\]])", r"\\\1", escape(part, quote=False)) for part in parts[::2]]
     return "`".join(parts)
 
 

@@ -60,7 +60,7 @@ def check(audited: Audited, explained: set[str]) -> list[Finding]:
         is_visible = is_visible or (share >= _MOSTLY and whole_features.give_away(column.codes, len(columns)))
         if (is_origin or is_visible or column.is_feature) and not _is_a_trait(audited, column):
             findings.append(warned("column", _text(audited, column, is_visible), column.name))
-        else:
+        elif share < _ALL_BUT or not _is_a_trait(audited, column):  # Else it is the target in other words.
             noted_columns.append(quoted(column.name))
     if noted_columns:
         text = (
@@ -158,24 +158,15 @@ def _recodes_label(audited: Audited, column: BagColumn) -> bool:
 
 
 def _text(audited: Audited, column: BagColumn, is_visible: bool) -> str:
-    dataset, flag = audited.dataset, column.flag_value
-    if dataset.classes:
-        pairs, counts = np.unique(np.column_stack([column.codes, dataset.codes]), axis=0, return_counts=True)
-        commonest = np.zeros(column.codes.max() + 1, np.intp)
-        np.maximum.at(commonest, pairs[:, 0], counts)
-        strength = (
-            f"it alone gives the class of {commonest.sum():,} of {len(column.codes):,} bags, where the "
-            f"commonest class has {np.bincount(dataset.codes).max():,}"
-        )
-    else:
-        strength = f"it explains {share_explained(column.codes, audited.scores):.0%} of the variance in ranks"
+    flag = column.flag_value
+    share = share_explained(column.codes, audited.scores)
     subject = f"Column {quoted(column.name)}"
     if is_name_column(column.name):
         subject = f"A part of the bags' names, {quoted(column.name)} ({listed(column.values, 3)}),"
-    seen = " The features give it away." if is_visible else ""
+    seen = " The features show which of its values a bag has." if is_visible else ""
     drop = f"Leave it out of the features with --drop {flag}. " if column.is_feature else ""
     return (
-        f"{subject} predicts {audited.noun}: {strength}.{seen} If it is where or how the bags were made, a "
-        f"model can score well by recognising that. {drop}Test on values that training never saw, with "
-        f"--folds-by {flag} or --test-where {flag}=VALUE."
+        f"{subject} predicts {audited.noun}, and explains {share:.0%} of its variance.{seen} If the column "
+        f"says where or how the bags were made, a model can score well by recognising that. {drop}Test "
+        f"on values that training never saw, with --folds-by {flag} or --test-where {flag}=VALUE."
     )

@@ -167,7 +167,7 @@ def _small_folds(held_out: Subgroups) -> Iterator[Finding]:
         f"{part.subgroup or 'blank'} ({counted(n, 'bag')})" for part, n in sizes.items() if n < _FEW_BAGS
     ]
     if small and len(small) < len(sizes):
-        yield noted(
+        yield warned(
             "small-folds",
             f"Each value of {held_out.column} counts equally in the mean, which is less sure for the small "
             f"ones: {joined(small)}. Merge them in your table, or leave them out with --where.",

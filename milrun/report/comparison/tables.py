@@ -205,7 +205,11 @@ def _methods_note(ranking: Ranking) -> str:
         tests = constant.name
         if set(rivals) - {constant}:
             tests = f"{named_together(rivals)} (for {ranking.baseline.name}, {constant.method})"
-        holm = f"; then Holm's correction for all {ranking.n_pairs:,} pairs" if ranking.n_pairs > 1 else ""
+        holm = (
+            f"; then Holm's correction for all {ranking.n_pairs:,} pairs of rows"
+            if ranking.n_pairs > 1
+            else ""
+        )
         sentences.append(f"p is against {ranking.leader.name}: {tests}{holm}.")
     if shuffled := [row.run for row in ranking.rows if row.p_permutation is not None]:
         refits = counted(len(shuffled[0].permuted), "refit")

@@ -117,9 +117,10 @@ def rule_of(population: Population) -> str:
         return (
             f"An instance is telling if its score is {gate.cut_off:.4g} or more. That cut-off follows from "
             f"comparing the scores in bags {population.cases.words} with those in bags "
-            f"{population.controls.words}. An estimated {percent(gate.true_rate)} of the population reach "
-            f"it, and {percent(gate.false_rate)} of the rest, and each share is corrected for both. All this "
-            "is fitted to these bags, so the gap between their shares describes the finding and is no test."
+            f"{population.controls.words}. Of the instances that set the two apart, an estimated "
+            f"{percent(gate.true_rate)} reach it, as do {percent(gate.false_rate)} of the rest, and each "
+            "share is corrected for both. All this is fitted to these bags, so the gap between their shares "
+            "describes the finding and is no test."
         )
     if population.cases.count:
         return (
