@@ -13,8 +13,9 @@ test: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 # The oldest release series that pyproject.toml allows of each library but PyTorch, in an environment of its own.
+# scikit-learn 1.6 cannot import its estimator checks beside anndata without SCIPY_ARRAY_API.
 test-minimum: $(MINIMUM)/.installed
-	$(MINIMUM)/bin/pytest -n auto
+	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(MINIMUM)/bin/pytest -n auto
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
